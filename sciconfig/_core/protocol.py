@@ -1,0 +1,136 @@
+"""What a backend gives the runtime: a spec, and a control for each setting that it supports."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+Undo = Callable[[], None]
+#: Every setting that is to be in force, resolved. One that is left alone is absent.
+Targets = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    """Describes a backend without importing its framework.
+
+    ``package`` holds three modules. ``controls`` has ``CONTROLS``, a :class:`Controls`, and must
+    be importable without the framework. ``ops`` and ``transforms`` are imported after the
+    settings are in place.
+    """
+
+    name: str
+    package: str
+    #: The top-level module whose presence says that the backend is installed.
+    framework: str
+    #: The command that installs the framework.
+    install: str
+    aliases: tuple[str, ...] = ()
+    #: Distribution names that may provide the framework, to find its version unimported.
+    distributions: tuple[str, ...] = ()
+    #: The attribute of ``sciconfig.backend`` that is ``lib`` while this backend is active.
+    handle: str | None = None
+    #: The parallel engines that it works with. Under MPI, ``auto`` tries them in order.
+    engines: tuple[str, ...] = ("mpi",)
+    #: Further environment variables that name a setting on this backend alone.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    #: Further settings that a trace freezes on this backend.
+    traced: tuple[str, ...] = ()
+
+    def module(self, part: str) -> ModuleType:
+        """Import ``controls``, ``ops`` or ``transforms``."""
+        return importlib.import_module(f"{self.package}.{part}")
+
+    @property
+    def controls(self) -> Controls:
+        controls: Controls = self.module("controls").CONTROLS
+        return controls
+
+
+class Control:
+    """Puts one setting into one framework, and reads it back.
+
+    ``check`` and ``variables`` run before the framework is imported, and the other methods only
+    after it. A refusal is an ``UnsupportedError`` with the rest of a sentence that begins with
+    the setting and its value: "cannot be applied: ...".
+    """
+
+    def check(self, value: Any, targets: Targets) -> None:
+        """Raise if the value can never be honoured."""
+
+    def variables(self, value: Any, targets: Targets) -> Mapping[str, str | None]:
+        """The environment variables that the framework reads at its start. None removes one."""
+        return {}
+
+    def too_late(self, value: Any) -> str | None:
+        """Why the value can no longer take effect, or None while it can."""
+        return None
+
+    def apply(self, value: Any, targets: Targets) -> None:
+        """Change the framework."""
+
+    def read(self) -> Any:
+        """What the framework holds now, or None where it cannot be asked."""
+        return None
+
+    def snapshot(self) -> Undo:
+        """A function that puts the framework back as it is now."""
+        previous = self.read()
+        return lambda: None if previous is None else self.apply(previous, {})
+
+
+class Generators:
+    """A framework's own random generators."""
+
+    def seed(self, seed: int | None) -> None:
+        """Seed them all, layer initialisers included. None takes fresh entropy."""
+
+    def read(self) -> int | None:
+        """The seed that the framework holds, where it can be asked."""
+        return None
+
+    def get_state(self) -> dict[str, Any]:
+        """Their state, as plain data that pickles."""
+        return {}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Restore what ``get_state`` gave."""
+
+    def unsaved(self) -> list[str]:
+        """The generators in use whose state ``get_state`` cannot hold."""
+        return []
+
+    def snapshot(self) -> Undo:
+        """A function that undoes any seeding and drawing from now on."""
+        state = self.get_state()
+        return lambda: self.set_state(state)
+
+
+class Controls:
+    """All that the runtime may ask of a framework, apart from ops and transforms."""
+
+    #: A setting that needs a control, and has none here, is refused.
+    settings: Mapping[str, Control] = {}
+    generators: Generators = Generators()
+
+    def variables(self) -> Mapping[str, str]:
+        """Environment variables that the backend always needs before its import."""
+        return {}
+
+    def prepare(self) -> None:
+        """Run once at load, after the import and before any setting is applied."""
+
+    def started(self) -> bool:
+        """Whether the framework has started its devices. Asking must not start them."""
+        return False
+
+    def supports_gpu(self) -> bool:
+        """Whether this build of the framework can use a GPU. Asking must not start one."""
+        return False
+
+    def device(self, kind: str, index: int) -> Any:
+        """The framework's own object for device ``index`` of ``kind``, "cpu" or "cuda"."""
+        return kind if kind == "cpu" else f"{kind}:{index}"

@@ -1,0 +1,1 @@
+"""The TensorFlow 1 backend: real graph mode."""

@@ -1,0 +1,34 @@
+"""The exceptions and the warning that sciconfig raises."""
+
+__all__ = [
+    "BackendUnavailableError",
+    "ConfigError",
+    "ConfigWarning",
+    "InvalidValueError",
+    "TooLateError",
+    "UnsupportedError",
+]
+
+
+class ConfigError(ValueError):
+    """A request was refused, and nothing was changed."""
+
+
+class InvalidValueError(ConfigError):
+    """The value, name or file makes no sense on any backend."""
+
+
+class UnsupportedError(ConfigError):
+    """The value makes sense, but this backend or machine cannot honour it."""
+
+
+class TooLateError(ConfigError, RuntimeError):
+    """The setting's deadline has passed."""
+
+
+class BackendUnavailableError(ConfigError, ImportError):
+    """A framework or engine is missing, or its import breaks."""
+
+
+class ConfigWarning(UserWarning):
+    """The category of every warning from sciconfig."""
