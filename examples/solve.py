@@ -1,0 +1,164 @@
+"""Solve a Poisson problem with a physics-informed network, on any backend.
+
+-laplacian(u) = f inside the unit cube, and u = the known solution on its faces
+
+DDE_BACKEND=jax python examples/solve.py --dim 2 --plot solution.png
+"""
+
+import argparse
+import importlib.util
+import json
+import math
+import sys
+import time
+
+import numpy as np
+
+import sciconfig as sc
+from sciconfig import backend as bkd
+
+sc.set_defaults(random_seed=0)
+
+
+def exact(x):
+    return bkd.mean(bkd.sin(math.pi * x), 1, keepdims=True)
+
+
+def source(x):
+    return math.pi**2 * exact(x)
+
+
+def initial_weights(sizes):
+    rng = sc.rng("weights")
+    return [
+        (bkd.as_real(rng.normal(0, math.sqrt(2 / (m + n)), (m, n))), bkd.zeros(n))
+        for m, n in zip(sizes, sizes[1:])
+    ]
+
+
+def network(weights, x):
+    x = 2 * x - 1
+    for w, b in weights[:-1]:
+        x = bkd.tanh(x @ w + b)
+    w, b = weights[-1]
+    return x @ w + b
+
+
+def draw(rng, count, dim):
+    """Rows of a point inside the cube and, beside it, a point on one of its faces."""
+    rows = rng.uniform(size=(count, 2 * dim + 1))
+    face = (rows[:, -1] * 2 * dim).astype(int)
+    rows[np.arange(count), dim + face // 2] = face % 2
+    return rows[:, :-1]
+
+
+def loss(weights, rows):
+    dim = bkd.shape(rows)[1] // 2
+    inside, face = bkd.as_real(rows[:, :dim]), bkd.as_real(rows[:, dim:])
+    residual = sc.laplacian(lambda x: network(weights, x))(inside) + source(inside)
+    mismatch = network(weights, face) - exact(face)
+    return bkd.reduce_mean(bkd.square(residual) + 100 * bkd.square(mismatch))
+
+
+loss_and_gradient = sc.jit(sc.value_and_grad(loss))
+
+
+@sc.jit
+def adam(weights, moments, gradient, step, rate):
+    first = sc.tree_map(lambda m, g: 0.9 * m + 0.1 * g, moments[0], gradient)
+    second = sc.tree_map(lambda v, g: 0.99 * v + 0.01 * g * g, moments[1], gradient)
+    size = rate * bkd.sqrt(1 - bkd.pow(0.99, step)) / (1 - bkd.pow(0.9, step))
+    weights = sc.tree_map(
+        lambda w, m, v: w - size * m / (bkd.sqrt(v) + 1e-8), weights, first, second
+    )
+    return weights, (first, second)
+
+
+@sc.jit
+def evaluate(weights, x):
+    x = bkd.as_real(x)
+    return network(weights, x), exact(x)
+
+
+def relative_error(weights, x):
+    found, wanted = (bkd.to_numpy(u).astype(float) for u in evaluate(weights, x))
+    return float(np.linalg.norm(found - wanted) / np.linalg.norm(wanted))
+
+
+def show_progress(step, steps, value, error):
+    done = 30 * step // steps
+    line = f"[{'#' * done:.<30}] {step}/{steps}  loss {value:.2e}  error {error:.2e}"
+    print(line, end="\r" if sys.stderr.isatty() and step < steps else "\n", file=sys.stderr)
+
+
+def train(dim, points, steps):
+    weights = initial_weights([dim, 32, 32, 32, 1])
+    moments = (sc.tree_map(bkd.zeros_like, weights),) * 2
+    test_points = sc.rng("test").uniform(size=(4096, dim))
+    every = math.ceil(steps / (100 if sys.stderr.isatty() else 10))
+    losses = []
+    for step in range(1, steps + 1):
+        value, gradient = loss_and_gradient(weights, draw(sc.rng("points"), points, dim))
+        rate = 1e-2 * 0.01 ** (step / steps)
+        # As a float the step is traced. An int would compile the update again for each value.
+        weights, moments = adam(weights, moments, gradient, float(step), rate)
+        losses.append(float(bkd.to_numpy(value)))
+        if step % every == 0 or step == steps:
+            error = relative_error(weights, test_points)
+            show_progress(step, steps, losses[-1], error)
+    return weights, losses, error
+
+
+def plot(path, weights, dim, losses):
+    from matplotlib.figure import Figure
+
+    t = np.linspace(0, 1, 200)
+    found, wanted = map(bkd.to_numpy, evaluate(weights, np.tile(t[:, None], dim)))
+    figure = Figure(figsize=(9, 3.5), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.plot(t, wanted, label="exact")
+    left.plot(t, found, "--", label="network")
+    left.set(xlabel="position along the cube's diagonal", ylabel="u")
+    left.legend()
+    right.semilogy(losses)
+    right.set(xlabel="step", ylabel="loss")
+    figure.savefig(path)
+
+
+def count(text):
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not 1 or more")
+    return int(text)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--dim", type=count, default=2, help="dimension of the cube")
+    parser.add_argument("--points", type=count, default=256, help="new points at each step")
+    parser.add_argument("--steps", type=count, default=2000, help="steps of Adam")
+    parser.add_argument("--plot", metavar="FILE", help="save a figure (needs matplotlib)")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON line")
+    args = parser.parse_args()
+    if args.plot and not importlib.util.find_spec("matplotlib"):
+        parser.error("--plot needs matplotlib: pip install matplotlib")
+
+    start = time.perf_counter()
+    weights, losses, error = train(args.dim, args.points, args.steps)
+    result = {
+        "backend": sc.backend_name,
+        "default_float": sc.default_float(),
+        "world_size": sc.world_size,
+        "first_loss": losses[0],
+        "final_loss": losses[-1],
+        "error": error,
+    }
+    summary = (
+        f"{sc.backend_name}: relative L2 error {error:.2e} in {time.perf_counter() - start:.1f} s"
+    )
+    print(json.dumps(result) if args.json else summary)
+    if args.plot:
+        plot(args.plot, weights, args.dim, losses)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+"""``jit``, derivatives and trees. Importing and decorating load no framework."""
+
+from sciconfig._transforms.compiler import jit
+from sciconfig._transforms.gradients import grad, jvp, value_and_grad, vjp
+from sciconfig._transforms.pointwise import hessian, jacobian, laplacian
+from sciconfig._transforms.trees import tree_map
+
+__all__ = [
+    "grad",
+    "hessian",
+    "jacobian",
+    "jit",
+    "jvp",
+    "laplacian",
+    "tree_map",
+    "value_and_grad",
+    "vjp",
+]

@@ -1,0 +1,46 @@
+"""The loaded backend, as the transforms see it."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from sciconfig._core.runtime import runtime
+
+if TYPE_CHECKING:
+    from sciconfig.backend._interface import JitOptions, Transforms
+
+
+@functools.cache
+def transforms() -> Transforms:
+    """The backend's derivatives and compiler. The first call loads it."""
+    from sciconfig.backend._interface import Transforms
+
+    return Transforms(runtime.load().module("transforms"))
+
+
+@functools.cache
+def operands() -> Any:
+    """The conversions that the ops use. The first call loads the backend."""
+    runtime.load()
+    from sciconfig.backend._ops import operands
+
+    return operands
+
+
+def jit_options() -> JitOptions:
+    from sciconfig.backend._interface import JitOptions
+
+    runtime.load()
+    mixed = runtime.current["default_float"] == "mixed"
+    return JitOptions(runtime.xla_jit(), bool(runtime.current["torch_compile"]), mixed)
+
+
+def has_compiler() -> bool:
+    """Whether ``jit`` traces and compiles under the settings in force."""
+    return transforms().has_compiler(jit_options())
+
+
+def is_traced(x: Any) -> bool:
+    """Whether ``x`` stands for values that are not known yet, so ``to_numpy`` would fail."""
+    return transforms().is_traced(x)

@@ -1,0 +1,91 @@
+"""Checks and leaf handling that the transforms share."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from sciconfig._core.messages import show
+from sciconfig._transforms import active
+from sciconfig._transforms.trees import Structure, flatten, unflatten
+from sciconfig.errors import InvalidValueError
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+#: A tree without its tensors: the structure, and (position, type, value) for each other leaf.
+Frame = tuple[Structure, tuple[tuple[int, type, Any], ...]]
+
+
+def check_callable(f: object, transform: str) -> None:
+    if not callable(f):
+        raise InvalidValueError(
+            f"{transform} got {show(f)}, which is not a function. Pass the function itself, not "
+            "its result."
+        )
+
+
+def name_of(f: object) -> str:
+    return str(getattr(f, "__name__", type(f).__name__))
+
+
+def named_after(f: Callable[..., Any]) -> Callable[[_F], _F]:
+    """``functools.wraps``, without copying the weights and layers that a module holds."""
+    return lambda wrapper: functools.update_wrapper(wrapper, f, updated=())  # type: ignore[return-value]
+
+
+def positions(value: Any, what: str) -> tuple[int, ...]:
+    """An int, or a sequence of distinct ints, as a tuple."""
+    try:
+        given = tuple(value) if hasattr(value, "__iter__") else (value,)
+        if any(isinstance(item, bool) for item in given):
+            raise TypeError
+        return tuple(map(operator.index, given))
+    except TypeError:
+        raise InvalidValueError(
+            f"{what} = {show(value)} is not an int or a list of ints."
+        ) from None
+
+
+def within(chosen: Sequence[int], count: int, what: str, things: str) -> list[int]:
+    """Positions among ``count`` things, counted from the front."""
+    if not all(-count <= i < count for i in chosen):
+        raise InvalidValueError(
+            f"{what} = {list(chosen)} is out of range for {count} {things}. They count from zero."
+        )
+    found = [i % count for i in chosen]
+    if len(set(found)) < len(found):
+        raise InvalidValueError(f"{what} = {list(chosen)} repeats a position. Name each once.")
+    return found
+
+
+def split(tree: Any, convert: Callable[[Any], Any] | None = None) -> tuple[list[Any], Frame]:
+    """A tree's tensors, arrays and floats, as tensors, and all the rest of it."""
+    leaves, structure = flatten(tree)
+    operands = active.operands()
+    known = operands.known
+    for leaf in leaves:
+        if type(leaf) not in known:
+            break
+    else:
+        return leaves, (structure, ())
+    tensors, others = [], []
+    for i, leaf in enumerate(leaves):
+        if type(leaf) in known:
+            tensors.append(leaf)
+        elif operands.is_data(leaf):
+            tensors.append((convert or operands.tensor)(leaf))
+        else:
+            others.append((i, type(leaf), leaf))
+    return tensors, (structure, tuple(others))
+
+
+def join(tensors: Sequence[Any], frame: Frame) -> Any:
+    """Undo ``split``."""
+    structure, others = frame
+    if others:
+        tensors = list(tensors)
+        for i, _, value in others:
+            tensors.insert(i, value)
+    return unflatten(structure, tensors)

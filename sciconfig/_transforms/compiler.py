@@ -1,0 +1,169 @@
+"""``jit``: one cache and one set of rules over each backend's compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sciconfig._core.messages import show, warn
+from sciconfig._core.runtime import runtime
+from sciconfig._core.tracing import state
+from sciconfig._transforms import active
+from sciconfig._transforms.arguments import (
+    Frame,
+    check_callable,
+    join,
+    name_of,
+    named_after,
+    positions,
+    split,
+)
+from sciconfig.errors import InvalidValueError
+
+#: The number of traces of one function at which it warns.
+_MANY_TRACES = 8
+
+
+class _Static:
+    """A static argument: one leaf, whatever it holds, and equal only to one of the same types."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self._key = value, _typed(value)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Static) and bool(self._key == other._key)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def _typed(value: Any) -> Any:
+    # 1, 1.0 and True are equal, and give different results.
+    if isinstance(value, (tuple, list)):
+        return type(value), tuple(map(_typed, value))
+    if isinstance(value, dict):
+        return type(value), _typed(list(value.items()))
+    if active.operands().is_data(value) and not hasattr(value, "is_integer"):
+        return [value]  # Unhashable on every backend, as tensors are on most.
+    return type(value), value
+
+
+def _plain(value: Any) -> Any:
+    return value.value if type(value) is _Static else value
+
+
+def _static_places(f: Callable[..., Any], static: tuple[int, ...]) -> frozenset[int | str]:
+    """The static positions, and the names under which those arguments may arrive instead."""
+    import inspect
+
+    try:
+        parameters = list(inspect.signature(f).parameters.values())
+    except ValueError:
+        return frozenset(static)
+    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    if any(p.kind == p.VAR_POSITIONAL for p in parameters):
+        return frozenset([*static, *(names[i] for i in static if 0 <= i < len(names))])
+    if not all(-len(names) <= i < len(names) for i in static):
+        raise InvalidValueError(
+            f"static_argnums = {list(static)} is out of range: {name_of(f)} has {len(names)} "
+            "positional arguments. They count from zero."
+        )
+    return frozenset([*(i % len(names) for i in static), *(names[i] for i in static)])
+
+
+def _argument(value: Any) -> Any:
+    return active.transforms().argument(value, active.operands().tensor)
+
+
+class _Cache:
+    """What one function has been compiled to, by settings and static values."""
+
+    def __init__(self, f: Callable[..., Any]) -> None:
+        self.f = f
+        self.compiled: dict[Any, Callable[[list[Any]], tuple[list[Any], Frame]]] = {}
+        self.traces = 0
+
+    def run(self, frame: Frame, tensors: list[Any]) -> tuple[list[Any], Frame]:
+        args, kwargs = join(tensors, frame)
+        if frame[1]:
+            args, kwargs = map(_plain, args), {k: _plain(v) for k, v in kwargs.items()}
+        state.depth += 1
+        try:
+            return split(self.f(*args, **kwargs))
+        finally:
+            state.depth -= 1
+
+    def count(self) -> None:
+        self.traces += 1
+        if self.traces == _MANY_TRACES:
+            warn(
+                f"jit has met {_MANY_TRACES} kinds of arguments for {name_of(self.f)}, and a "
+                "compiler traces it again for each. Ints, strings, static arguments and shapes "
+                "key the cache: pass a number that changes as a float, and keep shapes fixed."
+            )
+
+    def add(self, key: Any, frame: Frame) -> Callable[[list[Any]], tuple[list[Any], Frame]]:
+        backend, options = active.transforms(), active.jit_options()
+        compiles = backend.has_compiler(options)
+
+        def body(tensors: list[Any]) -> tuple[list[Any], Frame]:
+            if compiles:
+                self.count()
+            return self.run(frame, tensors)
+
+        body.__name__ = name_of(self.f)
+        compiled = backend.compile(body, options)
+        if not compiles:
+            self.count()
+            if self.traces > _MANY_TRACES:  # There is nothing to save, so let no loop fill memory.
+                return compiled
+        return self.compiled.setdefault(key, compiled)
+
+    def refuse(self, frame: Frame) -> None:
+        for _, _, value in frame[1]:
+            try:
+                hash(value)
+            except TypeError:
+                raise InvalidValueError(
+                    f"jit cannot key its cache for {name_of(self.f)} on {show(value)}. Pass "
+                    "tensors as ordinary arguments, in lists, tuples or dicts, and make anything "
+                    "else hashable or close over it."
+                ) from None
+
+
+def jit(f: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Callable[..., Any]:
+    """Compile ``f``, where the backend has a compiler.
+
+    Tensors, NumPy arrays and Python floats are traced, also inside nested lists, tuples and
+    dicts. Ints, strings and the arguments at ``static_argnums`` key the cache. Tensors that
+    ``f`` closes over may be frozen at the first call, so pass what changes.
+    """
+    check_callable(f, "jit")
+    chosen = positions(static_argnums, "static_argnums")
+    static = _static_places(f, chosen) if chosen else None
+    cache = _Cache(f)
+
+    @named_after(f)
+    def jitted(*args: Any, **kwargs: Any) -> Any:
+        if static:
+            args = tuple(
+                _Static(x) if i in static or i - len(args) in static else x
+                for i, x in enumerate(args)
+            )
+            kwargs = {name: _Static(x) if name in static else x for name, x in kwargs.items()}
+        if state.depth:
+            tensors, frame = split((args, kwargs))
+            return join(*cache.run(frame, tensors))
+        tensors, frame = split((args, kwargs), _argument)
+        key = runtime.trace_key(), frame
+        try:
+            compiled = cache.compiled.get(key)
+        except TypeError:
+            cache.refuse(frame)
+            raise
+        return join(*(compiled or cache.add(key, frame))(tensors))
+
+    return jitted

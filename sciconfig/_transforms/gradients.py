@@ -1,0 +1,178 @@
+"""``grad``, ``vjp`` and ``jvp`` for trees, over each backend's version for flat lists."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sciconfig import backend as bkd
+from sciconfig._core.messages import show
+from sciconfig._transforms import active
+from sciconfig._transforms.arguments import (
+    check_callable,
+    join,
+    name_of,
+    named_after,
+    positions,
+    split,
+    within,
+)
+from sciconfig._transforms.trees import Structure, flatten, leaves_like, unflatten
+from sciconfig.errors import InvalidValueError
+
+Tensors = list[Any]
+
+
+def filled(derivatives: Sequence[Any], likes: Tensors) -> Tensors:
+    """The derivatives, with zeros where a backend found no dependence."""
+    return [bkd.zeros_like(x) if g is None else g for g, x in zip(derivatives, likes)]
+
+
+def transposed(pullback: Callable[[Tensors], Any], ys: Tensors, xs: Tensors) -> Any:
+    """The pushforward that belongs to a pullback, which is linear in its cotangents."""
+    _, _, push = active.transforms().vjp(
+        lambda us: (filled(pullback(us), xs), []), [bkd.zeros_like(y) for y in ys]
+    )
+    return lambda vs: filled(push(vs), ys)
+
+
+def push_forward(
+    f: Callable[[Tensors], Tensors], xs: Tensors, directions: Sequence[Tensors]
+) -> tuple[Tensors, list[Tensors]]:
+    """``f(xs)``, and its tangents along each of one or more directions."""
+    backend = active.transforms()
+    if backend.jvp is not None:
+        try:
+            results = [backend.jvp(f, xs, vs) for vs in directions]
+            return results[0][0], [filled(tangents, ys) for ys, tangents in results]
+        except NotImplementedError:
+            pass  # f uses a function that has only a reverse rule.
+    ys, _, pullback = backend.vjp(lambda xs: (f(xs), []), xs)
+    push = transposed(pullback, ys, xs)
+    return ys, [push(vs) for vs in directions]
+
+
+def _inputs(tree: Any, transform: str) -> tuple[Tensors, Structure]:
+    operands = active.operands()
+    leaves, structure = flatten(tree)
+    xs = [bkd.as_real(x) if type(x) is int else operands.tensor(x) for x in leaves]
+    for x in xs:
+        if operands.dtype_of(x) not in operands.FLOATS:
+            raise InvalidValueError(
+                f"{transform} cannot differentiate by a tensor of {operands.dtype_of(x)}. "
+                "Convert it with as_real, or leave it out of the differentiated arguments."
+            )
+    return xs, structure
+
+
+def _matching(model: Any, given: Any, what: str) -> Tensors:
+    """The leaves of ``given``, as tensors with the dtypes of ``model``'s and checked shapes."""
+    operands, found = active.operands(), []
+    for x, leaf in zip(flatten(model)[0], leaves_like(model, given, what)):
+        v = operands.tensor(leaf, operands.dtype_of(x))
+        wanted, got = bkd.shape(x), bkd.shape(v)
+        if len(wanted) != len(got) or any(
+            a != b and None not in (a, b) for a, b in zip(wanted, got)
+        ):
+            raise InvalidValueError(f"{what} has shape {got}. Pass one of shape {wanted}.")
+        found.append(v)
+    return found
+
+
+class _Flat:
+    """A function of one tree, as one of flat lists. It remembers the structure of its result."""
+
+    def __init__(self, f: Callable[[Any], Any], inputs: Structure) -> None:
+        self.f, self.inputs = f, inputs
+        self.outputs: Structure = None
+
+    def __call__(self, xs: Tensors) -> Tensors:
+        leaves, self.outputs = flatten(self.f(unflatten(self.inputs, xs)))
+        return [active.operands().inexact(y) for y in leaves]
+
+
+def vjp(f: Callable[[Any], Any], x: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """``f(x)``, and a function from a cotangent shaped like it to a gradient shaped like ``x``."""
+    check_callable(f, "vjp")
+    xs, structure = _inputs(x, "vjp")
+    flat = _Flat(f, structure)
+    ys, _, pull = active.transforms().vjp(lambda xs: (flat(xs), []), xs)
+
+    def pullback(cotangent: Any) -> Any:
+        given = _matching(unflatten(flat.outputs, ys), cotangent, "The cotangent")
+        return unflatten(structure, filled(pull(given), xs))
+
+    return unflatten(flat.outputs, ys), pullback
+
+
+def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> tuple[Any, Any]:
+    """``f(x)``, and its derivative along ``v``, which is shaped like ``x``."""
+    check_callable(f, "jvp")
+    xs, structure = _inputs(x, "jvp")
+    flat = _Flat(f, structure)
+    ys, (tangents,) = push_forward(
+        flat, xs, [_matching(unflatten(structure, xs), v, "The tangent")]
+    )
+    return unflatten(flat.outputs, ys), unflatten(flat.outputs, tangents)
+
+
+def _scalar(value: Any, f: object) -> Any:
+    operands = active.operands()
+    if not operands.is_data(value) and type(value) is not int:
+        hint = "Pass has_aux=True to return more." if isinstance(value, tuple) else "Return one."
+        raise InvalidValueError(f"grad needs a scalar, but {name_of(f)} gave {show(value)}. {hint}")
+    y = operands.inexact(value)
+    if len(y.shape):
+        raise InvalidValueError(
+            f"grad needs a scalar, but {name_of(f)} gave shape {bkd.shape(y)}. Reduce it with "
+            "reduce_sum or reduce_mean, or use jacobian."
+        )
+    return y
+
+
+def value_and_grad(
+    f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
+    """A function that gives the scalar ``f`` and its gradient by the arguments at ``argnums``.
+
+    Several positions give a tuple of gradients. With ``has_aux``, ``f`` returns
+    ``(value, aux)`` and the result is ``((value, aux), gradient)``.
+    """
+    check_callable(f, "grad")
+    chosen, several = positions(argnums, "argnums"), hasattr(argnums, "__iter__")
+
+    @named_after(f)
+    def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        places = within(chosen, len(args), "argnums", "positional arguments")
+        xs, structure = _inputs(tuple([args[i] for i in places]), "grad")
+        frames = []
+
+        def flat(xs: Tensors) -> tuple[Tensors, Tensors]:
+            given = dict(zip(places, unflatten(structure, xs)))
+            value = f(*[given.get(i, arg) for i, arg in enumerate(args)], **kwargs)
+            if not has_aux:
+                return [_scalar(value, f)], []
+            if not isinstance(value, (tuple, list)) or len(value) != 2:
+                raise InvalidValueError(
+                    f"has_aux = True, but {name_of(f)} gave {show(value)}. Return (value, aux)."
+                )
+            aux, frame = split(value[1])
+            frames.append(frame)
+            return [_scalar(value[0], f)], aux
+
+        (y,), aux, grads = active.transforms().value_and_grad(flat, xs, bkd.ones_like)
+        slopes = unflatten(structure, filled(grads, xs))
+        return (y, join(aux, frames[-1])) if has_aux else y, slopes if several else slopes[0]
+
+    return evaluate
+
+
+def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+    """A function that gives the gradient of the scalar ``f`` by the arguments at ``argnums``."""
+    both = value_and_grad(f, argnums)
+
+    @named_after(f)
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        return both(*args, **kwargs)[1]
+
+    return gradient

@@ -1,0 +1,135 @@
+"""The gradient of a tensor with respect to the points, kept as sparse as it is.
+
+There is a separate part for each direction, which every framework runs at least as fast as one
+stacked tensor. Elementwise ops touch no part: they change a scale that all the parts share.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sciconfig._transforms.onepass.terms import (
+    Term,
+    is_number,
+    plus,
+    shape,
+    spread,
+    squared,
+    times,
+    total,
+)
+from sciconfig.backend._ops.operands import dtype_of, native
+from sciconfig.backend._ops.primitives import Tensor
+
+
+class Parts:
+    """A term for each direction."""
+
+    def __init__(self, parts: Sequence[Term]) -> None:
+        self._parts = parts
+
+    @property
+    def parts(self) -> Sequence[Term]:
+        return self._parts
+
+    @cached_property
+    def squares(self) -> Term:
+        """The sum over the directions of each part's square."""
+        return total(map(squared, self.parts))
+
+
+class Rows(Parts):
+    """Parts that are the same at every point, as the rows of one small matrix."""
+
+    def __init__(self, matrix: Tensor) -> None:
+        self.matrix = matrix
+
+    @cached_property
+    def parts(self) -> Sequence[Term]:
+        return _unstack(self.matrix)
+
+    @cached_property
+    def squares(self) -> Term:
+        return native.sum(native.square(self.matrix), 0, False)
+
+
+class Units(Rows):
+    """The gradient of the points themselves, or of some of their columns: known on the host."""
+
+    def __init__(self, pattern: np.ndarray[Any, Any], dtype: str) -> None:
+        super().__init__(native.constant(pattern, dtype))
+        self.pattern = pattern
+
+    @cached_property
+    def parts(self) -> Sequence[Term]:
+        return [self.matrix[k] if row.any() else None for k, row in enumerate(self.pattern)]
+
+    def columns(self, key: int | slice) -> Parts:
+        picked = self.pattern[:, key]
+        if picked.size == len(picked):
+            return Parts([1.0 if row.any() else None for row in picked])
+        return Units(picked, dtype_of(self.matrix))
+
+
+def _unstack(stacked: Tensor) -> Sequence[Tensor]:
+    return [stacked[k] for k in range(stacked.shape[0])]
+
+
+class Gradient:
+    """``scale`` times each part of ``base``."""
+
+    def __init__(self, base: Parts, scale: Term = 1.0) -> None:
+        self.base = base
+        self.scale = scale
+
+    @cached_property
+    def parts(self) -> Sequence[Term]:
+        return [times(self.scale, part) for part in self.base.parts]
+
+    def scaled(self, factor: Term) -> Gradient:
+        return Gradient(self.base, times(self.scale, factor))
+
+    def __add__(self, other: Gradient) -> Gradient:
+        if self.base is other.base:
+            return Gradient(self.base, self.scale + other.scale)
+        return Gradient(Parts([plus(a, b) for a, b in zip(self.parts, other.parts)]))
+
+    def dot(self, other: Gradient) -> Term:
+        """The sum over the directions of the two gradients' product."""
+        if self.base is other.base:
+            scale = squared(self.scale) if self is other else times(self.scale, other.scale)
+            return times(self.base.squares, scale)
+        products = total(map(times, self.base.parts, other.base.parts))
+        return None if products is None else times(times(products, self.scale), other.scale)
+
+    def columns(self, key: int | slice, value: Tensor) -> Gradient:
+        """The gradient of ``value[:, key]``."""
+
+        def pick(term: Term) -> Term:
+            return term if term is None or is_number(term) else spread(term, value)[:, key]
+
+        if isinstance(self.base, Units) and shape(self.base.matrix)[-1] == shape(value)[-1]:
+            return Gradient(self.base.columns(key), pick(self.scale))
+        return Gradient(Parts([pick(part) for part in self.base.parts]), pick(self.scale))
+
+    def dense(self, weights: Tensor, value: Tensor) -> Gradient:
+        """The gradient of ``value @ weights``."""
+        base, scale = self.base, self.scale
+        if not isinstance(base, Rows) or shape(base.matrix)[-1] != shape(value)[-1]:
+            return Gradient(Parts([through(part, weights, value) for part in self.parts]))
+        if len(shape(scale)) < 2 or shape(scale)[:-1] == (1,):
+            return Gradient(Rows(native.matmul(times(base.matrix, scale), weights)))
+        # Folding each row into the weights spares a product as large as the value, and in the
+        # weight gradient two more.
+        folded = _unstack(native.expand_dims(base.matrix, 2) * weights)
+        scale = spread(scale, value)
+        return Gradient(Parts([native.matmul(scale, each) for each in folded]))
+
+
+def through(term: Term, weights: Tensor, value: Tensor) -> Term:
+    """A term of ``value``, times the weights."""
+    return None if term is None else native.matmul(spread(term, value), weights)

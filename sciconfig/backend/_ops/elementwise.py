@@ -1,0 +1,135 @@
+"""Ops that act on each entry."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+from sciconfig.backend._ops.operands import (
+    dtype_of,
+    inexact,
+    is_inexact,
+    known,
+    native,
+    promote,
+    tensor,
+)
+from sciconfig.backend._ops.primitives import Tensor
+
+#: Whole exponents up to this are multiplied out.
+_LONGEST_PRODUCT = 32
+
+
+class UnaryOp(Protocol):
+    def __call__(self, x: Any) -> Tensor: ...
+
+
+def _unary(name: str, doc: str) -> UnaryOp:
+    primitive = getattr(native, name)
+
+    def op(x: Any) -> Tensor:
+        if type(x) in known:
+            # Asking for the dtype first would slow every call for the sake of integer tensors.
+            try:
+                return primitive(x)
+            except Exception:
+                if is_inexact(dtype_of(x)):
+                    raise
+        return primitive(inexact(x))
+
+    op.__name__ = op.__qualname__ = name
+    op.__doc__ = doc
+    return op
+
+
+sin = _unary("sin", "The sine.")
+cos = _unary("cos", "The cosine.")
+sinh = _unary("sinh", "The hyperbolic sine.")
+cosh = _unary("cosh", "The hyperbolic cosine.")
+tanh = _unary("tanh", "The hyperbolic tangent.")
+exp = _unary("exp", "The exponential.")
+log = _unary("log", "The natural logarithm.")
+sqrt = _unary("sqrt", "The square root.")
+erf = _unary("erf", "The error function.")
+lgamma = _unary("lgamma", "The logarithm of the gamma function's magnitude.")
+sigmoid = _unary("sigmoid", "``1 / (1 + exp(-x))``.")
+softplus = _unary("softplus", "``log(1 + exp(x))``, without overflow.")
+
+
+def _activation(name: str, doc: str) -> UnaryOp:
+    """An op that may be composed of arithmetic, which would take integers without complaint."""
+    primitive = getattr(native, name)
+    floats: set[Any] = set()
+
+    def op(x: Any) -> Tensor:
+        if type(x) not in known or x.dtype not in floats:
+            x = inexact(x)
+            floats.add(x.dtype)
+        return primitive(x)
+
+    op.__name__ = op.__qualname__ = name
+    op.__doc__ = doc
+    return op
+
+
+silu = _activation("silu", "``x * sigmoid(x)``.")
+gelu = _activation("gelu", "``x`` times the normal distribution function: the exact form.")
+elu = _activation("elu", "``x`` where it is positive, else ``exp(x) - 1``.")
+selu = _activation("selu", "The scaled exponential linear unit.")
+
+
+def relu(x: Any) -> Tensor:
+    """``x`` where it is positive, else zero. The slope at zero is zero."""
+    return native.relu(x if type(x) in known else tensor(x))
+
+
+def abs(x: Any) -> Tensor:
+    """The magnitude. The slope at zero is zero."""
+    return native.abs(x if type(x) in known else tensor(x))
+
+
+def square(x: Any) -> Tensor:
+    """``x * x``."""
+    return native.square(x if type(x) in known else tensor(x))
+
+
+def pow(x: Any, y: Any) -> Tensor:
+    """``x`` to the power ``y``."""
+    if type(y) in (int, float) and 0 <= y <= _LONGEST_PRODUCT and y == int(y):
+        return native.integer_power(tensor(x) if type(y) is int else inexact(x), int(y))
+    if type(y) is int and y < 0:
+        x = inexact(x)
+    return native.pow(*promote((x, y)))
+
+
+def atan2(y: Any, x: Any) -> Tensor:
+    """The angle of the point ``(x, y)``."""
+    return native.atan2(*map(inexact, promote((y, x))))
+
+
+def maximum(x: Any, y: Any) -> Tensor:
+    """The larger of each pair. Equal operands share the gradient evenly."""
+    if type(x) not in known or type(y) not in known or x.dtype != y.dtype:
+        x, y = promote((x, y))
+    return native.maximum(x, y)
+
+
+def minimum(x: Any, y: Any) -> Tensor:
+    """The smaller of each pair. Equal operands share the gradient evenly."""
+    if type(x) not in known or type(y) not in known or x.dtype != y.dtype:
+        x, y = promote((x, y))
+    return native.minimum(x, y)
+
+
+def where(condition: Any, x: Any, y: Any) -> Tensor:
+    """``x`` where the condition holds, else ``y``."""
+    return native.where(tensor(condition, "bool"), *promote((x, y)))
+
+
+def clip(x: Any, min: Any = None, max: Any = None) -> Tensor:
+    """``x`` held between two bounds, of which either may be None. The slope at a bound is one."""
+    x, *bounds = promote([x, *(bound for bound in (min, max) if bound is not None)])
+    if min is not None:
+        x = native.where(x < bounds[0], bounds[0], x)
+    if max is not None:
+        x = native.where(x > bounds[-1], bounds[-1], x)
+    return x

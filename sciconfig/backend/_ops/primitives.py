@@ -1,0 +1,209 @@
+"""What a backend's ``ops`` module must define, and what it may."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Optional
+
+from sciconfig.errors import BackendUnavailableError
+
+#: A tensor of the backend in use.
+Tensor = Any
+Unary = Callable[[Tensor], Tensor]
+Binary = Callable[[Tensor, Tensor], Tensor]
+#: The axis is None, an int, or a tuple of ints that is not empty. The last is ``keepdims``.
+Reduction = Callable[[Tensor, Any, bool], Tensor]
+Shape = Sequence[Optional[int]]
+
+DTYPES = ("float16", "float32", "float64", "uint8", "int8", "int16", "int32", "int64", "bool")
+SELU_ALPHA = 1.6732632423543772
+SELU_SCALE = 1.0507009873554805
+
+
+class Primitives:
+    """The contents of a backend's ``ops`` module.
+
+    The module must define each name that is only annotated here. It may define each method, as
+    a plain function, to replace the version that is composed of the others.
+
+    Primitives are called by position, with tensors of one dtype and with checked axes. A dtype
+    is passed by name. They mean what NumPy's functions mean, to any order of derivative. Tensors
+    have ``dtype``, ``shape``, arithmetic, ordering and basic indexing.
+    """
+
+    #: The framework's module.
+    lib: Any
+    #: The framework's dtype for each name in ``DTYPES``, and for "bfloat16" if it has one.
+    dtypes: Mapping[str, Any]
+    #: The name of the float type that new tensors take.
+    default_float: Callable[[], str]
+    #: The name of one of the framework's dtypes. Anything else gives None.
+    dtype_name: Callable[[Any], str | None]
+    is_tensor: Callable[[Any], bool]
+    is_gpu_available: Callable[[], bool]
+
+    #: A tensor from a NumPy array. A dtype of None keeps the array's.
+    constant: Callable[[Any, str | None], Tensor]
+    #: A new trainable tensor that starts as a copy of this one.
+    variable: Unary
+    to_numpy: Callable[[Tensor], Any]
+    cast: Callable[[Tensor, str], Tensor]
+    stop_gradient: Unary
+    zeros: Callable[[Any, str], Tensor]
+    ones: Callable[[Any, str], Tensor]
+    zeros_like: Unary
+    ones_like: Unary
+
+    reshape: Callable[[Tensor, Any], Tensor]
+    transpose: Callable[[Tensor, Sequence[int]], Tensor]
+    broadcast_to: Callable[[Tensor, Any], Tensor]
+    expand_dims: Callable[[Tensor, int], Tensor]
+    squeeze: Callable[[Tensor, tuple[int, ...]], Tensor]
+    flip: Callable[[Tensor, tuple[int, ...]], Tensor]
+    roll: Callable[[Tensor, int, int], Tensor]
+    concat: Callable[[list[Tensor], int], Tensor]
+    stack: Callable[[list[Tensor], int], Tensor]
+
+    sin: Unary
+    cos: Unary
+    sinh: Unary
+    cosh: Unary
+    tanh: Unary
+    exp: Unary
+    expm1: Unary
+    log: Unary
+    sqrt: Unary
+    erf: Unary
+    lgamma: Unary
+    sigmoid: Unary
+    softplus: Unary
+    #: Its slope at zero is zero.
+    abs: Unary
+    pow: Binary
+    atan2: Binary
+    where: Callable[[Tensor, Tensor, Tensor], Tensor]
+
+    sum: Reduction
+    mean: Reduction
+    #: Equal entries share the gradient of ``min`` and ``max`` evenly.
+    min: Reduction
+    max: Reduction
+    cumsum: Callable[[Tensor, int], Tensor]
+
+    matmul: Binary
+    #: Both operands are matrices, or stacks of them with the same leading shape.
+    solve: Binary
+    singular_values: Unary
+
+    #: From an int64 array of shape (entries, rank), a tensor of values and a shape.
+    sparse_tensor: Callable[[Any, Tensor, tuple[int, ...]], Any]
+    is_sparse: Callable[[Any], bool]
+    to_dense: Callable[[Any], Tensor]
+    #: A sparse matrix times a dense one, in the dense one's dtype.
+    sparse_matmul: Callable[[Any, Tensor], Tensor]
+
+    #: Whether the module's tensors are NumPy's own arrays, which promote as NumPy does.
+    host_arrays = False
+
+    def __init__(self, module: Any) -> None:
+        adopt(self, module, Primitives)
+
+    def unwrap(self, x: Tensor) -> Tensor:
+        """The tensor inside a variable that the other primitives cannot take."""
+        return x
+
+    def shape(self, x: Tensor) -> Shape:
+        """The lengths of the axes, with None for one that a graph does not know yet."""
+        shape: Shape = x.shape
+        return shape
+
+    def regularizer(self, l1: float | None, l2: float | None, penalty: Unary) -> Any:
+        """``penalty`` in the form that the framework's layers or optimisers take."""
+        return penalty
+
+    def square(self, x: Tensor) -> Tensor:
+        return x * x
+
+    def integer_power(self, x: Tensor, n: int) -> Tensor:
+        # The general rule n x^(n - 1) reaches 0 * inf at zero after n + 1 derivatives.
+        if n < 2:
+            return x * 1 if n else self.ones_like(x)
+        half = self.square(x if n < 4 else self.integer_power(x, n // 2))
+        return half * x if n % 2 else half
+
+    def maximum(self, x: Tensor, y: Tensor) -> Tensor:
+        """Equal operands share the gradient evenly, and NaN spreads."""
+        return self._choose(x > y, x < y, x, y)
+
+    def minimum(self, x: Tensor, y: Tensor) -> Tensor:
+        return self._choose(x < y, x > y, x, y)
+
+    def _choose(self, first: Tensor, second: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        if "float" in str(self.dtype_name(x.dtype)):
+            y = self.where(second, y, x * 0.5 + y * 0.5)
+        return self.where(first, x, y)
+
+    def relu(self, x: Tensor) -> Tensor:
+        return self.where(x <= 0, self.zeros_like(x), x)
+
+    def elu(self, x: Tensor) -> Tensor:
+        return self._exponential_unit(x, 1.0)
+
+    def selu(self, x: Tensor) -> Tensor:
+        return self._exponential_unit(x, SELU_ALPHA) * SELU_SCALE
+
+    def _exponential_unit(self, x: Tensor, alpha: float) -> Tensor:
+        positive = x > 0
+        # The branch that is not taken must not overflow, or its gradient is NaN.
+        left = self.expm1(self.where(positive, self.zeros_like(x), x))
+        return self.where(positive, x, left if alpha == 1 else left * alpha)
+
+    def silu(self, x: Tensor) -> Tensor:
+        return x * self.sigmoid(x)
+
+    def gelu(self, x: Tensor) -> Tensor:
+        return x * (self.erf(x * math.sqrt(0.5)) * 0.5 + 0.5)
+
+    def prod(self, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+        """Its derivatives must hold where an entry is zero."""
+        return product_by_halves(x, axis, keepdims, self.sum, self.ones_like)
+
+
+def product_by_halves(
+    x: Tensor, axis: Any, keepdims: bool, total: Reduction, ones_like: Unary
+) -> Tensor:
+    """A product made of multiplications, for a framework whose own rule divides by each entry."""
+    rank = len(x.shape)
+    axes = range(rank) if axis is None else [axis] if isinstance(axis, int) else axis
+    for each in axes:
+        if not -rank <= each < rank:
+            raise IndexError(each)
+        before, left_over = (slice(None),) * (each % rank), []
+        if x.shape[each] == 0:
+            x = ones_like(total(x, each, True))
+        while x.shape[each] > 1:
+            half, odd = divmod(x.shape[each], 2)
+            if odd:
+                left_over.append(x[(*before, slice(2 * half, None))])
+            x = x[(*before, slice(0, half))] * x[(*before, slice(half, 2 * half))]
+        for factor in left_over:
+            x = x * factor
+    return total(x, axis, keepdims)
+
+
+def adopt(target: object, module: Any, interface: type) -> None:
+    """Copy what ``module`` defines of ``interface`` onto ``target``, and name what it lacks."""
+    missing = [
+        name
+        for name in interface.__annotations__
+        if not hasattr(module, name) and not hasattr(interface, name)
+    ]
+    if missing:
+        raise BackendUnavailableError(
+            f"{module.__name__} is not a complete backend: it lacks {', '.join(missing)}. "
+            f"{interface.__module__}.{interface.__name__} describes what it must define."
+        )
+    for name in (*interface.__annotations__, *vars(interface)):
+        if not name.startswith("_") and hasattr(module, name):
+            setattr(target, name, getattr(module, name))

@@ -1,0 +1,27 @@
+"""The conformance suite: what every backend must do, as pytest tests.
+
+Run it on the backend in use with ``pytest --pyargs sciconfig.testing``, or make it part of your
+own tests::
+
+    from sciconfig.testing import Conformance
+
+    class TestMyBackend(Conformance):
+        pass
+"""
+
+import pytest
+
+pytest.register_assert_rewrite(
+    *(f"{__name__}.{name}" for name in ("compilation", "derivatives", "ops", "tensors", "tools"))
+)
+
+from sciconfig.testing.compilation import JitChecks  # noqa: E402
+from sciconfig.testing.derivatives import DerivativeChecks  # noqa: E402
+from sciconfig.testing.ops import OpChecks  # noqa: E402
+from sciconfig.testing.tensors import TensorChecks  # noqa: E402
+
+__all__ = ["Conformance", "DerivativeChecks", "JitChecks", "OpChecks", "TensorChecks"]
+
+
+class Conformance(TensorChecks, OpChecks, DerivativeChecks, JitChecks):
+    """All the checks. They run on the backend that the process uses."""
