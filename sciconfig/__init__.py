@@ -1,0 +1,145 @@
+"""One runtime for scientific machine learning on NumPy, PyTorch, JAX, TensorFlow and Paddle.
+
+Importing it loads no framework, writes no file and prints nothing: each name loads on first use.
+"""
+
+from sciconfig import _lazy, config
+from sciconfig._version import __version__ as __version__
+from sciconfig.errors import (
+    BackendUnavailableError,
+    ConfigError,
+    ConfigWarning,
+    InvalidValueError,
+    TooLateError,
+    UnsupportedError,
+)
+
+TYPE_CHECKING = False  # As typing's, without the cost of importing it.
+if TYPE_CHECKING:
+    from sciconfig import backend as backend
+    from sciconfig import kernels as kernels
+    from sciconfig import parallel as parallel
+    from sciconfig._child import to_environ
+    from sciconfig._describe import describe
+    from sciconfig._devices import Device, coerce_accelerator_devices, coerce_devices, list_devices
+    from sciconfig._real import Real
+    from sciconfig._record import record
+    from sciconfig._rng import jax_key, rng
+    from sciconfig._rng_state import get_rng_state, set_rng_state
+    from sciconfig._setters import configure, override, set_defaults
+    from sciconfig._transforms import (
+        grad,
+        hessian,
+        jacobian,
+        jit,
+        jvp,
+        laplacian,
+        tree_map,
+        value_and_grad,
+        vjp,
+    )
+    from sciconfig.config import autodiff as autodiff
+    from sciconfig.config import backend_name as backend_name
+    from sciconfig.config import comm as comm
+    from sciconfig.config import (
+        default_float,
+        disable_xla_jit,
+        enable_xla_jit,
+        set_backend,
+        set_default_autodiff,
+        set_default_float,
+        set_deterministic,
+        set_gpu_memory,
+        set_num_threads,
+        set_parallel_scaling,
+        set_random_seed,
+        set_visible_devices,
+    )
+    from sciconfig.config import hvd as hvd
+    from sciconfig.config import jax_random_seed as jax_random_seed
+    from sciconfig.config import mixed as mixed
+    from sciconfig.config import parallel_scaling as parallel_scaling
+    from sciconfig.config import random_seed as random_seed
+    from sciconfig.config import rank as rank
+    from sciconfig.config import real as real
+    from sciconfig.config import world_size as world_size
+    from sciconfig.config import xla_jit as xla_jit
+    from sciconfig.integrations.argparse import ArgumentParser, add_arguments, configure_from_args
+
+# The live attributes are left out: a star import would freeze them, and load the backend.
+__all__ = [
+    "ArgumentParser",
+    "BackendUnavailableError",
+    "ConfigError",
+    "ConfigWarning",
+    "Device",
+    "InvalidValueError",
+    "Real",
+    "TooLateError",
+    "UnsupportedError",
+    "add_arguments",
+    "coerce_accelerator_devices",
+    "coerce_devices",
+    "config",
+    "configure",
+    "configure_from_args",
+    "default_float",
+    "describe",
+    "disable_xla_jit",
+    "enable_xla_jit",
+    "get_rng_state",
+    "grad",
+    "hessian",
+    "jacobian",
+    "jax_key",
+    "jit",
+    "jvp",
+    "laplacian",
+    "list_devices",
+    "override",
+    "record",
+    "rng",
+    "set_backend",
+    "set_default_autodiff",
+    "set_default_float",
+    "set_defaults",
+    "set_deterministic",
+    "set_gpu_memory",
+    "set_num_threads",
+    "set_parallel_scaling",
+    "set_random_seed",
+    "set_rng_state",
+    "set_visible_devices",
+    "to_environ",
+    "tree_map",
+    "value_and_grad",
+    "vjp",
+]
+
+_lazy.install(
+    __name__,
+    {
+        "_setters": ("configure", "override", "set_defaults"),
+        "_real": ("Real",),
+        "_rng": ("jax_key", "rng"),
+        "_rng_state": ("get_rng_state", "set_rng_state"),
+        "_describe": ("describe",),
+        "_child": ("to_environ",),
+        "_record": ("record",),
+        "_transforms": (
+            "grad",
+            "hessian",
+            "jacobian",
+            "jit",
+            "jvp",
+            "laplacian",
+            "tree_map",
+            "value_and_grad",
+            "vjp",
+        ),
+        "_devices": ("Device", "coerce_accelerator_devices", "coerce_devices", "list_devices"),
+        "integrations.argparse": ("ArgumentParser", "add_arguments", "configure_from_args"),
+        "config": tuple(config.__all__),
+        **{name: (name,) for name in ("backend", "integrations", "kernels", "parallel")},
+    },
+)

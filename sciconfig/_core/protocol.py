@@ -58,12 +58,18 @@ class Control:
     the setting and its value: "cannot be applied: ...".
     """
 
+    #: True if ``apply`` cannot be undone. It then goes last, when nothing else can fail.
+    is_final = False
+
     def check(self, value: Any, targets: Targets) -> None:
         """Raise if the value can never be honoured."""
 
     def variables(self, value: Any, targets: Targets) -> Mapping[str, str | None]:
         """The environment variables that the framework reads at its start. None removes one."""
         return {}
+
+    def probe(self, value: Any, targets: Targets) -> None:
+        """Raise if this build of the framework, or its devices, cannot honour the value."""
 
     def too_late(self, value: Any) -> str | None:
         """Why the value can no longer take effect, or None while it can."""
@@ -80,6 +86,14 @@ class Control:
         """A function that puts the framework back as it is now."""
         previous = self.read()
         return lambda: None if previous is None else self.apply(previous, {})
+
+
+class FloatControl(Control):
+    """The control for ``default_float``."""
+
+    def name(self) -> str:
+        """The type that new tensors get now. It is never "mixed", and it is asked often."""
+        return str(self.read())
 
 
 class Generators:
@@ -103,6 +117,10 @@ class Generators:
         """The generators in use whose state ``get_state`` cannot hold."""
         return []
 
+    def key(self, seed: int, index: int) -> Any:
+        """The ``index``-th key from a seed, or None if the framework has no keys."""
+        return None
+
     def snapshot(self) -> Undo:
         """A function that undoes any seeding and drawing from now on."""
         state = self.get_state()
@@ -112,24 +130,39 @@ class Generators:
 class Controls:
     """All that the runtime may ask of a framework, apart from ops and transforms."""
 
-    #: A setting that needs a control, and has none here, is refused.
-    settings: Mapping[str, Control] = {}
-    generators: Generators = Generators()
+    def __init__(
+        self, settings: Mapping[str, Control], generators: Generators | None = None
+    ) -> None:
+        #: A setting that needs a control, and has none here, is refused.
+        self.settings = settings
+        self.generators = generators or Generators()
 
     def variables(self) -> Mapping[str, str]:
         """Environment variables that the backend always needs before its import."""
         return {}
 
+    def import_framework(self, name: str) -> None:
+        """Import it, and undo any harm that its import does to the process."""
+        importlib.import_module(name)
+
     def prepare(self) -> None:
         """Run once at load, after the import and before any setting is applied."""
 
-    def started(self) -> bool:
-        """Whether the framework has started its devices. Asking must not start them."""
+    def starts_at_import(self) -> bool:
+        """Whether the import alone starts the framework's devices."""
         return False
 
     def supports_gpu(self) -> bool:
         """Whether this build of the framework can use a GPU. Asking must not start one."""
         return False
+
+    def xla(self, requested: bool | None, engine: str | None) -> bool | None:
+        """What ``sciconfig.xla_jit`` is, given the setting and the parallel engine."""
+        return bool(requested)
+
+    def cautions(self) -> list[str]:
+        """Warnings about the framework's present state. Each is given once."""
+        return []
 
     def device(self, kind: str, index: int) -> Any:
         """The framework's own object for device ``index`` of ``kind``, "cpu" or "cuda"."""

@@ -1,0 +1,60 @@
+"""The environment for a child process that is to match this one."""
+
+from __future__ import annotations
+
+import os
+
+from sciconfig._core import launcher
+from sciconfig._core.entries import Level
+from sciconfig._core.plan import Plan
+from sciconfig._core.runtime import runtime
+from sciconfig._core.settings import SETTINGS
+from sciconfig._core.sources import FILE_VARIABLE, Sources, read_variables
+from sciconfig._hardware import memory
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def to_environ() -> dict[str, str]:
+    """The variables to add to a child's environment. An empty one unsets what it would inherit.
+
+    The child is one process, on the cards that this one sees. This loads no framework.
+    """
+    spec, plan = runtime.backend(), runtime.preview()
+    sources = runtime.sources or Sources()
+    lower = {
+        e.name for e in (*sources.entries(spec), *runtime.stated.values()) if e.level <= Level.FILE
+    }
+    variables = {spelling: "" for spelling, _ in read_variables().values()}
+    for name, entry in plan.entries.items():
+        if entry.value is not None or (name in lower and name != "devices"):
+            variables[SETTINGS[name].variable] = _text(entry.value)
+    for name in ("DDE_BACKEND", "DDEBACKEND"):
+        variables[name] = spec.name
+    if FILE_VARIABLE in sources.variables:  # The child may start in another folder.
+        variables[FILE_VARIABLE] = sources.files[-1].path
+    if "intra_op_threads" in plan.implied:
+        variables[SETTINGS["intra_op_threads"].variable] = str(plan.targets["intra_op_threads"])
+    if "random_seed" in plan.targets and "deterministic" not in plan.targets:
+        variables[SETTINGS["deterministic"].variable] = "false"  # The seed was only drawn.
+    if runtime.loaded and "default_float" not in plan.entries and runtime.float_name() != "float32":
+        variables[SETTINGS["default_float"].variable] = runtime.float_name()
+    variables.update(_hardware(plan, must_override="devices" in lower))
+    variables.update({name: "" for name in launcher.VARIABLES if name in os.environ})
+    return variables
+
+
+def _hardware(plan: Plan, must_override: bool) -> dict[str, str]:
+    """A child counts ids within the mask that it gets from us, so ours would be wrong there."""
+    cards = plan.targets.get("devices")
+    if cards is None:
+        return {}
+    # "all" keeps the whole of that mask, and has PyTorch put tensors on it as it does here.
+    devices = "all" if cards.ids else "cpu" if must_override else ""
+    variables = {**dict(cards.variables), SETTINGS["devices"].variable: devices}
+    if ":" in str(plan.value("gpu_memory")):
+        sizes = {i: size for i, size in enumerate(plan.targets["gpu_memory"].given) if size}
+        variables[SETTINGS["gpu_memory"].variable] = memory.pairs_text(sizes) or "none"
+    return variables

@@ -1,0 +1,115 @@
+"""The cards in this machine, whatever the masks say. Asking starts no CUDA context."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sciconfig.errors import BackendUnavailableError
+
+SYSFS = Path("/sys/class")
+_NVML = "nvml.dll" if os.name == "nt" else "libnvidia-ml.so.1"
+
+
+class Card(NamedTuple):
+    name: str
+    uuid: str
+    #: In bytes, or None where the driver will not say.
+    free_memory: int | None = None
+    total_memory: int | None = None
+
+
+def has_nvidia_driver() -> bool:
+    try:
+        ctypes.CDLL(_NVML)
+    except OSError:
+        return False
+    return True
+
+
+def cuda_started() -> bool:
+    """Whether anything in this process has initialised CUDA, which reads the mask once."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+    except (AttributeError, OSError):
+        return False
+    # Before cuInit this fails with "not initialised", and initialises nothing.
+    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
+
+
+@contextmanager
+def _nvml() -> Iterator[Any]:
+    """The initialised library, or None on a machine with no working driver."""
+    if not has_nvidia_driver():
+        yield None
+        return
+    try:
+        import pynvml
+    except ImportError:
+        raise BackendUnavailableError(
+            "needs the list of NVIDIA cards, and nvidia-ml-py is not installed. "
+            "Run `pip install nvidia-ml-py`."
+        ) from None
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        yield None
+        return
+    try:
+        yield pynvml
+    finally:
+        pynvml.nvmlShutdown()
+
+
+def _card(nvml: Any, find: Any, key: int | str) -> Card:
+    """A card that has fallen off the bus, or hides its memory, keeps its place in the list."""
+    card = Card("unknown", key if isinstance(key, str) else "")
+    with suppress(nvml.NVMLError):
+        handle = find(key)
+        name, uuid = nvml.nvmlDeviceGetName(handle), nvml.nvmlDeviceGetUUID(handle)
+        card = Card(os.fsdecode(name), os.fsdecode(uuid))
+        memory = nvml.nvmlDeviceGetMemoryInfo(handle)
+        card = card._replace(free_memory=int(memory.free), total_memory=int(memory.total))
+    return card
+
+
+def nvidia_cards() -> list[Card]:
+    """In the order of the PCI bus."""
+    with _nvml() as nvml:
+        count = nvml.nvmlDeviceGetCount() if nvml else 0
+        return [_card(nvml, nvml.nvmlDeviceGetHandleByIndex, index) for index in range(count)]
+
+
+def mig_instance(uuid: str) -> Card:
+    with _nvml() as nvml:
+        return _card(nvml, nvml.nvmlDeviceGetHandleByUUID, uuid)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+def amd_cards() -> list[Card]:
+    """From the topology that ROCm's kernel driver publishes, in ROCm's order."""
+    cards = []
+    nodes = (SYSFS / "kfd/kfd/topology/nodes").glob("[0-9]*")
+    for node in sorted(nodes, key=lambda path: int(path.name)):
+        words = _text(node / "properties").split()
+        facts = dict(zip(words[::2], words[1::2]))
+        if facts.get("simd_count", "0") == "0":  # A CPU, or a card outside our container.
+            continue
+        device = SYSFS / f"drm/renderD{facts.get('drm_render_minor')}/device"
+        total, used = (_text(device / f"mem_info_vram_{part}") for part in ("total", "used"))
+        name = _text(device / "product_name") or "AMD GPU"
+        card = Card(name, f"GPU-{int(facts.get('unique_id', 0)):016x}")
+        if total and used:
+            card = card._replace(free_memory=int(total) - int(used), total_memory=int(total))
+        cards.append(card)
+    return cards

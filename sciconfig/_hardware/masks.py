@@ -1,0 +1,160 @@
+"""Choose cards within the mask that the process inherited, and write the mask that shows them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple, Optional
+
+from sciconfig._core import environment
+from sciconfig._hardware import discovery
+from sciconfig._hardware.discovery import Card
+from sciconfig._hardware.grammar import auto_count
+from sciconfig.errors import BackendUnavailableError, InvalidValueError, UnsupportedError
+
+CUDA = "CUDA_VISIBLE_DEVICES"
+HIP = "HIP_VISIBLE_DEVICES"
+ROCR = "ROCR_VISIBLE_DEVICES"
+_ORDER = "CUDA_DEVICE_ORDER"
+# Windows cannot hold an empty variable.
+_NO_CARDS = "-1" if os.name == "nt" else ""
+
+
+class Slot(NamedTuple):
+    """A card as a mask shows it."""
+
+    #: Its position in the mask.
+    id: int
+    #: The word that names it in a mask.
+    entry: str
+    card: Card
+
+
+class Selection(NamedTuple):
+    """The cards that the process is to see. Equal selections compare equal."""
+
+    #: Their ids within the inherited mask.
+    ids: tuple[int, ...]
+    #: Their total memory in bytes, where it is known.
+    totals: tuple[int | None, ...]
+    variables: tuple[tuple[str, str], ...]
+    #: The words of the mask that shows them.
+    entries: tuple[str, ...]
+
+
+def _position(entry: str, cards: list[Card]) -> int | None:
+    """CUDA takes an index, or any prefix of a UUID that is unique."""
+    if entry.isascii() and entry.isdigit():
+        return int(entry) if len(entry) < 9 and int(entry) < len(cards) else None
+    found = [i for i, card in enumerate(cards) if card.uuid.lower().startswith(entry.lower())]
+    return found[0] if len(found) == 1 and len(entry) > len("GPU-") else None
+
+
+def _through(mask: str | None, cards: list[Card]) -> list[Slot]:
+    """As the driver reads a mask: it stops at a bad entry, and a repeat hides every card."""
+    if mask is None:
+        return [Slot(index, str(index), card) for index, card in enumerate(cards)]
+    slots: list[Slot] = []
+    for entry in map(str.strip, mask.split(",") if cards else ()):
+        position = _position(entry, cards)
+        if position is None and not entry.startswith("MIG-"):
+            break
+        card = discovery.mig_instance(entry) if position is None else cards[position]
+        if card.uuid and any(slot.card.uuid == card.uuid for slot in slots):
+            return []
+        slots.append(Slot(len(slots), entry, card))
+    return slots
+
+
+class Visible:
+    """The cards that show through the masks, as inherited or as they are now."""
+
+    def __init__(self, get: Callable[[str], Optional[str]] = environment.inherited) -> None:  # noqa: UP045
+        self._get = get
+        cards = discovery.nvidia_cards()
+        amd = [] if cards else discovery.amd_cards()
+        self.is_rocm = bool(amd)
+        self.variable = HIP if amd and get(HIP) is not None else CUDA
+        if amd:  # HIP's mask counts within ROCr's.
+            cards = [slot.card for slot in _through(get(ROCR), amd)]
+        self.slots = _through(get(self.variable), cards)
+
+    @classmethod
+    def now(cls) -> Visible:
+        return cls(os.environ.get)
+
+    @classmethod
+    def summary_if_known(cls) -> str:
+        try:
+            return cls().summary()
+        except BackendUnavailableError:
+            return ""
+
+    def summary(self) -> str:
+        names = (ROCR, self.variable) if self.is_rocm else (CUDA,)
+        masks = [f"{name}={self._get(name)!r}" for name in names if self._get(name) is not None]
+        under = f" under {' and '.join(masks)}" if masks else ""
+        cards = ", ".join(f"{s.id} ({s.card.name}, {s.card.uuid})" for s in self.slots)
+        return f"The GPUs{under} are: {cards}." if cards else f"There is no GPU{under}."
+
+    def freest(self, count: int) -> list[Slot]:
+        ranked = sorted(self.slots, key=lambda slot: -(slot.card.free_memory or 0))
+        return sorted(ranked[:count])
+
+    def choose(self, request: str) -> list[Slot]:
+        """The cards for a value that ``parse_devices`` gave."""
+        if request in ("cpu", "auto"):
+            return self.slots if request == "auto" else []
+        if not self.slots:
+            raise UnsupportedError(
+                f"asks for a GPU. {self.summary()} Write 'cpu', or 'auto' to use one if it exists."
+            )
+        if request in ("all", "gpu"):
+            return self.slots if request == "all" else self.slots[:1]
+        count = auto_count(request)
+        if count is not None:
+            if count > len(self.slots):
+                raise UnsupportedError(f"asks for more GPUs than exist. {self.summary()}")
+            return self.freest(count)
+        chosen = [self._slot(word) for word in request.split(",")]
+        if len(set(chosen)) < len(chosen):
+            raise InvalidValueError(f"names one card twice. {self.summary()}")
+        return chosen
+
+    def _slot(self, word: str) -> Slot:
+        position = _position(word, [slot.card for slot in self.slots])
+        if position is None:
+            raise UnsupportedError(
+                f"names GPU {word}, which does not exist. {self.summary()} Choose among these ids."
+            )
+        return self.slots[position]
+
+    def selection(self, slots: list[Slot]) -> Selection:
+        entries = tuple(slot.entry for slot in slots)
+        variables = {CUDA: ",".join(entries) or _NO_CARDS}
+        if self.is_rocm:
+            variables = dict.fromkeys((CUDA, HIP), ",".join(entries) or "-1")
+        elif slots and self._get(CUDA) is None:
+            # Our ids follow NVML's order. An inherited mask keeps the order it was written in.
+            variables[_ORDER] = "PCI_BUS_ID"
+        totals = tuple(slot.card.total_memory for slot in slots)
+        return Selection(tuple(s.id for s in slots), totals, tuple(variables.items()), entries)
+
+
+def no_cards() -> Selection:
+    """The CPU alone. It needs no list of cards, so it works without nvidia-ml-py."""
+    hidden = ((CUDA, "-1"), (HIP, "-1")) if discovery.amd_cards() else ((CUDA, _NO_CARDS),)
+    return Selection((), (), hidden, ())
+
+
+def entries_now() -> tuple[str, ...] | None:
+    """The words for the cards that show now, or None where that cannot be known."""
+    try:
+        return tuple(slot.entry for slot in Visible.now().slots)
+    except BackendUnavailableError:
+        return None
+
+
+def gpu_shows() -> bool:
+    entries = entries_now()
+    return os.environ.get(CUDA) not in ("", "-1") if entries is None else bool(entries)

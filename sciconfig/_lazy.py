@@ -1,0 +1,53 @@
+"""A module whose names load on first use, so that importing it costs nothing."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from types import FunctionType, ModuleType
+
+LIVE = (
+    "backend_name",
+    "real",
+    "mixed",
+    "random_seed",
+    "jax_random_seed",
+    "xla_jit",
+    "autodiff",
+    "parallel_scaling",
+    "world_size",
+    "rank",
+    "comm",
+    "hvd",
+)
+
+
+class _LiveModule(ModuleType):
+    #: For each name, the module under ``sciconfig`` that defines it, or that it is.
+    _homes: dict[str, str]
+
+    def __getattr__(self, name: str) -> object:
+        if name in LIVE:
+            return import_module("sciconfig._live").READERS[name]()
+        if name not in self._homes:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        home = import_module(f"sciconfig.{self._homes[name]}")
+        value = vars(self)[name] = home if self._homes[name] == name else getattr(home, name)
+        return value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """A plain assignment to a live attribute would hide the real value for good."""
+        is_plain = name.startswith("_") or (
+            name not in LIVE and isinstance(value, (ModuleType, FunctionType))
+        )
+        if is_plain or not import_module("sciconfig._live").assign(self.__name__, name, value):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *self._homes, *LIVE})
+
+
+def install(module: str, homes: dict[str, tuple[str, ...]]) -> None:
+    """Give a module the live attributes, and the names listed under each home."""
+    vars(sys.modules[module])["_homes"] = {n: home for home, names in homes.items() for n in names}
+    sys.modules[module].__class__ = _LiveModule

@@ -1,0 +1,53 @@
+"""The default float and TF32 on PyTorch."""
+
+from __future__ import annotations
+
+import sys
+
+from sciconfig._core.protocol import Control, FloatControl, Targets, Undo
+
+
+class Float(FloatControl):
+    #: Mixed precision stores float32. It is ``jit`` that opens the autocast region.
+    _is_mixed = False
+
+    def apply(self, value: str, targets: Targets) -> None:
+        import torch
+
+        torch.set_default_dtype(getattr(torch, "float32" if value == "mixed" else value))
+        self._is_mixed = value == "mixed"
+
+    def name(self) -> str:
+        return str(sys.modules["torch"].get_default_dtype())[len("torch.") :]
+
+    def read(self) -> str:
+        return "mixed" if self._is_mixed and self.name() == "float32" else self.name()
+
+
+class Tf32(Control):
+    """Uses the older flags: once ``fp32_precision`` is written, their getters raise."""
+
+    def apply(self, value: bool, targets: Targets) -> None:
+        self._write(value, value)
+
+    def _write(self, products: bool, convolutions: bool) -> None:
+        import torch
+
+        torch.backends.cuda.matmul.allow_tf32 = products
+        torch.backends.cudnn.allow_tf32 = convolutions
+
+    def _flags(self) -> tuple[bool, bool]:
+        import torch
+
+        products, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+        try:
+            return products.allow_tf32, cudnn.allow_tf32
+        except RuntimeError:
+            return products.fp32_precision == "tf32", cudnn.conv.fp32_precision == "tf32"
+
+    def read(self) -> bool:
+        return any(self._flags())
+
+    def snapshot(self) -> Undo:
+        flags = self._flags()
+        return lambda: self._write(*flags)

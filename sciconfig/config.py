@@ -1,0 +1,56 @@
+"""The setters and the live attributes, where DeepXDE has them: ``config.set_random_seed(0)``."""
+
+from __future__ import annotations
+
+from sciconfig import _lazy
+
+TYPE_CHECKING = False  # As typing's, without the cost of importing it.
+if TYPE_CHECKING:
+    from typing import Any
+
+    from sciconfig._real import Real
+    from sciconfig._setters import (
+        default_float,
+        disable_xla_jit,
+        enable_xla_jit,
+        set_backend,
+        set_default_autodiff,
+        set_default_float,
+        set_deterministic,
+        set_gpu_memory,
+        set_num_threads,
+        set_parallel_scaling,
+        set_random_seed,
+        set_visible_devices,
+    )
+
+backend_name: str
+real: Real
+mixed: bool
+random_seed: int | None
+jax_random_seed: int
+xla_jit: bool | None
+autodiff: str
+parallel_scaling: str | None
+world_size: int
+rank: int
+comm: Any
+hvd: Any
+
+# The live attributes are left out: a star import would freeze them, and load the backend.
+__all__ = [
+    "default_float",
+    "disable_xla_jit",
+    "enable_xla_jit",
+    "set_backend",
+    "set_default_autodiff",
+    "set_default_float",
+    "set_deterministic",
+    "set_gpu_memory",
+    "set_num_threads",
+    "set_parallel_scaling",
+    "set_random_seed",
+    "set_visible_devices",
+]
+
+_lazy.install(__name__, {"_setters": tuple(__all__)})

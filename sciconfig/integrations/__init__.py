@@ -1,0 +1,1 @@
+"""Bridges to argparse, pytest and DeepXDE."""
