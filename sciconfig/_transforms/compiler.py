@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -46,7 +47,7 @@ def _typed(value: Any) -> Any:
         return type(value), tuple(map(_typed, value))
     if isinstance(value, dict):
         return type(value), _typed(list(value.items()))
-    if active.operands().is_data(value) and not hasattr(value, "is_integer"):
+    if active.operands().is_data(value) and not isinstance(value, numbers.Number):
         return [value]  # Unhashable on every backend, as tensors are on most.
     return type(value), value
 

@@ -124,8 +124,8 @@ class _Checked:
         if (
             len(shape) < 2
             or not all(shape[1:])
-            or None not in (rows, shape[0])
-            and rows != shape[0]
+            or (None not in (rows, shape[0])
+            and rows != shape[0])
         ):
             raise InvalidValueError(
                 f"{self.transform} needs a function that maps points (N, d) to (N, m), but "
@@ -135,6 +135,13 @@ class _Checked:
             )
         self.trailing = shape[1:]
         return y if len(shape) == 2 else bkd.reshape(y, (-1, math.prod(self.trailing)))
+
+
+def _empty(name: str, y: Any, dims: list[int]) -> Any:
+    """The result for no points, as on a rank whose share is empty. Not every rule takes them."""
+    for _ in range({"laplacian": 0, "jacobian": 1, "hessian": 2}[name]):
+        y = bkd.stack([y] * len(dims), -1)
+    return y
 
 
 def _pointwise(name: str, f: Field, dims: Dims, mode: str | None, **methods: Method) -> Field:
@@ -158,7 +165,12 @@ def _pointwise(name: str, f: Field, dims: Dims, mode: str | None, **methods: Met
             )
         coordinates = within(chosen or range(shape[1]), shape[1], "dims", "coordinates")
         checked = _Checked(f, name)
-        result = methods[mode or runtime.current["autodiff"] or "reverse"](checked, x, coordinates)
+        method = methods[mode or runtime.current["autodiff"] or "reverse"]
+        result = (
+            method(checked, x, coordinates)
+            if shape[0] != 0
+            else _empty(name, checked(x), coordinates)
+        )
         if len(checked.trailing) == 1:
             return result
         return bkd.reshape(result, (-1, *checked.trailing, *bkd.shape(result)[2:]))

@@ -77,6 +77,10 @@ def _case(name: str, reference: Function | None, *operands: Any, **keywords: Any
     )
 
 
+def _indexing(x: Any, y: Any) -> Any:
+    return x[0, 1] * y[-1] * x[:, :2] + x[1][None, 1:] * y[:1][0] * x[..., 0]
+
+
 def _sparse_product(values: Any, y: Any) -> Any:
     return bkd.sparse_dense_matmul(bkd.sparse_tensor(INDICES, values, (2, 3)), y)
 
@@ -148,6 +152,11 @@ CASES = [
         lambda x, y: (0.1 - x) ** 2 / (y**3 + 9.1) * -x[:, 1:2] + 0.7 / (3 + x) + abs(y),
         (A, ROW),
     ),
+    Case("indexing", _indexing, _indexing, (A, ROW)),
+]
+
+#: The ops that are promised only a first derivative.
+SPECTRAL = [
     _case("norm", np.linalg.norm, A, ord=2),
     _case("norm", np.linalg.norm, CUBE, ord="nuc", axis=(2, 1), keepdims=True),
 ]

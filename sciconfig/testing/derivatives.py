@@ -145,6 +145,7 @@ class DerivativeChecks(Checks):
 
         found = sc.jit(sc.value_and_grad(loss))(np.ones((3, 1)), POINTS[:0])
         same_tree(found, (0, np.zeros((3, 1))))
+        same(sc.hessian(_field, [0, 2], mode)(POINTS[:0]), np.zeros((0, 2, 2, 2)))
 
     def test_inner_derivatives_are_not_confused_with_outer_ones(self) -> None:
         same(sc.grad(lambda x: x * sc.grad(lambda y: x + y)(x))(2.0), 1)

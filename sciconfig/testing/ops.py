@@ -9,10 +9,10 @@ import pytest
 
 import sciconfig as sc
 from sciconfig import backend as bkd
-from sciconfig.testing.cases import ACTIVATIONS, CASES, Case
+from sciconfig.testing.cases import ACTIVATIONS, CASES, SPECTRAL, Case
 from sciconfig.testing.tools import Checks, dtype, gradient, same, slope
 
-_each_case = pytest.mark.parametrize("case", CASES, ids=[case.name for case in CASES])
+_ALL = [*CASES, *SPECTRAL]
 
 
 def _total(op: Any) -> Any:
@@ -20,7 +20,7 @@ def _total(op: Any) -> Any:
 
 
 class OpChecks(Checks):
-    @_each_case
+    @pytest.mark.parametrize("case", _ALL, ids=lambda case: case.name)
     def test_op(self, case: Case) -> None:
         """The value in both float types, from tensors and from arrays."""
         wanted = case.reference(*case.operands)
@@ -32,7 +32,7 @@ class OpChecks(Checks):
                 same(found, wanted, tolerance)
         same(case.op(*case.operands), wanted)
 
-    @_each_case
+    @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
     def test_op_derivatives(self, case: Case) -> None:
         """The gradient, the tangent, and the second derivative in two ways."""
         rng = np.random.default_rng(0)
@@ -65,12 +65,12 @@ class OpChecks(Checks):
 
     def test_float32_derivatives_stay_float32(self) -> None:
         def everything(operands: Any) -> Any:
-            return sum(bkd.reduce_sum(case.op(*xs)) for case, xs in zip(CASES, operands))
+            return sum(bkd.reduce_sum(case.op(*xs)) for case, xs in zip(_ALL, operands))
 
         with sc.override(default_float="float32"):
-            operands = [[x.astype("float32") for x in case.operands] for case in CASES]
+            operands = [[x.astype("float32") for x in case.operands] for case in _ALL]
             single = sc.jit(sc.grad(everything))(operands)
-        for case, grads in zip(CASES, single):
+        for case, grads in zip(_ALL, single):
             assert {dtype(g) for g in grads} == {"float32"}, case.name
             x, *rest = case.operands
             wanted = gradient(lambda x: np.sum(case.reference(x, *rest)), x)  # noqa: B023
@@ -94,7 +94,7 @@ class OpChecks(Checks):
             (bkd.reduce_min, 0.5),
         ]:
             same(sc.grad(_total(op))(x), [wanted] * 2)
-        for op, wanted in [(bkd.elu, 1), (bkd.selu, 1.7580993408473766), (bkd.softplus, 0.25)]:
+        for op, wanted in [(bkd.softplus, 0.25), (bkd.silu, 0.5), (bkd.gelu, np.sqrt(2 / np.pi))]:
             same(sc.grad(_total(sc.grad(_total(op))))(x), [wanted] * 2)
 
     def test_activations_far_from_zero(self) -> None:

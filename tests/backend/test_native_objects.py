@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
+from support import TENSORFLOWS
 
 from sciconfig.testing.tools import same
-from support import TENSORFLOWS
 
 
 @pytest.mark.backends("jax")
 def test_a_jax_variable_can_be_assigned(bkd):
     v = bkd.Variable(1.0)
     v.value = v.value + 2
-    same(bkd.square(v) + np.ones(1) * v + bkd.jax.numpy.add(v.value, v), [18], 1e-6)
+    same(bkd.square(v) + np.ones(1) * v + (v.value + v), [18], 1e-6)
     assert (float(v), np.asarray(v).tolist()) == (3, 3)
 
 

@@ -4,15 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from sciconfig.backend._ops.operands import (
-    dtype_of,
-    inexact,
-    is_inexact,
-    known,
-    native,
-    promote,
-    tensor,
-)
+from sciconfig.backend._ops.operands import inexact, known, native, promote, tensor
 from sciconfig.backend._ops.primitives import Tensor
 
 #: Whole exponents up to this are multiplied out.
@@ -25,16 +17,13 @@ class UnaryOp(Protocol):
 
 def _unary(name: str, doc: str) -> UnaryOp:
     primitive = getattr(native, name)
+    floats: set[Any] = set()
 
     def op(x: Any) -> Tensor:
-        if type(x) in known:
-            # Asking for the dtype first would slow every call for the sake of integer tensors.
-            try:
-                return primitive(x)
-            except Exception:
-                if is_inexact(dtype_of(x)):
-                    raise
-        return primitive(inexact(x))
+        if type(x) not in known or x.dtype not in floats:
+            x = inexact(x)
+            floats.add(x.dtype)
+        return primitive(x)
 
     op.__name__ = op.__qualname__ = name
     op.__doc__ = doc
@@ -53,28 +42,10 @@ erf = _unary("erf", "The error function.")
 lgamma = _unary("lgamma", "The logarithm of the gamma function's magnitude.")
 sigmoid = _unary("sigmoid", "``1 / (1 + exp(-x))``.")
 softplus = _unary("softplus", "``log(1 + exp(x))``, without overflow.")
-
-
-def _activation(name: str, doc: str) -> UnaryOp:
-    """An op that may be composed of arithmetic, which would take integers without complaint."""
-    primitive = getattr(native, name)
-    floats: set[Any] = set()
-
-    def op(x: Any) -> Tensor:
-        if type(x) not in known or x.dtype not in floats:
-            x = inexact(x)
-            floats.add(x.dtype)
-        return primitive(x)
-
-    op.__name__ = op.__qualname__ = name
-    op.__doc__ = doc
-    return op
-
-
-silu = _activation("silu", "``x * sigmoid(x)``.")
-gelu = _activation("gelu", "``x`` times the normal distribution function: the exact form.")
-elu = _activation("elu", "``x`` where it is positive, else ``exp(x) - 1``.")
-selu = _activation("selu", "The scaled exponential linear unit.")
+silu = _unary("silu", "``x * sigmoid(x)``.")
+gelu = _unary("gelu", "``x`` times the normal distribution function: the exact form.")
+elu = _unary("elu", "``x`` where it is positive, else ``exp(x) - 1``.")
+selu = _unary("selu", "The scaled exponential linear unit.")
 
 
 def relu(x: Any) -> Tensor:

@@ -11,22 +11,24 @@ from paddle.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 from sciconfig.backend._ops.matrices import with_vectors
 from sciconfig.backend._ops.primitives import DTYPES, Tensor, Unary
+from sciconfig.backend._paddle import rules
 
 lib = paddle
 dtypes = {name: getattr(paddle, name) for name in (*DTYPES, "bfloat16")}
 _NAMES = {getattr(paddle, name): name for name in (*dtypes, "complex64", "complex128")}
 
-is_tensor, default_float, cast = paddle.is_tensor, paddle.get_default_dtype, paddle.cast
+is_tensor, default_float = paddle.is_tensor, paddle.get_default_dtype
 zeros, ones, zeros_like, ones_like = paddle.zeros, paddle.ones, paddle.zeros_like, paddle.ones_like
 reshape, transpose, broadcast_to = paddle.reshape, paddle.transpose, paddle.broadcast_to
 expand_dims, squeeze, flip, roll = paddle.unsqueeze, paddle.squeeze, paddle.flip, paddle.roll
 concat, stack = paddle.concat, paddle.stack
-sin, cos, sinh, cosh, tanh = paddle.sin, paddle.cos, paddle.sinh, paddle.cosh, paddle.tanh
-exp, expm1, log, sqrt = paddle.exp, paddle.expm1, paddle.log, paddle.sqrt
-erf, lgamma, sigmoid = paddle.erf, paddle.lgamma, functional.sigmoid
-abs, pow, atan2, where, cumsum = paddle.abs, paddle.pow, paddle.atan2, paddle.where, paddle.cumsum
-matmul, solve = with_vectors(paddle.matmul, paddle.unsqueeze), paddle.linalg.solve
-mean, min, max = paddle.mean, paddle.amin, paddle.amax
+sin, cos, sinh, cosh, tanh = paddle.sin, paddle.cos, rules.sinh, rules.cosh, paddle.tanh
+exp, expm1, log, sqrt = paddle.exp, rules.expm1, paddle.log, paddle.sqrt
+erf, lgamma, sigmoid = paddle.erf, rules.lgamma, functional.sigmoid
+abs, pow, atan2, where, cumsum = paddle.abs, paddle.pow, rules.atan2, paddle.where, paddle.cumsum
+matmul, solve = with_vectors(paddle.matmul, paddle.unsqueeze), rules.solve
+mean, min, max = paddle.mean, rules.extreme(paddle.amin), rules.extreme(paddle.amax)
+softplus, singular_values = rules.softplus, rules.singular_values
 
 
 def is_gpu_available() -> bool:
@@ -58,19 +60,18 @@ def stop_gradient(x: Tensor) -> Tensor:
     return x.detach()
 
 
-def softplus(x: Tensor) -> Tensor:
-    return functional.softplus(x, 1, 40)
+def cast(x: Tensor, dtype: str) -> Tensor:
+    # Paddle would pass a gradient through the rounding to an integer.
+    return paddle.cast(x if "float" in dtype or "complex" in dtype else x.detach(), dtype)
 
 
 def sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     return paddle.sum(x, axis, keepdim=keepdims)
 
 
-def singular_values(x: Tensor) -> Tensor:
-    return paddle.linalg.svd(x)[1]
-
-
 def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:
+    if not len(indices):  # Paddle refuses a tensor without entries.
+        indices, values = np.zeros((1, len(shape)), np.int64), paddle.zeros([1], values.dtype)
     matrix = paddle.sparse.sparse_coo_tensor(indices.T.copy(), values.detach(), shape)
     matrix.entries = paddle.to_tensor(indices.T.copy()), values
     return matrix
@@ -90,8 +91,6 @@ def sparse_matmul(x: Any, y: Tensor) -> Tensor:
     # paddle.sparse.matmul has no CPU kernel and no second derivative.
     where, values = getattr(x, "entries", None) or (x.indices(), x.values())
     result = paddle.zeros([x.shape[0], y.shape[1]], y.dtype)
-    if 0 in values.shape:
-        return result
     terms = values.astype(y.dtype).unsqueeze(1) * paddle.gather(y, where[1])
     return paddle.scatter_nd_add(result, where[0].unsqueeze(1), terms)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import paddle
@@ -13,6 +15,8 @@ from sciconfig.backend._interface import Tensors
 from sciconfig.backend._ops.primitives import Tensor
 from sciconfig.backend._taped import Tape
 
+#: ``paddle.grad`` keeps its state in a global, and crashes when two threads are inside it.
+_engine = threading.RLock()
 
 #: The nodes of our latest leaves, by address. Holding a node keeps its address from being used
 #: again. One that is dropped counts as the user's, which costs time and changes no result.
@@ -44,11 +48,31 @@ def _is_foreign(tensors: Tensors) -> bool:
     return False
 
 
-def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
-    # Without this, some rules have no derivative and others a wrong one. It holds for one
-    # thread, and stays on for the user's own backward through our results.
+@contextmanager
+def composite_rules() -> Iterator[None]:
+    """Build gradients of ops that have gradients themselves, in this thread.
+
+    Without this, some of Paddle's rules have no derivative and others a wrong one.
+    """
+    before = core._is_eager_prim_enabled()
     core.set_prim_eager_enabled(True)
-    grads: Sequence[Any] = paddle.grad(ys, xs, given, retain, keep, allow_unused=True)
+    # The composite rule for x[0] gives 1 whatever the cotangent. The native one nests.
+    core._add_skip_comp_ops("slice_grad")
+    try:
+        yield
+    finally:
+        core.set_prim_eager_enabled(before)
+
+
+def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
+    cotangents: dict[int, Tensor] = {}  # Paddle refuses an output that is named twice.
+    for y, g in zip(ys, given):
+        # It would make a leaf of its own for a constant cotangent, which would look foreign.
+        g = _leaf(g) if keep and g.stop_gradient else g
+        cotangents[id(y)] = cotangents[id(y)] + g if id(y) in cotangents else g
+    ys, given = list({id(y): y for y in ys}.values()), list(cotangents.values())
+    with _engine, composite_rules() if keep else nullcontext():
+        grads: Sequence[Any] = paddle.grad(ys, xs, given, retain, keep, allow_unused=True)
     return grads
 
 

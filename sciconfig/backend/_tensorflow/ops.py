@@ -89,6 +89,6 @@ def sparse_matmul(x: Any, y: Tensor) -> Tensor:
 def regularizer(l1: float | None, l2: float | None, penalty: Unary) -> Any:
     factors = {name: value for name, value in (("l1", l1), ("l2", l2)) if value is not None}
     base = getattr(tf.keras.regularizers, "".join(factors).upper())
-    # Keras saves it under its base's name, so a model loads without sciconfig.
-    members = {"__call__": lambda self, x: penalty(x), "__module__": base.__module__}
+    # Under its base's name, it is saved as one of Keras's own and loads without sciconfig.
+    members = {"__call__": lambda self, x: penalty(x), "__module__": "keras.regularizers"}
     return type(base.__name__, (base,), members)(**factors)

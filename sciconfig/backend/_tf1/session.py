@@ -27,10 +27,10 @@ class _Owned:
 
 def owned(graph: Any) -> _Owned:
     """Our state for a graph. It is kept on the graph, so that the two are freed together."""
-    try:
-        state: _Owned = graph._sciconfig
-    except AttributeError:
-        state = vars(graph).setdefault("_sciconfig", _Owned())
+    if not hasattr(graph, "_sciconfig"):
+        with _lock:
+            graph._sciconfig = getattr(graph, "_sciconfig", None) or _Owned()
+    state: _Owned = graph._sciconfig
     return state
 
 

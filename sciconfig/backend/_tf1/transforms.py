@@ -61,7 +61,7 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
 
         def call(xs: Tensors) -> tuple[Tensors, Any]:
             session.session(graph)
-            return run(*xs), static
+            return [np.asarray(y) for y in run(*xs)], static
 
         return call
 

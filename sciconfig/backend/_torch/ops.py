@@ -83,7 +83,9 @@ def max(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
 
 def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:
     where = torch.as_tensor(indices.T.copy(), device=values.device)
-    return torch.sparse_coo_tensor(where, values, shape, check_invariants=False)
+    matrix = torch.sparse_coo_tensor(where, values, shape, check_invariants=False)
+    matrix.entries = where, values
+    return matrix
 
 
 def is_sparse(x: Any) -> bool:
@@ -95,4 +97,9 @@ def to_dense(x: Any) -> Tensor:
 
 
 def sparse_matmul(x: Any, y: Tensor) -> Tensor:
-    return torch.sparse.mm(x.to(y.dtype), y)
+    if not (x.requires_grad and hasattr(x, "entries")):
+        return torch.sparse.mm(x.to(y.dtype), y)
+    # The native product's second derivative silently leaves out the values.
+    (rows, columns), values = x.entries
+    terms = values.to(y.dtype)[:, None] * y[columns]
+    return y.new_zeros((x.shape[0], y.shape[1])).index_add(0, rows, terms)

@@ -1,0 +1,80 @@
+"""The main job: examples/solve.py."""
+
+import importlib.util
+import json
+import sys
+
+import pytest
+from support import ROOT
+
+import sciconfig as sc
+
+SCRIPT = ROOT / "examples" / "solve.py"
+
+
+@pytest.fixture
+def solve(bkd, monkeypatch):
+    """The script as a module, so that no test pays for another import of the framework."""
+    monkeypatch.setattr(sc, "set_defaults", lambda **_: None)  # It would outlast the test.
+    spec = importlib.util.spec_from_file_location("solve", SCRIPT)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+
+    def run(capsys, *flags, **settings):
+        monkeypatch.setattr(sys, "argv", ["solve.py", "--json", *flags])
+        with sc.override(random_seed=0, **settings):
+            module.main()
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def in_a_process(sandbox, *flags, **variables):
+    return sandbox.run(sys.executable, SCRIPT, *flags, DDE_BACKEND="numpy", **variables)
+
+
+def test_with_no_flags_the_error_is_below_one_percent(solve, capsys, backend):
+    result = solve(capsys)
+    assert (result["backend"], result["default_float"]) == (backend, "float32")
+    assert result["error"] < 1e-2
+    assert result["final_loss"] < result["first_loss"] / 100
+
+
+def test_the_loss_after_20_steps_is_that_of_numpy(solve, capsys, sandbox):
+    done = in_a_process(sandbox, "--json", "--steps", 20, SCICONFIG_DEFAULT_FLOAT="float64")
+    wanted = json.loads(done.stdout)
+    for mode in ("reverse", "forward"):
+        found = solve(capsys, "--steps", "20", default_float="float64", autodiff=mode)
+        for key in ("first_loss", "final_loss", "error"):
+            # Half the allowance each, so that any two backends agree to 1e-9.
+            assert found[key] == pytest.approx(wanted[key], rel=0, abs=5e-10)
+
+
+@pytest.mark.backends("tensorflow.compat.v1")
+def test_training_does_not_grow_the_graph(solve, capsys, bkd):
+    sizes = []
+    for steps in ("2", "30"):
+        with bkd.tf.Graph().as_default() as graph:
+            solve(capsys, "--steps", steps)
+        sizes.append(len(graph.get_operations()))
+    assert sizes[0] == sizes[1]
+
+
+def test_flags_output_and_the_seed_variable(sandbox):
+    flags = ("--json", "--steps", 3, "--dim", 3, "--points", 5)
+    done = in_a_process(sandbox, *flags, "--plot", "u.png")
+    (line,) = done.stdout.splitlines()
+    result = json.loads(line)
+    keys = "backend default_float world_size first_loss final_loss error"
+    assert (list(result), result["world_size"]) == (keys.split(), 1)
+    assert "3/3" in done.stderr
+    assert (sandbox.cwd / "u.png").read_bytes().startswith(b"\x89PNG")
+    for seed, equal in ((0, True), (1, False)):
+        other = json.loads(in_a_process(sandbox, *flags, SCICONFIG_RANDOM_SEED=seed).stdout)
+        assert (other == result) is equal
+
+
+def test_a_bad_flag_gets_no_traceback(sandbox):
+    done = in_a_process(sandbox, "--steps", 0, check=False)
+    assert done.returncode == 2
+    assert "--steps: 0 is not 1 or more" in done.stderr
