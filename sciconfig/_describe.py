@@ -30,7 +30,7 @@ def _versions(spec: BackendSpec) -> dict[str, str]:
     }
 
 
-def _devices() -> list[dict[str, Any]] | None:
+def devices() -> list[dict[str, Any]] | None:
     with suppress(BackendUnavailableError):
         return [
             {"device": str(device), **{key: getattr(device, key) for key in _FACTS}}
@@ -77,7 +77,7 @@ def describe() -> dict[str, Any]:
     return {
         "backend": spec.name,
         "versions": _versions(spec),
-        "devices": _devices(),
+        "devices": devices(),
         "parallel": {
             "launcher": launch.launcher,
             "engine": runtime.engine(),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 from sciconfig._core import environment, randomness, registry, tracing
@@ -41,6 +41,8 @@ class Runtime:
         #: Kept from the load on. Until then each write reads them afresh.
         self.sources: Sources | None = None
         self.stated: Stated = {}
+        #: Entered around each write that reaches the framework. ``sciconfig run`` sets it.
+        self.around_apply: Callable[[Plan], AbstractContextManager[Any]] = nullcontext
         self._choice = Choice()
         self._closed: dict[str, str] = {}
         self._drivers: dict[str, Driver] = {}
@@ -205,11 +207,12 @@ class Runtime:
         plan = Plan(spec, self._merge(stated, sources, backend), self.plan)
         self._refuse_closed(plan)
         # Asked for by name, a value is applied even if it was ours already: a seed restarts.
-        again = {e.name for e in written if e.level >= Level.FLAG and plan.entries[e.name] is e}
+        again = {e.name for e in written if e.level >= Level.FLAG and plan.entries[e.name] == e}
         with ExitStack() as undo:
             undo.callback(environment.write, environment.written())
             if load or self.loaded:
-                self._apply(plan, again, undo, leaving)
+                with self.around_apply(plan):
+                    self._apply(plan, again, undo, leaving)
             else:
                 self._stage(plan, again, undo)
             self._warn(plan, stated, sources, again)

@@ -6,6 +6,7 @@ import os
 
 from sciconfig._core import files, registry
 from sciconfig._core.entries import Entry, Level
+from sciconfig._core.files import ConfigFile
 from sciconfig._core.messages import show, suggest, warn_once
 from sciconfig._core.parsers import clean, fold
 from sciconfig._core.protocol import BackendSpec
@@ -31,13 +32,19 @@ def read_variables() -> dict[str, tuple[str, str]]:
 
 
 class Sources:
+    #: When set, these stand in for the files on disk: a script may change its folder.
+    pinned_files: list[ConfigFile] | None = None
+
     def __init__(self) -> None:
         self.variables = read_variables()
         self._warn_of_misspellings()
+        #: Lowest precedence first.
+        self.files = self._read_files() if self.pinned_files is None else self.pinned_files
+
+    def _read_files(self) -> list[ConfigFile]:
         named = self.variables.get(FILE_VARIABLE)
         project = files.named_file(named[1], named[0]) if named else files.project_file()
-        #: Lowest precedence first.
-        self.files = [file for file in (files.user_file(), project) if file is not None]
+        return [file for file in (files.user_file(), project) if file is not None]
 
     def _warn_of_misspellings(self) -> None:
         endings = [name[len(_PREFIX) :] for name in _OURS]

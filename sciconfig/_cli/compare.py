@@ -1,0 +1,157 @@
+"""``sciconfig compare``: run a script on several backends, and compare what it records."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import secrets
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from sciconfig._cli import differences, output, records, script
+from sciconfig._cli.output import Cell, Printer, Styled, text_of
+from sciconfig._cli.records import Record
+from sciconfig._core import launcher, registry
+from sciconfig._core.entries import Entry, Level
+from sciconfig._core.sources import Sources
+from sciconfig.errors import ConfigError, InvalidValueError, UnsupportedError
+from sciconfig.integrations.argparse import flag_entries
+
+_LINES_OF_A_FAILURE = 20
+#: Runs that differ in one of these are not the same experiment.
+_MUST_MATCH = ("random_seed", "default_float")
+
+
+class _Run(NamedTuple):
+    backend: str
+    seconds: float
+    record: Record | None
+    #: Why its values do not count, or an empty string.
+    failure: str
+    last_lines: list[str]
+
+
+def _backends(args: argparse.Namespace) -> list[str]:
+    if hasattr(args, "backend"):
+        raise InvalidValueError(
+            "compare takes --backends, a list such as numpy,jax, not --backend."
+        )
+    if args.backends is None:
+        installed = registry.installed()
+        # NumPy is the one built-in backend that DeepXDE does not have.
+        return [s.name for s in installed if not (args.deepxde and s == registry.built_in()[0])]
+    words = args.backends.replace(",", " ").split() or [args.backends]
+    entries = (Entry("backend", word, Level.FLAG, "--backends", "--backends") for word in words)
+    return list(dict.fromkeys(entry.parsed().value for entry in entries))
+
+
+def _last_lines(path: str) -> list[str]:
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - 2**14))
+        text = re.sub(r"\033\[[0-9;?]*[A-Za-z]", "", file.read().decode(errors="replace"))
+    return [line for line in text.splitlines() if line.strip()][-_LINES_OF_A_FAILURE:]
+
+
+def _wait(command: list[str], log: str, label: str) -> int:
+    """Run a command to its end, with its time and its latest line on a terminal."""
+    printer, start = Printer(sys.stderr), time.perf_counter()
+    with open(log, "wb") as file:
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+    try:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return child.wait(0.2)
+            latest = "".join(_last_lines(log)[-1:]).expandtabs(1)
+            printer.status(f"{label}  {time.perf_counter() - start:.0f} s  {latest}")
+    finally:
+        printer.status("")
+        child.kill()
+        child.wait()
+
+
+def _run(backend: str, label: str, words: list[str]) -> _Run:
+    with tempfile.TemporaryDirectory(prefix="sciconfig-") as folder:
+        path, log = os.path.join(folder, "run.json"), os.path.join(folder, "output")
+        ours = ["-u", "-m", "sciconfig", "run", f"--backend={backend}", f"--record={path}"]
+        start = time.perf_counter()
+        status = _wait([sys.executable, *ours, *words], log, label)
+        seconds, record, failure = time.perf_counter() - start, None, ""
+        with suppress(ConfigError):
+            record = records.read(path)
+        if status:
+            failure = f"exit status {status}" if status > 0 else f"killed by signal {-status}"
+        elif record is None or record.exit_status is None:
+            failure = "ended without saving its values"
+        elif record.backend != backend:
+            failure = f"the script chose {record.backend}"
+        return _Run(backend, seconds, record, failure, _last_lines(log))
+
+
+def _run_all(args: argparse.Namespace, backends: list[str]) -> list[_Run]:
+    """One after another, so that no run's time depends on the others."""
+    flags = [f"{entry.source}={entry.value}" for entry in flag_entries(args)]
+    flags += ["--deepxde"] * args.deepxde + [f"--drawn-seed={secrets.randbits(32)}"]
+    printer, runs = Printer(sys.stderr), []
+    for number, backend in enumerate(backends, 1):
+        label = f"[{number}/{len(backends)}] {backend}"
+        if not output.is_terminal(sys.stderr):
+            printer.line(label)
+        run = _run(backend, label, [*flags, "--", *args.script])
+        if run.failure:
+            printer.line(Styled(f"{backend} failed: {run.failure}", "bad"))
+            for line in run.last_lines:
+                printer.line("    ", line)
+        runs.append(run)
+    return runs
+
+
+def _setting(run: _Run, name: str) -> str:
+    return text_of(run.record.settings[name]["value"]) if run.record else "-"
+
+
+def _report(printer: Printer, runs: list[_Run], args: argparse.Namespace) -> bool:
+    rows: list[list[Cell]] = []
+    for run in runs:
+        versions = run.record.versions if run.record else {}
+        version = text_of(versions.get(registry.find(run.backend).framework))
+        result = Styled(f"FAILED: {run.failure}", "bad") if run.failure else Styled("ok", "good")
+        settings = [_setting(run, name) for name in _MUST_MATCH]
+        rows.append([run.backend, version, *settings, f"{run.seconds:.1f} s", result])
+    printer.table(["Backend", "Version", "Seed", "Float", "Time", ""], rows)
+    printer.line()
+
+    values = {run.backend: run.record.values for run in runs if run.record and not run.failure}
+    problems = []
+    if len(values) < len(runs):
+        problems.append(f"{len(runs) - len(values)} of {len(runs)} runs failed.")
+    if any(values.values()):
+        differing = differences.report(printer, values, args.rtol, args.atol)
+        printer.line()
+        if differing:
+            problems.append(f"The backends differ in {differing} of the values.")
+    elif values:
+        problems.append("Nothing was recorded. Call sciconfig.record(name=value) in the script.")
+    success = f"All {len(runs)} backends agree." if len(runs) > 1 else "Only one backend ran."
+    printer.line(Styled(" ".join(problems), "bad") if problems else Styled(success, "good"))
+    return not problems
+
+
+def command(args: argparse.Namespace) -> int:
+    script.read(args.script)
+    if launcher.current().size > 1:
+        raise UnsupportedError(
+            "compare starts one process for each backend. Run it without a launcher. To compare "
+            "rank counts, use `sciconfig run --record`, and then `--replay` under the launcher."
+        )
+    with output.plain_warnings():
+        Sources()  # A broken file is one mistake, and not a failure of every backend.
+    backends = _backends(args)
+    # Leave as on Ctrl-C, so that the child ends and the folder goes.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    return 0 if _report(Printer(sys.stdout), _run_all(args, backends), args) else 1
