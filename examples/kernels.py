@@ -1,0 +1,166 @@
+"""Three functions from reinforcement learning, each in a plain form and as a fast kernel.
+
+    DDE_BACKEND=pytorch python examples/kernels.py
+
+The script verifies each kernel against its plain form. All of it runs on every backend.
+"""
+
+from collections import namedtuple
+
+import numpy as np
+
+import sciconfig as sc
+from sciconfig import backend as bkd
+from sciconfig import kernels
+
+#: Each field is (T, B): T steps of B environments. ``done`` is 1 where an episode ends.
+Rollout = namedtuple("Rollout", "value next_value reward done")
+
+
+def rollout_shape(args, kwargs):
+    return args[0].reward.shape
+
+
+# The plain forms say what is computed.
+
+
+@kernels.accelerate(shape_fn=rollout_shape, namedtuple_data=True)
+def gae(data, gamma=0.99, lambda_=0.97):
+    """Generalised advantage estimation."""
+    discount = gamma * (1 - data.done)
+    error = data.reward + discount * data.next_value - data.value
+    decay = lambda_ * discount
+    advantage, advantages = 0.0, []
+    for t in reversed(range(bkd.shape(error)[0])):
+        advantage = error[t] + decay[t] * advantage
+        advantages.append(advantage)
+    return bkd.stack(advantages[::-1], 0)
+
+
+@kernels.accelerate(shape_fn=rollout_shape, namedtuple_data=True)
+def td_lambda_loss(data, gamma=0.9, lambda_=0.8):
+    """Half the mean square distance from the values to their lambda-returns."""
+    discount = gamma * (1 - data.done)
+    target, targets = data.next_value[-1], []
+    for t in reversed(range(bkd.shape(discount)[0])):
+        ahead = (1 - lambda_) * data.next_value[t] + lambda_ * target
+        target = data.reward[t] + discount[t] * ahead
+        targets.append(target)
+    returns = bkd.stop_gradient(bkd.stack(targets[::-1], 0))
+    return 0.5 * bkd.reduce_mean(bkd.square(returns - data.value))
+
+
+def scatter_shape(args, kwargs):
+    layer, x = args[:2]
+    return *x.shape, layer.height, layer.width, layer.mode
+
+
+class Scatter:
+    """Puts the features of entities onto a map. In one cell they "add", or the last "cover"s."""
+
+    def __init__(self, height, width, mode="add"):
+        if mode not in ("add", "cover"):
+            raise ValueError(f"mode = {mode!r} is neither 'add' nor 'cover'.")
+        self.height, self.width, self.mode = height, width, mode
+
+    @kernels.accelerate(shape_fn=scatter_shape, is_cls_method=True)
+    def __call__(self, x, location):
+        """From features (B, M, N) and integer (row, column) pairs (B, M, 2) to (B, N, H, W)."""
+        batch, entities, features = bkd.shape(x)
+        cells = bkd.as_tensor(np.arange(self.height * self.width, dtype="int32"))
+        grid = bkd.zeros((batch, features, self.height * self.width), x.dtype)
+        for m in range(entities):
+            here = one_hot(location[:, m : m + 1], self.width, cells, x.dtype)
+            if self.mode == "cover":
+                grid = grid * (1 - here)
+            grid = grid + x[:, m, :, None] * here
+        return bkd.reshape(grid, (batch, features, self.height, self.width))
+
+
+def one_hot(location, width, cells, dtype):
+    """From (B, M, 2) to (B, M, cells)."""
+    location = bkd.cast(location, "int32")
+    cell = location[:, :, :1] * width + location[:, :, 1:]
+    return bkd.cast(bkd.abs(cell - cells) < 1, dtype)
+
+
+# The kernels compute the same in fewer, larger ops.
+
+
+def discounted_sums(terms, decay):
+    """``y[t] = terms[t] + decay[t] * y[t + 1]``, in a number of ops that grows as log(T).
+
+    Two steps in a row are again one step of this form. So the even rows are the answer to a
+    problem of half the length, and each odd row is one step from the even row after it.
+    """
+    steps, batch = bkd.shape(terms)
+    if steps == 1:
+        return terms
+    zero = bkd.zeros_like(terms[:1])
+    if steps % 2:
+        return discounted_sums(bkd.concat([terms, zero], 0), bkd.concat([decay, zero], 0))[:-1]
+    odd_terms, odd_decay, even_decay = terms[1::2], decay[1::2], decay[::2]
+    even = discounted_sums(terms[::2] + even_decay * odd_terms, even_decay * odd_decay)
+    odd = odd_terms + odd_decay * bkd.concat([even[1:], zero], 0) if steps > 2 else odd_terms
+    return bkd.reshape(bkd.concat([even, odd], 1), (steps, batch))
+
+
+def gae_kernel(steps, batch):
+    def kernel(value, next_value, reward, done, gamma, lambda_):
+        discount = gamma * (1 - done)
+        return discounted_sums(reward + discount * next_value - value, lambda_ * discount)
+
+    return kernel
+
+
+def td_lambda_kernel(steps, batch):
+    def kernel(value, next_value, reward, done, gamma, lambda_):
+        discount = gamma * (1 - done)
+        # The last step has no return after it, so its next value counts in full.
+        ahead = bkd.concat([(1 - lambda_) * next_value[:-1], next_value[-1:]], 0)
+        returns = discounted_sums(reward + discount * ahead, lambda_ * discount)
+        return 0.5 * bkd.reduce_mean(bkd.square(bkd.stop_gradient(returns) - value))
+
+    return kernel
+
+
+class ScatterKernel:
+    def __init__(self, batch, entities, features, height, width, mode):
+        self.shape, self.mode = (batch, features, height, width), mode
+        self.cells = bkd.as_tensor(np.arange(height * width, dtype="int32"))
+
+    def __call__(self, x, location):
+        here = one_hot(location, self.shape[-1], self.cells, x.dtype)
+        if self.mode == "cover":
+            later = bkd.sum(here, 1, keepdims=True) - bkd.cumsum(here, 1)
+            here = here * bkd.cast(later < 0.5, x.dtype)
+        return bkd.reshape(bkd.matmul(bkd.transpose(x, (0, 2, 1)), here), self.shape)
+
+
+kernels.register("gae", gae_kernel)
+kernels.register("td_lambda_loss", td_lambda_kernel)
+kernels.register("Scatter", ScatterKernel)
+
+
+def random_rollout(steps, batch, rng):
+    value, reward = rng.normal(size=(steps + 1, batch)), rng.normal(size=(steps, batch))
+    done = rng.uniform(size=(steps, batch)) < 0.1
+    return Rollout(*map(bkd.as_real, (value[:-1], value[1:], reward, done)))
+
+
+def main():
+    sc.set_defaults(kernels="verify", random_seed=0)
+    rng = sc.rng("example")
+    data = random_rollout(12, 4, rng)
+    x = bkd.as_real(rng.normal(size=(2, 5, 3)))
+    location = bkd.as_tensor(rng.integers(0, 2, size=(2, 5, 2)))
+    for name, result in [
+        ("gae", gae(data)),
+        ("td_lambda_loss", td_lambda_loss(data, lambda_=0.7)),
+        ("Scatter", Scatter(2, 3, "cover")(x, location)),
+    ]:
+        print(f"{name:15} sum {bkd.to_numpy(result).sum():9.4f}  {kernels.cache_info(name)}")
+
+
+if __name__ == "__main__":
+    main()

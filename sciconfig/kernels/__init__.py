@@ -1,0 +1,22 @@
+"""Swap a plain, portable function for a kernel built for the shapes at hand.
+
+Nothing is swapped until the ``kernels`` setting is "on" or "verify". Importing this package,
+decorating and registering load no framework.
+"""
+
+from sciconfig.kernels._cache import CacheInfo, cache_info, clear
+from sciconfig.kernels._decorator import accelerate
+from sciconfig.kernels._factories import register
+from sciconfig.kernels._verify import KernelMismatchError
+
+hpc_wrapper = accelerate
+
+__all__ = [
+    "CacheInfo",
+    "KernelMismatchError",
+    "accelerate",
+    "cache_info",
+    "clear",
+    "hpc_wrapper",
+    "register",
+]

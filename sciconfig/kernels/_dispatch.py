@@ -1,0 +1,258 @@
+"""Takes one call of an accelerated function to its kernel, or back to the plain function."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from sciconfig._core.messages import log, show
+from sciconfig._core.runtime import runtime
+from sciconfig._transforms import active
+from sciconfig.errors import InvalidValueError
+from sciconfig.kernels import _compiled, _factories, _keys
+from sciconfig.kernels._arguments import Layout, Parameters, Values
+from sciconfig.kernels._cache import Cache, Entry, cache_of
+from sciconfig.kernels._support import support
+from sciconfig.kernels._verify import Comparison, KernelMismatchError, Mismatch
+
+ShapeFn = Callable[[Any, Any], Any]
+
+_current = runtime.current
+_PLAIN = "The plain function runs instead."
+
+
+class Dispatcher:
+    def __init__(self, f: Callable[..., Any], shape_fn: ShapeFn | None, parameters: Parameters):
+        self.f, self.shape_fn, self.parameters = f, shape_fn, parameters
+        self.is_method = bool(parameters.skipped)
+        self.attribute: str = getattr(f, "__name__", type(f).__name__)
+        owners = getattr(f, "__qualname__", "").split(".")[-2:-1]
+        self.name = owners[0] if self.is_method and owners else self.attribute
+        cache_of(self.name)
+        self._layouts: dict[Hashable, Layout] = {}
+        #: For each class of ``self``: the registry's version, the cache and the factory.
+        self._targets: dict[type | None, tuple[int, Cache, Any]] = {}
+
+    def call(self, args: Values, kwargs: dict[str, Any]) -> Any:
+        pattern = (len(args), *kwargs) if kwargs else len(args)
+        layout = self._layouts.get(pattern) or self._add_layout(pattern, len(args), kwargs)
+        if layout is None:
+            return self.f(*args, **kwargs)
+        values = (*args, *kwargs.values(), *layout.defaults) if kwargs else args + layout.defaults
+        owner = None
+        if self.is_method:
+            owner = args[0] if isinstance(args[0], type) else type(args[0])
+        target = self._targets.get(owner)
+        if target is None or target[0] != _factories.version:
+            target = self._add_target(owner)
+        _, cache, factory = target
+
+        everything = layout.everything(values)
+        if factory is None and not _compiled.is_worthwhile(everything):
+            cache.count_fallback()
+            return self.f(*args, **kwargs)
+        settings: Any = runtime.trace_key()
+        kinds = _keys.kinds(everything, settings[-1])
+        try:
+            if self.shape_fn is None:
+                shape = _keys.shapes(everything)
+            elif layout.as_positions is None:
+                shape = self.shape_fn(args, kwargs)
+            else:
+                shape = self._shape_by_position(layout, values, args, kwargs)
+        except Exception as error:
+            result = self.f(*args, **kwargs)  # If the arguments are at fault, it says so best.
+            self._give_up(cache, "has no shape to be built from", error)
+            cache.count_fallback()
+            return result
+
+        graph = support().graph
+        scope = graph and graph()
+        if factory is None and self.is_method:
+            scope = scope, _compiled.state(args[0])
+        try:
+            key = self, tuple(shape), kinds, settings, scope
+            entry = cache.entries.get(key)
+        except TypeError:
+            key = self, self._hashable(shape), kinds, settings, scope
+            entry = cache.entries.get(key)
+
+        if entry is not None and len(cache.entries) <= _current["kernel_cache_size"]:
+            entry.used = next(cache.clock)
+        else:
+            entry = cache.find(key, lambda: self._build(cache, shape, layout, values))
+        if entry is not None and entry.is_ready and not entry.is_compiled:
+            return self._run(cache, entry, layout, values)
+        if entry is None:
+            cache.count_fallback()
+            return self.f(*args, **kwargs)
+        return self._run_with_care(cache, key, entry, layout, values)
+
+    # The parts of a key
+
+    def _add_layout(self, pattern: Hashable, count: int, kwargs: Any) -> Layout | None:
+        """None for a call that the plain function will refuse, or that has no ``self``."""
+        if count < self.parameters.skipped:
+            return None
+        try:
+            layout = Layout(self.parameters, count, list(kwargs))
+        except TypeError:
+            return None
+        return self._layouts.setdefault(pattern, layout)
+
+    def _add_target(self, owner: type | None) -> tuple[int, Cache, Any]:
+        """The nearest class that has a kernel, of those whose method is this very function."""
+        version, names = _factories.version, [self.name]
+        if owner is not None:
+            names = [kind.__name__ for kind in owner.__mro__ if self._is_method_of(kind)] or names
+        name = next((name for name in names if _factories.find(name) is not None), names[-1])
+        target = self._targets[owner] = version, cache_of(name), _factories.find(name)
+        return target
+
+    def _is_method_of(self, kind: type) -> bool:
+        method: Any = getattr(kind, self.attribute, None)
+        return inspect.unwrap(getattr(method, "__func__", method)) is inspect.unwrap(self.f)
+
+    def _shape_by_position(self, layout: Layout, values: Values, args: Values, kwargs: Any) -> Any:
+        """Required arguments reach ``shape_fn`` by position, unless it asks for one by name."""
+        assert self.shape_fn and layout.as_positions
+        try:
+            others = {name: kwargs[name] for name in layout.other_keywords}
+            return self.shape_fn(layout.as_positions(values), others)
+        except KeyError:
+            return self.shape_fn(args, kwargs)
+
+    def _hashable(self, shape: Any) -> Hashable:
+        try:
+            return _keys.hashable(tuple(shape))
+        except TypeError:
+            raise InvalidValueError(
+                f"The shape_fn of {self.name} gave {show(shape)}, which cannot key a kernel. "
+                "Return a tuple or a list of numbers, strings and other hashable values."
+            ) from None
+
+    # Building
+
+    def _give_up(self, cache: Cache, what: str, error: Exception) -> None:
+        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}".rstrip(".")
+        cache.warn_once((self, what), f"The kernel for {cache.name} {what} ({cause}). {_PLAIN}")
+
+    def _build(self, cache: Cache, shape: Any, layout: Layout, values: Values) -> Entry | None:
+        factory, everything = _factories.find(cache.name), layout.everything(values)
+        what = f"cannot be imported from {factory}"
+        try:
+            with support().untraced():
+                make = None if factory is None else _factories.load(factory)
+                what = "cannot be built"
+                if make is None:
+                    head = values[: self.parameters.skipped]
+                    return Entry(_compiled.build(self.f, head, everything), is_compiled=True)
+                if _keys.is_unknown(shape, everything):
+                    raise ValueError(f"the graph does not know all of the shape {tuple(shape)}")
+                entry = Entry(make(*shape), is_compiled=False)
+                if not callable(entry.kernel):
+                    raise TypeError(f"its factory gave {show(entry.kernel)}, not a callable")
+                self._place(entry.kernel, everything)
+                self._fit(entry, layout, values)
+        except Exception as error:
+            self._give_up(cache, what, error)
+            return None
+        log.info("Built the kernel for %s at shape %s", cache.name, tuple(shape))
+        return entry
+
+    def _place(self, kernel: Any, values: Values) -> None:
+        native, device = active.operands().native, support().device
+        tensors = [x for x in _keys.tensors(values) if native.is_tensor(x)]
+        if tensors:
+            away = [x for x in tensors if device and device(x) is not None]
+            support().place(kernel, (away or tensors)[0])
+
+    # Running
+
+    def _fit(self, entry: Entry, layout: Layout, values: Values) -> tuple[Values, int]:
+        """The kernel's arguments, and how many of them go by position."""
+        passed = layout.passed(values)
+        spread = layout.spreads and isinstance(passed[0], (tuple, list))
+        if spread:
+            passed = (*passed[0], *passed[1:])
+        form = layout, len(passed)
+        try:
+            return passed, entry.cuts[form]
+        except KeyError:
+            return passed, entry.cuts.setdefault(form, layout.cut(entry.kernel, form[1], spread))
+
+    def _run(self, cache: Cache, entry: Entry, layout: Layout, values: Values) -> Any:
+        if entry.is_compiled:
+            return entry.kernel(layout.everything(values), layout.keyword_only)
+        if layout.left_out:
+            self._warn_of_left_out(cache, layout)
+        passed, cut = self._fit(entry, layout, values)
+        if cut == len(passed):
+            return entry.kernel(*passed)
+        names: Any = layout.names[cut - len(passed) :]
+        return entry.kernel(*passed[:cut], **dict(zip(names, passed[cut:])))
+
+    def _warn_of_left_out(self, cache: Cache, layout: Layout) -> None:
+        for name in layout.left_out:
+            cache.warn_once(
+                (self, "left out", name),
+                f"{cache.name} was given {name}, which its kernel does not receive. If the answer "
+                "depends on it, add it to include_args and include_kwargs, or to the shape.",
+            )
+
+    def _plain(self, layout: Layout, values: Values) -> Any:
+        head, everything = values[: self.parameters.skipped], layout.everything(values)
+        cut = len(everything) - len(layout.keyword_only)
+        return self.f(*head, *everything[:cut], **dict(zip(layout.keyword_only, everything[cut:])))
+
+    def _run_with_care(
+        self, cache: Cache, key: Any, entry: Entry, layout: Layout, values: Values
+    ) -> Any:
+        """Run a kernel that is not verified yet, or one that ``jit`` may fail to compile."""
+        try:
+            if entry.is_ready or self._verify(cache, key[1], entry, layout, values):
+                return self._run(cache, entry, layout, values)
+        except Exception as error:
+            if not entry.is_compiled or isinstance(error, KernelMismatchError):
+                raise
+            failure: Exception | None = error
+        else:
+            failure = None
+        result = self._plain(layout, values)  # If this fails too, the compiler was not at fault.
+        if failure is not None:
+            self._give_up(cache, "cannot be compiled with jit", failure)
+            cache.fail(key)
+        cache.count_fallback()
+        return result
+
+    def _verify(
+        self, cache: Cache, shape: Any, entry: Entry, layout: Layout, values: Values
+    ) -> bool:
+        """Raise if the kernel is wrong. False inside a trace, where there are no values."""
+        if any(map(active.is_traced, _keys.tensors(layout.everything(values)))):
+            return False
+
+        def plain(values: Any) -> Any:
+            return self._plain(layout, values)
+
+        def kernel(values: Any) -> Any:
+            return self._run(cache, entry, layout, values)
+
+        try:
+            with support().untraced():
+                comparison = Comparison(values, layout.labels)
+                excuse = comparison.gradients(plain, kernel, comparison.values(plain, kernel))
+        except Mismatch as mismatch:
+            raise KernelMismatchError(
+                f"The kernel for {cache.name} at shape {shape} {mismatch}. Mend the kernel, or "
+                "run with kernels = 'off'."
+            ) from mismatch.__cause__
+        if excuse is not None:
+            cache.warn_once(
+                (self, "no gradient"),
+                f"Only the values of the kernel for {cache.name} were verified, as the plain "
+                f"function cannot be differentiated ({excuse!r}).",
+            )
+        entry.is_ready = True
+        return True
