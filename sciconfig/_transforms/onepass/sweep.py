@@ -69,7 +69,9 @@ def sweep(output: Any, dims: Sequence[int]) -> Tensor:
     for node in nodes:
         given = {i: jets[x] for i, x in enumerate(node.operands) if isinstance(x, Node)}
         try:
-            jets[node] = RULES[node.kind](node, given, node in wanted) if given else _seed(node.value, dims)
+            jets[node] = (
+                RULES[node.kind](node, given, node in wanted) if given else _seed(node.value, dims)
+            )
         except Exception as error:
             raise NoRule(f"this use of {node.name} ({type(error).__name__}: {error})") from error
         for parent in node.parents():
