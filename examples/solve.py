@@ -135,7 +135,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dim", type=count, default=2, help="dimension of the cube")
     parser.add_argument("--points", type=count, default=256, help="new points at each step")
-    parser.add_argument("--steps", type=count, default=2000, help="steps of Adam")
+    parser.add_argument("--steps", type=count, default=1000, help="steps of Adam")
     parser.add_argument("--plot", metavar="FILE", help="save a figure (needs matplotlib)")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON line")
     args = parser.parse_args()

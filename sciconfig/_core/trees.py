@@ -37,7 +37,7 @@ def _take(tree: Any, leaves: list[Any]) -> Structure:
             tree = tree.values()
     children = []
     for item in tree:
-        if isinstance(item, _NODES):
+        if issubclass(type(item), _NODES):  # isinstance is slow to say no to a tensor.
             children.append(_take(item, leaves))
         else:
             leaves.append(item)

@@ -62,13 +62,16 @@ def within(chosen: Sequence[int], count: int, what: str, things: str) -> list[in
 
 def split(tree: Any, convert: Callable[[Any], Any] | None = None) -> tuple[list[Any], Frame]:
     """A tree's tensors, arrays and floats, as tensors, and all the rest of it."""
-    leaves, structure = flatten(tree)
+    return sort(*flatten(tree), convert)
+
+
+def sort(
+    leaves: list[Any], structure: Structure, convert: Callable[[Any], Any] | None = None
+) -> tuple[list[Any], Frame]:
+    """``split`` for a flattened tree. If all leaves are tensors, it returns that same list."""
     operands = active.operands()
     known = operands.known
-    for leaf in leaves:
-        if type(leaf) not in known:
-            break
-    else:
+    if known.issuperset(map(type, leaves)):
         return leaves, (structure, ())
     tensors, others = [], []
     for i, leaf in enumerate(leaves):

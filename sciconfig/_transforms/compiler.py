@@ -17,12 +17,20 @@ from sciconfig._transforms.arguments import (
     name_of,
     named_after,
     positions,
+    sort,
     split,
 )
+from sciconfig._transforms.trees import flatten
 from sciconfig.errors import InvalidValueError
 
 #: The number of traces of one function at which it warns.
 _MANY_TRACES = 8
+
+_Compiled = Callable[[list[Any]], tuple[list[Any], Frame]]
+
+
+class _Keywords(dict[str, Any]):
+    """The keyword arguments of a call, as the last of its positional ones."""
 
 
 class _Static:
@@ -75,25 +83,40 @@ def _static_places(f: Callable[..., Any], static: tuple[int, ...]) -> frozenset[
     return frozenset([*(i % len(names) for i in static), *(names[i] for i in static)])
 
 
+def _number(value: Any) -> Any:
+    # A rate that came from np.exp is a float to the user, and must not bring float64 with it.
+    return (
+        float(value)
+        if isinstance(value, float) and not active.operands().native.is_tensor(value)
+        else value
+    )
+
+
 def _argument(value: Any) -> Any:
-    return active.transforms().argument(value, active.operands().tensor)
+    return active.transforms().argument(_number(value), active.operands().tensor)
+
+
+def _inner_argument(value: Any) -> Any:
+    return active.operands().tensor(_number(value))
 
 
 class _Cache:
     """What one function has been compiled to, by settings and static values."""
 
-    def __init__(self, f: Callable[..., Any]) -> None:
-        self.f = f
-        self.compiled: dict[Any, Callable[[list[Any]], tuple[list[Any], Frame]]] = {}
+    def __init__(self, f: Callable[..., Any], has_statics: bool) -> None:
+        self.f, self.has_statics = f, has_statics
+        self.compiled: dict[Any, _Compiled | None] = {}
         self.traces = 0
 
-    def run(self, frame: Frame, tensors: list[Any]) -> tuple[list[Any], Frame]:
-        args, kwargs = join(tensors, frame)
-        if frame[1]:
-            args, kwargs = map(_plain, args), {k: _plain(v) for k, v in kwargs.items()}
+    def run(self, args: Sequence[Any]) -> Any:
+        kwargs: dict[str, Any] = {}
+        if args and type(args[-1]) is _Keywords:
+            *args, kwargs = args
+        if self.has_statics:
+            args, kwargs = [_plain(x) for x in args], {k: _plain(x) for k, x in kwargs.items()}
         state.depth += 1
         try:
-            return split(self.f(*args, **kwargs))
+            return self.f(*args, **kwargs)
         finally:
             state.depth -= 1
 
@@ -106,20 +129,33 @@ class _Cache:
                 "key the cache: pass a number that changes as a float, and keep shapes fixed."
             )
 
-    def add(self, key: Any, frame: Frame) -> Callable[[list[Any]], tuple[list[Any], Frame]]:
+    def find(self, frame: Frame) -> _Compiled | None:
+        """The compiled function for these arguments, or None where ``f`` is simply called."""
+        key = runtime.trace_key(), frame
+        try:
+            return self.compiled[key]
+        except KeyError:
+            pass
+        except TypeError:
+            self.refuse(frame)
+            raise
+        return self.add(key, frame)
+
+    def add(self, key: Any, frame: Frame) -> _Compiled | None:
         backend, options = active.transforms(), active.jit_options()
         compiles = backend.has_compiler(options)
 
         def body(tensors: list[Any]) -> tuple[list[Any], Frame]:
             if compiles:
                 self.count()
-            return self.run(frame, tensors)
+            return split(self.run(join(tensors, frame)))
 
         body.__name__ = name_of(self.f)
-        compiled = backend.compile(body, options)
+        made = backend.compile(body, options)
+        compiled = None if made is body else made
         if not compiles:
             self.count()
-            if self.traces > _MANY_TRACES:  # There is nothing to save, so let no loop fill memory.
+            if len(self.compiled) > 1000:  # There is nothing to save: let no loop fill memory.
                 return compiled
         return self.compiled.setdefault(key, compiled)
 
@@ -145,7 +181,7 @@ def jit(f: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Call
     check_callable(f, "jit")
     chosen = positions(static_argnums, "static_argnums")
     static = _static_places(f, chosen) if chosen else None
-    cache = _Cache(f)
+    cache = _Cache(f, bool(static))
 
     @named_after(f)
     def jitted(*args: Any, **kwargs: Any) -> Any:
@@ -155,16 +191,20 @@ def jit(f: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Call
                 for i, x in enumerate(args)
             )
             kwargs = {name: _Static(x) if name in static else x for name, x in kwargs.items()}
-        if state.depth:
-            tensors, frame = split((args, kwargs))
-            return join(*cache.run(frame, tensors))
-        tensors, frame = split((args, kwargs), _argument)
-        key = runtime.trace_key(), frame
-        try:
-            compiled = cache.compiled.get(key)
-        except TypeError:
-            cache.refuse(frame)
-            raise
-        return join(*(compiled or cache.add(key, frame))(tensors))
+        if kwargs:
+            args = (*args, _Keywords(kwargs))
+        leaves, structure = flatten(args)
+        if not state.depth:
+            tensors, frame = sort(leaves, structure, _argument)
+            compiled = cache.find(frame)
+            if compiled is not None:
+                return join(*compiled(tensors))
+        else:
+            tensors, frame = sort(leaves, structure, _inner_argument)
+        # Inside another jit, or with nothing to compile, f only gets and gives tensors.
+        result = cache.run(args if tensors is leaves else join(tensors, frame))
+        leaves, structure = flatten(result)
+        tensors, frame = sort(leaves, structure)
+        return result if tensors is leaves else join(tensors, frame)
 
     return jitted

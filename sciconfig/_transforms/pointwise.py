@@ -97,17 +97,19 @@ def reverse_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
 def forward_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
     """Nested forward mode: each coordinate's derivative, differentiated along that one alone."""
     backend = active.transforms()
+
+    def along(i: int, g: Field) -> Field:
+        return lambda x: _columns(g, x, [i])[0]
+
     if backend.jvp is not None:
-        terms = [_columns(lambda x, i=i: _columns(f, x, [i])[0], x, [i])[0] for i in dims]  # type: ignore[misc]
-    else:
-        columns, _, pullback = backend.vjp(lambda xs: (_columns(f, xs[0], dims), []), [x])
-        terms = [
-            transposed(lambda us, k=k: pullback(_only(k, us[0], len(dims))), [column], [x])([unit])[
-                0
-            ]  # type: ignore[misc]
-            for k, (column, unit) in enumerate(zip(columns, _units(x, dims)))
-        ]
-    return functools.reduce(operator.add, terms)
+        return functools.reduce(operator.add, [along(i, along(i, f))(x) for i in dims])
+    columns, _, pullback = backend.vjp(lambda xs: (_columns(f, xs[0], dims), []), [x])
+
+    def second(k: int, unit: Any) -> Any:
+        push = transposed(lambda us: pullback(_only(k, us[0], len(dims))), [columns[k]], [x])
+        return push([unit])[0]
+
+    return functools.reduce(operator.add, map(second, range(len(dims)), _units(x, dims)))
 
 
 class _Checked:
@@ -124,8 +126,7 @@ class _Checked:
         if (
             len(shape) < 2
             or not all(shape[1:])
-            or (None not in (rows, shape[0])
-            and rows != shape[0])
+            or (None not in (rows, shape[0]) and rows != shape[0])
         ):
             raise InvalidValueError(
                 f"{self.transform} needs a function that maps points (N, d) to (N, m), but "
@@ -139,6 +140,7 @@ class _Checked:
 
 def _empty(name: str, y: Any, dims: list[int]) -> Any:
     """The result for no points, as on a rank whose share is empty. Not every rule takes them."""
+    y = bkd.stop_gradient(y)
     for _ in range({"laplacian": 0, "jacobian": 1, "hessian": 2}[name]):
         y = bkd.stack([y] * len(dims), -1)
     return y

@@ -32,6 +32,12 @@ class JitChecks(Checks):
         assert len(runs) == (1 if has_compiler() else 11)
         assert not is_traced(f(bkd.ones(3), 1.0))
 
+    def test_a_numpy_float_counts_as_a_python_float(self) -> None:
+        scale = sc.jit(lambda x, rate: x * rate)
+        with sc.override(default_float="float32"):
+            same(scale(bkd.ones(2), np.exp(0.0)), [1, 1])
+            same(sc.jit(lambda x: scale(x, np.exp(0.0)))(bkd.ones(2)), [1, 1])
+
     def test_ints_strings_and_static_arguments_key_the_cache(self) -> None:
         def f(x: Any, count: Any, op: str, scale: Any) -> Any:
             assert not bkd.is_tensor(scale)
@@ -76,8 +82,8 @@ class JitChecks(Checks):
     def test_repeated_retracing_warns(self) -> None:
         f = sc.jit(lambda x, n: x + n)
         with pytest.warns(ConfigWarning, match="traces it again") as caught:
-            for n in range(10):
-                same(f(1.0, n), n + 1)
+            found = [f(1.0, n) for n in range(10)]
+        same_tree(found, list(range(1, 11)))
         assert [warning.category for warning in caught].count(ConfigWarning) == 1
 
     def test_jit_nests_with_itself_and_with_derivatives(self) -> None:

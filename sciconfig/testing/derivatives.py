@@ -33,7 +33,7 @@ def _field_derivatives() -> tuple[Any, Any]:
         [[-sin * y * y, 2 * cos * y, o], [2 * cos * y, 2 * sin, o], [o, o, o]],
         [[o, z * e, y * e], [z * e, x * z * z * e, mixed], [y * e, mixed, x * y * y * e]],
     ]
-    return np.moveaxis(first, -1, 0), np.moveaxis(second, -1, 0)
+    return np.moveaxis(np.array(first), -1, 0), np.moveaxis(np.array(second), -1, 0)
 
 
 def _curvature(f: Any, step: float = 1e-2) -> Any:

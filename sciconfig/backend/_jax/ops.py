@@ -17,6 +17,7 @@ from sciconfig.backend._ops.primitives import DTYPES, Tensor
 
 lib = jax
 dtypes = {name: getattr(jnp, name.replace("bool", "bool_")) for name in (*DTYPES, "bfloat16")}
+integer_traps = ("mean",)
 
 default_float = precision.default_name
 stop_gradient = jax.lax.stop_gradient

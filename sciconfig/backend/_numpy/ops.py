@@ -17,6 +17,7 @@ from sciconfig.backend._ops.primitives import DTYPES, Tensor
 lib = np
 dtypes = {name: np.dtype(name).type for name in DTYPES}
 host_arrays = True
+integer_traps = ("prod",)
 
 
 def _unary(name: str) -> Callable[[Tensor], Tensor]:
@@ -109,7 +110,7 @@ def to_dense(x: Any) -> Tensor:
     return x.toarray()
 
 
-_product = rules.linear(lambda y, x: x @ y, lambda g, _, x: _product(g, x.T))
+_product: rules.Function = rules.linear(lambda y, x: x @ y, lambda g, _, x: _product(g, x.T))
 
 
 def sparse_matmul(x: Any, y: Tensor) -> Tensor:

@@ -87,13 +87,13 @@ def _cast(x: Tensor, dtype: Any) -> Tensor:
     return np.asarray(x).astype(dtype)
 
 
-cast = linear(_cast, lambda g, x, _: cast(g, x.dtype))
-flip = linear(np.flip, lambda g, _, axes: flip(g, axes))
+cast: Function = linear(_cast, lambda g, x, _: cast(g, x.dtype))
+flip: Function = linear(np.flip, lambda g, _, axes: flip(g, axes))
 broadcast_to = linear(
     lambda x, shape: np.broadcast_to(x, shape).copy(), lambda g, x, _: unbroadcast(g, x.shape)
 )
-total = linear(lambda x, axis, keepdims: np.add.reduce(x, axis, None, None, keepdims), _spread)
-cumsum = linear(np.cumsum, lambda g, _, axis: flip(cumsum(flip(g, axis), axis), axis))
+total = linear(lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims), _spread)
+cumsum: Function = linear(np.cumsum, lambda g, _, axis: flip(cumsum(flip(g, axis), axis), axis))
 take = linear(lambda x, rows: x[rows], lambda g, x, rows: add_rows(g, rows, len(x)))
 
 
@@ -103,7 +103,7 @@ def _add_rows(x: Tensor, rows: Any, count: int) -> Tensor:
     return result
 
 
-add_rows = linear(_add_rows, lambda g, _, rows, count: take(g, rows))
+add_rows: Function = linear(_add_rows, lambda g, _, rows, count: take(g, rows))
 
 
 def _first(condition: Tensor, g: Tensor) -> Tensor:

@@ -18,8 +18,6 @@ _lock = threading.Lock()
 
 
 class _Reverse(VJPNode):  # type: ignore[misc]
-    __slots__ = ()
-
     def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
         if fun is anp.power and argnums == (0,):
             x, y = args
@@ -30,8 +28,6 @@ class _Reverse(VJPNode):  # type: ignore[misc]
 
 
 class _Forward(JVPNode):  # type: ignore[misc]
-    __slots__ = ()
-
     def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
         if fun is anp.power and argnums == (0,):
             self.g = parents[0].g * rules.power_slope(*args)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from sciconfig.backend._ops.operands import inexact, known, native, promote, tensor
+from sciconfig.backend._ops.operands import guarded, inexact, known, native, promote, tensor
 from sciconfig.backend._ops.primitives import Tensor
 
 #: Whole exponents up to this are multiplied out.
@@ -16,14 +16,16 @@ class UnaryOp(Protocol):
 
 
 def _unary(name: str, doc: str) -> UnaryOp:
-    primitive = getattr(native, name)
-    floats: set[Any] = set()
+    careful = guarded(name, inexact)
+    quick = careful if name in native.integer_traps else getattr(native, name)
 
     def op(x: Any) -> Tensor:
-        if type(x) not in known or x.dtype not in floats:
-            x = inexact(x)
-            floats.add(x.dtype)
-        return primitive(x)
+        if type(x) in known:
+            try:
+                return quick(x)
+            except Exception:
+                pass  # It may be an integer tensor. Any other error comes again below.
+        return careful(x)
 
     op.__name__ = op.__qualname__ = name
     op.__doc__ = doc

@@ -26,17 +26,16 @@ def _differ(first: int | None, second: int | None) -> bool:
 
 def matmul(x: Any, y: Any) -> Tensor:
     """The matrix product, with NumPy's rules for vectors and stacks of matrices."""
-    if type(x) not in known or type(y) not in known or x.dtype != y.dtype:
-        x, y = promote((x, y))
-    try:
-        return native.matmul(x, y)
-    except Exception as error:
-        left, right = native.shape(x), native.shape(y)
-        if left and right and not _differ(left[-1], right[-2:][0]):
-            raise
-        raise _misfit(
-            "matmul", x, y, "The first needs a column for each row of the second."
-        ) from error
+    if type(x) in known and type(y) in known:
+        try:
+            return native.matmul(x, y)
+        except Exception:
+            pass  # It may be the dtypes or the shapes. Any other error comes again below.
+    x, y = promote((x, y))
+    left, right = native.shape(x), native.shape(y)
+    if not left or not right or _differ(left[-1], right[-2:][0]):
+        raise _misfit("matmul", x, y, "The first needs a column for each row of the second.")
+    return native.matmul(x, y)
 
 
 def sparse_dense_matmul(x: Any, y: Any) -> Tensor:

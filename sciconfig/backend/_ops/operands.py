@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,9 @@ def is_inexact(name: str) -> bool:
 
 def dtype_name(dtype: Any) -> str:
     """The name of a dtype that is given as a name, or as NumPy's or the framework's own."""
-    name = dtype if isinstance(dtype, str) and dtype in native.dtypes else native.dtype_name(dtype)
+    if isinstance(dtype, str) and dtype in native.dtypes:
+        return dtype
+    name = native.dtype_name(dtype)
     if name is not None:
         return name
     if str(dtype) == "bfloat16":
@@ -115,6 +117,21 @@ def inexact(data: Any) -> Tensor:
     return tensor(x if native.is_tensor(data) else data, native.default_float())
 
 
+def guarded(name: str, prepare: Callable[[Any], Tensor]) -> Callable[..., Tensor]:
+    """The primitive ``name``, behind ``prepare`` for any operand but a float tensor."""
+    primitive: Callable[..., Tensor] = getattr(native, name)
+    floats: set[Any] = set()
+
+    def call(x: Any, *rest: Any) -> Tensor:
+        if type(x) not in known or x.dtype not in floats:
+            x = prepare(x)
+            if is_inexact(dtype_of(x)):
+                floats.add(x.dtype)
+        return primitive(x, *rest)
+
+    return call
+
+
 def _wider(first: str, second: str) -> str:
     if first == second:
         return first
@@ -142,7 +159,7 @@ def promote(values: Sequence[Any]) -> list[Tensor]:
     common = names[0]
     for name in names[1:]:
         common = _wider(common, name)
-    if any(isinstance(x, complex) or getattr(x, "dtype", None) == "complex128" for x in values):
+    if any(isinstance(x, (complex, *_ARRAYS)) and np.iscomplexobj(x) for x in values):
         common = _wider(common, "complex64")
     return [tensor(x, common) for x in values]
 
@@ -150,7 +167,7 @@ def promote(values: Sequence[Any]) -> list[Tensor]:
 def integers(value: Any, what: str) -> tuple[int, ...]:
     """An int, or a sequence of them, as a tuple."""
     try:
-        if isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0):
+        if isinstance(value, (list, tuple, range)) or len(getattr(value, "shape", ())):
             return tuple(map(operator.index, value))
         return (operator.index(value),)
     except TypeError:

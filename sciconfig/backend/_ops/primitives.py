@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Optional
 
 from sciconfig.errors import BackendUnavailableError
@@ -105,6 +105,9 @@ class Primitives:
 
     #: Whether the module's tensors are NumPy's own arrays, which promote as NumPy does.
     host_arrays = False
+    #: The primitives that take integers or booleans without complaint and give a wrong value or
+    #: dtype. Only these have the dtype checked first, which takes as long as a small op.
+    integer_traps: Collection[str] = ("mean", "sum", "prod")
 
     def __init__(self, module: Any) -> None:
         adopt(self, module, Primitives)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from sciconfig.backend._ops import operands
-from sciconfig.backend._ops.operands import dtype_of, inexact, is_inexact, known, native
+from sciconfig.backend._ops.operands import dtype_of, guarded, inexact, known, native
 from sciconfig.backend._ops.operands import tensor as _tensor
 from sciconfig.backend._ops.primitives import Tensor
 from sciconfig.errors import InvalidValueError
@@ -29,43 +29,39 @@ def _summable(data: Any) -> Tensor:
     return _tensor(x, dtype_of(_tensor(0))) if short else x
 
 
+def _either(op: str, dim: Any, axis: Any) -> Any:
+    if dim is not None and axis is not None:
+        raise InvalidValueError(f"{op} got both dim and axis. They mean the same: pass one.")
+    return axis if dim is None else dim
+
+
 def _reductions(
     name: str, result: str, prepare: Callable[[Any], Tensor]
 ) -> tuple[AxisReduction, FullReduction]:
-    primitive = getattr(native, name)
-    floats: set[Any] = set()
-
-    def ready(data: Any) -> Tensor:
-        x = prepare(data)
-        if is_inexact(dtype_of(x)):
-            floats.add(x.dtype)
-        return x
+    careful = guarded(name, prepare)
+    quick = careful if name in native.integer_traps else getattr(native, name)
 
     def along(
         input_tensor: Any, dim: Any = None, keepdims: bool = False, *, axis: Any = None
     ) -> Tensor:
-        x = input_tensor
-        if type(x) not in known or x.dtype not in floats:
-            x = ready(x)
         if axis is not None:
-            if dim is not None:
-                raise InvalidValueError(
-                    f"{name} got both dim and axis. They mean the same: pass one."
-                )
-            dim = axis
-        if type(dim) is int:
+            dim = _either(name, dim, axis)
+        if type(input_tensor) in known and type(dim) is int:
             try:
-                return primitive(x, dim, keepdims)
+                return quick(input_tensor, dim, keepdims)
             except Exception:
-                operands.axes(dim, len(x.shape))
-                raise
-        if dim is not None:
-            dim = operands.axes(dim, len(x.shape))
-        return x if dim == () else primitive(x, dim, keepdims)
+                pass  # It may be the dtype or the axis. Any other error comes again below.
+        x = prepare(input_tensor)
+        axes = None if dim is None else operands.axes(dim, len(x.shape))
+        return x if axes == () else careful(x, axes, keepdims)
 
     def whole(input_tensor: Any) -> Tensor:
-        x = input_tensor
-        return primitive(x if type(x) in known and x.dtype in floats else ready(x), None, False)
+        if type(input_tensor) in known:
+            try:
+                return quick(input_tensor, None, False)
+            except Exception:
+                pass
+        return careful(input_tensor, None, False)
 
     along.__name__ = along.__qualname__ = name
     along.__doc__ = (
@@ -85,9 +81,7 @@ max, reduce_max = _reductions("max", "maximum", _tensor)
 
 def cumsum(input_tensor: Any, dim: Any = None, *, axis: Any = None) -> Tensor:
     """The running sum along an axis. With no axis, along all entries as one flat row."""
-    x = _summable(input_tensor)
-    if dim is not None and axis is not None:
-        raise InvalidValueError("cumsum got both dim and axis. They mean the same: pass one.")
-    if dim is None and axis is None:
+    x, axis = _summable(input_tensor), _either("cumsum", dim, axis)
+    if axis is None:
         return native.cumsum(native.reshape(x, (-1,)), 0)
-    return native.cumsum(x, operands.one_axis(axis if dim is None else dim, len(x.shape)))
+    return native.cumsum(x, operands.one_axis(axis, len(x.shape)))

@@ -10,12 +10,14 @@ from paddle.nn import functional
 from paddle.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 from sciconfig.backend._ops.matrices import with_vectors
-from sciconfig.backend._ops.primitives import DTYPES, Tensor, Unary
+from sciconfig.backend._ops.primitives import DTYPES, Primitives, Tensor, Unary
 from sciconfig.backend._paddle import rules
 
 lib = paddle
 dtypes = {name: getattr(paddle, name) for name in (*DTYPES, "bfloat16")}
 _NAMES = {getattr(paddle, name): name for name in (*dtypes, "complex64", "complex128")}
+# Most of its ops compute on integers in float32, whatever the default.
+integer_traps = frozenset(Primitives.__annotations__) | frozenset(vars(Primitives))
 
 is_tensor, default_float = paddle.is_tensor, paddle.get_default_dtype
 zeros, ones, zeros_like, ones_like = paddle.zeros, paddle.ones, paddle.zeros_like, paddle.ones_like

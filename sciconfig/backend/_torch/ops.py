@@ -13,6 +13,7 @@ from sciconfig.backend._torch import placement
 
 lib = torch
 dtypes = {name: getattr(torch, name) for name in (*DTYPES, "bfloat16")}
+integer_traps = ("prod",)
 
 is_tensor = torch.is_tensor
 is_gpu_available = torch.cuda.is_available
