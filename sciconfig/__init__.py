@@ -3,6 +3,8 @@
 Importing it loads no framework, writes no file and prints nothing: each name loads on first use.
 """
 
+import os as _os
+
 from sciconfig import _lazy, config
 from sciconfig._version import __version__ as __version__
 from sciconfig.errors import (
@@ -143,3 +145,8 @@ _lazy.install(
         **{name: (name,) for name in ("backend", "integrations", "kernels", "parallel")},
     },
 )
+
+if any(map(_os.environ.get, ("RANK", "HOROVOD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"))):
+    from sciconfig._core.launcher import watch_from_import as _watch
+
+    _watch()

@@ -32,7 +32,9 @@ def _from_engine(name: str) -> Any:
     """``comm`` or ``hvd``. One process imports no engine."""
     if launcher.current().size == 1:
         return None
-    raise NotImplementedError(name)
+    from sciconfig.parallel import _job
+
+    return getattr(_job.current(), name)()
 
 
 READERS: dict[str, Callable[[], Any]] = {

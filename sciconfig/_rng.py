@@ -6,6 +6,7 @@ import functools
 import hashlib
 import secrets
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,14 @@ for _name, _method in vars(np.random.Generator).items():
 
 
 def entropy() -> int:
-    """What every stream derives from: the seed, or else a number drawn once."""
+    """What every stream derives from: the seed, or else a number drawn once for all ranks."""
     streams = randomness.streams
     if streams.entropy is None:
-        streams.entropy = secrets.randbits(128)
+        if launcher.current().size == 1:
+            streams.entropy = secrets.randbits(128)
+        else:
+            shared = import_module("sciconfig.parallel._job").current().entropy()
+            streams.entropy = shared + streams.unseeding
     return streams.entropy
 
 

@@ -34,7 +34,9 @@ class BackendSpec:
     #: The attribute of ``sciconfig.backend`` that is ``lib`` while this backend is active.
     handle: str | None = None
     #: The parallel engines that it works with. Under MPI, ``auto`` tries them in order.
-    engines: tuple[str, ...] = ("mpi",)
+    engines: tuple[str, ...] = ("mpi", "torch")
+    #: Whether each op adds to a graph. What a loop gets from the host then stays an array.
+    is_symbolic: bool = False
     #: Further environment variables that name a setting on this backend alone.
     variables: Mapping[str, str] = field(default_factory=dict)
     #: Further settings that a trace freezes on this backend.
@@ -60,6 +62,9 @@ class Control:
 
     #: True if ``apply`` cannot be undone. It then goes last, when nothing else can fail.
     is_final = False
+    #: True if another library can pass the deadline, so that ``too_late`` is asked before the
+    #: framework's import too.
+    is_shared = False
 
     def check(self, value: Any, targets: Targets) -> None:
         """Raise if the value can never be honoured."""

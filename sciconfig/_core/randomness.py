@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 import secrets
 from contextlib import ExitStack
@@ -11,6 +12,8 @@ from sciconfig._core import registry
 from sciconfig._core.imports import is_imported
 from sciconfig._core.protocol import BackendSpec, Undo
 
+_unseedings = itertools.count()
+
 
 class Streams:
     """What ``rng`` and ``jax_key`` draw from, until the next seeding."""
@@ -18,6 +21,8 @@ class Streams:
     def __init__(self, seed: int | None) -> None:
         #: None until the ranks have agreed on it, in a run with no seed.
         self.entropy = seed
+        #: Counts alike on every rank, so that they move to fresh entropy without a word.
+        self.unseeding = next(_unseedings) if seed is None else None
         self.jax_seed = secrets.randbits(31) if seed is None else seed
         self.jax_keys_made = 0
         #: By name, and by whether the stream is this rank's own.

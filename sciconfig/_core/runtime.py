@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from importlib import import_module
 from typing import Any
 
 from sciconfig._core import environment, randomness, registry, tracing
@@ -136,6 +137,11 @@ class Runtime:
             else:
                 self._transact(stated, entries, load)
 
+    def stage(self) -> None:
+        """Hand over the settings with a deadline, from every source, and load nothing."""
+        with self._writing():
+            self._transact(self.stated, (), load=False)
+
     def close(self, name: str, reason: str) -> None:
         """Note that the deadline of a setting with no control has passed."""
         self._closed.setdefault(name, reason)
@@ -217,7 +223,10 @@ class Runtime:
                 self._stage(plan, again, undo)
             self._warn(plan, stated, sources, again)
             undo.pop_all()
+        is_first_load = load and self.loaded is None
         self._commit(plan, stated, sources if load or self.loaded else None)
+        if is_first_load and plan.launch.size > 1:
+            import_module("sciconfig.parallel._job").on_load()
 
     def _stage(self, plan: Plan, again: Collection[str], undo: ExitStack) -> None:
         """Before the load, hand over the settings with a deadline, and import nothing."""

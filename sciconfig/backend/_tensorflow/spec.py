@@ -10,7 +10,7 @@ SPEC = BackendSpec(
     aliases=("tf", "tf2"),
     distributions=("tensorflow", "tensorflow-cpu", "tensorflow-macos", "tf-nightly"),
     handle="tf",
-    engines=("mpi", "horovod"),
+    engines=("mpi", "horovod", "torch"),
     # Rasa's names for the same settings.
     variables={
         "TF_GPU_MEMORY_ALLOC": "gpu_memory",

@@ -9,5 +9,6 @@ SPEC = replace(
     name="tensorflow.compat.v1",
     package="sciconfig.backend._tf1",
     aliases=("tf1",),
-    engines=("horovod", "mpi"),
+    engines=("horovod", "mpi", "torch"),
+    is_symbolic=True,
 )

@@ -1,0 +1,72 @@
+"""Check that the ranks are at the same call, with the same settings and shapes.
+
+Without this, ranks that differ would hang, or add up numbers that have nothing in common.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sciconfig.errors import InvalidValueError
+from sciconfig.parallel._engine import Engine
+
+
+class Fact(NamedTuple):
+    """Something that must be equal on every rank."""
+
+    subject: str
+    value: str
+    #: Where the value came from, which may differ.
+    origin: str = ""
+
+
+_CALL = "the next call"
+_END = "reached the end of the program"
+
+
+class Step:
+    """One moment that all ranks must reach together."""
+
+    def __init__(self, action: str, facts: Iterable[Fact] = ()) -> None:
+        self.facts = [Fact(_CALL, action), *facts]
+        self.code = zlib.crc32(ascii([fact[:2] for fact in self.facts]).encode())
+
+
+END = Step(_END)
+
+
+def meet(engine: Engine, step: Step, weight: float = 0.0) -> float:
+    """Wait for all ranks, raise on each of them unless they agree, and add up their weights."""
+    code, weight = engine.total(np.array((step.code, weight))).tolist()
+    if code != step.code * engine.launch.size:
+        compare(dict(enumerate(engine.exchange(step.facts))))
+    return weight
+
+
+def compare(ranks: Mapping[int, Sequence[Sequence[str]]]) -> None:
+    """Raise at the first subject on which these ranks differ."""
+    known = {rank: {fact[0]: Fact(*fact) for fact in facts} for rank, facts in ranks.items()}
+    for subject in dict.fromkeys(subject for facts in known.values() for subject in facts):
+        sides: dict[str, tuple[int, Fact]] = {}
+        for rank, facts in sorted(known.items()):
+            fact = facts.get(subject, Fact(subject, "nothing"))
+            sides.setdefault(fact.value, (rank, fact))
+        if len(sides) > 1:
+            raise InvalidValueError(_explain(subject, list(sides.values())[:4]))
+
+
+def _explain(subject: str, sides: list[tuple[int, Fact]]) -> str:
+    found = ", and ".join(
+        f"rank {rank} has {fact.value}" + (f" (from {fact.origin})" if fact.origin else "")
+        for rank, fact in sides
+    )
+    if subject == _CALL:
+        return f"The ranks are out of step: {found}. Every rank must make each collective call."
+    cure = "Give every rank the same."
+    if subject == "random_seed":
+        cure += " rng(name, per_rank=True) and parallel.sample() give each rank its own numbers."
+    return f"The ranks disagree on {subject}: {found}. {cure}"

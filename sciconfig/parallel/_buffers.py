@@ -1,0 +1,161 @@
+"""Trees of tensors to flat buffers on the host, one for each dtype, and back."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sciconfig._core.messages import show
+from sciconfig._core.runtime import runtime
+from sciconfig._core.trees import Structure
+from sciconfig._transforms import active
+from sciconfig.errors import InvalidValueError
+from sciconfig.parallel._agreement import Fact, Step
+from sciconfig.parallel._engine import Array
+
+
+class Leaf(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+
+
+@functools.cache
+def _numeric_name(dtype: np.dtype[Any]) -> str | None:
+    return dtype.name if dtype.kind in "biufc" or dtype.name == "bfloat16" else None
+
+
+def to_host(leaf: Any, call: str) -> tuple[Array, str]:
+    """A leaf as an array, and the name of its dtype. A bfloat16 may have become a float32."""
+    operands = active.operands()
+    native = operands.native
+    if type(leaf) is not np.ndarray:
+        if type(leaf) in operands.known or (native.is_tensor(leaf) and not native.is_sparse(leaf)):
+            x = operands.tensor(leaf)
+            return np.asarray(native.to_numpy(x)), operands.dtype_of(x)
+        if type(leaf) is float:
+            return np.asarray(leaf), native.default_float()
+    array = np.asarray(leaf if isinstance(leaf, (np.ndarray, np.generic, int, complex)) else None)
+    name = _numeric_name(array.dtype)
+    if name is None:
+        raise InvalidValueError(
+            f"parallel.{call}() cannot carry {show(leaf)}. Pass dense tensors, numeric arrays and "
+            "numbers, in lists, tuples and dicts."
+        )
+    return array, name
+
+
+def from_host(array: Array, dtype: str) -> Any:
+    """An array as the backend's tensor. Where that would add to a graph, it stays an array."""
+    native = active.operands().native
+    if native.host_arrays or runtime.load().is_symbolic:
+        return array.astype(dtype, copy=False)
+    if dtype == "bfloat16":
+        return native.constant(array, dtype)
+    return native.constant(array.astype(dtype, copy=False), None)
+
+
+def result_dtype(call: str, dtype: str) -> str:
+    if call == "mean" and not active.operands().is_inexact(dtype):
+        return str(active.operands().native.default_float())
+    return "int64" if call == "sum" and dtype == "bool" else dtype
+
+
+def _wire_dtype(call: str, dtype: str) -> str:
+    """Engines add only a few dtypes, and add 16-bit floats wrongly or not at all."""
+    if dtype == "bfloat16":
+        return "float32"
+    if call not in ("mean", "sum") or dtype in ("float32", "complex64", "complex128"):
+        return dtype
+    if dtype == "float16":
+        return "float32"
+    if dtype.startswith("complex"):
+        return "complex128"
+    return "float64" if call == "mean" or dtype.startswith("float") else "int64"
+
+
+def _paths(structure: Structure, path: str = "") -> Iterator[str]:
+    if structure is None:
+        yield path
+        return
+    _, keys, children = structure
+    if keys is None:
+        keys = range(len(children))
+    elif hasattr(structure[0], "default_factory"):
+        keys = keys[1]
+    for i, (key, child) in enumerate(zip(keys, children)):
+        # The text of any other key may hold an address, which differs from rank to rank.
+        label = repr(key) if isinstance(key, (str, int)) else f"key {i}"
+        yield from _paths(child, f"{path}[{label}]")
+
+
+class Layout:
+    """Where each leaf of one kind of tree lies in the buffers."""
+
+    def __init__(self, call: str, structure: Structure, leaves: Sequence[Leaf], detail: str):
+        paths = list(_paths(structure))
+        self.leaves = leaves
+        self.dtypes = [result_dtype(call, leaf.dtype) for leaf in leaves]
+        #: By path, so that dicts that were filled in another order still match.
+        self.order = sorted(range(len(leaves)), key=paths.__getitem__)
+        #: The leaves in each buffer, by its dtype.
+        self.buffers: dict[str, list[int]] = {}
+        for i in self.order:
+            self.buffers.setdefault(_wire_dtype(call, leaves[i].dtype), []).append(i)
+        self.sizes = [math.prod(leaf.shape) for leaf in leaves]
+        of = "rows of shape" if call == "gather" else "shape"
+        facts = [
+            Fact(
+                f"tree{paths[i]} in parallel.{call}()",
+                f"{leaves[i].dtype} with {of} {list(leaves[i].shape)}",
+            )
+            for i in self.order
+        ]
+        self.step = Step(f"called parallel.{call}({detail})", facts)
+        self._compiled: Callable[[list[Any]], tuple[list[Any], Any]] | None = None
+        self._calls = 0
+
+    def pack(self, arrays: Sequence[Array]) -> list[Array]:
+        """New buffers, which an engine may overwrite."""
+        return [
+            np.concatenate([arrays[i].ravel() for i in members], dtype=dtype, casting="unsafe")
+            for dtype, members in self.buffers.items()
+        ]
+
+    def cut(self, buffers: Sequence[Any]) -> list[Any]:
+        parts: list[Any] = [None] * len(self.leaves)
+        for buffer, members in zip(buffers, self.buffers.values()):
+            end = 0
+            for i in members:
+                start, end = end, end + self.sizes[i]
+                parts[i] = buffer[start:end].reshape(self.leaves[i].shape)
+        return parts
+
+    def unpack(self, buffers: list[Array]) -> list[Any]:
+        if self._compiled is not None:
+            return self._compiled(buffers)[0]
+        self._calls += 1
+        if self._calls == 2:  # It is a loop, so a compilation will pay.
+            self._compiled = self._compile()
+        return list(map(from_host, self.cut(buffers), self.dtypes))
+
+    def _compile(self) -> Callable[[list[Any]], tuple[list[Any], Any]] | None:
+        """Where ``jit`` moves host data itself, one call beats a transfer for each leaf."""
+        backend, probe = active.transforms(), np.zeros((), np.float32)
+        is_unchanged = all(self.dtypes[i] == d for d, group in self.buffers.items() for i in group)
+        if runtime.load().is_symbolic or not (is_unchanged and active.has_compiler()):
+            return None
+        if backend.argument(probe, active.operands().tensor) is not probe:
+            return None
+        return backend.compile(lambda buffers: (self.cut(buffers), None), active.jit_options())
+
+
+@functools.lru_cache(maxsize=128)
+def layout(
+    call: str, structure: Structure, leaves: tuple[Leaf, ...], detail: str, real: str
+) -> Layout:
+    """``real``, the default float, decides the mean of integers."""
+    return Layout(call, structure, [Leaf(*leaf) for leaf in leaves], detail)

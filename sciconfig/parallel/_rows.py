@@ -1,0 +1,126 @@
+"""Each rank's share of given rows, and of rows that are yet to be drawn. No rank waits here."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sciconfig._core import launcher, tracing
+from sciconfig._core.messages import show
+from sciconfig._core.runtime import runtime
+from sciconfig._core.trees import tree_map
+from sciconfig._rng import Stream, rng
+from sciconfig.errors import InvalidValueError
+from sciconfig.parallel import _buffers
+
+Draw = Callable[[np.random.Generator, int], Any]
+
+
+def whole_number(value: Any) -> int | None:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        return None
+    return None if number < 0 or isinstance(value, bool) else number
+
+
+def share(count: int, rank: int, size: int) -> range:
+    """A rank's rows. The first ranks take the remainder, so rank 0 always has the most."""
+    each, remainder = divmod(count, size)
+    start = rank * each + min(rank, remainder)
+    return range(start, start + each + (rank < remainder))
+
+
+def _length(rows: Any) -> int | None:
+    if isinstance(rows, (str, bytes)) or not hasattr(rows, "__getitem__"):
+        return None
+    try:
+        return operator.index(rows.shape[0] if hasattr(rows, "shape") else len(rows))
+    except (TypeError, IndexError):
+        return None
+
+
+def shard(rows: Any) -> Any:
+    """This rank's contiguous share of the rows. Shares differ by one row at most.
+
+    ``rows`` is a tensor, an array or a list, or a tuple or dict of them, which are each split.
+    """
+    if isinstance(rows, (tuple, dict)):
+        parts = [shard(item) for item in (rows.values() if isinstance(rows, dict) else rows)]
+        if isinstance(rows, dict):
+            return dict(zip(rows, parts))
+        return rows._make(parts) if hasattr(rows, "_make") else tuple(parts)
+    count, launch = _length(rows), launcher.current()
+    if count is None:
+        raise InvalidValueError(
+            f"parallel.shard() got {show(rows)}, which has no known number of rows. Pass a tensor, "
+            "an array or a list, or a tuple or dict of them."
+        )
+    own = share(count, launch.rank, launch.size)
+    return rows[own.start : own.stop]
+
+
+def block_rows(n: int) -> int:
+    """How many rows one generator draws. It must not depend on the number of ranks.
+
+    A rank draws at most two blocks beyond its share, and one process makes a call for each block.
+    """
+    return max(256, 4 * math.isqrt(n))
+
+
+def _drawn(draw: Draw, entropy: list[int], count: int) -> Any:
+    def check(leaf: Any) -> np.ndarray[Any, Any]:
+        array = _buffers.to_host(leaf, "sample")[0]
+        if array.shape[:1] != (count,):
+            raise InvalidValueError(
+                f"draw (from parallel.sample()) was asked for {count} rows, and returned the shape "
+                f"{list(array.shape)}. Return an array whose first axis has that length."
+            )
+        return array
+
+    rows = draw(Stream(np.random.PCG64(entropy)), count)
+    return tree_map(check, np.asarray(None) if rows is None else rows)
+
+
+def _joined(*blocks: np.ndarray[Any, Any]) -> Any:
+    rows = np.concatenate(blocks)
+    is_real = rows.dtype.kind in "fV"
+    return _buffers.from_host(rows, runtime.float_name() if is_real else rows.dtype.name)
+
+
+def sample(n: int, draw: Draw, name: str = "points") -> Any:
+    """New rows for this rank, from calls of ``draw(generator, count)``, in the default float.
+
+    Under weak scaling each rank gets ``n`` rows of its own. Under strong scaling the ranks
+    together get the ``n`` rows that one process would. Each ``name`` is a sequence of its own.
+    """
+    tracing.refuse_inside_jit("parallel.sample()")
+    total = whole_number(n)
+    if total is None:
+        raise InvalidValueError(
+            f"n = {show(n)} (from parallel.sample()) is not a count. Pass an int of zero or more."
+        )
+    if not callable(draw) or not isinstance(name, str):
+        raise InvalidValueError(
+            f"parallel.sample() got draw = {show(draw)} and name = {show(name)}. Pass a function "
+            "draw(generator, count), and a string."
+        )
+    # The only state is this stream, which is equal on all ranks. So one saved state serves all.
+    key = rng(f"parallel.sample/{name}").bit_generator.random_raw(2).tolist()
+    launch, size = launcher.current(), block_rows(total)
+    if runtime.current["parallel_scaling"] == "strong":
+        owner, own = 0, share(total, launch.rank, launch.size)
+    else:
+        owner, own = launch.rank, range(total)
+    if not own:  # One row shows the shape and dtype.
+        return tree_map(lambda rows: _joined(rows[:0]), _drawn(draw, [*key, owner, 0], 1))
+    blocks = []
+    for first in range(own.start - own.start % size, own.stop, size):
+        block = _drawn(draw, [*key, owner, first // size], min(size, total - first))
+        part = slice(max(own.start - first, 0), own.stop - first)
+        blocks.append(tree_map(operator.itemgetter(part), block))
+    return tree_map(_joined, *blocks)

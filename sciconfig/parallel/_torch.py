@@ -1,0 +1,96 @@
+"""The engine on torch.distributed: gloo, and NCCL where each rank has a card of its own."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import json
+import os
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sciconfig._core.launcher import Launch
+from sciconfig.errors import InvalidValueError, UnsupportedError
+from sciconfig.parallel._engine import Array, Engine, library
+
+
+def has_address() -> bool:
+    return all(os.environ.get(name) for name in ("MASTER_ADDR", "MASTER_PORT"))
+
+
+@functools.cache
+def _store(launch: Launch) -> Any:
+    """The launcher's key-value store. It needs no group, which the program may yet make."""
+    dist = library("torch", "torch.distributed", launch)
+    if not has_address():
+        raise UnsupportedError(
+            f"The torch engine cannot find the other ranks of {launch.size}: MASTER_ADDR and "
+            "MASTER_PORT are not both set. Start them with torchrun, set both, or call "
+            "torch.distributed.init_process_group() first."
+        )
+    store = next(dist.rendezvous("env://", launch.rank, launch.size))[0]
+    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    return dist.PrefixStore(f"sciconfig/{attempt}", store)
+
+
+def earliest(launch: Launch, value: Any) -> Any:
+    """The value of the rank that came here first. Nobody waits for the others."""
+    return json.loads(_store(launch).compare_set("earliest", "", json.dumps(value)))
+
+
+class Torch(Engine):
+    def __init__(self, launch: Launch, card: str | None) -> None:
+        """``card`` names this rank's GPU within its machine, if PyTorch computes on one."""
+        super().__init__(launch)
+        dist = self._dist = library("torch", "torch.distributed", launch)
+        self._torch = library("torch", "torch", launch)
+        self._group, self._device = None, "cpu"
+        if dist.is_initialized():
+            self._join()
+            return
+        store = _store(launch)
+        dist.init_process_group("gloo", store=store, rank=launch.rank, world_size=launch.size)
+        atexit.register(self._close, os.getpid())
+        has_nccl = card and dist.is_nccl_available() and self._torch.cuda.is_available()
+        cards = self.exchange(f"{socket.gethostname()}/{card}" if has_nccl else None)
+        if None not in cards and len(set(cards)) == len(cards):  # NCCL refuses a shared card.
+            self._group, self._device = dist.new_group(backend="nccl"), "cuda"
+
+    def _join(self) -> None:
+        dist, launch = self._dist, self.launch
+        if (dist.get_rank(), dist.get_world_size()) != (launch.rank, launch.size):
+            raise InvalidValueError(
+                f"The program's torch.distributed group makes this rank {dist.get_rank()} of "
+                f"{dist.get_world_size()}, and the launcher ({launch.launcher}) rank "
+                f"{launch.rank} of {launch.size}. Give init_process_group() the launcher's numbers."
+            )
+        if "nccl" in dist.get_backend():
+            self._device = "cuda"
+
+    def _close(self, pid: int) -> None:
+        # A group that lives until the interpreter is gone may crash its rank.
+        if pid == os.getpid() and self._dist.is_initialized():
+            self._dist.destroy_process_group()
+
+    def _tensor(self, array: Array) -> Any:
+        return self._torch.from_numpy(array).to(self._device)
+
+    def total(self, numbers: Array) -> Array:
+        tensor = self._tensor(numbers)
+        self._dist.all_reduce(tensor, group=self._group)
+        return np.asarray(tensor.cpu().numpy())
+
+    def broadcast(self, data: Array, root: int) -> Array:
+        tensor = self._tensor(data)
+        self._dist.broadcast(tensor, root, group=self._group)
+        return np.asarray(tensor.cpu().numpy())
+
+    def gather(self, data: Array, counts: Sequence[int]) -> Array:
+        # all_gather takes parts of one size only.
+        own = self._tensor(np.pad(data, (0, max(counts) - len(data))))
+        parts = [self._torch.empty_like(own) for _ in counts]
+        self._dist.all_gather(parts, own, group=self._group)
+        return np.concatenate([part[:n].cpu().numpy() for part, n in zip(parts, counts)])
