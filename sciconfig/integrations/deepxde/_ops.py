@@ -1,0 +1,143 @@
+"""The ops whose meaning in DeepXDE is the framework's own, where ours is NumPy's.
+
+Kinks matter here: DeepXDE's hard boundary constraints are differentiated exactly on them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import sciconfig
+from sciconfig import backend as bkd
+from sciconfig.integrations.deepxde._checks import TF1
+from sciconfig.integrations.deepxde._startup import wants_prim
+
+Op = Callable[..., Any]
+_ELEMENTWISE = ("abs", "cos", "exp", "lgamma", "sigmoid", "sin", "square", "tanh")
+_ACTIVATIONS = ("elu", "gelu", "relu", "selu", "silu")
+
+
+def _flat_norm(tensor: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    """With no axis, TensorFlow and Paddle take a matrix as one long vector."""
+    if ord == "euclidean" or (ord == "fro" and axis is None):
+        ord = None
+    if axis is not None or ord is None:
+        return bkd.norm(tensor, ord, axis, keepdims)
+    result = bkd.norm(bkd.reshape(tensor, (-1,)), ord)
+    return bkd.reshape(result, (1,) * bkd.ndim(tensor)) if keepdims else result
+
+
+def _torch() -> dict[str, Op]:
+    """The bare functions, which scripts export with ``torch.jit`` and ``torch.fx``."""
+    torch = bkd.lib
+    return {
+        **{name: getattr(torch, name) for name in _ELEMENTWISE},
+        **{name: getattr(torch.nn.functional, name) for name in _ACTIVATIONS},
+    }
+
+
+class JaxVariable:
+    """Holds a ``value``, and is no operand: as one it would be a constant that never trains."""
+
+    def __init__(self, initial_value: Any, dtype: Any = None) -> None:
+        self.value = bkd.as_tensor(initial_value, dtype)
+
+    def __repr__(self) -> str:
+        return f"Variable({self.value!r})"
+
+
+def _jax() -> dict[str, Op]:
+    return {
+        "Variable": JaxVariable,
+        "shape": lambda input_array: tuple(bkd.shape(input_array)),
+        "abs": lambda x: bkd.lib.numpy.abs(bkd.as_tensor(x)),
+    }
+
+
+def _for_any_rank(portable: Op, native: Op) -> Op:
+    """Ours checks axes against the rank, which a graph may not know, as after a py_function."""
+    tf = bkd.lib
+
+    def op(*arguments: Any, **keywords: Any) -> Any:
+        leaves = tf.nest.flatten([arguments, keywords])
+        is_unknown = any(isinstance(x, tf.Tensor) and x.shape.rank is None for x in leaves)
+        return (native if is_unknown else portable)(*arguments, **keywords)
+
+    return op
+
+
+def _tensorflow() -> dict[str, Op]:
+    tf = bkd.lib
+
+    def Variable(initial_value: Any, dtype: Any = None) -> Any:
+        if dtype is None and bkd.backend_name == TF1:
+            dtype = sciconfig.default_float()
+        elif dtype is None and sciconfig.mixed and isinstance(initial_value, (int, float, list)):
+            dtype = "float32"  # As the weights are: an update in float16 is often lost.
+        if dtype is None:
+            return bkd.Variable(initial_value)
+        return tf.Variable(bkd.as_tensor(initial_value, dtype))
+
+    def as_tensor(data: Any, dtype: Any = None) -> Any:
+        # TensorFlow mixes no integer types, and its own for Python's ints is int32.
+        if dtype is None and all(type(x) is int for x in tf.nest.flatten(data) or [0.0]):
+            return tf.convert_to_tensor(data)
+        return bkd.as_tensor(data, dtype)
+
+    def prod(input_tensor: Any, dim: Any, keepdims: bool = False) -> Any:
+        return tf.reduce_prod(input_tensor, dim, keepdims)
+
+    def norm(tensor: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+        return tf.norm(tensor, ord or "euclidean", axis, keepdims)
+
+    natives = {
+        "concat": tf.concat,
+        "stack": tf.stack,
+        "expand_dims": lambda tensor, axis: tf.expand_dims(tensor, axis),
+        "reverse": tf.reverse,
+        "roll": lambda tensor, shift, axis: tf.roll(tensor, shift, axis),
+        "transpose": lambda tensor, axes=None: tf.transpose(tensor, axes),
+        "matmul": lambda x, y: tf.matmul(x, y),
+        "prod": prod,
+        "reduce_prod": tf.reduce_prod,
+    }
+    return {
+        **{name: _for_any_rank(getattr(bkd, name), op) for name, op in natives.items()},
+        "norm": _for_any_rank(_flat_norm, norm),
+        "Variable": Variable,
+        "as_tensor": as_tensor,
+        "minimum": tf.minimum,
+        "elu": tf.nn.elu,
+        "selu": tf.nn.selu,
+    }
+
+
+def _paddle() -> dict[str, Op]:
+    paddle = bkd.lib
+
+    def along(reduce: Op) -> Op:
+        return lambda input_tensor, dim, keepdims=False: reduce(input_tensor, dim, keepdims)
+
+    return {
+        "norm": _flat_norm,
+        "shape": lambda input_tensor: input_tensor.shape,
+        # DeepXDE's AdamW asks for exactly this class.
+        "l2_regularization": lambda l2: paddle.regularizer.L2Decay(l2),
+        "l1_regularization": lambda l1: paddle.regularizer.L1Decay(l1),
+        # Ours count on the prim mode that sciconfig's derivatives turn on, and DeepXDE's do not.
+        "elu": paddle.nn.functional.elu,
+        "pow": paddle.pow,
+        "min": along(paddle.min),
+        "max": along(paddle.max),
+        "reduce_min": paddle.min,
+        "reduce_max": paddle.max,
+        # In prim mode, a weight gradient through the derivative of Paddle's own is wrong.
+        "minimum": bkd.minimum if wants_prim() else paddle.minimum,
+    }
+
+
+def adapted(backend: str) -> dict[str, Op]:
+    """The ops to give DeepXDE in place of those of ``sciconfig.backend``."""
+    builders = {"pytorch": _torch, "jax": _jax, "paddle": _paddle}
+    return builders.get(backend, _tensorflow)()
