@@ -102,9 +102,7 @@ def report(printer: Printer, runs: Mapping[str, Values], rtol: float | None, ato
         if worst.is_too_large:
             differing += 1
             verdict = Styled("DIFFERS", "bad")
-            details += [
-                [name, run, _summary(values, worst.call)] for run, values in having.items()
-            ]
+            details += [[name, run, _summary(values, worst.call)] for run, values in having.items()]
         size = worst.remark or (f"{worst.size:.1e}" if worst.size else "0")
         tolerance = "" if worst.remark or len(runs) == 1 else f"{worst.tolerance:g}"
         shown = _summary(first, worst.call if worst.is_too_large else -1)

@@ -169,17 +169,34 @@ def _stated_version(spec: BackendSpec | None) -> str:
     return "-"
 
 
+def _description(found: _Examination) -> dict[str, Any]:
+    """That of ``describe``. After an error, as much of it as is known, with ``errors``."""
+    if found.description is not None and not found.errors:
+        return found.description
+    settings = {
+        name: {"value": row.default, "source": "default", "effective": None}
+        for name, row in SETTINGS.items()
+    }
+    for name, entry in found.entries.items():
+        settings[name].update(value=entry.value, source=entry.source)
+    launch = found.launch
+    return {
+        "backend": found.active.name if found.active else None,
+        "versions": {"sciconfig": __version__, "python": platform.python_version()},
+        "devices": found.gpus,
+        "parallel": {"launcher": launch.launcher, "rank": launch.rank, "world_size": launch.size},
+        "settings": settings,
+        "errors": found.errors,
+    }
+
+
 def _setting_rows(found: _Examination) -> Iterator[list[Cell]]:
-    for name, row in SETTINGS.items():
-        entry = found.entries.get(name)
-        value, source = (entry.value, entry.source) if entry else (row.default, "default")
-        effective = "?"
-        if found.description is not None:
-            setting = found.description["settings"][name]
-            value, effective = setting["value"], text_of(setting["effective"])
-            source = source if source == DETECTED else setting["source"]
+    detected = {name for name, entry in found.entries.items() if entry.source == DETECTED}
+    for name, setting in _description(found)["settings"].items():
+        source = DETECTED if name in detected else setting["source"]
+        effective = "?" if found.errors else text_of(setting["effective"])
         is_set = source not in ("default", DETECTED)
-        shown = Styled(text_of(value), "bold" if is_set else "")
+        shown = Styled(text_of(setting["value"]), "bold" if is_set else "")
         yield [name, shown, effective, Styled(source, "" if is_set else "dim")]
 
 
@@ -228,7 +245,7 @@ def command(args: argparse.Namespace) -> int:
     finally:
         progress.status("")
     if args.json:
-        print(json.dumps({"errors": found.errors} if found.errors else found.description, indent=2))
+        print(json.dumps(_description(found), indent=2))
         for text in found.warnings:
             output.warning(text)
         for text in found.errors:

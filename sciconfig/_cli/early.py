@@ -12,6 +12,7 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from sciconfig._core import environment, registry
 from sciconfig._core.choice import DETECTED
@@ -66,6 +67,8 @@ class Early:
         self._seeds: dict[str, Entry] = {}
         self._specs: dict[str, BackendSpec] = {}
         self._watched: tuple[str, ...] = ()
+        #: Undoes what the import now under way draws from Python's and NumPy's generators.
+        self._undo_draws = ExitStack()
 
     def start(self) -> None:
         """Seed Python, and wait for the imports. The entries are already written."""
@@ -77,19 +80,31 @@ class Early:
             environment.write({**environment.written(), **specs[-1].controls.variables()})
         runtime.around_apply = self._around_apply
         for package in self._watched:
-            self._watch(package)
+            when_imported(package, self, partial(self._after_import, package))
         seed = _seed()
         if seed is not None:
             random.seed(seed.value)
             self._seeds["random"] = seed
+            sys.meta_path.insert(0, self)
             if is_imported(_NUMPY):
                 self._seed_numpy(seed)
             else:  # The script may have variables to set before NumPy loads.
                 when_imported(_NUMPY, self, lambda: self._seed_numpy(seed))
         self._after_import("")
 
-    def _watch(self, package: str) -> None:
-        when_imported(package, self, lambda: self._after_import(package))
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        """Finds nothing, but sees an import begin. JAX's draws a number from NumPy."""
+        if name in self._watched and self._is_outermost(name):
+            self._undo_draws = ExitStack()
+            self._keep(self._undo_draws, "random")
+            if is_imported(_NUMPY):
+                self._keep(self._undo_draws, _NUMPY)
+            else:
+                self._undo_draws.callback(lambda: self._seed_numpy(self._seeds["random"]))
+
+    def _is_outermost(self, package: str) -> bool:
+        others = (name for name in self._watched if name != package)
+        return not (self._is_busy or any(map(_is_importing, others)))
 
     def _seed_numpy(self, seed: Entry) -> None:
         import numpy as np
@@ -98,8 +113,9 @@ class Early:
         self._seeds[_NUMPY] = seed
 
     def _after_import(self, package: str) -> None:
-        if self._is_busy or any(_is_importing(name) for name in self._watched if name != package):
+        if not self._is_outermost(package):
             return
+        self._undo_draws.close()
         try:
             backend = runtime.chosen_backend()
             chosen = registry.find(backend.value)

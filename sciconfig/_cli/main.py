@@ -6,27 +6,25 @@ import argparse
 import importlib
 import math
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from sciconfig._cli import output
+from sciconfig._cli import output, script
 from sciconfig._core.messages import suggest
 from sciconfig._core.parsers import BOOLEANS, fold
 from sciconfig._version import __version__
 from sciconfig.errors import ConfigError
 from sciconfig.integrations.argparse import add_arguments
 
-#: The exit status after a mistake, as argparse has it.
-MISTAKE = 2
-INTERRUPTED = 130
-
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """One line, since the usage of ``run`` would bury it."""
+        message = re.sub(r"^argument (\S+): (?=.*\(from \1\))", "", message)
         output.error(f"{message.rstrip('.')}. See `{self.prog} --help`.")
-        sys.exit(MISTAKE)
+        sys.exit(output.MISTAKE)
 
 
 def _tolerance(text: str) -> float:
@@ -122,9 +120,9 @@ def _split(parser: _Parser, words: list[str]) -> tuple[list[str], list[str]]:
 def _parse(words: list[str]) -> argparse.Namespace:
     parser, with_script = _parsers()
     if words and words[0] in with_script:
-        options, script = _split(with_script[words[0]], words[1:])
+        options, rest = _split(with_script[words[0]], words[1:])
         args = with_script[words[0]].parse_args(options)
-        args.command, args.script = words[0], script
+        args.command, args.script = words[0], rest
         return args
     args = parser.parse_args(words)
     if args.command is None:
@@ -133,20 +131,27 @@ def _parse(words: list[str]) -> argparse.Namespace:
     return args
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status."""
-    args = _parse(list(sys.argv[1:] if argv is None else argv))
+def _dispatch(args: argparse.Namespace) -> int | BaseException:
     try:
-        status: int = importlib.import_module(f"sciconfig._cli.{args.command}").command(args)
+        command = importlib.import_module(f"sciconfig._cli.{args.command}").command
+        outcome: int | BaseException = command(args)
         if args.command != "run":  # A script may have closed it.
             sys.stdout.flush()
     except ConfigError as error:
         output.error(str(error))
-        return MISTAKE
+        return output.MISTAKE
     except KeyboardInterrupt:
-        return INTERRUPTED
+        return output.INTERRUPTED
     except BrokenPipeError:
         # The reader, such as head, has left. Python would complain again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    return status
+    return outcome
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    """Run the command, and end the process with its status."""
+    outcome = _dispatch(_parse(list(sys.argv[1:] if argv is None else argv)))
+    if isinstance(outcome, BaseException):
+        script.end_with(outcome)
+    sys.exit(outcome)

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TextIO, Union
 
+#: Exit statuses: after a mistake, as argparse has it, and after Ctrl-C, as shells have it.
+MISTAKE, INTERRUPTED = 2, 130
 _CODES = {"bold": 1, "dim": 2, "bad": 31, "good": 32, "notice": 33}
 
 

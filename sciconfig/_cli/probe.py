@@ -16,10 +16,10 @@ from sciconfig._describe import describe
 from sciconfig.errors import ConfigError, ConfigWarning
 
 TIMEOUT = 120
-#: With -m, a file in the working folder could stand in for a framework.
+#: The child gets our import path, so that it finds the packages that we found.
 _CODE = (
-    "import sys; sys.path[:] = filter(None, sys.path); "
-    "from sciconfig._cli.probe import answer; answer(*sys.argv[1:])"
+    "import sys; sys.path[:] = sys.argv[4:]; "
+    "from sciconfig._cli.probe import answer; answer(*sys.argv[1:4])"
 )
 
 
@@ -30,7 +30,7 @@ def ask(backend: str, is_active: bool) -> dict[str, Any]:
     """
     with tempfile.TemporaryDirectory(prefix="sciconfig-") as folder:
         path = os.path.join(folder, "answer.json")  # Frameworks print on standard output.
-        command = [sys.executable, "-c", _CODE, path, backend, "active" * is_active]
+        command = [sys.executable, "-c", _CODE, path, backend, "active" * is_active, *sys.path]
         try:
             done = subprocess.run(
                 command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import hashlib
 import os
 import platform
@@ -89,8 +90,7 @@ def _settings(spec: BackendSpec, entries: dict[str, Entry]) -> dict[str, Any]:
 
 
 def _plain(entries: dict[str, Entry], spec: BackendSpec) -> dict[str, Any]:
-    values = {name: entry.value for name, entry in entries.items() if entry.value is not None}
-    return {**values, "backend": spec.name}
+    return {**{name: entry.value for name, entry in entries.items()}, "backend": spec.name}
 
 
 class Recorder:
@@ -112,10 +112,12 @@ class Recorder:
             deepxde=deepxde,
             started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         )
+        self._saved: tuple[int | None, int] = (None, 0)
         _record.kept = self._base.values
         if self._path:
             # Now, to find a bad path before the run, and to keep the seed of one that crashes.
             self.save(None)
+            atexit.register(self._save_latecomers)
             if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
                 signal.signal(signal.SIGTERM, self._terminate)
 
@@ -131,7 +133,17 @@ class Recorder:
         finally:
             os.kill(os.getpid(), number)
 
+    def _count(self) -> int:
+        return sum(map(len, list(self._base.values.values())))
+
+    def _save_latecomers(self) -> None:
+        """Threads and exit handlers may record after the script's last line."""
+        exit_status, count = self._saved
+        if self.is_ours() and count != self._count():
+            self.save(exit_status)
+
     def save(self, exit_status: int | None) -> Record:
+        self._saved = (exit_status, self._count())
         # A script can leave the sources broken, and its values must still be kept.
         with suppress(ConfigError):
             self._base = replace(self._base, **self._state())

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import importlib
+import os
 import secrets
 import shlex
 import sys
+from contextlib import suppress
 
 from sciconfig._cli import early, output, records, replay, script
 from sciconfig._cli.recorder import Recorder
@@ -25,9 +26,14 @@ from sciconfig.integrations.argparse import flag_entries
 def _check_options(args: argparse.Namespace) -> None:
     if args.replay is None and (args.check or args.rtol is not None or args.atol):
         raise InvalidValueError("--check, --rtol and --atol judge a replay. Add --replay FILE.")
-    if args.record is not None and (not args.record or args.record.lower().endswith(".py")):
+    path = args.record
+    if path is None:
+        return
+    is_special = os.path.exists(path) and not os.path.isfile(path)
+    is_script = os.path.realpath(path) in map(os.path.realpath, args.script[:1])
+    if not path or is_special or is_script or path.lower().endswith(".py"):
         raise InvalidValueError(
-            f"--record {args.record!r} is not a name for a record, and it would be overwritten. "
+            f"--record {path!r} does not name a file that a record may replace. "
             "Write `--record run.json` before the script."
         )
 
@@ -38,14 +44,14 @@ def _seed_for_record(args: argparse.Namespace) -> list[Entry]:
     if seed is not None and seed.value is not None:
         return [seed] if seed.drawn else []
     ranks = launcher.current().size
-    if seed is None and ranks > 1:
+    if ranks > 1:
         raise UnsupportedError(
             f"--record cannot draw one seed for {ranks} ranks before the script connects them. "
             "Give one with --random-seed N."
         )
-    # Where the user has said "none", a drawn seed would lose.
-    number = secrets.randbits(32) if args.drawn_seed is None else args.drawn_seed
-    return [drawn_seed(number)] if seed is None else []
+    drawn = drawn_seed(secrets.randbits(32) if args.drawn_seed is None else args.drawn_seed)
+    # It takes the place of the user's "none", which would outrank it.
+    return [drawn if seed is None else drawn._replace(level=seed.level)]
 
 
 def _apply(args: argparse.Namespace, then: Record | None) -> list[Entry]:
@@ -61,8 +67,9 @@ def _apply(args: argparse.Namespace, then: Record | None) -> list[Entry]:
         drawn = [entry for entry in _seed_for_record(args) if entry not in given]
         runtime.write(drawn, load=False)
         given += drawn
+    runtime.stage()
     backend = runtime.chosen_backend()
-    if backend.source != DETECTED:
+    if backend.source != DETECTED or len(registry.detect()) == 1:
         plan = runtime.preview()
         with blame("backend", backend.value, backend.where):
             registry.require(plan.spec)
@@ -70,12 +77,8 @@ def _apply(args: argparse.Namespace, then: Record | None) -> list[Entry]:
     return given
 
 
-def _install_bridge() -> None:
-    # Imported by name, so that a run without it never pays for it.
-    importlib.import_module("sciconfig.integrations.deepxde").install()
-
-
-def command(args: argparse.Namespace) -> int:
+def command(args: argparse.Namespace) -> int | BaseException:
+    """The exit status, or the exception with which the script failed."""
     _check_options(args)
     then = None if args.replay is None else records.read(args.replay)
     words = args.script if then is None else replay.command_line(args.replay, then, args.script)
@@ -90,34 +93,37 @@ def command(args: argparse.Namespace) -> int:
             hint = " A flag overrides the record." if then is not None else ""
             raise type(error)(f"{error}{hint}") from None
         early.Early().start()
-        if deepxde:
-            _install_bridge()
         if is_first_rank and (args.record or then is not None):
             recorder = Recorder(args.record, words, source, deepxde, given)
+        if deepxde:
+            from sciconfig.integrations.deepxde import install
+
+            install()
+        outside = [f"(from {entry.where})" for entry in runtime.entries().values()]
     if is_first_rank and then is not None:
         output.note(f"Replaying {args.replay}: {shlex.join(words)}")
 
     ending = script.execute(source, script.enter(words))
-    status = 2 if isinstance(ending, early.Refused) else script.exit_status(ending)
+    with suppress(OSError, ValueError, AttributeError):  # It may have closed or replaced it.
+        sys.stdout.flush()
+    is_refusal = isinstance(ending, ConfigError) and any(at in str(ending) for at in outside)
+    if is_refusal or isinstance(ending, early.Refused):
+        output.error(str(ending))  # The mistake is in no line of the script.
+        ending = SystemExit(output.MISTAKE)
+    status = script.exit_status(ending)
+    is_sound = recorder is None or not recorder.is_ours() or _finish(args, recorder, then, status)
+    if ending is not None and status:
+        return ending
+    return 0 if is_sound else 1
+
+
+def _finish(args: argparse.Namespace, recorder: Recorder, then: Record | None, status: int) -> bool:
+    """Save the record and report on a replay. False if that is a reason to fail."""
     try:
-        # Before the traceback, since under MPI showing one aborts the ranks.
-        now = recorder.save(status) if recorder and recorder.is_ours() else None
+        now = recorder.save(status)
     except ConfigError as error:
         output.error(str(error))
-        now, status = None, status or 1
-    _show(ending)
-    if then is not None and now is not None:
-        agrees = replay.report(args.replay, then, now, args.rtol, args.atol)
-        status = status or int(args.check and not agrees)
-    return status
-
-
-def _show(ending: BaseException | None) -> None:
-    """Say what ended the script, as Python would."""
-    if isinstance(ending, early.Refused):
-        output.error(str(ending))
-    elif isinstance(ending, SystemExit):
-        if not isinstance(ending.code, (int, type(None))):
-            print(ending.code, file=sys.stderr)
-    elif ending is not None:
-        sys.excepthook(type(ending), ending, ending.__traceback__)
+        return False
+    if then is None:
+        return True
+    return replay.report(args.replay, then, now, args.rtol, args.atol) or not args.check

@@ -7,7 +7,9 @@ import os
 import sys
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
+from typing import NoReturn
 
+from sciconfig._cli.output import INTERRUPTED
 from sciconfig.errors import InvalidValueError
 
 _replaced: list[ModuleType] = []
@@ -60,4 +62,20 @@ def execute(source: bytes, module: ModuleType) -> BaseException | None:
 def exit_status(ending: BaseException | None) -> int:
     if isinstance(ending, SystemExit):
         return int(ending.code) if isinstance(ending.code, int) else int(ending.code is not None)
-    return 0 if ending is None else 130 if isinstance(ending, KeyboardInterrupt) else 1
+    return 0 if ending is None else INTERRUPTED if isinstance(ending, KeyboardInterrupt) else 1
+
+
+def end_with(ending: BaseException) -> NoReturn:
+    """Let the interpreter see the script's exception, with no frame of ours in its traceback.
+
+    Only then does Ctrl-C end in its signal, and the failure of a rank in the end of its job.
+    """
+    hook, trace = sys.excepthook, ending.__traceback__
+
+    def show(kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
+        sys.excepthook = hook
+        hook(kind, error.with_traceback(trace), trace)
+
+    if not isinstance(ending, SystemExit):
+        sys.excepthook = show
+    raise ending
