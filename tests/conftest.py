@@ -7,7 +7,7 @@ test runs once, in NumPy's. ``tests/run.py`` starts them all.
 import os
 
 import pytest
-
+import threadpoolctl
 from support import BACKEND, Sandbox
 
 os.environ["DDE_BACKEND"] = BACKEND
@@ -50,3 +50,33 @@ def bkd(backend):
 def sandbox(tmp_path):
     """Runs fresh processes with an empty home, an empty working folder and a clean environment."""
     return Sandbox(tmp_path)
+
+
+@pytest.fixture
+def fresh(sandbox, monkeypatch):
+    """A runtime as a new process on NumPy would have it, in the sandbox's folders.
+
+    It costs no process, so it suits tests of sources and parsers that come by the hundred.
+    """
+    from sciconfig._core import environment, launcher, messages, randomness
+    from sciconfig._core.runtime import Runtime, runtime
+
+    before, state = dict(os.environ), dict(vars(runtime))
+    for name in before.keys() - sandbox.environ().keys():
+        del os.environ[name]
+    os.environ.update(HOME=str(sandbox.home), DDE_BACKEND="numpy")
+    monkeypatch.chdir(sandbox.cwd)
+    monkeypatch.setattr(environment, "_written", {})
+    monkeypatch.setattr(messages, "_warned", set())
+    monkeypatch.setattr(launcher, "_launch", launcher.Launch())
+    monkeypatch.setattr(randomness, "streams", randomness.Streams(None))
+    monkeypatch.setattr("sciconfig.backend._numpy.precision._name", "float32")
+    # Hot paths hold on to the one look-up table, so it is emptied and not replaced.
+    vars(runtime).update(vars(Runtime()), current=runtime.current)
+    runtime.current.clear()
+    with threadpoolctl.threadpool_limits():
+        yield sandbox
+    vars(runtime).update(state)
+    runtime.current.clear()
+    os.environ.clear()
+    os.environ.update(before)

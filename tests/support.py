@@ -26,7 +26,8 @@ class Sandbox:
 
     def environ(self, **variables):
         """The environment of a child. A value of None removes the variable."""
-        merged = {**_ENVIRONMENT, "HOME": self.home, "TF_CPP_MIN_LOG_LEVEL": "2", **variables}
+        ours = {"HOME": self.home, "TF_CPP_MIN_LOG_LEVEL": "2", "PYTHONPATH": ROOT / "tests"}
+        merged = {**_ENVIRONMENT, **ours, **variables}
         return {k: str(v) for k, v in merged.items() if v is not None}
 
     def write(self, path, content):
@@ -56,3 +57,17 @@ class Sandbox:
     def json(self, code, *arguments, **options):
         """Run a script, and parse the last line that it prints."""
         return json.loads(self.python(code, *arguments, **options).stdout.splitlines()[-1])
+
+
+def refusal(call, *args, **kwargs):
+    """For scripts: the class and text of the error that a call raises, or None."""
+    try:
+        call(*args, **kwargs)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
+def hide(*packages):
+    """For scripts: make packages look as if they were not installed."""
+    sys.modules.update(dict.fromkeys(packages))

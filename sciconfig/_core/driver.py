@@ -31,14 +31,17 @@ class Driver:
         control = self.controls.settings.get(name)
         if control is None and target != SETTINGS[name].neutral:
             able = [s.name for s in registry.built_in() if name in s.controls.settings]
+            neutral = SETTINGS[name].neutral
+            choices = "" if neutral is None else f"Choices: {str(neutral).lower()}. "
             raise UnsupportedError(
-                f"is not supported: {self.spec.name} has no control for it. Leave it unset, or "
-                f"use a backend that has one: {', '.join(able)}."
+                f"is not supported: {self.spec.name} has no control for it. {choices}"
+                f"Leave it unset, or use a backend that has one: {', '.join(able)}."
             )
         return control
 
     def _check_in_time(self, name: str, control: Control, target: Any, plan: Plan) -> None:
-        reason = control.too_late(target) if is_imported(self.spec.framework) else None
+        can_be_late = control.is_shared or is_imported(self.spec.framework)
+        reason = control.too_late(target) if can_be_late else None
         if reason is None:
             return
         row = SETTINGS[name]

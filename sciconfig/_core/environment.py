@@ -27,12 +27,15 @@ def _put(name: str, value: str | None) -> None:
         os.environ[name] = value
 
 
-def write(wanted: Mapping[str, str | None]) -> None:
-    """Make ``wanted`` the whole of our changes. None removes a variable."""
+def write(wanted: Mapping[str, str | None], insist: bool = False) -> None:
+    """Make ``wanted`` the whole of our changes. None removes a variable.
+
+    One that the program has changed since we wrote it is written again only if we ``insist``.
+    """
     for name in [name for name in _written if name not in wanted]:
         _put(name, inherited(name))
         del _written[name]
     for name, value in wanted.items():
-        if name not in _written or _written[name][1] != value:
+        if insist or name not in _written or _written[name][1] != value:
             _written[name] = (inherited(name), value)
             _put(name, value)

@@ -56,9 +56,10 @@ def as_integer(value: Any) -> int | None:
         text = clean(value)
         return int(text) if re.fullmatch(r"[+-]?[0-9]{1,30}", text) else None
     try:
-        return None if is_bool(value) else operator.index(value)
+        number = operator.index(value)
     except TypeError:
         return None
+    return None if is_bool(value) or abs(number) >= 10**30 else number
 
 
 def as_boolean(value: Any) -> bool | None:

@@ -248,7 +248,8 @@ class Runtime:
             driver.accept(driver.vet(plan, _WITH_DEADLINE, lenient=not is_chosen), undo)
             plan.warnings = plan.warnings if is_chosen else warnings
         self._retire(drivers, undo)
-        environment.write({k: v for d in drivers for k, v in d.variables(plan).items()})
+        wanted = {name: text for d in drivers for name, text in d.variables(plan).items()}
+        environment.write(wanted, insist=True)
         for driver in drivers:
             if is_imported(driver.spec.framework):
                 driver.apply(plan, again, undo)
@@ -267,7 +268,8 @@ class Runtime:
                 registry.require(spec)
             self._retire([driver], undo)
         driver.accept(driver.vet(plan, SETTINGS, lenient=leaving), undo)
-        environment.write({**driver.controls.variables(), **driver.variables(plan)})
+        insist = self.loaded is None or any(name in _WITH_DEADLINE for name in again)
+        environment.write({**driver.controls.variables(), **driver.variables(plan)}, insist)
         if self.loaded is None:
             self._import(plan, driver, again, undo)
         driver.apply(plan, again, undo)

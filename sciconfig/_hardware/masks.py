@@ -19,6 +19,8 @@ _ORDER = "CUDA_DEVICE_ORDER"
 # Windows cannot hold an empty variable.
 _NO_CARDS = "-1" if os.name == "nt" else ""
 
+Lookup = Callable[[str], Optional[str]]
+
 
 class Slot(NamedTuple):
     """A card as a mask shows it."""
@@ -69,7 +71,7 @@ def _through(mask: str | None, cards: list[Card]) -> list[Slot]:
 class Visible:
     """The cards that show through the masks, as inherited or as they are now."""
 
-    def __init__(self, get: Callable[[str], Optional[str]] = environment.inherited) -> None:  # noqa: UP045
+    def __init__(self, get: Lookup = environment.inherited) -> None:
         self._get = get
         cards = discovery.nvidia_cards()
         amd = [] if cards else discovery.amd_cards()
@@ -147,14 +149,14 @@ def no_cards() -> Selection:
     return Selection((), (), hidden, ())
 
 
-def entries_now() -> tuple[str, ...] | None:
-    """The words for the cards that show now, or None where that cannot be known."""
+def shown(get: Lookup = os.environ.get) -> tuple[str, ...] | None:
+    """The words for the cards that show through the masks, or None where that cannot be known."""
     try:
-        return tuple(slot.entry for slot in Visible.now().slots)
+        return tuple(slot.entry for slot in Visible(get).slots)
     except BackendUnavailableError:
         return None
 
 
 def gpu_shows() -> bool:
-    entries = entries_now()
+    entries = shown()
     return os.environ.get(CUDA) not in ("", "-1") if entries is None else bool(entries)

@@ -26,8 +26,9 @@ _AMOUNT = re.compile(r"\+?((?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?)\s*
 
 
 def _amount(value: Any) -> tuple[float, str]:
-    if isinstance(value, numbers.Real) and not is_bool(value) and float(min(value, 2**70)) > 0:
-        return float(min(value, 2**70)), ""
+    number: Any = value
+    if isinstance(value, numbers.Real) and not is_bool(value) and number > 0:
+        return float(min(number, 1e30)), ""
     match = _AMOUNT.fullmatch(clean(value).lower()) if isinstance(value, str) else None
     if match is None or float(match[1]) == 0:
         raise InvalidValueError(f"is not a positive amount of memory. {_CHOICES}")

@@ -6,19 +6,21 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from sciconfig._core import launcher
+from sciconfig._core import environment, launcher
 from sciconfig._core.protocol import Control, Targets, Undo
 from sciconfig._hardware import discovery, masks
 from sciconfig._hardware.masks import Selection
 from sciconfig.errors import UnsupportedError
 
 T = TypeVar("T")
-#: Says why the framework's devices count as started, or gives None. It must not start them.
+#: Says why the framework's devices count as started, or gives None. It imports and starts nothing.
 Started = Callable[[], "str | None"]
 
 
 class Mask(Control):
     """Hides cards through the driver's own mask."""
+
+    is_shared = True
 
     def __init__(self, started: Started) -> None:
         self._started = started
@@ -27,14 +29,14 @@ class Mask(Control):
         return dict(value.variables)
 
     def too_late(self, value: Selection | None) -> str | None:
-        if value is not None and value.entries == masks.entries_now():
+        reason = "CUDA has already started" if discovery.cuda_started() else self._started()
+        if reason is None:
             return None
-        if value is None and not masks.Visible().slots:
-            return None
-        return "CUDA has already started" if discovery.cuda_started() else self._started()
+        wanted = masks.shown(environment.inherited) if value is None else value.entries
+        return None if wanted is not None and wanted == masks.shown() else reason
 
     def read(self) -> str | None:
-        entries = masks.entries_now()
+        entries = masks.shown()
         return None if entries is None else ",".join(entries) or "cpu"
 
     def snapshot(self) -> Undo:

@@ -88,7 +88,7 @@ _parse: ContextVar[_Parse | None] = ContextVar("parse", default=None)
 
 
 @functools.cache
-def _noting(kind: type[argparse.Action]) -> type[argparse.Action]:
+def _noting(kind: Any) -> type[argparse.Action]:
     """The same action, but it notes that it was given, even with its default value."""
 
     def call(action: argparse.Action, *args: Any, **kwargs: Any) -> None:
@@ -166,7 +166,7 @@ class ArgumentParser(argparse.ArgumentParser):
             if not action.option_strings:
                 raise TypeError(f"when= needs an option, and {action.dest!r} is positional.")
             self._conditionals.append(_Conditional(action, when, action.required))
-            action.required, action.__class__ = False, _noting(type(action))
+            action.required, action.__class__ = False, _noting(action.__class__)
         return action
 
     parse_args = _applying(argparse.ArgumentParser.parse_args)

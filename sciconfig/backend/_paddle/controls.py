@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from sciconfig._core.imports import is_imported
 from sciconfig._core.protocol import Controls, Targets, Undo
 from sciconfig._hardware.memory import Caps
 from sciconfig.backend._common_controls import (
@@ -26,8 +27,8 @@ _LIMIT = "FLAGS_gpu_memory_limit_mb"
 _STRATEGY = "FLAGS_allocator_strategy"
 
 
-def _started() -> str:
-    return "Paddle started its devices when it was imported"
+def _started() -> str | None:
+    return "Paddle started its devices when it was imported" if is_imported("paddle") else None
 
 
 def _flag(name: str) -> Any:

@@ -148,7 +148,7 @@ class TensorFlowControls(Controls):
             return []
         return [
             "TensorFlow's deterministic ops are on, and some sparse ops then fail on a GPU. To do "
-            "without, use set_random_seed(seed, deterministic=False) and unset TF_DETERMINISTIC_OPS."
+            "without them, call set_deterministic(False) and unset TF_DETERMINISTIC_OPS."
         ]
 
     def device(self, kind: str, index: int) -> Any:

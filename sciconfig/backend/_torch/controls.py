@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from sciconfig._core.protocol import Control, Controls, Targets, Undo
@@ -15,9 +16,8 @@ from sciconfig.errors import TooLateError
 
 
 def _started() -> str | None:
-    import torch
-
-    return "PyTorch has already started CUDA" if torch.cuda.is_initialized() else None
+    cuda = sys.modules.get("torch.cuda")
+    return "PyTorch has already started CUDA" if cuda and cuda.is_initialized() else None
 
 
 def _is_gpu_build() -> bool:

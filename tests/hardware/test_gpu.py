@@ -1,0 +1,66 @@
+"""These need a real card: ``python tests/run.py -m gpu``."""
+
+import pytest
+from support import TENSORFLOWS
+
+import sciconfig as sc
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.backends("pytorch", "jax", *TENSORFLOWS, "paddle"),
+]
+
+
+@pytest.fixture
+def on_gpu(sandbox, backend):
+    if not sc.list_devices():
+        pytest.skip("needs a GPU")
+    prelude = "import json, numpy as np, sciconfig as sc\nfrom sciconfig import backend as bkd\n"
+    return lambda code: sandbox.json(prelude + code, DDE_BACKEND=backend)
+
+
+def test_the_mask_holds(on_gpu):
+    last = len(sc.list_devices()) - 1
+    code = f"""
+before = sc.list_devices()
+sc.set_visible_devices({last})
+sc.set_gpu_memory(None, preallocate=False)
+held = bkd.tanh(bkd.as_real(np.ones((2**14, 2**13))))
+bkd.to_numpy(bkd.reduce_sum(held))
+(after,) = sc.list_devices()
+print(json.dumps([after.uuid == before[-1].uuid, before[-1].free_memory - after.free_memory]))
+"""
+    is_last, taken = on_gpu(code)
+    assert is_last and taken >= 2**29
+    assert on_gpu("sc.set_visible_devices('cpu'); print(int(bkd.is_gpu_available()))") == 0
+
+
+def test_the_cap_holds(on_gpu):
+    code = """
+from support import refusal
+sc.set_visible_devices(0)
+sc.set_gpu_memory("1GiB")
+def square(n):
+    column = bkd.as_real(np.ones((n, 1)))
+    return bkd.to_numpy(bkd.matmul(column, bkd.transpose(column)))
+print(json.dumps([refusal(square, 2**12), refusal(square, 24000)]))
+"""
+    small, large = on_gpu(code)
+    assert small is None
+    assert any(word in large.lower() for word in ("memory", "exhausted"))
+
+
+def test_tf32_switches(on_gpu):
+    """Needs Ampere or later."""
+    code = """
+sc.set_visible_devices(0)
+matrix = np.random.default_rng(0).normal(size=(1024, 1024)).astype("float32")
+exact = matrix.astype("float64") @ matrix
+def error(tf32):
+    with sc.override(tf32=tf32):
+        product = bkd.to_numpy(sc.jit(lambda x: bkd.matmul(x, x))(bkd.as_real(matrix)))
+    return float(np.linalg.norm(product - exact) / np.linalg.norm(exact))
+print(json.dumps([error(False), error(True)]))
+"""
+    exact, rounded = on_gpu(code)
+    assert exact < 1e-5 < rounded
