@@ -32,7 +32,7 @@ def test_the_name_and_inactive_handles_load_nothing(sandbox, backend):
     code = """
 import sciconfig as sc
 from sciconfig import backend as bkd
-own = {"pytorch": "torch", "jax": "jax", "paddle": "paddle", "numpy": None}.get(sc.backend_name, "tf")
+own = "tf" if "tensorflow" in sc.backend_name else sc.backend_name.removeprefix("py")
 handles = [getattr(bkd, name) for name in ("tf", "torch", "jax", "paddle") if name != own]
 sc.set_defaults(default_float="float64", random_seed=1)
 sc.set_num_threads(1)
