@@ -57,7 +57,7 @@ def loss(weights, rows):
     inside, face = bkd.as_real(rows[:, :dim]), bkd.as_real(rows[:, dim:])
     residual = sc.laplacian(lambda x: network(weights, x))(inside) + source(inside)
     mismatch = network(weights, face) - exact(face)
-    return bkd.reduce_mean(bkd.square(residual) + 100 * bkd.square(mismatch))
+    return bkd.reduce_mean(bkd.square(residual) + 500 * bkd.square(mismatch))
 
 
 loss_and_gradient = sc.jit(sc.value_and_grad(loss))

@@ -102,9 +102,11 @@ class OpChecks(Checks):
         for name in ("tanh", "erf", "sigmoid", "softplus", "silu", "gelu", "elu", "selu"):
             op, reference = getattr(bkd, name), ACTIVATIONS[name]
             first = sc.grad(_total(op))
-            same(op(x), reference(x))
-            same(first(x), slope(lambda t: reference(x + t)), 1e-8)  # noqa: B023
-            same(sc.grad(_total(first))(x), 0 * x, 1e-8)
+            all_three = sc.jit(lambda x: (op(x), first(x), sc.grad(_total(first))(x)))  # noqa: B023
+            value, first_found, second_found = all_three(x)
+            same(value, reference(x))
+            same(first_found, slope(lambda t: reference(x + t)), 1e-8)  # noqa: B023
+            same(second_found, 0 * x, 1e-8)
 
     def test_special_values(self) -> None:
         x = np.array([np.nan, np.inf, -np.inf, 1.0])

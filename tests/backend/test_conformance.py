@@ -15,5 +15,15 @@ def _own_graph(bkd):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _quick_compiles(bkd):
+    """Hundreds of programs run once each, so optimising them only takes time."""
+    if bkd.jax:
+        bkd.jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    if bkd.jax:
+        bkd.jax.config.update("jax_disable_most_optimizations", False)
+
+
 class TestConformance(Conformance):
     pass

@@ -31,6 +31,11 @@ def _binary(name: str) -> Callable[[Any, Any], Tensor]:
     return lambda x, y: traced(x, y) if type(x) is ArrayBox or type(y) is ArrayBox else plain(x, y)
 
 
+def _joining(name: str) -> Callable[[list[Tensor], int], Tensor]:
+    plain, traced = getattr(np, name), getattr(anp, name)
+    return lambda xs, axis: (traced if ArrayBox in map(type, xs) else plain)(xs, axis)
+
+
 default_float = precision.default_name
 to_numpy = stop_gradient = getval
 zeros, ones, zeros_like, ones_like = np.zeros, np.ones, anp.zeros_like, anp.ones_like
@@ -40,7 +45,8 @@ tanh, sqrt, abs, erf, lgamma = rules.tanh, rules.sqrt, rules.abs, rules.erf, rul
 sigmoid, softplus, relu = rules.sigmoid, rules.softplus, rules.relu
 pow, atan2, matmul = map(_binary, ("power", "arctan2", "matmul"))
 reshape, transpose, expand_dims = map(_binary, ("reshape", "transpose", "expand_dims"))
-squeeze, roll, concat, stack = anp.squeeze, anp.roll, anp.concatenate, anp.stack
+squeeze, roll = anp.squeeze, anp.roll
+concat, stack = _joining("concatenate"), _joining("stack")
 flip, broadcast_to, where = rules.flip, rules.broadcast_to, rules.where
 cumsum, solve = rules.cumsum, rules.solve
 minimum, maximum = rules.chooser(np.minimum), rules.chooser(np.maximum)

@@ -130,7 +130,12 @@ def _regularizer(l1: Any, l2: Any) -> Any:
 
     def penalty(weights: Any) -> Tensor:
         leaves = [inexact(leaf) for leaf in flatten(weights)[0]]
-        parts = [native.sum(f(w), None, False) * factor for w in leaves for factor, f in terms]
+        # The cast is for NumPy 1, where a float32 scalar times a Python float is float64.
+        parts = [
+            operands.tensor(native.sum(f(w), None, False) * factor, dtype_of(w))
+            for w in leaves
+            for factor, f in terms
+        ]
         if not parts:
             return native.zeros((), dtype_of(leaves[0]) if leaves else native.default_float())
         first, *rest = promote(parts)

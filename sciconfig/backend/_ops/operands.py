@@ -143,7 +143,7 @@ def _wider(first: str, second: str) -> str:
 
 def promote(values: Sequence[Any]) -> list[Tensor]:
     """Tensors of one dtype. Floats decide it: tensors first, then arrays, then Python's own."""
-    if all(type(x) in known and x.dtype == values[0].dtype for x in values):
+    if known.issuperset(map(type, values)) and len({x.dtype for x in values}) == 1:
         return list(values)
     for decides in (native.is_tensor, lambda x: isinstance(x, _ARRAYS)):
         names = [dtype_of(tensor(x)) for x in values if decides(x)]
