@@ -13,6 +13,7 @@ from paddle.base import core
 
 from sciconfig.backend._interface import Tensors
 from sciconfig.backend._ops.primitives import Tensor
+from sciconfig.backend._paddle.graph import grad_node
 from sciconfig.backend._taped import Tape
 
 #: ``paddle.grad`` keeps its state in a global, and crashes when two threads are inside it.
@@ -27,7 +28,7 @@ _REMEMBERED = 4096
 def _leaf(x: Tensor) -> Tensor:
     x = x.detach()
     x.stop_gradient = False
-    node = x.grad_fn
+    node = grad_node(x)
     _ours[node.node_ptr()] = node
     if len(_ours) > _REMEMBERED:
         _ours.popitem(last=False)
@@ -35,7 +36,7 @@ def _leaf(x: Tensor) -> Tensor:
 
 
 def _is_foreign(tensors: Tensors) -> bool:
-    pending, seen = [x.grad_fn for x in tensors if not x.stop_gradient], set()
+    pending, seen = [grad_node(x) for x in tensors if not x.stop_gradient], set()
     while pending:
         node = pending.pop()
         address = node.node_ptr()
