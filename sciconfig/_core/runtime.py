@@ -142,6 +142,11 @@ class Runtime:
         with self._writing():
             self._transact(self.stated, (), load=False)
 
+    def restate(self, stated: Stated) -> None:
+        """Replace all that the program has stated, or refuse and change nothing."""
+        with self._writing():
+            self._transact(stated, (), load=True)
+
     def close(self, name: str, reason: str) -> None:
         """Note that the deadline of a setting with no control has passed."""
         self._closed.setdefault(name, reason)
