@@ -61,7 +61,7 @@ def _isolation():
     return _NAMESPACE if is_allowed else []
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
@@ -79,9 +79,8 @@ def _launch_line(launcher, n):
         "openmpi": "mpirun --allow-run-as-root --oversubscribe --bind-to none "
         f"--mca mpi_yield_when_idle 1 -n {n}",
         "horovodrun": f"horovodrun -np {n} -H localhost:{n} --network-interface lo",
-        "horovodrun-gloo": f"horovodrun --gloo -np {n} -H localhost:{n} --network-interface lo",
         "torchrun": f"torchrun --nnodes 1 --nproc-per-node {n} --master-addr 127.0.0.1 "
-        f"--master-port {_free_port()} --no-python",
+        f"--master-port {free_port()} --no-python",
     }
     program, *options = lines[launcher].split()
     return [folder / program, *options], sys.executable
@@ -110,8 +109,8 @@ def _clean_up(tag, patience):
 def run(sandbox, launcher, n, *arguments, python=None, check=True, timeout=240, **variables):
     """Run ``python ARGUMENTS`` on n ranks in the sandbox. Other keywords are variables.
 
-    ``launcher`` is openmpi, mpich, mpi (whichever this environment has), horovodrun,
-    horovodrun-gloo or torchrun. A job that hangs, or leaves a process, fails the test.
+    ``launcher`` is openmpi, mpich, mpi (whichever this environment has), horovodrun or
+    torchrun. A job that hangs, or leaves a process, fails the test.
     """
     line, own_python = _launch_line(launcher, n)
     command = [str(word) for word in (*_isolation(), *line, python or own_python, *arguments)]

@@ -44,7 +44,7 @@ def meet(engine: Engine, step: Step, weight: float = 0.0) -> float:
     code, weight = engine.total(np.array((step.code, weight))).tolist()
     if code != step.code * engine.launch.size:
         compare(dict(enumerate(engine.exchange(step.facts))))
-    return weight
+    return float(weight)
 
 
 def compare(ranks: Mapping[int, Sequence[Sequence[str]]]) -> None:

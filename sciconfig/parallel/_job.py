@@ -121,7 +121,7 @@ class Job:
         if runtime.loaded or self.launch.launcher not in launcher.ON_MPI:
             return False
         with suppress(ConfigError):
-            return runtime.current["parallel_engine"] != "torch"
+            return bool(runtime.current["parallel_engine"] != "torch")
         return False
 
     def _refuse_child(self) -> None:
@@ -163,8 +163,8 @@ class Job:
             self._engine = Horovod(self.launch, framework)
         elif name == "torch":
             cards = runtime.preview().targets.get("devices")
-            has_card = framework == "torch" and cards is not None and cards.ids
-            self._engine = _torch.Torch(self.launch, cards.entries[0] if has_card else None)
+            card = cards.entries[0] if framework == "torch" and cards and cards.ids else None
+            self._engine = _torch.Torch(self.launch, card)
         else:
             self._engine = self._mpi = self._mpi or Mpi(self.launch)
         runtime.close("parallel_engine", f"the {name} engine was started at {caller()[1]}")

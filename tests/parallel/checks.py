@@ -1,15 +1,15 @@
 """What must hold on every rank, for any backend, engine and rank count.
 
-It is one script, since starting the ranks costs more than all of its checks. It ends by running
-the solver with its own arguments.
+It is one script, since starting the ranks costs more than all of its checks.
 """
 
 import collections
 import os
 import runpy
-import sys
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal, assert_raises
@@ -120,7 +120,9 @@ def check_sample(rank, ranks):
     state = sc.get_rng_state()
     weak = values(parallel.gather(parallel.sample(700, draw)), "float64")
     assert len(np.unique(weak)) == weak.size == 1400 * len(ranks)
-    sc.set_rng_state(state)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sc.ConfigWarning)  # About TensorFlow's own generators.
+        sc.set_rng_state(state)
     with sc.override(parallel_scaling="strong"):
         assert_array_equal(values(parallel.gather(parallel.sample(700, draw))), weak[:700])
         assert values(parallel.sample(1, draw)).shape == (int(rank == 0), 2)
@@ -135,7 +137,7 @@ def check_unseeded_streams(rank, ranks):
     assert distinct(sc.rng("shared")) == 1
     assert distinct(sc.rng("shared", per_rank=True)) == distinct(np.random) == len(ranks)
     assert sc.random_seed is None
-    if sc.backend_name != "numpy":  # NumPy has no other mode.
+    if bkd.torch or bkd.tf:  # The others are always deterministic on a CPU.
         assert not sc.describe()["settings"]["deterministic"]["effective"]
 
 
@@ -198,10 +200,15 @@ def run_all():
             parallel.barrier()
 
 
+def run_solver():
+    """Ten steps on 1,001 points, and then on fewer points than ranks."""
+    solver = str(Path(__file__).parents[2] / "examples" / "solve.py")
+    flags = "--json --steps 10 --default-float float64 --parallel-scaling strong --random-seed 0"
+    for points in ("1001", "1"):
+        with mock.patch("sys.argv", [solver, *flags.split(), "--points", points]):
+            runpy.run_path(solver, run_name="__main__")
+
+
 if __name__ == "__main__":
     run_all()
-    solver = str(Path(__file__).parents[2] / "examples" / "solve.py")
-    for flags in sys.argv[1:]:
-        sys.argv = [solver, *flags.split()]
-        sc.set_random_seed(0)
-        runpy.run_path(solver, run_name="__main__")
+    run_solver()

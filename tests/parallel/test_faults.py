@@ -1,0 +1,238 @@
+"""A rank that fails ends the job, and ranks that cannot work together are told why."""
+
+import sys
+
+import launchers
+import pytest
+
+ON_MPI = ("openmpi", "mpich")
+
+FAILING = """
+    import os, sys, threading, time
+
+    import sciconfig as sc
+
+    def main(how, when, others):
+        is_the_one = "1" in map(os.environ.get, ("RANK", "PMI_RANK", "PMIX_RANK"))
+        if when != "before the load":
+            sc.set_default_float("float64")
+        if when == "after a collective":
+            sc.parallel.barrier()
+        if not is_the_one:
+            sc.configure()
+            return sc.parallel.mean(1.0) if others == "wait" else time.sleep(600)
+        with open("failed at", "w") as file:
+            file.write(str(time.time()))
+        if how == "raise beside a thread":
+            threading.Thread(target=time.sleep, args=[600]).start()
+        if how == "kill":
+            os.kill(os.getpid(), 9)
+        if how == "return 3":
+            return 3
+        if how.startswith("raise"):
+            raise RuntimeError("on " + "purpose")
+        exec(how)
+
+    sys.exit(main(*sys.argv[1:]))
+"""
+FAULTS = [
+    ("raise", "before the load", "wait"),
+    ("raise", "before a collective", "wait"),
+    ("raise", "after a collective", "work"),
+    ("sys.exit(1)", "before the load", "wait"),
+    ("sys.exit(1)", "after a collective", "work"),
+    ("return 3", "before a collective", "work"),
+    ("exit('no data')", "after a collective", "work"),
+    ("kill", "before the load", "wait"),
+    ("kill", "after a collective", "wait"),
+]
+
+
+def run(sandbox, launcher, code, *arguments, ranks=2, **options):
+    options = {"DDE_BACKEND": "numpy", "timeout": 90, **options}
+    return launchers.python(sandbox, launcher, ranks, code, *arguments, **options)
+
+
+def fail(sandbox, launcher, *fault):
+    job = run(sandbox, launcher, FAILING, *fault, check=False)
+    assert job.returncode != 0, job.output
+    assert job.ended - float((sandbox.cwd / "failed at").read_text()) < 10
+    return job
+
+
+@pytest.mark.parametrize(
+    ("launcher", "how", "when", "others"),
+    [
+        *((launcher, *fault) for launcher in ON_MPI for fault in FAULTS),
+        ("mpich", "raise beside a thread", "after a collective", "wait"),
+        ("torchrun", "raise", "after a collective", "work"),
+        ("torchrun", "sys.exit(1)", "before a collective", "wait"),
+        ("torchrun", "kill", "after a collective", "wait"),
+    ],
+)
+def test_a_failed_rank_ends_the_job(sandbox, launcher, how, when, others):
+    job = fail(sandbox, launcher, how, when, others)
+    if how.startswith("raise"):
+        for words in ("rank 1 of 2 failed", "in main", "RuntimeError: on purpose"):
+            assert words in job.stderr
+    elif how != "kill":
+        assert "rank 1 of 2 exits with status" in job.stderr
+
+
+@pytest.mark.parametrize(
+    ("launcher", "how", "when"),
+    [
+        ("openmpi", "sys.exit(0)", "after a collective"),
+        ("mpich", "sys.exit(0)", "before a collective"),
+        ("mpich", "sc.rank; sys.exit(0)", "before the load"),
+        ("openmpi", "if True: raise SystemExit(1)", "after a collective"),
+    ],
+)
+def test_a_rank_that_leaves_early_is_not_waited_for(sandbox, launcher, how, when):
+    job = fail(sandbox, launcher, how, when, "wait")
+    assert "rank 1 has reached the end of the program" in job.stderr
+
+
+@pytest.mark.parametrize("launcher", ON_MPI)
+def test_what_is_no_failure_ends_no_job(sandbox, launcher):
+    code = """
+        import multiprocessing, subprocess, sys, threading, time, os
+
+        import sciconfig as sc
+        from support import refusal
+
+        def worker():
+            assert "is a child of rank" in refusal(sc.parallel.barrier)
+            sys.exit(7)
+
+        sc.parallel.barrier()
+        try:
+            sys.exit(1)
+        except SystemExit as caught:
+            assert caught.code == 1
+        try:
+            1 / 0
+        except ZeroDivisionError:
+            sys.excepthook(*sys.exc_info())
+        threading.Thread(target=sys.exit, args=[1]).start()
+        if sc.rank == 1:
+            sys.exit(0)
+
+        forked = multiprocessing.get_context("fork").Process(target=worker)
+        forked.start()
+        forked.join()
+        assert forked.exitcode == 7
+        child = "import sciconfig as sc; sc.rng(); print(sc.world_size); sc.parallel.barrier()"
+        heir, serial = (
+            subprocess.run([sys.executable, "-c", child], env=env, capture_output=True, text=True)
+            for env in (None, {**os.environ, **sc.to_environ()})
+        )
+        assert heir.stdout == "2\\n" and "to_environ()" in heir.stderr, heir
+        assert (serial.returncode, serial.stdout) == (0, "1\\n"), serial
+        print("rank 0 had the last word")
+    """
+    job = run(sandbox, launcher, code)
+    assert job.stdout == "rank 0 had the last word\n"
+    assert "sciconfig: rank" not in job.stderr
+    assert job.stderr.count("Traceback") == 2
+
+
+@pytest.mark.parametrize("launcher", ON_MPI)
+def test_one_rank_alone_may_draw_without_a_seed(sandbox, launcher):
+    code = """
+        import sciconfig as sc
+
+        if sc.rank == 1:
+            print(sc.rng().uniform())
+    """
+    assert len({run(sandbox, launcher, code).stdout for _ in range(2)}) == 2
+
+
+def test_the_ranks_move_to_fresh_entropy_together(sandbox):
+    code = """
+        from mpi4py import MPI
+
+        import sciconfig as sc
+
+        draws = []
+        for round in range(3):
+            sc.set_random_seed(None)
+            if sc.rank == 0 or round > 0:
+                draws.append(sc.rng().uniform())
+            MPI.COMM_WORLD.barrier()
+        assert sc.comm is MPI.COMM_WORLD
+        first, second = sc.comm.allgather(draws)
+        assert first[1:] == second and len(set(first)) == 3
+        MPI.Finalize()
+    """
+    run(sandbox, "openmpi", code)
+
+
+def test_the_launcher_of_another_mpi_is_an_error(sandbox):
+    code = "import sciconfig as sc; sc.configure(); print('training alone')"
+    job = run(sandbox, "openmpi", code, ranks=3, python=launchers.mpich_python(), check=False)
+    other = run(sandbox, "mpich", code, ranks=3, python=sys.executable, check=False)
+    for each in (job, other):
+        assert each.returncode != 0 and "training alone" not in each.stdout
+    assert "started 3 ranks, but mpi4py on Open MPI sees a world of size 1" in other.stderr
+
+
+@pytest.mark.parametrize(
+    ("launcher", "name", "values"),
+    [
+        ("openmpi", "DDE_BACKEND", ("numpy", "jax")),
+        ("mpich", "SCICONFIG_DEFAULT_FLOAT", ("float32", "float64")),
+        ("openmpi", "SCICONFIG_PARALLEL_SCALING", ("weak", "strong")),
+        ("torchrun", "SCICONFIG_RANDOM_SEED", (1, 2)),
+    ],
+)
+def test_ranks_whose_environments_differ_are_told_at_the_load(sandbox, launcher, name, values):
+    code = f"""
+        import os
+        import sciconfig as sc
+
+        os.environ[{name!r}] = str({values}[sc.rank])
+        sc.configure()
+    """
+    job = run(sandbox, launcher, code, check=False)
+    assert job.returncode != 0
+    for rank, value in enumerate(values):
+        assert f"rank {rank} has {value!r} (from {name})" in job.stderr
+
+
+def test_ranks_whose_code_differs_are_told_at_the_first_collective(sandbox):
+    code = """
+        import sciconfig as sc
+        from support import refusal
+
+        if sc.rank == 0:
+            sc.describe()
+        for name, *values in [
+            ("random_seed", 0, 1),
+            ("default_float", "float32", "float64"),
+            ("parallel_scaling", None, "strong"),
+        ]:
+            sc.configure(**{name: values[sc.rank]})
+            error = refusal(sc.parallel.barrier)
+            assert f"InvalidValueError: The ranks disagree on {name}" in error, error
+            assert f"rank 1 has {values[1]!r} (from configure() at " in error, error
+            sc.configure(**{name: values[1]})
+        assert sc.parallel.sum(1) == 2
+        assert "TooLateError" in refusal(sc.configure, parallel_engine="torch")
+    """
+    run(sandbox, "openmpi", code)
+
+
+def test_a_missing_engine_says_what_to_install(sandbox):
+    code = """
+        from support import hide
+
+        hide("mpi4py")
+        import sciconfig as sc
+
+        sc.set_random_seed(0)
+        sc.parallel.barrier()
+    """
+    job = run(sandbox, "mpich", code, check=False)
+    assert job.returncode != 0
+    assert "BackendUnavailableError" in job.stderr and "pip install mpi4py" in job.stderr
