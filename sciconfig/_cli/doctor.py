@@ -27,8 +27,6 @@ from sciconfig._core.sources import FILE_VARIABLE, Sources, read_variables
 from sciconfig._version import __version__
 from sciconfig.errors import ConfigError
 
-_ENGINE_PACKAGES = {"mpi": "mpi4py", "horovod": "horovod", "torch": "torch"}
-
 
 class _Examination:
     """The findings. No fault stops it: each is noted, and the rest is still looked at."""
@@ -115,7 +113,7 @@ class _Examination:
         self.warnings = list(dict.fromkeys(self.warnings))
 
     def _cautions(self, description: dict[str, Any]) -> Iterator[str]:
-        settings, engine = description["settings"], description["parallel"]["engine"]
+        settings = description["settings"]
         tf32, is_float32 = settings["tf32"], settings["default_float"]["value"] == "float32"
         if tf32["effective"] and (self.gpus or tf32["value"]) and is_float32:
             yield (
@@ -127,11 +125,6 @@ class _Examination:
             yield (
                 f"intra_op_threads = {threads} (from {settings['intra_op_threads']['source']}) is "
                 f"more than the {cores} cores that this process may use. Lower it, or unset it."
-            )
-        if engine is not None and not is_installed(_ENGINE_PACKAGES[engine]):
-            yield (
-                f"The ranks cannot talk: the {engine} engine needs {_ENGINE_PACKAGES[engine]}. "
-                f"Run `pip install {_ENGINE_PACKAGES[engine]}`."
             )
 
     def _hardware_cautions(self, present: list[BackendSpec]) -> Iterator[str]:

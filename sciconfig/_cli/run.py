@@ -38,18 +38,29 @@ def _check_options(args: argparse.Namespace) -> None:
         )
 
 
+def _draw() -> int:
+    """A seed that is the same on every rank. To agree on one, they load and connect."""
+    launch = launcher.current()
+    if launch.size == 1:
+        return secrets.randbits(32)
+    # A script may start torch.distributed itself, and that can be done only once.
+    is_torch = runtime.preview().targets.get("parallel_engine") == "torch"
+    if is_torch or runtime.chosen_backend().source == DETECTED:
+        raise UnsupportedError(
+            f"--record cannot draw one seed for {launch.size} ranks before the script connects "
+            f"them. Give one with --random-seed N{'' if is_torch else ', or name the backend'}."
+        )
+    from sciconfig.parallel._job import job
+
+    return job(launch).entropy() % 2**32
+
+
 def _seed_for_record(args: argparse.Namespace) -> list[Entry]:
     """A drawn seed, unless the run has one."""
     seed = runtime.entries().get("random_seed")
     if seed is not None and seed.value is not None:
         return [seed] if seed.drawn else []
-    ranks = launcher.current().size
-    if ranks > 1:
-        raise UnsupportedError(
-            f"--record cannot draw one seed for {ranks} ranks before the script connects them. "
-            "Give one with --random-seed N."
-        )
-    drawn = drawn_seed(secrets.randbits(32) if args.drawn_seed is None else args.drawn_seed)
+    drawn = drawn_seed(_draw() if args.drawn_seed is None else args.drawn_seed)
     # It takes the place of the user's "none", which would outrank it.
     return [drawn if seed is None else drawn._replace(level=seed.level)]
 

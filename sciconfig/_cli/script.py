@@ -70,12 +70,13 @@ def end_with(ending: BaseException) -> NoReturn:
 
     Only then does Ctrl-C end in its signal, and the failure of a rank in the end of its job.
     """
+    if isinstance(ending, SystemExit):
+        sys.exit(ending.code)  # Under a launcher, this is where the status is watched.
     hook, trace = sys.excepthook, ending.__traceback__
 
     def show(kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
         sys.excepthook = hook
         hook(kind, error.with_traceback(trace), trace)
 
-    if not isinstance(ending, SystemExit):
-        sys.excepthook = show
+    sys.excepthook = show
     raise ending

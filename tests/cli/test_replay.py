@@ -1,10 +1,12 @@
 """Run records: what they hold, when they are written, and their replay."""
 
 import json
+import re
 import shutil
 import signal
 import sys
 
+import launchers
 import numpy as np
 import pytest
 from support import ROOT
@@ -130,16 +132,40 @@ def test_a_drawn_seed_is_new_each_time_and_yields_to_any_other(cli, sandbox, sto
     assert seed("s.py", "default", SCICONFIG_RANDOM_SEED=4) == (4, False)
 
 
-def test_several_ranks_need_a_seed_and_only_the_first_writes(cli, sandbox, stored):
-    sandbox.write("s.py", "import sciconfig; sciconfig.record(rank=sciconfig.rank)")
-    words = ["run", "--record=run.json", "--random-seed=1", "s.py"]
-    done = cli("run", "--record=run.json", "s.py", status=2, PMI_RANK=1, PMI_SIZE=2)
-    assert "--random-seed N" in done.stderr
+def test_ranks_share_one_drawn_seed_and_one_record(cli, sandbox, stored):
+    sandbox.write(
+        "s.py",
+        """
+        import sys, numpy as np, sciconfig as sc
+        seeds = sc.parallel.gather(np.array([sc.random_seed], float))
+        sc.record(rank=sc.rank, seeds=[seeds.min(), seeds.max()], x=sc.rng().uniform())
+        if sys.argv[1:] and sc.rank == 0:
+            exec(sys.argv[1])
+        sc.parallel.barrier()
+        """,
+    )
+
+    def on_two_ranks(*words):
+        command = ["-m", "sciconfig", "run", "--record=run.json", *words]
+        return launchers.run(sandbox, "openmpi", 2, *command, check=False, timeout=60)
+
+    assert on_two_ranks("--backend=numpy", "s.py").returncode == 0
+    record = stored()
+    assert record["parallel"] == {"launcher": "openmpi", "world_size": 2}
+    assert record["values"]["seeds"][0]["data"] == [record["drawn_seed"]] * 2
+    assert record["values"]["rank"][0]["data"] == [0]
+    assert re.search("world_size +2 +1", cli("run", "--replay=run.json", "--check").stderr)
+
+    for ending, status in (("1 / 0", 1), ("raise SystemExit(3)", 3)):
+        done = on_two_ranks("--backend=numpy", "s.py", ending)
+        assert done.returncode == stored()["exit_status"] == status
+        assert "rank 0 of 2" in done.stderr and "x" in stored()["values"]
+    for words, variables in (
+        ("--random-seed N, or name the backend.", {"PMI_RANK": 1, "PMI_SIZE": 2}),
+        ("--random-seed N.", {"RANK": 1, "WORLD_SIZE": 2, "DDE_BACKEND": "pytorch"}),
+    ):
+        assert words in cli("run", "--record=run.json", "s.py", status=2, **variables).stderr
     assert "launcher" in cli("compare", "s.py", status=2, PMI_RANK=1, PMI_SIZE=2).stderr
-    cli(*words, PMI_RANK=1, PMI_SIZE=2)
-    assert not (sandbox.cwd / "run.json").exists()
-    cli(*words, PMI_RANK=0, PMI_SIZE=2)
-    assert stored()["parallel"] == {"launcher": "mpich", "world_size": 2}
 
 
 def test_a_record_of_format_1_opens_whole():
