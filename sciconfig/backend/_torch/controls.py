@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
@@ -12,7 +13,7 @@ from sciconfig.backend._common_controls import AtStart, Blas, Mask, count, toget
 from sciconfig.backend._torch import placement
 from sciconfig.backend._torch.precision import Float, Tf32
 from sciconfig.backend._torch.seeding import Deterministic, TorchGenerators
-from sciconfig.errors import TooLateError
+from sciconfig.errors import TooLateError, UnsupportedError
 
 
 def _started() -> str | None:
@@ -126,6 +127,18 @@ class Compile(Control):
     """``jit`` is handed this value, and compiles with it."""
 
     _is_on = False
+
+    def check(self, value: bool, targets: Targets) -> None:
+        import shutil
+
+        # PyTorch's own choice. It would find out only at the first call, deep in a traceback.
+        usual = {"win32": "cl", "darwin": "clang++"}.get(sys.platform, "g++")
+        compiler = os.environ.get("CXX") or usual
+        if value and shutil.which(compiler) is None:
+            raise UnsupportedError(
+                f"cannot be applied: PyTorch needs a C++ compiler, and {compiler!r} was not "
+                "found. Install one, or name yours in the variable CXX."
+            )
 
     def apply(self, value: bool, targets: Targets) -> None:
         self._is_on = value
