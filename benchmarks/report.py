@@ -54,17 +54,17 @@ def tables(figures):
     return "\n".join(filter(None, parts))
 
 
-def plot(figures, path, points=2048):
+def plot(figures, path):
     from matplotlib.figure import Figure
 
     colours = {"deepxde": "#9a9a9a", "hand": "#e69f00", "forward": "#0072b2"}
     panels = {}
     for case, results in figures["steps"].items():
         backend, dim, count = case.split()
-        if int(count) == points and set(results) & {"deepxde", "hand-nested"}:
-            panels.setdefault(int(dim), {})[backend] = results
+        if "hand-nested" in results:
+            panels.setdefault((int(dim), int(count)), {})[backend] = results
     figure = Figure(figsize=(5 * max(len(panels), 1), 4.4), layout="constrained")
-    for place, (dim, backends) in enumerate(sorted(panels.items()), 1):
+    for place, ((dim, count), backends) in enumerate(sorted(panels.items()), 1):
         axes = figure.add_subplot(1, len(panels), place)
         for offset, (name, colour) in enumerate(colours.items(), -1):
             rows = {i: r[name]["ms"] for i, r in enumerate(backends.values()) if name in r}
@@ -73,7 +73,9 @@ def plot(figures, path, points=2048):
             bars = axes.barh(heights, list(rows.values()), 0.26, color=colour, label=label)
             axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=8)
         axes.set_yticks(range(len(backends)), list(backends))
-        axes.set(title=f"d = {dim}", xlabel="milliseconds for a step (less is better)")
+        axes.set(
+            title=f"d = {dim}, {count:,} points", xlabel="milliseconds for a step (less is better)"
+        )
         axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from sciconfig._transforms.onepass import recorder
 from sciconfig._transforms.onepass.terms import (
     Term,
     is_number,
@@ -19,6 +20,7 @@ from sciconfig._transforms.onepass.terms import (
     shape,
     spread,
     squared,
+    sum_of_squares,
     times,
     total,
 )
@@ -39,7 +41,7 @@ class Parts:
     @cached_property
     def squares(self) -> Term:
         """The sum over the directions of each part's square."""
-        return total(map(squared, self.parts))
+        return sum_of_squares(self.parts)
 
 
 class Rows(Parts):
@@ -76,7 +78,9 @@ class Units(Rows):
 
 
 def _unstack(stacked: Tensor) -> Sequence[Tensor]:
-    return [stacked[k] for k in range(stacked.shape[0])]
+    # The gradient of each single index would be as large as the whole stack.
+    unstack = getattr(recorder.module(), "unstack", list)
+    return list(unstack(stacked))
 
 
 class Gradient:

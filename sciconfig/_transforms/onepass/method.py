@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from sciconfig._core.messages import log
-from sciconfig._core.runtime import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.gradients import Tensors, transposed
+from sciconfig._transforms.onepass import recorder
 from sciconfig._transforms.onepass.sweep import NoRule, sweep
 from sciconfig._transforms.pointwise import Field, _columns, _only, _units
 from sciconfig.backend._onepass.program import Recording, value_of
 
 Record = Callable[[Field, Any], Recording]
-
-
-@functools.cache
-def _recorder() -> Record | None:
-    spec = runtime.load()
-    found = importlib.util.find_spec(f"{spec.package}.onepass")
-    return None if found is None else spec.module("onepass").record
 
 
 @functools.lru_cache(maxsize=256)
@@ -91,4 +83,4 @@ def _over_vjp(record: Record | None, f: Field, x: Any, dims: list[int], name: st
 def laplacian(f: Field, x: Any, dims: list[int], name: str) -> Any:
     """The Laplacian ``(N, m)`` of ``f``, which the log calls ``name``."""
     method = _over_vjp if active.transforms().jvp is None else _over_jvp
-    return method(_recorder(), f, x, dims, name)
+    return method(recorder.record if recorder.module() else None, f, x, dims, name)

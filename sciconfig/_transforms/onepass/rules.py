@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sciconfig._transforms.onepass import slopes
+from sciconfig._transforms.onepass import recorder, slopes
 from sciconfig._transforms.onepass.gradients import Gradient, Parts, through
 from sciconfig._transforms.onepass.terms import (
     Term,
@@ -100,6 +100,13 @@ def _power(node: Node, jets: Jets, wanted: bool) -> Jet:
 
 def _elementwise(node: Node, jets: Jets, wanted: bool) -> Jet:
     values = [value_of(operand) for operand in node.operands]
+    through_tanh = node.name == "tanh" and recorder.fused("through_tanh")
+    if through_tanh:
+        gradient, laplacian = jets[0]
+        squares = gradient.dot(gradient)
+        if squares is not None and not is_number(squares) and not is_number(laplacian):
+            slope, laplacian = through_tanh(node.value, laplacian, squares)
+            return Jet(gradient.scaled(slope) if wanted else None, laplacian)
     if node.name in slopes.CURVES:
         return _along(slopes.CURVES[node.name](values[0], node.value), jets[0], wanted)
     return _chain(jets, wanted, *slopes.partials(node.detail, values, list(jets), node.value))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from sciconfig._transforms.gradients import vjp
-from sciconfig._transforms.onepass.terms import Term, spread
+from sciconfig._transforms.onepass.terms import Term, spread, sum_of_squares
 from sciconfig.backend._ops import elementwise
 from sciconfig.backend._ops.operands import native
 from sciconfig.backend._ops.primitives import Tensor
@@ -50,7 +50,7 @@ def _gelu(x: Tensor, y: Tensor) -> Curve:
 
 #: Each takes the operand and the result.
 CURVES: dict[str, Callable[[Tensor, Tensor], Curve]] = {
-    "tanh": lambda x, y: Curve(1 - native.square(y), y, -2.0, True),
+    "tanh": lambda x, y: Curve(1 - sum_of_squares([y]), y, -2.0, True),
     "sigmoid": lambda x, y: Curve(y * (1 - y), 0.5 - y, 2.0, True),
     "sin": lambda x, y: Curve(native.cos(x), y, -1.0),
     "cos": lambda x, y: Curve(-native.sin(x), y, -1.0),

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sciconfig._transforms.onepass import recorder
 from sciconfig.backend._ops.operands import dtype_of, native, tensor
 from sciconfig.backend._ops.primitives import Tensor
 
@@ -50,6 +51,14 @@ def total(terms: Iterable[Term]) -> Term:
 
 def squared(term: Term) -> Term:
     return times(term, term) if term is None or is_number(term) else native.square(term)
+
+
+def sum_of_squares(terms: Iterable[Term]) -> Term:
+    parts = [term for term in terms if term is not None]
+    fused = recorder.fused("sum_of_squares")
+    if fused and not any(map(is_number, parts)) and len({(shape(x), x.dtype) for x in parts}) == 1:
+        return fused(parts)
+    return total(map(squared, parts))
 
 
 def shape(term: Term) -> tuple[int | None, ...]:

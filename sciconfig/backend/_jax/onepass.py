@@ -22,12 +22,12 @@ _ARITHMETIC: dict[str, Kind] = {
 _ELEMENTWISE = """
     tanh logistic sin cos sinh cosh exp sqrt square log erf abs acos acosh asin asinh atan atan2
     atanh tan erfc erf_inv exp2 expm1 log1p rsqrt cbrt lgamma digamma pow max min clamp sign
-""".split()  # noqa: SIM905
+""".split()
 _LINEAR = """
     reshape transpose squeeze broadcast_in_dim slice dynamic_slice dynamic_update_slice gather
     concatenate stack split unstack tile pad rev reduce_sum cumsum select_n convert_element_type
     copy scatter-add
-""".split()  # noqa: SIM905
+""".split()
 #: What else the body of an elementwise function with a derivative of its own may hold.
 _POINTWISE = {*_ARITHMETIC, *_ELEMENTWISE, "integer_pow", "select_n", "convert_element_type"}
 _POINTWISE |= {"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "is_finite"}

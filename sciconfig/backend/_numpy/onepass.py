@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
 from autograd.core import VJPNode
+from autograd.extend import defjvp_argnum, defvjp_argnums, primitive
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import Node as Step
 from autograd.tracer import new_box, notrace_primitives
@@ -107,3 +108,28 @@ def record(f: Callable[[Any], Any], x: Any) -> Recording:
         f(new_box(x, level, _Seen.new_root(Node("input", "input", x)))), level
     )
     return Recording(seen.node if seen else y, f)
+
+
+@primitive  # type: ignore[untyped-decorator]
+def _sum_of_squares(*parts: Any) -> Any:
+    total, work = np.square(parts[0]), np.empty_like(parts[0])
+    for part in parts[1:]:
+        total += np.square(part, work)
+    return total
+
+
+def _pull_squares(argnums: Any, result: Any, parts: Any, kwargs: Any) -> Any:
+    def pull(g: Any) -> Any:
+        twice = g + g
+        return (twice * parts[i] for i in argnums)
+
+    return pull
+
+
+defvjp_argnums(_sum_of_squares, _pull_squares)
+defjvp_argnum(_sum_of_squares, lambda i, g, result, parts, kwargs: (g + g) * parts[i])
+
+
+def sum_of_squares(parts: Sequence[Any]) -> Any:
+    """With half the passes over memory that ``square`` and ``+`` take, the gradient included."""
+    return _sum_of_squares(*parts)

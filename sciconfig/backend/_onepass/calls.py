@@ -46,13 +46,15 @@ class Call(NamedTuple):
 Reader = Callable[[Call], Optional[Node]]
 
 
+def _visit(leaf: Callable[[Any], Any], x: Any) -> Any:
+    return type(x)([_visit(leaf, item) for item in x]) if type(x) in (list, tuple) else leaf(x)
+
+
 def substitute(
     leaf: Callable[[Any], Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
-    def visit(x: Any) -> Any:
-        return type(x)(map(visit, x)) if type(x) in (list, tuple) else leaf(x)
-
-    return [visit(x) for x in args], {key: visit(x) for key, x in kwargs.items()}
+    # A recursive closure would be a cycle, which keeps a step's tensors until the collector runs.
+    return [_visit(leaf, x) for x in args], {key: _visit(leaf, x) for key, x in kwargs.items()}
 
 
 def elementwise(call: Call) -> Node:

@@ -107,7 +107,9 @@ class Follower:
         """A count of the changes made in place to a tensor, or None for anything else."""
         raise NotImplementedError
 
-    def is_data(self, x: Any) -> bool:
+    @staticmethod
+    def is_data(x: Any) -> bool:
+        """Static, since nodes keep it: a cycle would hold a step's tensors long after it."""
         raise NotImplementedError
 
 

@@ -6,6 +6,8 @@ describe it must still report, as an ``unknown`` node: a tensor that is not a no
 constant. A backend without that module gets nested derivatives.
 
 On a backend that has no ``jvp``, ``record`` is called inside its ``vjp``, so ``x`` is tracked.
+For speed, the module may also have ``unstack(x)``, ``sum_of_squares(parts)`` for tensors of one
+shape and dtype, and ``through_tanh(y, laplacian, squares)``.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import paddle
 from sciconfig.backend._onepass import calls
 from sciconfig.backend._onepass.eager import Follower
 from sciconfig.backend._onepass.program import Node, Recording
+from sciconfig.backend._paddle.graph import grad_node
 
 
 def _scale(call: calls.Call) -> Node:
@@ -27,6 +29,11 @@ def _matmul(call: calls.Call) -> Node | None:
         if transposed
         else calls.matmul(call._replace(args=call.args[:2], kwargs={}))
     )
+
+
+def _dropout(call: calls.Call) -> Node | None:
+    at_rest = call.plain(7) and call.args[3:5] == [True, "upscale_in_train"]
+    return Node("same", call.name, call.result, call.args[:1]) if at_rest else None
 
 
 def _same(call: calls.Call) -> Node | None:
@@ -51,6 +58,7 @@ _OPS = calls.table(
         calls.affine(transposed=False): "linear",
         calls.where: "where",
         _same: "assign",
+        _dropout: "dropout",
         calls.linear: """
             reshape flatten squeeze unsqueeze transpose expand tile flip roll slice strided_slice
             split split_with_num unbind unstack gather index_select sum mean cumsum cast
@@ -78,7 +86,7 @@ _METHODS = calls.table(
 
 class _Follower(Follower):
     def step(self, x: Any) -> Any:
-        return x.grad_fn if isinstance(x, paddle.Tensor) and not x.stop_gradient else None
+        return grad_node(x) if isinstance(x, paddle.Tensor) and not x.stop_gradient else None
 
     def earlier(self, step: Any) -> Iterable[Any]:
         return [each for each in step.next_functions if each is not None]
@@ -89,7 +97,8 @@ class _Follower(Follower):
     def version(self, x: Any) -> Any:
         return x.inplace_version if isinstance(x, paddle.Tensor) else None
 
-    def is_data(self, x: Any) -> bool:
+    @staticmethod
+    def is_data(x: Any) -> bool:
         return isinstance(x, paddle.Tensor) and x.is_floating_point()
 
 
@@ -100,6 +109,7 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
+@functools.lru_cache(maxsize=512)
 def _watched(name: str, reader: calls.Reader, function: Any) -> Callable[..., Any]:
     def op(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
@@ -143,6 +153,10 @@ class _StandIns:
 
 
 _stand_ins = _StandIns()
+
+
+def unstack(x: Any) -> Any:
+    return paddle.unbind(x)
 
 
 def record(f: Callable[[Any], Any], x: Any) -> Recording:

@@ -14,6 +14,8 @@ import tensorflow as tf
 
 from sciconfig.backend._onepass.program import Kind, Node, Recording, value_of
 
+unstack = tf.unstack
+
 _PACKAGE = os.path.dirname(tf.__file__)
 _CUSTOM_GRADIENTS = tf.custom_gradient.__code__.co_filename
 

@@ -10,6 +10,9 @@ import torch
 from sciconfig.backend._onepass import calls
 from sciconfig.backend._onepass.eager import Follower
 from sciconfig.backend._onepass.program import Node, Recording
+from sciconfig.backend._torch.fused import sum_of_squares, through_tanh
+
+__all__ = ["record", "sum_of_squares", "through_tanh"]
 
 _DEFAULTS = {"inplace": False, "approximate": "none"}
 
@@ -74,7 +77,8 @@ class _Follower(Follower):
     def version(self, x: Any) -> Any:
         return x._version if isinstance(x, torch.Tensor) and not x.is_inference() else None
 
-    def is_data(self, x: Any) -> bool:
+    @staticmethod
+    def is_data(x: Any) -> bool:
         return isinstance(x, torch.Tensor) and x.is_floating_point()
 
 
