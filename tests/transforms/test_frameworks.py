@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import sciconfig as sc
+from sciconfig.testing import tools
+from sciconfig.testing.cases import ACTIVATIONS
 from sciconfig.testing.tools import MODES, dtype, same
 
 # For tanh(w x) at w = 1 and x = 0.5: the second derivative in x, and its derivative in w.
@@ -59,6 +61,40 @@ def test_no_graph_is_kept_that_nothing_can_use(bkd, mode):
             value = sc.laplacian(network, mode=mode)(POINT)
         assert not tracked(value)
         same(value, CURVATURE, 1e-5)
+
+
+@each_mode
+@pytest.mark.parametrize(
+    ("layer", "op"), [("Silu", "silu"), ("GELU", "gelu"), ("Sigmoid", "sigmoid")]
+)
+@pytest.mark.backends("paddle")
+def test_paddles_own_activations_get_right_weight_gradients(bkd, layer, op, mode):
+    network, weight = unit_network(bkd)
+    native = getattr(bkd.paddle.nn, layer)()
+    sc.laplacian(lambda x: native(network[0](x)), mode=mode)(POINT).sum().backward()
+    reference = ACTIVATIONS[op]
+    same(
+        weight.grad,
+        [[tools.slope(lambda t: (1 + t) ** 2 * second(reference, 0.5 * (1 + t)), 0.02)]],
+        1e-4,
+    )
+    assert not bkd.paddle.base.core._is_eager_prim_enabled()
+
+
+def second(f, x):
+    return tools.slope(lambda s: tools.slope(lambda t: f(x + s + t)))
+
+
+@pytest.mark.backends("pytorch", "jax", "tensorflow", "tensorflow.compat.v1")
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+def test_16_bit_floats_reach_a_weight_gradient(bkd, name):
+    def loss(w, x):
+        return bkd.reduce_sum(sc.laplacian(lambda x: bkd.tanh(x * w))(bkd.as_real(x)))
+
+    with sc.override(default_float=name):
+        found = sc.jit(sc.grad(loss))(1.0, POINT)
+    assert dtype(found) == name
+    same(found, SLOPE[0][0], 3e-2)
 
 
 @pytest.mark.backends("pytorch")

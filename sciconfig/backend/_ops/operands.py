@@ -54,7 +54,7 @@ def dtype_name(dtype: Any) -> str:
         raise InvalidValueError(
             f"dtype = {show(dtype)} is not a numeric type. Choices: {', '.join(native.dtypes)}."
         )
-    return found.name
+    return str(found.name)
 
 
 def is_data(leaf: Any) -> bool:
