@@ -69,6 +69,8 @@ def _check_ranks(plan: Plan) -> None:
         cause, cure = "Horovod is not installed", "Install Horovod"
     elif engine != "horovod":
         cause, cure = f"the parallel engine is {engine}", "Set parallel_engine to horovod"
+    elif plan.launch.launcher not in launcher.ON_MPI or not is_installed("mpi4py"):
+        cause, cure = "that needs MPI to share out the points", "Install mpi4py and use mpirun"
     else:
         return
     size = next(f.size for f in launcher.FAMILIES if f.launcher == plan.launch.launcher)

@@ -7,9 +7,6 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
-import sciconfig
 from sciconfig import _live, config
 from sciconfig._core import randomness
 from sciconfig._core.entries import from_code
@@ -58,31 +55,11 @@ _ASSIGNERS = {
 }
 
 
-class _WithoutMpi:
-    """The two calls that DeepXDE makes to ``comm``, for a Horovod that runs on Gloo."""
-
-    def Bcast(self, buffer: Any, root: int = 0) -> None:
-        buffer[...] = sciconfig.parallel.broadcast(buffer, root)
-
-    def Scatter(self, rows: Any, share: Any, root: int = 0) -> None:
-        shape = (config.world_size, *share.shape)
-        shares = rows.reshape(shape) if config.rank == root else np.zeros(shape, share.dtype)
-        share[...] = sciconfig.parallel.broadcast(shares, root)[config.rank]
-
-
-def _comm() -> Any:
-    comm = config.comm
-    return _WithoutMpi() if comm is None and config.world_size > 1 else comm
-
-
-_READERS = {**_live.READERS, "comm": _comm}
-
-
 class _Config(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        if name not in _READERS:
+        if name not in _live.READERS:
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        return _READERS[name]()
+        return _live.READERS[name]()
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _SETTINGS:
@@ -94,7 +71,7 @@ class _Config(ModuleType):
             super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
-        return sorted({*vars(self), *_READERS})
+        return sorted({*vars(self), *_live.READERS})
 
 
 def build(module: ModuleType) -> None:
@@ -108,5 +85,5 @@ def build(module: ModuleType) -> None:
         "Real": Real,
         "bkd": backend,
     }
-    vars(module).update(names, __all__=sorted({*names, *_READERS}))
+    vars(module).update(names, __all__=sorted({*names, *_live.READERS}))
     module.__class__ = _Config

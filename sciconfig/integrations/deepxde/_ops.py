@@ -28,6 +28,10 @@ def _flat_norm(tensor: Any, ord: Any = None, axis: Any = None, keepdims: bool = 
     return bkd.reshape(result, (1,) * bkd.ndim(tensor)) if keepdims else result
 
 
+def _along(reduce: Op) -> Op:
+    return lambda input_tensor, dim, keepdims=False: reduce(input_tensor, dim, keepdims)
+
+
 def _torch() -> dict[str, Op]:
     """The bare functions, which scripts export with ``torch.jit`` and ``torch.fx``."""
     torch = bkd.lib
@@ -85,9 +89,6 @@ def _tensorflow() -> dict[str, Op]:
             return tf.convert_to_tensor(data)
         return bkd.as_tensor(data, dtype)
 
-    def prod(input_tensor: Any, dim: Any, keepdims: bool = False) -> Any:
-        return tf.reduce_prod(input_tensor, dim, keepdims)
-
     def norm(tensor: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
         return tf.norm(tensor, ord or "euclidean", axis, keepdims)
 
@@ -99,9 +100,10 @@ def _tensorflow() -> dict[str, Op]:
         "roll": lambda tensor, shift, axis: tf.roll(tensor, shift, axis),
         "transpose": lambda tensor, axes=None: tf.transpose(tensor, axes),
         "matmul": lambda x, y: tf.matmul(x, y),
-        "prod": prod,
-        "reduce_prod": tf.reduce_prod,
     }
+    for name in ("mean", "sum", "prod", "min", "max"):
+        natives[f"reduce_{name}"] = getattr(tf, f"reduce_{name}")
+        natives[name] = _along(natives[f"reduce_{name}"])
     return {
         **{name: _for_any_rank(getattr(bkd, name), op) for name, op in natives.items()},
         "norm": _for_any_rank(_flat_norm, norm),
@@ -115,10 +117,6 @@ def _tensorflow() -> dict[str, Op]:
 
 def _paddle() -> dict[str, Op]:
     paddle = bkd.lib
-
-    def along(reduce: Op) -> Op:
-        return lambda input_tensor, dim, keepdims=False: reduce(input_tensor, dim, keepdims)
-
     return {
         "norm": _flat_norm,
         "shape": lambda input_tensor: input_tensor.shape,
@@ -128,8 +126,8 @@ def _paddle() -> dict[str, Op]:
         # Ours count on the prim mode that sciconfig's derivatives turn on, and DeepXDE's do not.
         "elu": paddle.nn.functional.elu,
         "pow": paddle.pow,
-        "min": along(paddle.min),
-        "max": along(paddle.max),
+        "min": _along(paddle.min),
+        "max": _along(paddle.max),
         "reduce_min": paddle.min,
         "reduce_max": paddle.max,
         # In prim mode, a weight gradient through the derivative of Paddle's own is wrong.

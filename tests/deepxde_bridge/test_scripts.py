@@ -1,0 +1,138 @@
+"""One plain DeepXDE script, run without sciconfig and under ``sciconfig run --deepxde``."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import BACKEND, TENSORFLOWS, Sandbox
+
+TF2, TF1 = TENSORFLOWS
+ALL = ("pytorch", "jax", TF2, TF1, "paddle")
+SCRIPT = Path(__file__).with_name("problems.py")
+
+#: Each problem, with the backends on which DeepXDE alone solves it, and those that we add.
+PROBLEMS = {
+    "forward": (ALL, ()),
+    "hard_constraint": (ALL, ()),
+    "inverse": (ALL, ()),
+    "fractional": (("pytorch", TF2, TF1, "paddle"), ("jax",)),
+    "fractional_sparse": (("pytorch", TF1), ("jax", TF2, "paddle")),
+    "fractional_inverse": (("pytorch", TF2, TF1), ("paddle",)),
+    "operator": (("pytorch", TF2, TF1, "paddle"), ()),
+    "l1": (ALL, ()),
+    "l2": (ALL, ()),
+    "l1_l2": (("jax", TF2, TF1), ("paddle",)),
+    "forward_mode": (("pytorch", "jax", TF2, TF1), ()),
+    "float64": (("pytorch", "jax", "paddle"), TENSORFLOWS),
+    "forward_mode_float64": (("pytorch",), ("jax", *TENSORFLOWS)),
+    "mixed": (("pytorch", TF2), ()),
+    "layers": ((), (TF1,)),
+}
+SHARED = [name for name, (before, _) in PROBLEMS.items() if BACKEND in before]
+ADDED = [name for name, (_, added) in PROBLEMS.items() if BACKEND in added]
+OTHERS = ["calls", "stock_weights"] if BACKEND in TENSORFLOWS else ["calls"]
+BRIDGE = ("-m", "sciconfig", "run", "--deepxde")
+
+pytestmark = pytest.mark.backends(*ALL)
+
+
+def run(factory, *words):
+    sandbox = Sandbox(factory.mktemp("deepxde"))
+    done = sandbox.run(
+        sys.executable,
+        *words,
+        DDE_BACKEND=BACKEND,
+        # The runs share what is slow to build: the list of fonts, and JAX's compiled code.
+        MPLCONFIGDIR=factory.getbasetemp() / "matplotlib",
+        JAX_COMPILATION_CACHE_DIR=factory.getbasetemp() / "jax",
+        JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0,
+        JAX_DISABLE_MOST_OPTIMIZATIONS=1,
+    )
+    return {**json.loads(done.stdout.splitlines()[-1]), "stderr": done.stderr}
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    return run(tmp_path_factory, SCRIPT, *SHARED, *OTHERS)
+
+
+@pytest.fixture(scope="module")
+def bridged(tmp_path_factory):
+    return run(tmp_path_factory, *BRIDGE, SCRIPT, *SHARED, *ADDED, *OTHERS)
+
+
+def result(outcome):
+    assert "error" not in outcome, outcome["error"]
+    return outcome["result"]
+
+
+@pytest.mark.parametrize("name", SHARED)
+def test_a_problem_gives_the_same_losses(alone, bridged, name):
+    before, now = result(alone[name]), result(bridged[name])
+    assert now["first"] == pytest.approx(before["first"], rel=1e-5)
+    assert now.get("also", []) == pytest.approx(before.get("also", []), rel=1e-4)
+    # JAX's own L1 penalty pushes a bias that starts at zero, and ours does not.
+    is_changed = BACKEND == "jax" and name.startswith("l1")
+    assert now["last"] == pytest.approx(before["last"], rel=2e-2 if is_changed else 1e-4)
+    assert now["last"] != now["first"]
+
+
+@pytest.mark.backends("jax", TF2, TF1, "paddle")
+@pytest.mark.parametrize("name", ADDED)
+def test_a_problem_that_failed_now_trains(bridged, name):
+    now = result(bridged[name])
+    assert 0 < sum(now["last"]) < sum(now["first"])
+
+
+def test_every_call_that_worked_gives_the_same(alone, bridged):
+    worked = {call: x["result"] for call, x in alone["calls"].items() if "result" in x}
+    assert len(worked) > 0.8 * len(alone["calls"])
+    for call, before in worked.items():
+        now = result(bridged["calls"][call])
+        assert now["repr"] == before["repr"], call
+        assert now.get("entries", []) == pytest.approx(before.get("entries", []), rel=1e-5), call
+
+
+def test_deepxde_s_own_layer_did_not_run(alone, bridged):
+    assert "Using backend" in alone["stderr"]
+    assert "Using backend" not in bridged["stderr"]
+    assert "ConfigWarning" not in bridged["stderr"]
+
+
+def test_float64_reaches_the_network(bridged):
+    assert result(bridged["float64"])["dtype"] == "float64"
+
+
+@pytest.mark.backends("jax")
+def test_float64_reaches_the_flax_weights(alone, bridged):
+    assert result(alone["float64"])["weights"] == ["float32"]
+    assert result(bridged["float64"])["weights"] == ["float64"]
+
+
+@pytest.mark.backends("pytorch", "jax", *TENSORFLOWS)
+def test_forward_mode_trains_as_reverse_mode_does_in_float64(bridged):
+    forward, reverse = result(bridged["forward_mode_float64"]), result(bridged["float64"])
+    assert forward["last"] == pytest.approx(reverse["last"], rel=1e-11)
+
+
+@pytest.mark.backends("pytorch", TF2)
+def test_mixed_precision_computes_in_float16(bridged):
+    assert result(bridged["mixed"])["half"]
+
+
+@pytest.mark.backends(*TENSORFLOWS)
+def test_the_seed_decides_the_keras_weights(alone, bridged):
+    one, two, _ = result(alone["stock_weights"])
+    assert one == two
+    one, two, one_again = result(bridged["stock_weights"])
+    assert one == one_again
+    assert not np.allclose(one, two)
+    assert not np.allclose(*one), "Two layers of one shape start equal."
+
+
+@pytest.mark.backends(TF2)
+def test_two_seeded_runs_on_keras_3_agree(bridged, tmp_path_factory):
+    again = run(tmp_path_factory, *BRIDGE, SCRIPT, "stock_weights")
+    assert result(again["stock_weights"]) == result(bridged["stock_weights"])
