@@ -3,9 +3,11 @@
 -laplacian(u) = f inside the unit cube, and u = the known solution on its faces
 
 DDE_BACKEND=jax python examples/solve.py --dim 2 --plot solution.png
+mpirun -n 3 python examples/solve.py --parallel-scaling strong
 """
 
 import argparse
+import functools
 import importlib.util
 import json
 import math
@@ -16,8 +18,9 @@ import numpy as np
 
 import sciconfig as sc
 from sciconfig import backend as bkd
+from sciconfig import parallel
 
-sc.set_defaults(random_seed=0)
+sc.set_defaults(random_seed=0, autodiff="forward")
 
 
 def exact(x):
@@ -63,6 +66,14 @@ def loss(weights, rows):
 loss_and_gradient = sc.jit(sc.value_and_grad(loss))
 
 
+def over_all_ranks(weights, rows):
+    """The loss and its gradient for the rows of all ranks together."""
+    own = len(rows)
+    # A rank may have no rows. What it sends then counts for nothing, but must have these shapes.
+    result = loss_and_gradient(weights, rows) if own else (0.0, weights)
+    return parallel.mean(result, weight=own)
+
+
 @sc.jit
 def adam(weights, moments, gradient, step, rate):
     first = sc.tree_map(lambda m, g: 0.9 * m + 0.1 * g, moments[0], gradient)
@@ -98,14 +109,16 @@ def train(dim, points, steps):
     every = math.ceil(steps / (100 if sys.stderr.isatty() else 10))
     losses = []
     for step in range(1, steps + 1):
-        value, gradient = loss_and_gradient(weights, draw(sc.rng("points"), points, dim))
+        rows = parallel.sample(points, functools.partial(draw, dim=dim))
+        value, gradient = over_all_ranks(weights, rows)
         rate = 1e-2 * 0.01 ** (step / steps)
         # As a float the step is traced. An int would compile the update again for each value.
         weights, moments = adam(weights, moments, gradient, float(step), rate)
         losses.append(float(bkd.to_numpy(value)))
         if step % every == 0 or step == steps:
             error = relative_error(weights, test_points)
-            show_progress(step, steps, losses[-1], error)
+            if sc.rank == 0:
+                show_progress(step, steps, losses[-1], error)
     return weights, losses, error
 
 
@@ -132,7 +145,7 @@ def count(text):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = sc.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dim", type=count, default=2, help="dimension of the cube")
     parser.add_argument("--points", type=count, default=256, help="new points at each step")
     parser.add_argument("--steps", type=count, default=1000, help="steps of Adam")
@@ -144,13 +157,15 @@ def main():
 
     start = time.perf_counter()
     weights, losses, error = train(args.dim, args.points, args.steps)
+    figures = {"first_loss": losses[0], "final_loss": losses[-1], "error": error}
+    sc.record(**figures)
+    if sc.rank > 0:
+        return
     result = {
         "backend": sc.backend_name,
         "default_float": sc.default_float(),
         "world_size": sc.world_size,
-        "first_loss": losses[0],
-        "final_loss": losses[-1],
-        "error": error,
+        **figures,
     }
     summary = (
         f"{sc.backend_name}: relative L2 error {error:.2e} in {time.perf_counter() - start:.1f} s"

@@ -1,29 +1,26 @@
 """The main job: examples/solve.py."""
 
-import importlib.util
 import json
+import runpy
 import sys
 
 import pytest
 from support import ROOT
 
-import sciconfig as sc
+from sciconfig import _record
+from sciconfig._core.runtime import runtime
 
 SCRIPT = ROOT / "examples" / "solve.py"
 
 
 @pytest.fixture
 def solve(bkd, monkeypatch):
-    """The script as a module, so that no test pays for another import of the framework."""
-    monkeypatch.setattr(sc, "set_defaults", lambda **_: None)  # It would outlast the test.
-    spec = importlib.util.spec_from_file_location("solve", SCRIPT)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    """The script in this process, so that no test pays for another import of the framework."""
 
-    def run(capsys, *flags, **settings):
+    def run(capsys, *flags):
         monkeypatch.setattr(sys, "argv", ["solve.py", "--json", *flags])
-        with sc.override(random_seed=0, **settings):
-            module.main()
+        with runtime.restoring():
+            runpy.run_path(str(SCRIPT), run_name="__main__")
         return json.loads(capsys.readouterr().out)
 
     return run
@@ -44,7 +41,7 @@ def test_the_loss_after_20_steps_is_that_of_numpy(solve, capsys, sandbox):
     done = in_a_process(sandbox, "--json", "--steps", 20, SCICONFIG_DEFAULT_FLOAT="float64")
     wanted = json.loads(done.stdout)
     for mode in ("reverse", "forward"):
-        found = solve(capsys, "--steps", "20", default_float="float64", autodiff=mode)
+        found = solve(capsys, "--steps", "20", "--default-float", "float64", "--autodiff", mode)
         for key in ("first_loss", "final_loss", "error"):
             # Half the allowance each, so that any two backends agree to 1e-9.
             assert found[key] == pytest.approx(wanted[key], rel=0, abs=5e-10)
@@ -72,6 +69,14 @@ def test_flags_output_and_the_seed_variable(sandbox):
     for seed, equal in ((0, True), (1, False)):
         other = json.loads(in_a_process(sandbox, *flags, SCICONFIG_RANDOM_SEED=seed).stdout)
         assert (other == result) is equal
+
+
+@pytest.mark.backends("numpy")
+def test_it_records_what_it_prints(solve, capsys, monkeypatch):
+    monkeypatch.setattr(_record, "kept", {})
+    result = solve(capsys, "--steps", "2")
+    recorded = {name: value.array for name, (value,) in _record.kept.items()}
+    assert recorded == {key: result[key] for key in ("first_loss", "final_loss", "error")}
 
 
 def test_a_bad_flag_gets_no_traceback(sandbox):

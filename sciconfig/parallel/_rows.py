@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ import numpy as np
 from sciconfig._core import launcher, tracing
 from sciconfig._core.messages import show
 from sciconfig._core.runtime import runtime
-from sciconfig._core.trees import tree_map
+from sciconfig._core.trees import flatten, unflatten
 from sciconfig._rng import Stream, rng
 from sciconfig.errors import InvalidValueError
 from sciconfig.parallel import _buffers
+from sciconfig.parallel._engine import Array
 
 Draw = Callable[[np.random.Generator, int], Any]
 
@@ -72,24 +73,19 @@ def block_rows(n: int) -> int:
     return max(256, 4 * math.isqrt(n))
 
 
-def _drawn(draw: Draw, entropy: list[int], count: int) -> Any:
-    def check(leaf: Any) -> np.ndarray[Any, Any]:
-        array = _buffers.to_host(leaf, "sample")[0]
-        if array.shape[:1] != (count,):
-            raise InvalidValueError(
-                f"draw (from parallel.sample()) was asked for {count} rows, and returned the shape "
-                f"{list(array.shape)}. Return an array whose first axis has that length."
-            )
-        return array
-
-    rows = draw(Stream(np.random.PCG64(entropy)), count)
-    return tree_map(check, np.asarray(None) if rows is None else rows)
+def _rows_of(leaf: Any, count: int) -> Array:
+    array = leaf if type(leaf) is np.ndarray else _buffers.to_host(leaf, "sample")[0]
+    if array.shape[:1] != (count,):
+        raise InvalidValueError(
+            f"draw (from parallel.sample()) was asked for {count} rows, and returned the shape "
+            f"{list(array.shape)}. Return an array whose first axis has that length."
+        )
+    return array
 
 
-def _joined(*blocks: np.ndarray[Any, Any]) -> Any:
-    rows = np.concatenate(blocks)
-    is_real = rows.dtype.kind in "fV"
-    return _buffers.from_host(rows, runtime.float_name() if is_real else rows.dtype.name)
+def _joined(blocks: Sequence[Array], part: slice) -> Any:
+    rows, dtype = _buffers.to_host(np.concatenate(blocks)[part], "sample")
+    return _buffers.from_host(rows, runtime.float_name() if "float" in dtype else dtype)
 
 
 def sample(n: int, draw: Draw, name: str = "points") -> Any:
@@ -110,17 +106,26 @@ def sample(n: int, draw: Draw, name: str = "points") -> Any:
             "draw(generator, count), and a string."
         )
     # The only state is this stream, which is equal on all ranks. So one saved state serves all.
-    key = rng(f"parallel.sample/{name}").bit_generator.random_raw(2).tolist()
+    raw = rng(f"parallel.sample/{name}").bit_generator.random_raw(4)
+    key = (raw >> np.uint64(32)).tolist()
     launch, size = launcher.current(), block_rows(total)
     if runtime.current["parallel_scaling"] == "strong":
         owner, own = 0, share(total, launch.rank, launch.size)
     else:
         owner, own = launch.rank, range(total)
-    if not own:  # One row shows the shape and dtype.
-        return tree_map(lambda rows: _joined(rows[:0]), _drawn(draw, [*key, owner, 0], 1))
-    blocks = []
-    for first in range(own.start - own.start % size, own.stop, size):
-        block = _drawn(draw, [*key, owner, first // size], min(size, total - first))
-        part = slice(max(own.start - first, 0), own.stop - first)
-        blocks.append(tree_map(operator.itemgetter(part), block))
-    return tree_map(_joined, *blocks)
+    first = own.start - own.start % size
+    # With no rows to take, one is drawn for its shape and dtype.
+    counts = [min(size, total - start) for start in range(first, own.stop, size)] if own else [1]
+    blocks, structures = [], set()
+    for index, count in enumerate(counts, first // size):
+        generator = Stream(np.random.PCG64(np.array([*key, owner, index], np.uint32)))
+        leaves, structure = flatten(draw(generator, count))
+        blocks.append([_rows_of(leaf, count) for leaf in leaves])
+        structures.add(structure)
+    if len(structures) > 1 or not leaves:
+        raise InvalidValueError(
+            "draw (from parallel.sample()) returned None, or trees that differ from call to call. "
+            "Return an array of rows, or the same tuple or dict of them each time."
+        )
+    part = slice(own.start - first, own.stop - first)
+    return unflatten(structure, [_joined(column, part) for column in zip(*blocks)])

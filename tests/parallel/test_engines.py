@@ -1,0 +1,138 @@
+"""Each backend on each of its engines: the checks in checks.py, and the solver's answer."""
+
+import contextlib
+import functools
+import io
+import json
+import sys
+
+import launchers
+import pytest
+from parallel import checks
+from support import BACKEND
+
+from sciconfig._core.runtime import runtime
+
+ON_HOROVOD = ("pytorch", "tensorflow", "tensorflow.compat.v1")
+
+
+@functools.cache
+def in_one_process():
+    printed = io.StringIO()
+    with runtime.restoring(), contextlib.redirect_stdout(printed):
+        checks.run_solver()
+    return [json.loads(line) for line in printed.getvalue().splitlines()]
+
+
+def check_job(sandbox, launcher, ranks, engine, **variables):
+    job = launchers.run(
+        sandbox, launcher, ranks, checks.__file__, DDE_BACKEND=BACKEND, TEST_ENGINE=engine,
+        **variables,
+    )  # fmt: skip
+    # Only rank 0 prints. horovodrun puts the rank before each line.
+    lines = [line.removeprefix("[0] ") for line in job.stdout.splitlines()]
+    assert len(lines) == job.stderr.count("] 10/10") == len(in_one_process()), job.output
+    for found, wanted in zip(map(json.loads, lines), in_one_process()):
+        assert (found["backend"], found["world_size"]) == (BACKEND, ranks)
+        for key in ("first_loss", "final_loss", "error"):
+            assert found[key] == pytest.approx(wanted[key], rel=0, abs=1e-10)
+
+
+def test_one_process_passes_the_same_checks_and_imports_no_engine(bkd):
+    before = set(sys.modules)
+    with runtime.restoring():
+        checks.run_all()
+    assert not {"mpi4py", "horovod"} & (set(sys.modules) - before)
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_open_mpi(sandbox, backend, ranks):
+    check_job(sandbox, "openmpi", ranks, "mpi")
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_mpich(sandbox, ranks):
+    check_job(sandbox, "mpich", ranks, "mpi")
+
+
+def test_torchrun_on_two_ranks(sandbox, backend):
+    check_job(sandbox, "torchrun", 2, "torch")
+
+
+@pytest.mark.backends("pytorch")
+def test_torchrun_on_three_ranks(sandbox):
+    check_job(sandbox, "torchrun", 3, "torch")
+
+
+@pytest.mark.horovod
+@pytest.mark.backends(*ON_HOROVOD)
+@pytest.mark.parametrize(("launcher", "ranks"), [("horovodrun", 2), ("mpich", 3)])
+def test_horovod(sandbox, launcher, ranks):
+    request = None if BACKEND == "tensorflow.compat.v1" else "horovod"
+    check_job(sandbox, launcher, ranks, "horovod", SCICONFIG_PARALLEL_ENGINE=request)
+
+
+@pytest.mark.horovod
+@pytest.mark.backends("pytorch")
+def test_the_engine_can_change_until_the_first_collective(sandbox):
+    code = """
+        import sciconfig as sc
+        from support import refusal
+
+        sc.set_default_float("float64")
+        sc.rng().uniform()
+        assert (sc.parallel.engine, sc.hvd, sc.comm.size) == ("mpi", None, 2)
+        sc.configure(parallel_engine="horovod")
+        total = sc.parallel.sum(sc.backend.as_real([1]))
+        assert sc.hvd.allreduce(total, op=sc.hvd.Sum).item() == 4
+        sc.configure(parallel_engine="horovod")
+        assert "TooLateError" in refusal(sc.configure, parallel_engine="mpi")
+        if sc.rank == 1:
+            raise RuntimeError("on purpose")
+        sc.hvd.allreduce(total)
+    """
+    job = launchers.python(sandbox, "mpich", 2, code, DDE_BACKEND=BACKEND, check=False)
+    assert job.returncode != 0
+    assert "rank 1 of 2 failed" in job.stderr
+    assert "RuntimeError: on purpose" in job.stderr
+
+
+@pytest.mark.backends("pytorch")
+def test_a_group_that_the_program_makes_is_joined(sandbox):
+    code = """
+        import torch
+        import torch.distributed as dist
+
+        import sciconfig as sc
+
+        sc.set_default_float("float64")
+        first = sc.rng().uniform()
+        dist.init_process_group("gloo")
+        group = dist.group.WORLD
+        assert sc.parallel.gather(first).tolist() == [first] * 2
+        assert sc.parallel.mean(torch.tensor(float(sc.rank))) == 0.5
+        assert dist.group.WORLD is group
+        dist.destroy_process_group()
+    """
+    launchers.python(sandbox, "torchrun", 2, code, DDE_BACKEND=BACKEND)
+
+
+def test_the_torch_engine_under_another_launcher(sandbox):
+    code = """
+        import os
+        import sys
+
+        import sciconfig as sc
+        from launchers import free_port
+        from support import refusal
+
+        sc.set_default_float("float64")
+        sc.configure(parallel_engine="torch")
+        assert "MASTER_ADDR" in refusal(sc.parallel.barrier)
+        port = sc.comm.bcast(free_port())
+        os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
+        assert sc.parallel.sum(1.0) == 2
+        assert sys.modules["torch"].distributed.get_world_size() == 2
+        assert "TooLateError" in refusal(sc.configure, parallel_engine="mpi")
+    """
+    launchers.python(sandbox, "openmpi", 2, code, DDE_BACKEND=BACKEND)
