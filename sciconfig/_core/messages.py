@@ -28,7 +28,9 @@ def caller() -> tuple[int, str]:
     """The stack level and the ``file:line`` of the nearest frame that is not ours."""
     frame, level = sys._getframe(1), 1
     while frame.f_back is not None and _is_ours(frame.f_code.co_filename):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        # The warnings module does not count the frames of an import.
+        level += "importlib._bootstrap" not in frame.f_code.co_filename
     return level, f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
