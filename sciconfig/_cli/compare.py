@@ -24,8 +24,6 @@ from sciconfig.errors import ConfigError, InvalidValueError, UnsupportedError
 from sciconfig.integrations.argparse import flag_entries
 
 _LINES_OF_A_FAILURE = 20
-#: Runs that differ in one of these are not the same experiment.
-_MUST_MATCH = ("random_seed", "default_float")
 
 
 class _Run(NamedTuple):
@@ -44,8 +42,9 @@ def _backends(args: argparse.Namespace) -> list[str]:
         )
     if args.backends is None:
         installed = registry.installed()
-        # NumPy is the one built-in backend that DeepXDE does not have.
-        return [s.name for s in installed if not (args.deepxde and s == registry.built_in()[0])]
+        # DeepXDE has no backend without a framework. If there is no other, let that run say so.
+        usable = [spec for spec in installed if spec.handle or not args.deepxde]
+        return [spec.name for spec in usable or installed]
     words = args.backends.replace(",", " ").split() or [args.backends]
     entries = (Entry("backend", word, Level.FLAG, "--backends", "--backends") for word in words)
     return list(dict.fromkeys(entry.parsed().value for entry in entries))
@@ -112,7 +111,7 @@ def _run_all(args: argparse.Namespace, backends: list[str]) -> list[_Run]:
 
 
 def _setting(run: _Run, name: str) -> str:
-    return text_of(run.record.settings[name]["value"]) if run.record else "-"
+    return text_of(run.record.settings.get(name, {}).get("value") if run.record else None)
 
 
 def _report(printer: Printer, runs: list[_Run], args: argparse.Namespace) -> bool:
@@ -121,7 +120,7 @@ def _report(printer: Printer, runs: list[_Run], args: argparse.Namespace) -> boo
         versions = run.record.versions if run.record else {}
         version = text_of(versions.get(registry.find(run.backend).framework))
         result = Styled(f"FAILED: {run.failure}", "bad") if run.failure else Styled("ok", "good")
-        settings = [_setting(run, name) for name in _MUST_MATCH]
+        settings = [_setting(run, name) for name in ("random_seed", "default_float")]
         rows.append([run.backend, version, *settings, f"{run.seconds:.1f} s", result])
     printer.table(["Backend", "Version", "Seed", "Float", "Time", ""], rows)
     printer.line()

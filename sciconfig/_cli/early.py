@@ -93,7 +93,7 @@ class Early:
         self._after_import("")
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        """Finds nothing, but sees an import begin. JAX's draws a number from NumPy."""
+        """Finds nothing, but sees an import begin. That of JAX draws from NumPy."""
         if name in self._watched and self._is_outermost(name):
             self._undo_draws = ExitStack()
             self._keep(self._undo_draws, "random")

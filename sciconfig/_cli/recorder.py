@@ -15,7 +15,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from sciconfig import _describe, _record
-from sciconfig._cli import records
+from sciconfig._cli import output, records
 from sciconfig._cli.records import Record
 from sciconfig._core import launcher, registry
 from sciconfig._core.choice import DETECTED
@@ -26,7 +26,6 @@ from sciconfig._core.runtime import runtime
 from sciconfig._core.settings import SETTINGS
 from sciconfig._core.sources import Sources
 from sciconfig._version import __version__
-from sciconfig.errors import ConfigError
 
 #: Beside the frameworks, the packages whose version can change a result.
 _PACKAGES = ("scipy", "autograd", "jaxlib", "flax", "optax", "keras", "tf_keras", "deepxde")
@@ -144,9 +143,10 @@ class Recorder:
 
     def save(self, exit_status: int | None) -> Record:
         self._saved = (exit_status, self._count())
-        # A script can leave the sources broken, and its values must still be kept.
-        with suppress(ConfigError):
+        try:
             self._base = replace(self._base, **self._state())
+        except Exception as error:  # Whatever the script has broken, its values must be kept.
+            output.warning(f"The record has the settings from the start of the run: {error}")
         seconds = round(time.perf_counter() - self._clock, 3)
         record = replace(self._base, seconds=seconds, exit_status=exit_status)
         if self._path:

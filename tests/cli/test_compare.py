@@ -102,6 +102,12 @@ def test_other_failures(cli, sandbox, code, words):
     assert words in done.stdout + done.stderr and "agree" not in done.stdout
 
 
+def test_deepxde_with_no_framework_fails(cli, sandbox, without):
+    sandbox.write("s.py", "import sciconfig; sciconfig.record(a=1)")
+    variables = without("torch", "jax", "tensorflow", "paddle")
+    assert "DeepXDE" in cli("compare", "--deepxde", "s.py", status=1, **variables).stderr
+
+
 def test_ending_it_ends_its_child(sandbox):
     code = "import os, time; open('p', 'w').write(str(os.getpid())); os.rename('p', 'pid')"
     sandbox.write("s.py", f"{code}; time.sleep(60)")

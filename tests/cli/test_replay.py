@@ -58,6 +58,7 @@ def test_a_record_holds_the_run_and_nothing_else_from_the_environment(cli, sandb
     [
         ("1 / 0", 1, 1),
         ("raise SystemExit(3)", 3, 3),
+        ("import os; os.environ['SCICONFIG_TF32'] = 'maybe'; sciconfig.configure()", 1, 1),
         ("signal.raise_signal(signal.SIGINT)", -signal.SIGINT, 130),
         ("signal.raise_signal(signal.SIGTERM)", -signal.SIGTERM, 143),
         ("signal.raise_signal(signal.SIGKILL)", -signal.SIGKILL, None),
