@@ -55,11 +55,13 @@ def as_integer(value: Any) -> int | None:
     if isinstance(value, str):
         text = clean(value)
         return int(text) if re.fullmatch(r"[+-]?[0-9]{1,30}", text) else None
+    if is_bool(value):
+        return None
     try:
         number = operator.index(value)
     except TypeError:
         return None
-    return None if is_bool(value) or abs(number) >= 10**30 else number
+    return number if abs(number) < 10**30 else None
 
 
 def as_boolean(value: Any) -> bool | None:

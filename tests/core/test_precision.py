@@ -167,3 +167,13 @@ def test_a_keras_that_is_imported_later_gets_the_float(sandbox):
     print('"%s"' % tf_keras.layers.Dense(1).dtype)
     """
     assert sandbox.json(code, DDE_BACKEND="tf", SCICONFIG_DEFAULT_FLOAT="float64") == "float64"
+
+
+@pytest.mark.horovod
+@pytest.mark.backends("pytorch")
+def test_float16_is_refused_on_the_older_pytorch_that_cannot_compute_in_it(bkd):
+    with pytest.raises(RuntimeError, match="not implemented for 'Half'"):
+        bkd.torch.ones(2, 2).half() @ bkd.torch.ones(2, 2).half()
+    for name in ("float16", "mixed"):
+        with pytest.raises(sc.UnsupportedError, match="cannot compute in float16"):
+            sc.set_default_float(name)

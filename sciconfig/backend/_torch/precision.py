@@ -5,11 +5,22 @@ from __future__ import annotations
 import sys
 
 from sciconfig._core.protocol import Control, FloatControl, Targets, Undo
+from sciconfig.errors import UnsupportedError
 
 
 class Float(FloatControl):
     #: Mixed precision stores float32. It is ``jit`` that opens the autocast region.
     _is_mixed = False
+
+    def probe(self, value: str, targets: Targets) -> None:
+        import torch
+
+        needs_newer = value in ("float16", "mixed") and not torch.backends.cuda.is_built()
+        if needs_newer and torch.__version__ < "2.2":  # It compares as a version, not as text.
+            raise UnsupportedError(
+                f"is not supported: PyTorch {torch.__version__} cannot compute in float16 on a "
+                "CPU. Upgrade it. Choices: bfloat16, float32, float64."
+            )
 
     def apply(self, value: str, targets: Targets) -> None:
         import torch
