@@ -113,6 +113,35 @@ def gae_kernel(steps, batch):
     return kernel
 
 
+def gae_numpy_kernel(steps, batch):
+    """The same scan in place. Which rows meet at each level is worked out once for the shape."""
+    strides = [2**level for level in range((steps - 1).bit_length())]
+    up = [(slice(0, -s, 2 * s), slice(s, None, 2 * s)) for s in strides]
+    down = [(slice(s, -s, 2 * s), slice(2 * s, None, 2 * s)) for s in reversed(strides)]
+    portable = gae_kernel(steps, batch)
+
+    def kernel(value, next_value, reward, done, gamma, lambda_):
+        fields = value, next_value, reward, done
+        is_plain = all(type(x) is np.ndarray and x.dtype == value.dtype for x in fields)
+        if not (is_plain and type(gamma) is type(lambda_) is float):
+            # A derivative cannot follow a change in place, nor can the dtype.
+            return portable(*fields, gamma, lambda_)
+        decay = 1 - done
+        decay *= gamma
+        sums = decay * next_value
+        sums += reward
+        sums -= value
+        decay *= lambda_
+        for rows, ahead in up:
+            sums[rows] += decay[rows] * sums[ahead]
+            decay[rows] *= decay[ahead]
+        for rows, ahead in down:
+            sums[rows] += decay[rows] * sums[ahead]
+        return sums
+
+    return kernel
+
+
 def td_lambda_kernel(steps, batch):
     def kernel(value, next_value, reward, done, gamma, lambda_):
         discount = gamma * (1 - done)
@@ -138,6 +167,7 @@ class ScatterKernel:
 
 
 kernels.register("gae", gae_kernel)
+kernels.register("gae", gae_numpy_kernel, backends=["numpy"])
 kernels.register("td_lambda_loss", td_lambda_kernel)
 kernels.register("Scatter", ScatterKernel)
 

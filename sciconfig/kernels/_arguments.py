@@ -14,6 +14,8 @@ from sciconfig.errors import InvalidValueError
 
 Values = tuple[Any, ...]
 
+_VARIABLE = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
 
 def _picker(indices: Sequence[int]) -> Callable[[Values], Values]:
     """The fastest function from a tuple to the tuple of these items."""
@@ -21,6 +23,17 @@ def _picker(indices: Sequence[int]) -> Callable[[Values], Values]:
     if list(indices) == list(range(start, start + len(indices))):
         return operator.itemgetter(slice(start, start + len(indices)))
     return operator.itemgetter(*indices)
+
+
+def _spreader(indices: Sequence[int]) -> Callable[[Values], Values]:
+    """The same, with the first item replaced by its fields if it has any."""
+    first, rest = indices[0], _picker(indices[1:])
+
+    def spread(values: Values) -> Values:
+        data = values[first]
+        return (data if isinstance(data, tuple) else (data,)) + rest(values)
+
+    return spread
 
 
 class _Slot(NamedTuple):
@@ -60,35 +73,33 @@ class Layout:
 
         by_position, by_name = parameters.choose(slots)
         passed = by_position + by_name
-        self.passed = _picker([slot.source for slot in passed])
-        self.names = [slot.name for slot in passed]
+        spreads = parameters.spreads and bool(by_position) and by_position[0].position == 0
+        #: The kernel's arguments, and the names of the last of them.
+        self.passed = (_spreader if spreads else _picker)([slot.source for slot in passed])
+        self.names = [slot.name for slot in passed[spreads:]]
         self.by_name = len(by_name)
         self.left_out = [
-            self.labels[slot.source]
-            for slot in slots
-            if slot.source < given and slot not in passed
+            self.labels[slot.source] for slot in slots if slot.source < given and slot not in passed
         ]
-        #: Whether the kernel's first argument is one whose fields are spread.
-        self.spreads = parameters.spreads and bool(by_position) and by_position[0].position == 0
 
-    def cut(self, kernel: Callable[..., Any], count: int, spread: bool) -> int:
+    def cut(self, kernel: Callable[..., Any], count: int) -> int:
         """How many of its ``count`` arguments a kernel gets by position. The rest go by name.
 
         A kernel may give its parameters other names, or the same names in another order.
         """
-        nameable = self.names[spread:]
-        names = [None] * (count - len(nameable)) + nameable
-        most = count - self.by_name
+        names = [None] * (count - len(self.names)) + self.names
+        most: int = count - self.by_name
         try:
             signature = inspect.signature(getattr(kernel, "forward", kernel))
         except (TypeError, ValueError):
             return most
+        own = [p.name for p in signature.parameters.values() if p.kind not in _VARIABLE]
         fitting = []
         for cut in (*range(most, -1, -1), *range(most + 1, count + 1)):
             keywords: Any = dict(zip(names[cut:], range(cut, count)))
             with suppress(TypeError):
                 bound = signature.bind(*range(cut), **keywords).arguments
-                if all(bound.get(name, i) == i for i, name in enumerate(names) if name):
+                if all(bound.get(name) == i for i, name in enumerate(names) if name in own):
                     return cut
                 fitting.append(cut)
         if fitting:
@@ -151,7 +162,7 @@ class Parameters:
         return found
 
     def _checked_names(self, given: Any) -> list[str]:
-        found = list(given) if isinstance(given, Iterable) else [None]
+        found: list[Any] = list(given) if isinstance(given, Iterable) else [None]
         if isinstance(given, str) or not all(isinstance(name, str) for name in found):
             raise InvalidValueError(
                 f"include_kwargs = {show(given)} (on {self._owner}) is not a list of names."

@@ -27,7 +27,7 @@ class _Same:
 
 def _frozen(leaf: Any) -> Hashable:
     if isinstance(leaf, (int, float, complex, str, bytes)):
-        return type(leaf), repr(leaf)
+        return type(leaf).__name__, repr(leaf)
     # A NumPy array can change in place.
     return _Same(leaf), hash(leaf.tobytes()) if hasattr(leaf, "ctypes") else None
 

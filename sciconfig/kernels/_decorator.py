@@ -11,7 +11,7 @@ from sciconfig._core.messages import show
 from sciconfig._core.runtime import runtime
 from sciconfig.errors import InvalidValueError
 from sciconfig.kernels._arguments import Parameters
-from sciconfig.kernels._dispatch import Dispatcher, ShapeFn
+from sciconfig.kernels._dispatch import DECLINED, Dispatcher, ShapeFn
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -57,9 +57,8 @@ def accelerate(
 
         @functools.wraps(f)
         def accelerated(*args: Any, **kwargs: Any) -> Any:
-            if current["kernels"] == "off":
-                return f(*args, **kwargs)
-            return dispatch(args, kwargs)
+            result = DECLINED if current["kernels"] == "off" else dispatch(args, kwargs)
+            return f(*args, **kwargs) if result is DECLINED else result
 
         return accelerated
 

@@ -19,7 +19,8 @@ from sciconfig.kernels._verify import Comparison, KernelMismatchError, Mismatch
 ShapeFn = Callable[[Any, Any], Any]
 
 _current = runtime.current
-_PLAIN = "The plain function runs instead."
+#: What a call gives when its caller is to run the plain function.
+DECLINED = object()
 
 
 class Dispatcher:
@@ -38,7 +39,7 @@ class Dispatcher:
         pattern = (len(args), *kwargs) if kwargs else len(args)
         layout = self._layouts.get(pattern) or self._add_layout(pattern, len(args), kwargs)
         if layout is None:
-            return self.f(*args, **kwargs)
+            return DECLINED
         values = (*args, *kwargs.values(), *layout.defaults) if kwargs else args + layout.defaults
         owner = None
         if self.is_method:
@@ -51,9 +52,10 @@ class Dispatcher:
         everything = layout.everything(values)
         if factory is None and not _compiled.is_worthwhile(everything):
             cache.count_fallback()
-            return self.f(*args, **kwargs)
+            return DECLINED
         settings: Any = runtime.trace_key()
-        kinds = _keys.kinds(everything, settings[-1])
+        backend = support()
+        kinds = tuple(_keys.kinds(everything, settings[-1], backend.device, []))
         try:
             if self.shape_fn is None:
                 shape = _keys.shapes(everything)
@@ -67,12 +69,12 @@ class Dispatcher:
             cache.count_fallback()
             return result
 
-        graph = support().graph
-        scope = graph and graph()
+        scope = backend.graph and backend.graph()
         if factory is None and self.is_method:
             scope = scope, _compiled.state(args[0])
         try:
-            key = self, tuple(shape), kinds, settings, scope
+            shape = tuple(shape)
+            key: Hashable = self, shape, kinds, settings, scope
             entry = cache.entries.get(key)
         except TypeError:
             key = self, self._hashable(shape), kinds, settings, scope
@@ -86,8 +88,11 @@ class Dispatcher:
             return self._run(cache, entry, layout, values)
         if entry is None:
             cache.count_fallback()
-            return self.f(*args, **kwargs)
+            return DECLINED
         return self._run_with_care(cache, key, entry, layout, values)
+
+    # A user's tf.function would otherwise rewrite all the code below this call, and complain.
+    call.autograph_info__ = None  # type: ignore[attr-defined]
 
     # The parts of a key
 
@@ -136,7 +141,10 @@ class Dispatcher:
 
     def _give_up(self, cache: Cache, what: str, error: Exception) -> None:
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}".rstrip(".")
-        cache.warn_once((self, what), f"The kernel for {cache.name} {what} ({cause}). {_PLAIN}")
+        cache.warn_once(
+            (self, what),
+            f"The kernel for {cache.name} {what} ({cause}). The plain function runs instead.",
+        )
 
     def _build(self, cache: Cache, shape: Any, layout: Layout, values: Values) -> Entry | None:
         factory, everything = _factories.find(cache.name), layout.everything(values)
@@ -154,7 +162,7 @@ class Dispatcher:
                 if not callable(entry.kernel):
                     raise TypeError(f"its factory gave {show(entry.kernel)}, not a callable")
                 self._place(entry.kernel, everything)
-                self._fit(entry, layout, values)
+                layout.cut(entry.kernel, len(layout.passed(values)))
         except Exception as error:
             self._give_up(cache, what, error)
             return None
@@ -170,27 +178,20 @@ class Dispatcher:
 
     # Running
 
-    def _fit(self, entry: Entry, layout: Layout, values: Values) -> tuple[Values, int]:
-        """The kernel's arguments, and how many of them go by position."""
-        passed = layout.passed(values)
-        spread = layout.spreads and isinstance(passed[0], (tuple, list))
-        if spread:
-            passed = (*passed[0], *passed[1:])
-        form = layout, len(passed)
-        try:
-            return passed, entry.cuts[form]
-        except KeyError:
-            return passed, entry.cuts.setdefault(form, layout.cut(entry.kernel, form[1], spread))
-
     def _run(self, cache: Cache, entry: Entry, layout: Layout, values: Values) -> Any:
         if entry.is_compiled:
             return entry.kernel(layout.everything(values), layout.keyword_only)
         if layout.left_out:
             self._warn_of_left_out(cache, layout)
-        passed, cut = self._fit(entry, layout, values)
-        if cut == len(passed):
+        passed = layout.passed(values)
+        count = len(passed)
+        try:
+            cut = entry.cuts[layout, count]
+        except KeyError:
+            cut = entry.cuts[layout, count] = layout.cut(entry.kernel, count)
+        if cut == count:
             return entry.kernel(*passed)
-        names: Any = layout.names[cut - len(passed) :]
+        names: Any = layout.names[cut - count :]
         return entry.kernel(*passed[:cut], **dict(zip(names, passed[cut:])))
 
     def _warn_of_left_out(self, cache: Cache, layout: Layout) -> None:
@@ -216,13 +217,13 @@ class Dispatcher:
         except Exception as error:
             if not entry.is_compiled or isinstance(error, KernelMismatchError):
                 raise
-            failure: Exception | None = error
+            failure = error
         else:
-            failure = None
+            cache.count_fallback()
+            return DECLINED
         result = self._plain(layout, values)  # If this fails too, the compiler was not at fault.
-        if failure is not None:
-            self._give_up(cache, "cannot be compiled with jit", failure)
-            cache.fail(key)
+        self._give_up(cache, "cannot be compiled with jit", failure)
+        cache.fail(key)
         cache.count_fallback()
         return result
 
@@ -242,7 +243,15 @@ class Dispatcher:
         try:
             with support().untraced():
                 comparison = Comparison(values, layout.labels)
-                excuse = comparison.gradients(plain, kernel, comparison.values(plain, kernel))
+                try:
+                    wanted = comparison.run(plain)
+                except Exception:
+                    # It closes over a traced value, or will fail again for the user to see.
+                    return False
+                if any(map(active.is_traced, _keys.tensors(wanted))):
+                    return False
+                comparison.values(kernel, wanted)
+                excuse = comparison.gradients(plain, kernel, wanted)
         except Mismatch as mismatch:
             raise KernelMismatchError(
                 f"The kernel for {cache.name} at shape {shape} {mismatch}. Mend the kernel, or "

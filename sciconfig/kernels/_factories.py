@@ -17,8 +17,8 @@ ENTRY_POINT_GROUP = "sciconfig.kernels"
 
 Factory = Union[Callable[..., Any], str]
 
-#: By name and backend. A backend of None stands for all.
-_registered: dict[tuple[str, str | None], Factory] = {}
+#: By name, then by backend. A backend of None stands for all.
+_registered: dict[str, dict[str | None, Factory]] = {}
 #: Grows with each registration, so that a method knows when to look for its name again.
 version = 0
 
@@ -43,8 +43,8 @@ def register(name: str, factory: Factory, backends: str | Iterable[str] | None =
     """Say what builds the kernel for the function, or the class, called ``name``.
 
     ``factory`` is a callable, or a ``"module:attribute"`` string that is imported on first use.
-    It is called with the shape tuple spread out, and returns the kernel. A factory for some
-    ``backends`` goes before one for all. The name's cached kernels are dropped.
+    It is called with the shape tuple spread out, and returns the kernel. It replaces any earlier
+    one on these ``backends``, by default on all, and the name's cached kernels are dropped.
     """
     global version
     where = f"register() at {caller()[1]}"
@@ -58,10 +58,13 @@ def register(name: str, factory: Factory, backends: str | Iterable[str] | None =
             f"factory = {show(factory)} (from {where}) cannot build a kernel. Pass a callable, "
             "or a string such as 'package.module:attribute'."
         )
-    chosen = [None] if backends is None else _backend_names(backends, where)
+    chosen = None if backends is None else _backend_names(backends, where)
     cache = cache_of(name)
     with cache.lock:
-        _registered.update({(name, backend): factory for backend in chosen})
+        if chosen is None:
+            _registered[name] = {None: factory}
+        else:
+            _registered.setdefault(name, {}).update(dict.fromkeys(chosen, factory))
         version += 1
         cache.drop()
 
@@ -80,13 +83,13 @@ def _installed() -> dict[tuple[str, str | None], list[str]]:
 
 def find(name: str) -> Factory | None:
     """The factory for a name on the backend in use. Code goes before entry points."""
-    keys = (name, runtime.backend().name), (name, None)
-    for key in keys:
-        if key in _registered:
-            return _registered[key]
-    for key in keys:
-        if key in _installed():
-            first, *others = _installed()[key]
+    backends, given = (runtime.backend().name, None), _registered.get(name, {})
+    for backend in backends:
+        if backend in given:
+            return given[backend]
+    for backend in backends:
+        if (name, backend) in _installed():
+            first, *others = _installed()[name, backend]
             if others:
                 warn_once(
                     ("kernel entry points", name),

@@ -2,93 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from sciconfig._core.trees import flatten
 from sciconfig._transforms import active
 from sciconfig.kernels._support import support
 
-_NODE, _FLOAT = object(), object()
-_NAMES: dict[Any, str] = {}
+#: What the values of a type are. A tensor is _HERE if it cannot be on another device.
+_OTHER, _FLOAT, _SEQUENCE, _MAPPING, _HERE, _PLACED = range(6)
+
+# Plain dicts that fill on a KeyError: a subclass with __missing__ is slower at every look-up.
+_roles: dict[type, int] = {}
+_dtype_names: dict[Any, str] = {}
 
 
-def _describer(example: Any) -> Any:
-    """How to describe the values of one type: a function for tensors, None for what is not data."""
+def _role(value: Any) -> int:
+    role = _roles.get(type(value))
+    if role is not None:
+        return role
     import numpy as np
 
-    if isinstance(example, (list, tuple, dict)):
-        return _NODE
-    if isinstance(example, float) and not isinstance(example, np.generic):
-        return _FLOAT
-    operands, device = active.operands(), support().device
-    on_host = isinstance(example, (np.ndarray, np.number, np.bool_))
-    if not on_host and not operands.native.is_tensor(example):
-        return None
-
-    def describe(x: Any) -> Hashable:
-        try:
-            name = _NAMES[x.dtype]
-        except KeyError:
-            name = _NAMES[x.dtype] = operands.dtype_of(x)
-        where = None if on_host or device is None else device(x)
-        return name if where is None else (name, where)
-
-    return describe
+    if isinstance(value, (np.ndarray, np.number, np.bool_)):
+        role = _HERE
+    elif isinstance(value, (list, tuple, dict)):
+        role = _MAPPING if isinstance(value, dict) else _SEQUENCE
+    elif active.operands().native.is_tensor(value):
+        role = _HERE if support().device is None else _PLACED
+    else:
+        role = _FLOAT if isinstance(value, float) else _OTHER
+    return _roles.setdefault(type(value), role)
 
 
-_describers: dict[type, Any] = {}
-
-
-def kinds(values: Iterable[Any], real: str) -> tuple[Hashable, ...]:
-    """The dtype and device of each tensor, also inside lists, tuples and dicts.
+def kinds(values: Iterable[Any], real: str, device: Any, found: list[Any]) -> list[Any]:
+    """Add to ``found`` the dtype and device of each tensor, also in lists, tuples and dicts.
 
     A Python float counts as a tensor of the default float ``real``, since ``jit`` makes it one,
     and a key that was verified outside must be found again inside.
     """
-    found = []
     for value in values:
         try:
-            describe = _describers[type(value)]
+            role = _roles[type(value)]
         except KeyError:
-            describe = _describers[type(value)] = _describer(value)
-        if describe is _FLOAT:
+            role = _role(value)
+        if role >= _HERE:
+            try:
+                found.append(_dtype_names[value.dtype])
+            except KeyError:
+                name = _dtype_names[value.dtype] = active.operands().dtype_of(value)
+                found.append(name)
+            if role == _PLACED and (where := device(value)) is not None:
+                found.append(where)
+        elif role == _FLOAT:
             found.append(real)
-        elif describe is _NODE:
-            found += kinds(value.values() if isinstance(value, dict) else value, real)
-        elif describe is not None:
-            found.append(describe(value))
-    return tuple(found)
+        elif role:
+            kinds(value if role == _SEQUENCE else value.values(), real, device, found)
+    return found
 
 
 def is_tensor(leaf: Any) -> bool:
     """Whether a leaf is a tensor or a NumPy array."""
-    if type(leaf) not in _describers:
-        _describers[type(leaf)] = _describer(leaf)
-    return callable(_describers[type(leaf)])
+    return _role(leaf) >= _HERE
 
 
 def tensors(tree: Any) -> list[Any]:
     return [leaf for leaf in flatten(tree)[0] if is_tensor(leaf)]
 
 
-def _gather_shapes(values: Iterable[Any], add: Callable[[Any], None]) -> None:
+def _gather_shapes(values: Iterable[Any], found: list[Any]) -> list[Any]:
     for value in values:
-        describe = _describers[type(value)]
-        if describe is _NODE:
-            _gather_shapes(value.values() if isinstance(value, dict) else value, add)
-        elif describe is not None and describe is not _FLOAT:
-            add(tuple(value.shape))
+        role = _roles[type(value)]
+        if role >= _HERE:
+            found.append(tuple(value.shape))
+        elif role >= _SEQUENCE:
+            _gather_shapes(value if role == _SEQUENCE else value.values(), found)
+    return found
 
 
-def shapes(values: Iterable[Any]) -> tuple[Any, ...]:
+def shapes(values: Iterable[Any]) -> list[Any]:
     """The shape of each tensor, after ``kinds`` has seen the values.
 
     Scalars are left out where there is anything else, since under ``jit`` floats become scalars.
     """
-    found: list[Any] = []
-    _gather_shapes(values, found.append)
-    return tuple(filter(None, found)) or tuple(found[:1])
+    found = _gather_shapes(values, [])
+    return found if all(found) else [shape for shape in found if shape] or found[:1]
 
 
 def hashable(shape: Any) -> Hashable:

@@ -68,15 +68,14 @@ class Comparison:
             names.append("float16")
         self.least = max((TOLERANCES[str(name)] for name in names), default=0.0)
 
-    def _run(self, form: Form, floats: Sequence[Any] = ()) -> Any:
+    def run(self, form: Form, floats: Sequence[Any] = ()) -> Any:
         given = dict(zip(self.floats, floats))
         leaves = [_copy(given.get(i, leaf)) for i, leaf in enumerate(self.leaves)]
         return form((*self.head, *unflatten(self.structure, leaves)))
 
-    def values(self, plain: Form, kernel: Form) -> Any:
-        """Raise unless the results agree. Returns the plain one."""
-        wanted = self._run(plain)
-        for i, (a, b) in enumerate(zip(flatten(wanted)[0], self._like(wanted, self._run(kernel)))):
+    def values(self, kernel: Form, wanted: Any) -> None:
+        """Raise unless the kernel gives what is wanted."""
+        for i, (a, b) in enumerate(zip(flatten(wanted)[0], self._like(wanted, self.run(kernel)))):
             what = "the result" if flatten(wanted)[1] is None else f"result {i}"
             if _keys.is_tensor(a) and _keys.is_tensor(b) and _dtype(a) != _dtype(b):
                 raise Mismatch(f"gives {what} as {_dtype(b)}, not {_dtype(a)}")
@@ -84,7 +83,6 @@ class Comparison:
                 self._compare(a, b, what)
             elif _keys.is_tensor(a) or _keys.is_tensor(b) or a != b:
                 raise Mismatch(f"gives {show(b)} for {what}, not {show(a)}")
-        return wanted
 
     def _like(self, wanted: Any, found: Any) -> list[Any]:
         try:
@@ -103,7 +101,7 @@ class Comparison:
             return []
 
         def flat(floats: list[Any]) -> list[Any]:
-            leaves = self._like(wanted, self._run(form, floats))
+            leaves = self._like(wanted, self.run(form, floats))
             return [leaves[i] for i in chosen]
 
         # Equal weights would hide an error that keeps the sum. The user's streams stay untouched.
@@ -121,10 +119,12 @@ class Comparison:
             found = self._gradients(kernel, wanted)
         except Exception as error:
             raise Mismatch(f"cannot be differentiated ({error!r})") from error
-        # A gradient that is zero on paper holds the rounding errors of its neighbours.
-        largest = max((_typical(bkd.to_numpy(g)) for g in expected if bkd.ndim(g)), default=0.0)
+        # A gradient that is zero on paper is a sum of terms like those of the other gradients,
+        # and holds their rounding errors.
+        total = max((_typical(g) * g.size for g in map(bkd.to_numpy, expected)), default=0.0)
         for i, a, b in zip(self.floats, expected, found):
-            self._compare(a, b, f"the gradient by {self._label(i)}", largest * _NOISE)
+            floor = total / (bkd.size(a) or 1) * _NOISE
+            self._compare(a, b, f"the gradient by {self._label(i)}", floor)
         return None
 
     def _label(self, leaf: int) -> str:

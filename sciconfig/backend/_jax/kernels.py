@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import functools
+from contextlib import nullcontext
 from typing import Any
 
 import jax
 
 from sciconfig.backend._ops.primitives import Tensor
 
-untraced = jax.core.eval_context
+
+def untraced() -> Any:
+    # Under grad alone, constants stay constants, and the tracers there must remain usable.
+    is_staging = isinstance(jax.numpy.negative(0), jax.core.Tracer)
+    return jax.core.eval_context() if is_staging else nullcontext()
 
 
 @functools.lru_cache(maxsize=64)

@@ -13,7 +13,7 @@ from sciconfig.backend._ops.primitives import Tensor
 
 def untraced() -> AbstractContextManager[Any]:
     # init_scope also pauses every tape, which in eager mode there is no need for.
-    return nullcontext() if tf.executing_eagerly() else tf.init_scope()  # type: ignore[no-any-return]
+    return nullcontext() if tf.executing_eagerly() else tf.init_scope()
 
 
 @functools.cache

@@ -1,0 +1,24 @@
+import pytest
+
+import sciconfig as sc
+from sciconfig import kernels
+from sciconfig.kernels import _factories
+
+
+@pytest.fixture(autouse=True)
+def _own_registry(monkeypatch):
+    """Tests name their functions alike, and must not meet each other's kernels."""
+    monkeypatch.setattr(_factories, "_registered", {})
+    kernels.clear()
+
+
+@pytest.fixture
+def on():
+    with sc.override(kernels="on"):
+        yield
+
+
+@pytest.fixture
+def verify():
+    with sc.override(kernels="verify"):
+        yield
