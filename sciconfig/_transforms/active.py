@@ -16,7 +16,15 @@ def transforms() -> Transforms:
     """The backend's derivatives and compiler. The first call loads it."""
     from sciconfig.backend._interface import Transforms
 
+    _keep_freed_memory()
     return Transforms(runtime.load().module("transforms"))
+
+
+def _keep_freed_memory() -> None:
+    # glibc gives a step's memory back to the system as the step ends, and faulting it in again
+    # can take as long as the arithmetic. It keeps twice the largest block that it has seen freed,
+    # up to 32 MiB. So show it one, as any large array would. No page of this one is touched.
+    bytes(31 << 20)
 
 
 @functools.cache

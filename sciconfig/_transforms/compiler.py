@@ -144,9 +144,13 @@ class _Cache:
     def add(self, key: Any, frame: Frame) -> _Compiled | None:
         backend, options = active.transforms(), active.jit_options()
         compiles = backend.has_compiler(options)
+        traced: set[Any] = {None}
 
         def body(tensors: list[Any]) -> tuple[list[Any], Frame]:
-            if compiles:
+            # A compiler that turns a function down calls it every time, which is no new trace.
+            layout = tuple((tuple(x.shape), str(x.dtype)) for x in tensors) if compiles else None
+            if layout not in traced:
+                traced.add(layout)
                 self.count()
             return split(self.run(join(tensors, frame)))
 

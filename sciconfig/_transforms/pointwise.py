@@ -16,24 +16,15 @@ from sciconfig._core.messages import show, suggest
 from sciconfig._core.runtime import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import check_callable, name_of, positions, within
-from sciconfig._transforms.gradients import Tensors, filled, push_forward, transposed
+from sciconfig._transforms.directions import Field, along, only, units
+from sciconfig._transforms.gradients import Tensors, filled
 from sciconfig.errors import InvalidValueError
 
-Field = Callable[[Any], Any]
 Dims = Optional[Union[int, Sequence[int]]]
 #: ``method(f, x, dims)``, where ``f`` gives ``(N, m)``.
-Method = Callable[[Field, Any, list[int]], Any]
+Method = Callable[["_Checked", Any, list[int]], Any]
 
 _MODES = ("reverse", "forward")
-
-
-def _units(like: Any, columns: Sequence[int]) -> Tensors:
-    """For each column, a matrix shaped like ``like`` with ones there and zeros elsewhere."""
-    width, ones = bkd.shape(like)[1], bkd.ones_like(like)
-    if width == 1:
-        return [ones]
-    rows = ([float(i == column) for i in range(width)] for column in columns)
-    return [ones * bkd.as_tensor(row, like.dtype) for row in rows]
 
 
 def _picked(x: Any, dims: list[int]) -> Any:
@@ -46,7 +37,7 @@ def _picked(x: Any, dims: list[int]) -> Any:
 def _gradients(f: Field, x: Any) -> Tensors:
     """The gradient ``(N, d)`` of each output."""
     (y,), _, pullback = active.transforms().vjp(lambda xs: ([f(xs[0])], []), [x])
-    return [filled(pullback([unit]), [x])[0] for unit in _units(y, range(bkd.shape(y)[1]))]
+    return [filled(pullback([unit]), [x])[0] for unit in units(y, range(bkd.shape(y)[1]))]
 
 
 def _hessian_rows(f: Field, x: Any, dims: list[int]) -> list[Tensors]:
@@ -54,20 +45,11 @@ def _hessian_rows(f: Field, x: Any, dims: list[int]) -> list[Tensors]:
     gradients, _, pullback = active.transforms().vjp_by_output(
         lambda xs: (_gradients(f, xs[0]), []), [x]
     )
-    units, count = _units(x, dims), len(gradients)
+    directions, count = units(x, dims), len(gradients)
     return [
-        [filled(pullback(_only(k, unit, count)), [x])[0] for unit in units] for k in range(count)
+        [filled(pullback(only(k, unit, count)), [x])[0] for unit in directions]
+        for k in range(count)
     ]
-
-
-def _only(position: int, value: Any, count: int) -> Tensors:
-    return [value if i == position else None for i in range(count)]
-
-
-def _columns(f: Field, x: Any, dims: list[int]) -> Tensors:
-    """The derivative ``(N, m)`` along each of ``dims``, in forward mode."""
-    directions = [[unit] for unit in _units(x, dims)]
-    return [t for (t,) in push_forward(lambda xs: [f(xs[0])], [x], directions)[1]]
 
 
 def reverse_jacobian(f: Field, x: Any, dims: list[int]) -> Any:
@@ -75,7 +57,7 @@ def reverse_jacobian(f: Field, x: Any, dims: list[int]) -> Any:
 
 
 def forward_jacobian(f: Field, x: Any, dims: list[int]) -> Any:
-    return bkd.stack(_columns(f, x, dims), 2)
+    return bkd.stack(along(f, x, dims), 2)
 
 
 def reverse_hessian(f: Field, x: Any, dims: list[int]) -> Any:
@@ -83,7 +65,7 @@ def reverse_hessian(f: Field, x: Any, dims: list[int]) -> Any:
 
 
 def forward_hessian(f: Field, x: Any, dims: list[int]) -> Any:
-    return bkd.stack(_columns(lambda x: forward_jacobian(f, x, dims), x, dims), 3)
+    return bkd.stack(along(lambda x: forward_jacobian(f, x, dims), x, dims), 3)
 
 
 def reverse_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
@@ -94,22 +76,10 @@ def reverse_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
     return sums[0] if len(sums) == 1 else bkd.concat(sums, 1)
 
 
-def forward_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
-    """Nested forward mode: each coordinate's derivative, differentiated along that one alone."""
-    backend = active.transforms()
+def forward_laplacian(f: _Checked, x: Any, dims: list[int]) -> Any:
+    from sciconfig._transforms.onepass import method  # Importing it loads the backend.
 
-    def along(i: int, g: Field) -> Field:
-        return lambda x: _columns(g, x, [i])[0]
-
-    if backend.jvp is not None:
-        return functools.reduce(operator.add, [along(i, along(i, f))(x) for i in dims])
-    columns, _, pullback = backend.vjp(lambda xs: (_columns(f, xs[0], dims), []), [x])
-
-    def second(k: int, unit: Any) -> Any:
-        push = transposed(lambda us: pullback(_only(k, us[0], len(dims))), [columns[k]], [x])
-        return push([unit])[0]
-
-    return functools.reduce(operator.add, map(second, range(len(dims)), _units(x, dims)))
+    return method.laplacian(f, x, dims, name_of(f.f))
 
 
 class _Checked:
@@ -196,7 +166,10 @@ def hessian(f: Field, dims: Dims = None, mode: str | None = None) -> Field:
 
 
 def laplacian(f: Field, dims: Dims = None, mode: str | None = None) -> Field:
-    """The sum ``(N, m)`` of the unmixed second derivatives of ``f``. See ``jacobian``."""
+    """The sum ``(N, m)`` of the unmixed second derivatives of ``f``. See ``jacobian``.
+
+    In forward mode it takes one pass for all coordinates, which is much the faster.
+    """
     return _pointwise(
         "laplacian", f, dims, mode, reverse=reverse_laplacian, forward=forward_laplacian
     )

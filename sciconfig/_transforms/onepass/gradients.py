@@ -6,6 +6,7 @@ stacked tensor. Elementwise ops touch no part: they change a scale that all the 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -123,15 +124,15 @@ class Gradient:
     def dense(self, weights: Tensor, value: Tensor) -> Gradient:
         """The gradient of ``value @ weights``."""
         base, scale = self.base, self.scale
-        if not isinstance(base, Rows) or shape(base.matrix)[-1] != shape(value)[-1]:
-            return Gradient(Parts([through(part, weights, value) for part in self.parts]))
-        if len(shape(scale)) < 2 or shape(scale)[:-1] == (1,):
-            return Gradient(Rows(native.matmul(times(base.matrix, scale), weights)))
-        # Folding each row into the weights spares a product as large as the value, and in the
-        # weight gradient two more.
-        folded = _unstack(native.expand_dims(base.matrix, 2) * weights)
-        scale = spread(scale, value)
-        return Gradient(Parts([native.matmul(scale, each) for each in folded]))
+        if isinstance(base, Rows) and shape(base.matrix)[-1] == shape(value)[-1]:
+            if len(shape(scale)) < 2 or shape(scale)[:-1] == (1,):
+                return Gradient(Rows(native.matmul(times(base.matrix, scale), weights)))
+            # Each row can scale the weights instead of the value, if those are the smaller.
+            if (shape(value)[0] or math.inf) >= (shape(weights)[1] or 0):
+                folded = _unstack(native.expand_dims(base.matrix, 2) * weights)
+                scale = spread(scale, value)
+                return Gradient(Parts([native.matmul(scale, each) for each in folded]))
+        return Gradient(Parts([through(part, weights, value) for part in self.parts]))
 
 
 def through(term: Term, weights: Tensor, value: Tensor) -> Term:

@@ -9,10 +9,10 @@ from typing import Any
 
 from sciconfig._core.messages import log
 from sciconfig._transforms import active
+from sciconfig._transforms.directions import Field, along, only, units
 from sciconfig._transforms.gradients import Tensors, transposed
 from sciconfig._transforms.onepass import recorder
 from sciconfig._transforms.onepass.sweep import NoRule, sweep
-from sciconfig._transforms.pointwise import Field, _columns, _only, _units
 from sciconfig.backend._onepass.program import Recording, value_of
 
 Record = Callable[[Field, Any], Recording]
@@ -43,7 +43,7 @@ def _over_jvp(record: Record | None, f: Field, x: Any, dims: list[int], name: st
             return _over_vjp(None, f, x, dims, name)
 
     def second(i: int) -> Any:
-        return _columns(lambda x: _columns(f, x, [i])[0], x, [i])[0]
+        return along(lambda x: along(f, x, [i])[0], x, [i])[0]
 
     return functools.reduce(operator.add, map(second, dims))
 
@@ -67,17 +67,17 @@ def _over_vjp(record: Record | None, f: Field, x: Any, dims: list[int], name: st
         if done:
             return [], done
         push = transposed(pullback, ys, xs)
-        return [push([unit])[0] for unit in _units(xs[0], dims)], []
+        return [push([unit])[0] for unit in units(xs[0], dims)], []
 
     columns, done, pullback = vjp(first, [x])
     if done:
         return done[0]
 
     def second(k: int, unit: Any) -> Any:
-        push = transposed(lambda us: pullback(_only(k, us[0], len(dims))), [columns[k]], [x])
+        push = transposed(lambda us: pullback(only(k, us[0], len(dims))), [columns[k]], [x])
         return push([unit])[0]
 
-    return functools.reduce(operator.add, map(second, range(len(dims)), _units(x, dims)))
+    return functools.reduce(operator.add, map(second, range(len(dims)), units(x, dims)))
 
 
 def laplacian(f: Field, x: Any, dims: list[int], name: str) -> Any:

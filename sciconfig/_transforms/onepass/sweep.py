@@ -33,7 +33,7 @@ def _ancestors(output: Node) -> list[Node]:
 
 
 def _check(node: Node) -> None:
-    if node.kind == "unknown":
+    if node.kind == "unknown" or (node.kind != "input" and not node.parents()):
         raise NoRule(node.name)
     dtype = dtype_of(node.value)
     if dtype not in FLOATS:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax.extend.core import Literal
 
 from sciconfig.backend._onepass.program import Kind, Node, Recording, value_of
+from sciconfig.errors import ConfigError
 
 _ARITHMETIC: dict[str, Kind] = {
     "add": "add",
@@ -34,8 +35,13 @@ _POINTWISE |= {"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "is_finit
 _INLINED = ("jit", "pjit", "closed_call")
 
 
-def _is_data(x: Any) -> bool:
-    return isinstance(x, Node) or bool(jnp.issubdtype(jnp.result_type(x), jnp.inexact))
+def _is_data(variable: Any) -> bool:
+    return bool(jnp.issubdtype(getattr(variable.aval, "dtype", bool), jnp.inexact))
+
+
+def _is_ordinary(precision: Any) -> bool:
+    """Whether a product that names no precision would be at least as exact as this."""
+    return precision is None or jax.config.jax_default_matmul_precision in ("highest", "float32")
 
 
 def _bind(equation: Any, values: Sequence[Any], **changes: Any) -> list[Any]:
@@ -74,7 +80,7 @@ def _special(name: str, params: Any, operands: Sequence[Any], y: Any) -> Node | 
         and not isinstance(operands[1], Node)
         and operands[1].ndim == 2
         and params["dimension_numbers"] == (((first.ndim - 1,), (0,)), ((), ()))
-        and params["precision"] is None
+        and _is_ordinary(params["precision"])
     ):
         return Node("dense", name, y, operands[:1], lambda: operands[1])
     return None
@@ -82,7 +88,7 @@ def _special(name: str, params: Any, operands: Sequence[Any], y: Any) -> Node | 
 
 def _node(equation: Any, operands: Sequence[Any], position: int, y: Any) -> Node:
     name = equation.primitive.name
-    places = [i for i, operand in enumerate(operands) if _is_data(operand)]
+    places = [i for i, variable in enumerate(equation.invars) if _is_data(variable)]
     # What is read from outside an array is a constant.
     changes = {"fill_value": 0} if name == "gather" else {}
 
@@ -121,7 +127,7 @@ def _evaluate(closed: Any, arguments: Sequence[Any]) -> list[Any]:
             )
         else:
             results = [
-                _node(equation, operands, i, y) if varies and _is_data(y) else y
+                _node(equation, operands, i, y) if varies and _is_data(equation.outvars[i]) else y
                 for i, y in enumerate(_bind(equation, [value_of(x) for x in operands]))
             ]
         held.update(zip(equation.outvars, results))
@@ -145,8 +151,13 @@ def record(f: Callable[[Any], Any], x: Any) -> Recording:
 
     try:
         closed, layout = jax.make_jaxpr(fresh, return_shape=True)(x)
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
-        return Recording(Node("unknown", "Python code that reads a tensor's values", None), f)
+    except ConfigError:
+        raise
+    except Exception as error:
+        # Code that reads a tensor's values cannot be traced. A real mistake will come up again.
+        return Recording(
+            Node("unknown", f"code that raises {type(error).__name__} in a trace", None), f
+        )
     tree = jax.tree_util.tree_structure(layout)
 
     def again(x: Any) -> Any:

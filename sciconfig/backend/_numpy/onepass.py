@@ -103,8 +103,8 @@ notrace_primitives[_Seen] = notrace_primitives[VJPNode]
 
 
 def record(f: Callable[[Any], Any], x: Any) -> Recording:
-    level = transforms._new_level()
-    y, seen = transforms._open(
+    level = transforms.new_level()
+    y, seen = transforms.unbox(
         f(new_box(x, level, _Seen.new_root(Node("input", "input", x)))), level
     )
     return Recording(seen.node if seen else y, f)

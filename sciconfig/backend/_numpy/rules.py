@@ -18,12 +18,12 @@ from sciconfig.backend._ops.primitives import Tensor
 Function = Callable[..., Tensor]
 
 
-def _fresh(function: Function) -> Function:
+def _fresh(function: Function, name: str | None = None) -> Function:
     # Wrapping a ufunc itself would replace autograd's entry for it.
     def raw(*args: Any) -> Tensor:
         return function(*args)
 
-    raw.__name__ = function.__name__
+    raw.__name__ = name or function.__name__
     wrapped: Function = primitive(raw)
     return wrapped
 
@@ -127,7 +127,9 @@ defjvp(
 
 def extreme(function: Function) -> Function:
     """``min`` or ``max``, with a gradient that keeps its dtype."""
-    traced = _fresh(lambda x, axis, keepdims: function(x, axis, keepdims=keepdims))
+    traced = _fresh(
+        lambda x, axis, keepdims: function(x, axis, keepdims=keepdims), function.__name__
+    )
 
     def shares(x: Tensor, axis: Any) -> Tensor:
         x = getval(x)

@@ -42,7 +42,7 @@ notrace_primitives[_Reverse] = notrace_primitives[VJPNode]
 notrace_primitives[_Forward] = notrace_primitives[JVPNode]
 
 
-def _new_level() -> int:
+def new_level() -> int:
     # A level need only exceed those that are open. Never handing one back keeps that true when
     # several threads differentiate at once.
     with _lock:
@@ -50,7 +50,7 @@ def _new_level() -> int:
         return int(trace_stack.top)
 
 
-def _open(y: Tensor, level: int) -> tuple[Tensor, Any]:
+def unbox(y: Tensor, level: int) -> tuple[Tensor, Any]:
     return (y._value, y._node) if isbox(y) and y._trace == level else (y, None)
 
 
@@ -65,9 +65,9 @@ def _node(parents: Sequence[Any], vjp: Callable[[Any], Any]) -> Any:
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    level, roots = _new_level(), [_Reverse.new_root() for _ in xs]
+    level, roots = new_level(), [_Reverse.new_root() for _ in xs]
     boxes, aux = f([new_box(x, level, root) for x, root in zip(xs, roots)])
-    opened = [_open(y, level) for y in boxes]
+    opened = [unbox(y, level) for y in boxes]
     found = threading.local()
 
     def collect(i: int) -> Callable[[Tensor], tuple[()]]:
@@ -82,11 +82,11 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
         backward_pass(None, _node([node for node, _ in pairs], lambda _: [g for _, g in pairs]))
         return [_like(x, g) for x, g in zip(xs, grads)]
 
-    return [y for y, _ in opened], [_open(y, level)[0] for y in aux], pullback
+    return [y for y, _ in opened], [unbox(y, level)[0] for y in aux], pullback
 
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
-    level = _new_level()
+    level = new_level()
     boxes = f([new_box(x, level, _Forward.new_root(v)) for x, v in zip(xs, vs)])
-    opened = [_open(y, level) for y in boxes]
+    opened = [unbox(y, level) for y in boxes]
     return [y for y, _ in opened], [_like(y, node and node.g) for y, node in opened]

@@ -88,7 +88,9 @@ class Follower:
 
     def finish(self, y: Any) -> Any:
         output = self.operand(y)
-        if isinstance(output, Node) and any(self.version(x) != v for x, v in self._versions):
+        changed = any(self.version(x) != version for x, version in self._versions)
+        detached = any(self.step(node.value) is None for node, _ in self._nodes.values())
+        if isinstance(output, Node) and (changed or detached):
             return Node("unknown", "a change in place", y)
         return output
 

@@ -13,6 +13,7 @@ import paddle
 from sciconfig.backend._onepass import calls
 from sciconfig.backend._onepass.eager import Follower
 from sciconfig.backend._onepass.program import Node, Recording
+from sciconfig.backend._paddle import rules
 from sciconfig.backend._paddle.graph import grad_node
 
 
@@ -82,6 +83,11 @@ _METHODS = calls.table(
         _same: "clone",
     }
 )
+_WATCHED = (
+    (paddle._C_ops, _OPS),
+    (paddle.Tensor, _METHODS),
+    (rules, {"on_entries": calls.elementwise}),
+)
 
 
 class _Follower(Follower):
@@ -144,7 +150,7 @@ class _StandIns:
                     setattr(*self._replaced.pop())
 
     def _install(self) -> None:
-        for owner, readers in (paddle._C_ops, _OPS), (paddle.Tensor, _METHODS):
+        for owner, readers in _WATCHED:
             for name, reader in readers.items():
                 if hasattr(owner, name):
                     function = getattr(owner, name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import paddle
@@ -24,13 +25,31 @@ class _WithRule(paddle.autograd.PyLayer):  # type: ignore[misc]
         return ctx.rule(g, *ctx.saved_tensor())
 
 
-def _with_rule(function: Unary, rule: Binary) -> Unary:
+@functools.cache
+def _layer(name: str) -> Any:
+    """A class for each function, since the backward graph and the log show the class's name."""
+    return type(_WithRule)(name, (_WithRule,), {})
+
+
+def _with_rule(name: str, function: Unary, rule: Binary) -> Unary:
     """``function``, with ``rule(g, x)`` as its gradient. The rule is differentiated in turn."""
-    return lambda x: function(x) if x.stop_gradient else _WithRule.apply(function, rule, x)
+    return lambda x: function(x) if x.stop_gradient else _layer(name).apply(function, rule, x)
+
+
+def on_entries(function: Unary, x: Tensor) -> Tensor:
+    """Every elementwise function here goes through this, where a recorder can see it."""
+    return function(x)
+
+
+def _entrywise(name: str, function: Unary, rule: Binary) -> Unary:
+    ruled = _with_rule(name, function, rule)
+    return lambda x: function(x) if x.stop_gradient else on_entries(ruled, x)
 
 
 def _polygamma(n: int) -> Unary:
-    return _with_rule(lambda x: paddle.polygamma(x, n), lambda g, x: g * _polygamma(n + 1)(x))
+    return _entrywise(
+        "polygamma", lambda x: paddle.polygamma(x, n), lambda g, x: g * _polygamma(n + 1)(x)
+    )
 
 
 def _inverse_rule(g: Tensor, a: Tensor) -> Tensor:
@@ -43,17 +62,17 @@ def _singular_rule(g: Tensor, x: Tensor) -> Tensor:
     return (u * g.unsqueeze(-2)) @ vt
 
 
-sinh: Unary = _with_rule(paddle.sinh, lambda g, x: g * cosh(x))
-cosh: Unary = _with_rule(paddle.cosh, lambda g, x: g * sinh(x))
-expm1 = _with_rule(paddle.expm1, lambda g, x: g * paddle.exp(x))
-lgamma = _with_rule(paddle.lgamma, lambda g, x: g * _polygamma(0)(x))
+sinh: Unary = _entrywise("sinh", paddle.sinh, lambda g, x: g * cosh(x))
+cosh: Unary = _entrywise("cosh", paddle.cosh, lambda g, x: g * sinh(x))
+expm1 = _entrywise("expm1", paddle.expm1, lambda g, x: g * paddle.exp(x))
+lgamma = _entrywise("lgamma", paddle.lgamma, lambda g, x: g * _polygamma(0)(x))
 # Above the threshold Paddle returns x. At its default of 20 that is off by 2e-9.
-softplus = _with_rule(
-    lambda x: functional.softplus(x, 1, 40), lambda g, x: g * functional.sigmoid(x)
+softplus = _entrywise(
+    "softplus", lambda x: functional.softplus(x, 1, 40), lambda g, x: g * functional.sigmoid(x)
 )
-singular_values = _with_rule(lambda x: paddle.linalg.svd(x)[1], _singular_rule)
-_atan = _with_rule(paddle.atan, lambda g, x: g / (x * x + 1))
-_inverse: Unary = _with_rule(paddle.linalg.inv, _inverse_rule)
+singular_values = _with_rule("singular_values", lambda x: paddle.linalg.svd(x)[1], _singular_rule)
+_atan = _entrywise("atan", paddle.atan, lambda g, x: g / (x * x + 1))
+_inverse: Unary = _with_rule("inverse", paddle.linalg.inv, _inverse_rule)
 
 
 def atan2(y: Tensor, x: Tensor) -> Tensor:
@@ -82,6 +101,6 @@ def extreme(function: Reduction) -> Reduction:
             chosen = (x == best).astype(x.dtype).detach()
             return g.reshape(best.shape) * (chosen / chosen.sum(axis, keepdim=True))
 
-        return _with_rule(lambda x: function(x, axis, keepdims), rule)(x)
+        return _with_rule(function.__name__, lambda x: function(x, axis, keepdims), rule)(x)
 
     return reduce

@@ -94,6 +94,8 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         result = function(*args, **kwargs)
         name, reader = _READERS.get(function) or (getattr(function, "__name__", "?"), None)
+        if any(kind not in (torch.Tensor, torch.nn.Parameter) for kind in types):
+            reader = None  # A subclass can give any function another meaning.
         self.hooked |= name == "register_hook"
         options = {
             key: value

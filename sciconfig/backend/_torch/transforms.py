@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +12,7 @@ import torch
 from sciconfig.backend._interface import JitOptions, Tensors, Traceable
 from sciconfig.backend._ops.primitives import Tensor
 from sciconfig.backend._taped import Tape
-from sciconfig.backend._torch import placement
+from sciconfig.backend._torch import compiler, placement
 
 
 @contextmanager
@@ -64,13 +65,24 @@ _tape = Tape(
 vjp, value_and_grad = _tape.vjp, _tape.value_and_grad
 
 
-def compile(f: Traceable, options: JitOptions) -> Traceable:
-    if not options.mixed:
-        return f
+is_traced = compiler.is_traced
 
+
+def _mixed(f: Traceable) -> Traceable:
+    @functools.wraps(f)
     def autocast(xs: Tensors) -> tuple[Tensors, Any]:
         chosen = xs[0].device if xs else placement.device or torch.empty(()).device
         with torch.autocast(torch.device(chosen).type, dtype=torch.float16):
             return f(xs)
 
     return autocast
+
+
+def compile(f: Traceable, options: JitOptions) -> Traceable:
+    if options.mixed:
+        f = _mixed(f)
+    return compiler.compiled(f) if options.torch_compile else f
+
+
+def has_compiler(options: JitOptions) -> bool:
+    return options.torch_compile

@@ -1,0 +1,74 @@
+"""The one-pass Laplacian is compared with nested derivatives."""
+
+import logging
+from contextlib import ExitStack
+from functools import partial
+
+import numpy as np
+import pytest
+
+import sciconfig as sc
+
+
+@pytest.fixture(autouse=True)
+def _float64(bkd):
+    with sc.override(default_float="float64"), ExitStack() as stack:
+        if bkd.jax:  # Nearly all the time would go into optimising programs that run once.
+            stack.callback(bkd.jax.config.update, "jax_disable_most_optimizations", False)
+            bkd.jax.config.update("jax_disable_most_optimizations", True)
+        yield
+
+
+@pytest.fixture
+def fallbacks(bkd, caplog):
+    """A function that gives the log's lines about nested derivatives."""
+    from sciconfig._transforms.onepass import method
+
+    method._report.cache_clear()
+    caplog.set_level(logging.INFO, "sciconfig")
+    return lambda: [line for line in caplog.messages if "nested derivatives" in line]
+
+
+@pytest.fixture
+def compare(bkd, fallbacks):
+    """Checks the Laplacian of ``f(w, x)`` and its gradient in ``w``, and that it took one pass.
+
+    With ``falls_back``, the log must name that op instead.
+    """
+
+    def trace_of_hessian(f, dims):
+        def trace(x):
+            hessian = sc.hessian(f, dims, mode="forward")(x)
+            return sum(hessian[:, :, k, k] for k in range(hessian.shape[-1]))
+
+        return trace
+
+    def check(f, w, x, dims=None, falls_back=None, jit=False, rows_mix=False):
+        # Reverse mode is much the cheaper, but has another meaning where rows mix.
+        nested = trace_of_hessian if rows_mix else partial(sc.laplacian, mode="reverse")
+
+        def loss(method, w, x):
+            result = method(lambda x: f(w, x), dims)(x)
+            return bkd.reduce_sum(bkd.sin(result)), result
+
+        def both(w, x):
+            methods = partial(sc.laplacian, mode="forward"), nested
+            return [sc.value_and_grad(loss, 1, has_aux=True)(each, w, x) for each in methods]
+
+        w, x = sc.tree_map(bkd.as_real, (w, np.asarray(x, float)))
+        # Outside jit, JAX would compile each op and TensorFlow 1 would run once for each leaf.
+        jit = jit or sc.backend_name in ("jax", "tensorflow.compat.v1")
+        ours, expected = sc.tree_map(bkd.to_numpy, (sc.jit(both) if jit else both)(w, x))
+        if falls_back is not None:
+            assert any(falls_back.lower() in line.lower() for line in fallbacks()), fallbacks()
+        else:
+            assert not fallbacks()
+
+        def close(a, b):
+            assert a.shape == b.shape and a.dtype == b.dtype and np.isfinite(b).all()
+            np.testing.assert_allclose(a, b, rtol=1e-8, atol=1e-9)
+
+        sc.tree_map(close, ours, expected)
+        return ours[0][1]
+
+    return check
