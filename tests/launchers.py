@@ -24,8 +24,11 @@ _LOOPBACK = {
     "FI_TCP_IFACE": "lo",
     "GLOO_SOCKET_IFNAME": "lo",
 }
-#: Launchers listen on every interface, so where we may, we leave them only one.
-_NAMESPACE = ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+#: Launchers listen on every interface, and an aborted job leaves its shared memory behind.
+_NAMESPACES = {
+    "-nm": "ip link set lo up && mount -t tmpfs tmpfs /dev/shm",
+    "-n": "ip link set lo up",
+}
 #: Every process of a job inherits it, even one that leaves the session.
 _TAG = "TEST_JOB"
 
@@ -55,10 +58,12 @@ def mpich_python():
 
 @functools.cache
 def _isolation():
-    is_allowed = shutil.which("unshare") and not subprocess.call(
-        [*_NAMESPACE, "true"], stderr=subprocess.DEVNULL
-    )
-    return _NAMESPACE if is_allowed else []
+    """The words that give a job namespaces of its own, as far as this user may have them."""
+    for flags, setup in _NAMESPACES.items() if shutil.which("unshare") else ():
+        words = ["unshare", flags, "sh", "-c", f'{setup} && exec "$@"', "sh"]
+        if subprocess.call([*words, "true"], stderr=subprocess.DEVNULL) == 0:
+            return words
+    return []
 
 
 def free_port():

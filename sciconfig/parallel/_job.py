@@ -141,9 +141,9 @@ class Job:
         return {"rank": rank, "entropy": entropy, "facts": facts, "unsettled": unsettled}
 
     def _greet(self) -> None:
+        name = runtime.engine()  # This may load, and so greet.
         if self._entropy is not None:
             return
-        name = runtime.engine()
         launcher.enrol(self.launch)
         own = self._greeting(_settings(), _unsettled())
         if self._runs_on_mpi(name):

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
+from sciconfig._core.imports import is_imported
 from sciconfig._core.launcher import Launch
 from sciconfig.errors import UnsupportedError
 from sciconfig.parallel._engine import Array, Engine, library
@@ -14,12 +18,17 @@ from sciconfig.parallel._engine import Array, Engine, library
 class Mpi(Engine):
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
-        mpi = self._mpi = library("mpi", "mpi4py.MPI", launch)
-        if not mpi.Is_initialized():  # The program has turned mpi4py.rc.initialize off.
-            mpi.Init_thread()
+        mpi = self._mpi = _import_unstarted(launch)
+        user = f"mpi4py on {mpi.get_vendor()[0]}"
+        if not mpi.Is_initialized():
+            if launch.launcher == "openmpi" and _is_mpich_without_pmix(mpi):
+                raise other_mpi(launch, user, 1)  # MPI_Init would abort, with no size.
+            options = library("mpi", "mpi4py", launch).rc
+            level = options.thread_level if options.threads else "single"
+            mpi.Init_thread(getattr(mpi, f"THREAD_{level.upper()}"))
         self.world = mpi.COMM_WORLD
         if self.world.size != launch.size:
-            raise other_mpi(launch, f"mpi4py on {mpi.get_vendor()[0]}", self.world.size)
+            raise other_mpi(launch, user, self.world.size)
         # Our own, so that our calls never meet the program's.
         self._comm = self.world.Dup()
 
@@ -35,6 +44,19 @@ class Mpi(Engine):
         joined = np.empty(sum(counts), np.uint8)
         self._comm.Allgatherv(data, (joined, list(counts)))
         return joined
+
+
+def _import_unstarted(launch: Launch) -> ModuleType:
+    options: Any = library("mpi", "mpi4py", launch).rc
+    if options.initialize and not is_imported("mpi4py.MPI"):
+        options.initialize, options.finalize = False, options.finalize is not False
+    return library("mpi", "mpi4py.MPI", launch)
+
+
+def _is_mpich_without_pmix(mpi: ModuleType) -> bool:
+    """Open MPI's launcher speaks PMIx alone. MPICH's version text has its build options."""
+    options = mpi.Get_library_version() + os.environ.get("MPIR_CVAR_PMI_VERSION", "")
+    return mpi.get_vendor()[0] == "MPICH" and "pmix" not in options.lower()
 
 
 def other_mpi(launch: Launch, user: str, size: int) -> UnsupportedError:

@@ -85,6 +85,12 @@ def check_sixteen_bit_floats(rank, ranks):
     assert values(parallel.mean(bkd.as_tensor(np.array([60000.0]), "float16"))) == 60000
 
 
+def check_complex_numbers(rank, ranks):
+    x = np.array([1 + rank * 1j])
+    assert_allclose(bkd.to_numpy(parallel.mean(x)), [1 + np.mean(ranks) * 1j])
+    assert_array_equal(bkd.to_numpy(parallel.gather(x)), 1 + np.multiply(ranks, 1j))
+
+
 def check_a_weightless_rank_adds_nothing(rank, ranks):
     x = bkd.as_real([np.nan if rank else 3.0])
     assert values(parallel.mean(x, weight=bkd.as_real(0.0 if rank else 7.0))) == 3

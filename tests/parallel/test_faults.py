@@ -148,6 +148,17 @@ def test_one_rank_alone_may_draw_without_a_seed(sandbox, launcher):
     assert len({run(sandbox, launcher, code).stdout for _ in range(2)}) == 2
 
 
+def test_each_rank_may_load_at_another_call(sandbox):
+    code = """
+        import sciconfig as sc
+
+        [sc.configure, lambda: sc.comm, lambda: None][sc.rank]()
+        sc.parallel.barrier()
+        assert sc.parallel.sum(1) == 3
+    """
+    run(sandbox, "openmpi", code, ranks=3)
+
+
 def test_the_ranks_move_to_fresh_entropy_together(sandbox):
     code = """
         from mpi4py import MPI
@@ -168,13 +179,13 @@ def test_the_ranks_move_to_fresh_entropy_together(sandbox):
     run(sandbox, "openmpi", code)
 
 
-def test_the_launcher_of_another_mpi_is_an_error(sandbox):
-    code = "import sciconfig as sc; sc.configure(); print('training alone')"
-    job = run(sandbox, "openmpi", code, ranks=3, python=launchers.mpich_python(), check=False)
-    other = run(sandbox, "mpich", code, ranks=3, python=sys.executable, check=False)
-    for each in (job, other):
-        assert each.returncode != 0 and "training alone" not in each.stdout
-    assert "started 3 ranks, but mpi4py on Open MPI sees a world of size 1" in other.stderr
+@pytest.mark.parametrize(("launcher", "library"), [("openmpi", "MPICH"), ("mpich", "Open MPI")])
+def test_the_launcher_of_another_mpi_is_an_error(sandbox, launcher, library):
+    code = "import sciconfig as sc; sc.configure(); print('training' + ' alone')"
+    python = launchers.mpich_python() if library == "MPICH" else sys.executable
+    job = run(sandbox, launcher, code, ranks=3, python=python, check=False)
+    assert job.returncode != 0 and "training alone" not in job.stdout
+    assert f"started 3 ranks, but mpi4py on {library} sees a world of size 1" in job.stderr
 
 
 @pytest.mark.parametrize(
