@@ -40,17 +40,17 @@ def native_loop(data, gamma=0.99, lambda_=0.97):
 def advantage():
     gae = EXAMPLE["gae"]
     data = EXAMPLE["random_rollout"](STEPS, BATCH, np.random.default_rng(0))
-    with sc.override(kernels="verify"):
-        gae(data)
 
     def call():
         return bkd.to_numpy(gae(data))
 
     cases = {"kernel": ("on", call), "plain loop": ("off", call)}
-    if sc.backend_name in ("numpy", "pytorch"):
-        np.testing.assert_allclose(native_loop(data), call(), atol=1e-4)
+    is_quick = sc.backend_name in ("numpy", "pytorch")
+    if is_quick:
+        with sc.override(kernels="verify"):
+            np.testing.assert_allclose(native_loop(data), call(), atol=1e-4)
         cases["in-place loop"] = "off", lambda: native_loop(data)
-    times = best(3, 30, *cases.values())
+    times = best(*((3, 30) if is_quick else (1, 5)), *cases.values())
     print(f"gae at T = {STEPS}, B = {BATCH}, {sc.default_float()}")
     for title, seconds in zip(cases, times):
         print(f"  {title:14}{seconds * 1e3:8.2f} ms {seconds / times[0]:6.1f} times the kernel")

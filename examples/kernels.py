@@ -47,7 +47,7 @@ def td_lambda_loss(data, gamma=0.9, lambda_=0.8):
         target = data.reward[t] + discount[t] * ahead
         targets.append(target)
     returns = bkd.stop_gradient(bkd.stack(targets[::-1], 0))
-    return 0.5 * bkd.reduce_mean(bkd.square(returns - data.value))
+    return bkd.reduce_mean(0.5 * bkd.square(returns - data.value))
 
 
 def scatter_shape(args, kwargs):
@@ -113,11 +113,21 @@ def gae_kernel(steps, batch):
     return kernel
 
 
+def discounted_sums_in_place(sums, decay):
+    """The same scan for NumPy, which is faster on copies of the rows than on strided views."""
+    pairs, linked = len(sums) // 2, (len(sums) - 1) // 2
+    if pairs:
+        even, even_decay = sums[::2].copy(), decay[::2].copy()
+        odd, odd_decay = sums[1::2].copy(), decay[1::2].copy()
+        even[:pairs] += even_decay[:pairs] * odd
+        even_decay[:pairs] *= odd_decay
+        odd_decay[:linked] *= discounted_sums_in_place(even, even_decay)[1:]
+        odd[:linked] += odd_decay[:linked]
+        sums[::2], sums[1::2] = even, odd
+    return sums
+
+
 def gae_numpy_kernel(steps, batch):
-    """The same scan in place. Which rows meet at each level is worked out once for the shape."""
-    strides = [2**level for level in range((steps - 1).bit_length())]
-    up = [(slice(0, -s, 2 * s), slice(s, None, 2 * s)) for s in strides]
-    down = [(slice(s, -s, 2 * s), slice(2 * s, None, 2 * s)) for s in reversed(strides)]
     portable = gae_kernel(steps, batch)
 
     def kernel(value, next_value, reward, done, gamma, lambda_):
@@ -132,12 +142,7 @@ def gae_numpy_kernel(steps, batch):
         sums += reward
         sums -= value
         decay *= lambda_
-        for rows, ahead in up:
-            sums[rows] += decay[rows] * sums[ahead]
-            decay[rows] *= decay[ahead]
-        for rows, ahead in down:
-            sums[rows] += decay[rows] * sums[ahead]
-        return sums
+        return discounted_sums_in_place(sums, decay)
 
     return kernel
 
@@ -148,7 +153,7 @@ def td_lambda_kernel(steps, batch):
         # The last step has no return after it, so its next value counts in full.
         ahead = bkd.concat([(1 - lambda_) * next_value[:-1], next_value[-1:]], 0)
         returns = discounted_sums(reward + discount * ahead, lambda_ * discount)
-        return 0.5 * bkd.reduce_mean(bkd.square(bkd.stop_gradient(returns) - value))
+        return bkd.reduce_mean(0.5 * bkd.square(bkd.stop_gradient(returns) - value))
 
     return kernel
 

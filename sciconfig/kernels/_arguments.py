@@ -94,8 +94,8 @@ class Layout:
         except (TypeError, ValueError):
             return most
         own = [p.name for p in signature.parameters.values() if p.kind not in _VARIABLE]
-        fitting = []
-        for cut in (*range(most, -1, -1), *range(most + 1, count + 1)):
+        fitting: list[int] = []
+        for cut in list(range(most, -1, -1)) + list(range(most + 1, count + 1)):
             keywords: Any = dict(zip(names[cut:], range(cut, count)))
             with suppress(TypeError):
                 bound = signature.bind(*range(cut), **keywords).arguments

@@ -58,7 +58,7 @@ class Dispatcher:
         kinds = tuple(_keys.kinds(everything, settings[-1], backend.device, []))
         try:
             if self.shape_fn is None:
-                shape = _keys.shapes(everything)
+                shape: Any = _keys.shapes(everything)
             elif layout.as_positions is None:
                 shape = self.shape_fn(args, kwargs)
             else:

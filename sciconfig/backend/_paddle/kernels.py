@@ -9,9 +9,15 @@ import paddle
 from sciconfig.backend._ops.primitives import Tensor
 
 
-def device(x: Tensor) -> str | None:
+def _device(x: Tensor) -> str | None:
     where = getattr(x, "place", None)
     return None if where is None or where.is_cpu_place() else str(where)
+
+
+# Asking a tensor for its place costs as much as the rest of a dispatch.
+_builds = "cuda", "rocm", "xpu", "ipu"
+_has_devices = any(getattr(paddle.device, f"is_compiled_with_{b}", bool)() for b in _builds)
+device = _device if _has_devices or paddle.device.get_all_custom_device_type() else None
 
 
 def place(kernel: Any, x: Tensor) -> None:
