@@ -4,16 +4,24 @@ import contextlib
 import functools
 import io
 import json
+import os
 import sys
 
 import launchers
 import pytest
 from parallel import checks
-from support import BACKEND
+from support import BACKEND, BACKENDS
 
 from sciconfig._core.runtime import runtime
 
-ON_HOROVOD = ("pytorch", "tensorflow", "tensorflow.compat.v1")
+TF1 = "tensorflow.compat.v1"
+ON_HOROVOD = ("pytorch", "tensorflow", TF1)
+
+
+def launch(*words, on, also=BACKENDS):
+    """Each rank imports its framework anew, so ``also`` runs only with TEST_ALL_LAUNCHES=1."""
+    backends = also if os.environ.get("TEST_ALL_LAUNCHES") else on
+    return pytest.param(*words, marks=pytest.mark.backends(*backends))
 
 
 @functools.cache
@@ -29,8 +37,8 @@ def check_job(sandbox, launcher, ranks, engine, **variables):
         sandbox, launcher, ranks, checks.__file__, DDE_BACKEND=BACKEND, TEST_ENGINE=engine,
         **variables,
     )  # fmt: skip
-    # Only rank 0 prints. horovodrun puts the rank before each line.
-    lines = [line.removeprefix("[0] ") for line in job.stdout.splitlines()]
+    # Only rank 0 prints. horovodrun puts the rank before each write.
+    lines = job.stdout.replace("[0] ", "").splitlines()
     assert len(lines) == job.stderr.count("] 10/10") == len(in_one_process()), job.output
     for found, wanted in zip(map(json.loads, lines), in_one_process()):
         assert (found["backend"], found["world_size"]) == (BACKEND, ranks)
@@ -45,8 +53,8 @@ def test_one_process_passes_the_same_checks_and_imports_no_engine(bkd):
     assert not {"mpi4py", "horovod"} & (set(sys.modules) - before)
 
 
-@pytest.mark.parametrize("ranks", [2, 3])
-def test_open_mpi(sandbox, backend, ranks):
+@pytest.mark.parametrize("ranks", [launch(2, on=("numpy", "pytorch")), launch(3, on=BACKENDS)])
+def test_open_mpi(sandbox, ranks):
     check_job(sandbox, "openmpi", ranks, "mpi")
 
 
@@ -55,20 +63,21 @@ def test_mpich(sandbox, ranks):
     check_job(sandbox, "mpich", ranks, "mpi")
 
 
-def test_torchrun_on_two_ranks(sandbox, backend):
-    check_job(sandbox, "torchrun", 2, "torch")
-
-
-@pytest.mark.backends("pytorch")
-def test_torchrun_on_three_ranks(sandbox):
-    check_job(sandbox, "torchrun", 3, "torch")
+@pytest.mark.parametrize("ranks", [launch(2, on=("pytorch", "paddle")), launch(3, on=["pytorch"])])
+def test_torchrun(sandbox, ranks):
+    check_job(sandbox, "torchrun", ranks, "torch")
 
 
 @pytest.mark.horovod
-@pytest.mark.backends(*ON_HOROVOD)
-@pytest.mark.parametrize(("launcher", "ranks"), [("horovodrun", 2), ("mpich", 3)])
+@pytest.mark.parametrize(
+    ("launcher", "ranks"),
+    [
+        launch("horovodrun", 2, on=("tensorflow", TF1), also=ON_HOROVOD),
+        launch("mpich", 3, on=["pytorch"], also=ON_HOROVOD),
+    ],
+)
 def test_horovod(sandbox, launcher, ranks):
-    request = None if BACKEND == "tensorflow.compat.v1" else "horovod"
+    request = None if BACKEND == TF1 else "horovod"
     check_job(sandbox, launcher, ranks, "horovod", SCICONFIG_PARALLEL_ENGINE=request)
 
 
