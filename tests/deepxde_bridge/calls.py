@@ -55,6 +55,7 @@ CALLS = [
     "get_preferred_backend()",
     "load_backend(backend_name)",
     "pickle.loads(pickle.dumps(tanh))(x)",
+    "pickle.loads(pickle.dumps(l2_regularization(0.5))) is not None",
     "copy.deepcopy(l2_regularization(0.5)) is not None",
     "import_module(f'deepxde.backend.{FOLDER}').sin(x)",
     "import_module(f'deepxde.backend.{FOLDER}.tensor').data_type_dict()['int8'] == int8",

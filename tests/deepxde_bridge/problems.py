@@ -6,6 +6,7 @@ Each problem gives its losses before and after a few steps, or the error that it
 import json
 import math
 import os
+import pickle
 import sys
 import tempfile
 import traceback
@@ -169,6 +170,25 @@ def mixed():
     return {**result, "half": any(seen)}
 
 
+def silu_slope():
+    """The weight gradient of the second derivative of silu(w x), at w = 1 and x = 0.5."""
+    w, x = dde.Variable(1.0), dde.Variable([[0.5]])
+    dde.grad.hessian(bkd.silu(w * x), x).sum().backward()
+    return float(w.grad)
+
+
+def export():
+    """What networks give once the framework has traced them."""
+    x, found = bkd.as_tensor([[0.3]]), []
+    for activation in ("tanh", "silu", "selu"):
+        net = fnn(activation=activation)
+        net.apply_output_transform(lambda x, y: bkd.sum(bkd.concat([x, y], 1), 1, keepdims=True))
+        jit = bkd.lib.jit
+        traced = jit.to_static(net, full_graph=True) if NAME == "paddle" else jit.trace(net, x)
+        found.append(traced(x).item())
+    return found
+
+
 def stock_weights():
     """The kernels of two layers of one shape, from DeepXDE's own initialiser, for three seeds."""
     found = []
@@ -176,7 +196,7 @@ def stock_weights():
         if IS_TF1:
             bkd.tf.reset_default_graph()
         dde.config.set_random_seed(seed)
-        net = dde.nn.FNN([2, 2, 2], "tanh", "Glorot normal")
+        net = dde.nn.FNN([2, 2, 2], "tanh", "Glorot normal", ["l1+l2", 0.1, 0.2])
         if IS_TF1:
             net.build()
             with bkd.tf.Session() as session:
@@ -185,6 +205,9 @@ def stock_weights():
         else:
             net(np.ones((1, 2), "float32"))
             weights = net.get_weights()
+            layer = net.denses[-1]
+            layer.from_config(layer.get_config())
+            pickle.loads(pickle.dumps(layer.kernel_initializer))
         found.append([kernel.tolist() for kernel in weights[::2]])
     return found
 

@@ -32,7 +32,11 @@ PROBLEMS = {
 }
 SHARED = [name for name, (before, _) in PROBLEMS.items() if BACKEND in before]
 ADDED = [name for name, (_, added) in PROBLEMS.items() if BACKEND in added]
-OTHERS = ["calls", "stock_weights"] if BACKEND in TENSORFLOWS else ["calls"]
+OTHERS = {
+    "pytorch": ["export", "calls"],
+    "paddle": ["export", "calls", "silu_slope"],
+    **{name: ["calls", "stock_weights"] for name in TENSORFLOWS},
+}.get(BACKEND, ["calls"])
 BRIDGE = ("-m", "sciconfig", "run", "--deepxde")
 
 pytestmark = pytest.mark.backends(*ALL)
@@ -120,6 +124,21 @@ def test_forward_mode_trains_as_reverse_mode_does_in_float64(bridged):
 @pytest.mark.backends("pytorch", TF2)
 def test_mixed_precision_computes_in_float16(bridged):
     assert result(bridged["mixed"])["half"]
+
+
+@pytest.mark.backends("pytorch", "paddle")
+def test_a_network_can_be_exported(alone, bridged):
+    assert result(bridged["export"]) == pytest.approx(result(alone["export"]), rel=1e-5)
+
+
+@pytest.mark.backends("paddle")
+def test_the_weight_gradient_through_silu_is_right(bridged):
+    def second_derivative(w):
+        s = 1 / (1 + np.exp(-w / 2))
+        return w**2 * s * (1 - s) * (2 + w / 2 * (1 - 2 * s))
+
+    expected = (second_derivative(1 + 1e-6) - second_derivative(1 - 1e-6)) / 2e-6
+    assert result(bridged["silu_slope"]) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.backends(*TENSORFLOWS)

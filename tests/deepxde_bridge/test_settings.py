@@ -61,9 +61,6 @@ with pytest.raises(sc.TooLateError):
 assert types() == {"torch.float32"} and dde.config.autodiff == "forward"
 assert not hasattr(dde.config, "nothing") and "xla_jit" in dir(dde.config)
 
-net, x = dde.nn.FNN([1, 2, 1], "tanh", "Glorot normal"), torch.ones(2, 1)
-assert torch.equal(torch.jit.trace(net, x)(x), net(x))
-
 assert not any(os.path.exists(os.path.expanduser(p)) for p in ("~/.deepxde", "~/.config/sciconfig"))
 dde.backend.set_default_backend("paddle")
 assert "paddle" in open(os.path.expanduser("~/.config/sciconfig/config.toml")).read()

@@ -112,6 +112,10 @@ def _tensorflow() -> dict[str, Op]:
         "minimum": tf.minimum,
         "elu": tf.nn.elu,
         "selu": tf.nn.selu,
+        # Keras's own classes, which pickle with the network.
+        "l1_regularization": lambda l1: tf.keras.regularizers.L1(l1),
+        "l2_regularization": lambda l2: tf.keras.regularizers.L2(l2),
+        "l1_l2_regularization": lambda l1, l2: tf.keras.regularizers.L1L2(l1, l2),
     }
 
 
@@ -130,6 +134,9 @@ def _paddle() -> dict[str, Op]:
         "max": _along(paddle.max),
         "reduce_min": paddle.min,
         "reduce_max": paddle.max,
+        # Ours have gradient rules in Python, which paddle.jit cannot export.
+        "selu": paddle.nn.functional.selu,
+        "lgamma": paddle.lgamma,
         # In prim mode, a weight gradient through the derivative of Paddle's own is wrong.
         "minimum": bkd.minimum if wants_prim() else paddle.minimum,
     }

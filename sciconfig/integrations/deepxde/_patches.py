@@ -32,11 +32,17 @@ def _seeded_now(kind: Any) -> Any:
     """A Keras initialiser that follows the present seed, and draws anew for each layer."""
     seeds = random.Random(random.getrandbits(64))
 
-    def draw(self: Any, shape: Any, dtype: Any = None, **options: Any) -> Any:
-        return kind(seed=seeds.randrange(1, 2**31))(shape, dtype, **options)
+    class Seeded(kind):  # type: ignore[misc]
+        def __call__(self, shape: Any, dtype: Any = None, **options: Any) -> Any:
+            return kind(seed=seeds.randrange(1, 2**31))(shape, dtype, **options)
 
-    # Keras saves it under its base's name, so a model loads without sciconfig.
-    return type(kind.__name__, (kind,), {"__call__": draw, "__module__": kind.__module__})()
+        # Keras and pickle save it as the stock class, so that a model loads without sciconfig.
+        __class__ = property(lambda self: kind)
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return kind, ()
+
+    return Seeded()
 
 
 def _seed_initializers(module: Any) -> None:

@@ -50,6 +50,15 @@ def _exempt_from_autograph() -> None:
         rules.CONVERSION_RULES = (*exempt, *rules.CONVERSION_RULES)
 
 
+def _allow_to_static(paddle: Any) -> None:
+    """To export a network, Paddle rewrites its source and calls it on symbolic values."""
+    from sciconfig.backend._ops import operands
+
+    ours = ("sciconfig.backend._", f"{__package__}._ops")
+    paddle.jit.ignore_module([m for name, m in list(sys.modules.items()) if name.startswith(ours)])
+    operands.known.add(paddle.pir.Value)
+
+
 def prepare(backend: str) -> None:
     lib = sciconfig.backend.lib
     if backend == "pytorch":
@@ -58,6 +67,8 @@ def prepare(backend: str) -> None:
         # Where gpu_preallocate is set, this variable is there already.
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
         _exempt_from_autograph()
-    elif backend == "paddle" and wants_prim():
-        lib.base.core.set_prim_eager_enabled(True)
-        lib.base.core._set_prim_all_enabled(True)
+    else:
+        _allow_to_static(lib)
+        if wants_prim():
+            lib.base.core.set_prim_eager_enabled(True)
+            lib.base.core._set_prim_all_enabled(True)
