@@ -9,7 +9,7 @@ from sciconfig._core.entries import Level
 from sciconfig._core.plan import Plan
 from sciconfig._core.runtime import runtime
 from sciconfig._core.settings import SETTINGS
-from sciconfig._core.sources import FILE_VARIABLE, Sources, read_variables
+from sciconfig._core.sources import FILE_VARIABLE, read_variables
 from sciconfig._hardware import memory
 
 
@@ -22,8 +22,9 @@ def to_environ() -> dict[str, str]:
 
     The child is one process, on the cards that this one sees. This loads no framework.
     """
+    # A program may put the result in its own environment, which must not change its settings.
+    sources = runtime.pin()
     spec, plan = runtime.backend(), runtime.preview()
-    sources = runtime.sources or Sources()
     lower = {
         e.name for e in (*sources.entries(spec), *runtime.stated.values()) if e.level <= Level.FILE
     }

@@ -43,6 +43,13 @@ class _LiveModule(ModuleType):
         if is_plain or not import_module("sciconfig._live").assign(self.__name__, name, value):
             super().__setattr__(name, value)
 
+    def __delattr__(self, name: str) -> None:
+        if name in LIVE:
+            raise AttributeError(
+                f"{self.__name__}.{name} cannot be deleted or patched. Use sciconfig.override()."
+            )
+        super().__delattr__(name)
+
     def __dir__(self) -> list[str]:
         return sorted({*vars(self), *self._homes, *LIVE})
 

@@ -18,6 +18,12 @@ def _applied(name: str) -> Any:
     return runtime.current[name]
 
 
+def _mixed() -> bool:
+    """Asks the framework, since Keras drops its policy at ``clear_session``."""
+    control = runtime.load().controls.settings.get("default_float")
+    return control is not None and control.read() == "mixed"
+
+
 def _jax_random_seed() -> int:
     runtime.load()
     return randomness.streams.jax_seed
@@ -40,7 +46,7 @@ def _from_engine(name: str) -> Any:
 READERS: dict[str, Callable[[], Any]] = {
     "backend_name": lambda: runtime.backend().name,
     "real": lambda: real,
-    "mixed": lambda: _applied("default_float") == "mixed",
+    "mixed": _mixed,
     "random_seed": lambda: _applied("random_seed"),
     "jax_random_seed": _jax_random_seed,
     "xla_jit": runtime.xla_jit,

@@ -28,10 +28,11 @@ def _plain(value: Any) -> Any:
 
 
 def get_rng_state() -> dict[str, Any]:
-    """The state of Python's, NumPy's and the backend's generators, and of every ``rng`` stream."""
+    """The state of the streams, and of Python's, NumPy's and each framework's generators."""
     tracing.refuse_inside_jit("get_rng_state()")
     spec = runtime.load()
-    streams, generators = randomness.streams, spec.controls.generators
+    streams = randomness.streams
+    generators = {each.name: each.controls.generators for each in randomness.frameworks(spec)}
     return {
         "format_version": FORMAT_VERSION,
         "backend": spec.name,
@@ -45,8 +46,8 @@ def get_rng_state() -> dict[str, Any]:
             {"name": name, "per_rank": per_rank, "state": _plain(stream.bit_generator.state)}
             for (name, per_rank), stream in streams.generators.items()
         ],
-        "framework": generators.get_state(),
-        "unsaved": generators.unsaved(),
+        "frameworks": {name: each.get_state() for name, each in generators.items()},
+        "unsaved": [text for each in generators.values() for text in each.unsaved()],
     }
 
 
@@ -87,11 +88,16 @@ def _restore(state: Mapping[str, Any], spec: BackendSpec) -> list[str]:
             f"holds the own streams of rank {state['rank']}, and this is rank {rank}. "
             "Save one state for each rank."
         )
-    if state["backend"] == spec.name:
-        spec.controls.generators.set_state(state["framework"])
-        missed = list(state["unsaved"])
-    else:
-        missed = [f"the generators of {spec.name}, since it was saved on {state['backend']}"]
+    missed = list(state["unsaved"])
+    present = {each.name: each.controls.generators for each in randomness.frameworks(spec)}
+    if state["backend"] != spec.name:
+        missed.append(f"the backend's generators, since it was saved on {state['backend']}")
+        present.pop(spec.name)
+    for name, theirs in state["frameworks"].items():
+        if name in present:
+            present[name].set_state(theirs)
+        elif theirs and name not in (spec.name, state["backend"]):
+            missed.append(f"the generators saved on {name}, which is not imported here")
     random.setstate(state["python"])
     np.random.set_state(state["numpy"])
     streams = randomness.streams

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar, cast
 
 from sciconfig._core.entries import Entry, Level, from_code
 from sciconfig._core.runtime import runtime
+from sciconfig.errors import UnsupportedError
 
-if TYPE_CHECKING:
-    from contextlib import _GeneratorContextManager
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _set(call: str, **settings: Any) -> None:
@@ -34,19 +35,48 @@ def set_defaults(**settings: Any) -> None:
     runtime.write(from_code(settings, "set_defaults", Level.DEFAULT))
 
 
-@contextmanager
-def _overriding(entries: list[Entry]) -> Iterator[None]:
-    with runtime.override(entries):
-        yield
+class _Override:
+    def __init__(self, entries: list[Entry]) -> None:
+        self._entries = entries
+        self._open: list[AbstractContextManager[None]] = []
+
+    def __enter__(self) -> None:
+        block = runtime.override(self._entries)
+        block.__enter__()
+        self._open.append(block)
+
+    def __exit__(self, *error: Any) -> None:
+        self._open.pop().__exit__(*error)
+
+    def __call__(self, function: _Function) -> _Function:
+        import inspect
+
+        kinds = (
+            inspect.isgeneratorfunction,
+            inspect.iscoroutinefunction,
+            inspect.isasyncgenfunction,
+        )
+        if any(is_kind(function) for is_kind in kinds):
+            raise UnsupportedError(
+                f"override() cannot decorate {function.__name__}, whose body runs after the call "
+                "returns. Put a `with sciconfig.override(...)` block inside it."
+            )
+
+        @functools.wraps(function)
+        def overridden(*args: Any, **kwargs: Any) -> Any:
+            with runtime.override(self._entries):
+                return function(*args, **kwargs)
+
+        return cast(_Function, overridden)
 
 
-def override(**settings: Any) -> _GeneratorContextManager[None]:
+def override(**settings: Any) -> _Override:
     """Apply settings for the length of a ``with`` block, or of each call to a decorated function.
 
     Their values and sources come back afterwards, and so do the generators' states if it set
     ``random_seed``. A setting with a deadline is refused.
     """
-    return _overriding(from_code(settings, "override"))
+    return _Override(from_code(settings, "override"))
 
 
 def set_backend(name: str) -> None:

@@ -16,6 +16,8 @@ from xml.etree import ElementTree
 from support import BACKENDS, ROOT, TENSORFLOWS
 
 NO_TESTS = 5
+# Idle threads spin by default, which makes processes that share a core many times slower.
+SHARE_CORES = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
 def passes():
@@ -36,7 +38,7 @@ def run(title, python, selection, variables):
         done = subprocess.run(
             [python, "-m", "pytest", *options, *sys.argv[1:]],
             cwd=ROOT,
-            env={**os.environ, **variables},
+            env={**SHARE_CORES, **os.environ, **variables},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

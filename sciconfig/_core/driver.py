@@ -26,6 +26,8 @@ class Driver:
         #: The call of ours that started the framework's devices, if one did.
         self.started_by: str | None = None
         self._waiting: Plan | None = None
+        #: Settings whose variables were in place before the framework's import.
+        self._early: set[str] = set()
 
     def _control(self, name: str, target: Any) -> Control | None:
         control = self.controls.settings.get(name)
@@ -92,6 +94,8 @@ class Driver:
     def accept(self, accepted: dict[str, Any], undo: ExitStack) -> None:
         undo.callback(setattr, self, "accepted", self.accepted)
         self.accepted = accepted
+        if not is_imported(self.spec.framework):
+            self._early = set(accepted)
 
     def variables(self, plan: Plan) -> dict[str, str | None]:
         wanted: dict[str, str | None] = {}
@@ -125,6 +129,7 @@ class Driver:
             if target is None:
                 applied.pop(name)[1]()
                 continue
+            baseline = baseline or (control.as_if_unset() if name in self._early else restore)
             with plan.blame(name):
                 try:
                     control.apply(target, plan.targets)
@@ -132,7 +137,9 @@ class Driver:
                     raise
                 except Exception as error:
                     raise UnsupportedError(f"was refused by the framework: {error!r}.") from error
-            applied[name] = (target, baseline or restore)
+            applied[name] = (target, baseline)
+            if control.starts_devices and name in plan.entries and name not in plan.moot:
+                self.started_by = self.started_by or f"{name} from {plan.entries[name].where}"
 
     def apply_at_import(self, plan: Plan, undo: ExitStack) -> None:
         """A script may import its framework itself, and never call sciconfig again."""
@@ -153,7 +160,13 @@ class Driver:
     def review(self, plan: Plan) -> None:
         """Warn of what holds in the loaded framework, but is probably not what was meant."""
         cards = plan.targets.get("devices")
-        if plan.value("devices") and cards and cards.ids and not self.controls.supports_gpu():
+        is_idle = cards and cards.ids and not self.controls.supports_gpu()
+        # NumPy has no other build, so "auto" there is no mistake.
+        if (
+            is_idle
+            and plan.value("devices")
+            and (self.spec.handle or plan.value("devices") != "auto")
+        ):
             warn_once(
                 "CPU-only build",
                 f"devices = {plan.value('devices')!r} (from {plan.entries['devices'].where}) "

@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
-from sciconfig._core import launcher
+from sciconfig._core import environment, launcher
 from sciconfig._core.entries import Entry
 from sciconfig._core.messages import blame
 from sciconfig._core.protocol import BackendSpec
 from sciconfig._hardware import masks, memory
-from sciconfig.errors import BackendUnavailableError
+from sciconfig.errors import BackendUnavailableError, UnsupportedError
 
 
 class Plan:
@@ -24,7 +24,11 @@ class Plan:
     """
 
     def __init__(
-        self, spec: BackendSpec, entries: Mapping[str, Entry], previous: Plan | None = None
+        self,
+        spec: BackendSpec,
+        entries: Mapping[str, Entry],
+        previous: Plan | None = None,
+        is_settled: bool = False,
     ) -> None:
         self.spec = spec
         self.entries = entries
@@ -41,6 +45,13 @@ class Plan:
         if engine is not None:
             self.targets["parallel_engine"] = engine
         self._plan_determinism()
+        self._masks: list[str | None] = (
+            previous._masks
+            if previous and is_settled
+            else list(map(environment.inherited, masks.NAMES))
+        )
+        if previous is not None and previous._masks != self._masks:
+            previous = None
         if previous is not None and previous._hardware_request() == self._hardware_request():
             self._keep_hardware(previous)
         else:
@@ -109,7 +120,17 @@ class Plan:
             # A launcher may already have given each rank a mask of one card.
             slots = [slots[self.launch.local_rank % len(slots)]]
         if slots or request is not None:
-            self.targets["devices"] = self._visible.selection(slots)
+            selection = self._visible.selection(slots)
+            self.targets["devices"] = selection._replace(is_optional=request in (None, "auto"))
+        if request and request.startswith(("auto:", "GPU-")) and self._visible.mask is not None:
+            self._warn_of_order("devices")
+
+    def _warn_of_order(self, name: str) -> None:
+        if self._visible.is_order_in_doubt:
+            self.warnings.append(
+                f"{name} = {self.value(name)!r} may reach the wrong card: this machine's cards "
+                "differ, and CUDA numbers them fastest first. Set CUDA_DEVICE_ORDER=PCI_BUS_ID."
+            )
 
     def _plan_memory(self) -> None:
         for name in ("gpu_memory", "gpu_preallocate"):
@@ -119,7 +140,7 @@ class Plan:
                 if name == "gpu_memory":
                     self.targets[name] = self._caps(self.targets[name])
             cards = self.targets.get("devices")
-            if not (masks.gpu_shows() if cards is None else cards.ids):
+            if not (masks.gpu_shows(environment.inherited) if cards is None else cards.ids):
                 self.moot.add(name)
                 self.warnings.append(
                     f"{name} = {self.value(name)!r} (from {self.entries[name].where}) has no "
@@ -131,7 +152,15 @@ class Plan:
         if cards is not None and not cards.ids:
             return memory.caps(limit, cards, 0)
         slots = self._visible.slots
-        return memory.caps(limit, cards or self._visible.selection(slots), len(slots))
+        caps = memory.caps(limit, cards or self._visible.selection(slots), len(slots))
+        if cards and self.launch.size == 1 and not (caps.fraction or any(caps.given)):
+            raise UnsupportedError(
+                f"caps none of the chosen GPUs, whose ids are {', '.join(map(str, cards.ids))}. "
+                "Use the ids of the devices setting, or give one size for all."
+            )
+        if cards is None or self._visible.mask is not None:
+            self._warn_of_order("gpu_memory")
+        return caps
 
     def _plan_threads(self) -> None:
         if self.launch.size > 1 and "intra_op_threads" not in self.targets:

@@ -65,6 +65,8 @@ class Control:
     #: True if another library can pass the deadline, so that ``too_late`` is asked before the
     #: framework's import too.
     is_shared = False
+    #: True if ``apply`` has to look at the GPUs, which ends the choice of devices.
+    starts_devices = False
 
     def check(self, value: Any, targets: Targets) -> None:
         """Raise if the value can never be honoured."""
@@ -91,6 +93,10 @@ class Control:
         """A function that puts the framework back as it is now."""
         previous = self.read()
         return lambda: None if previous is None else self.apply(previous, {})
+
+    def as_if_unset(self) -> Undo:
+        """As ``snapshot``, for a framework that has read our variables at its import."""
+        return self.snapshot()
 
 
 class FloatControl(Control):

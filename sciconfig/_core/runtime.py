@@ -12,16 +12,14 @@ from typing import Any
 from sciconfig._core import environment, randomness, registry, tracing
 from sciconfig._core.choice import DETECTED, Choice
 from sciconfig._core.driver import Driver
+from sciconfig._core.drivers import Drivers
 from sciconfig._core.entries import Entry, Level, Stated
-from sciconfig._core.imports import is_imported, is_installed
 from sciconfig._core.messages import blame, caller, log, warn_once
 from sciconfig._core.plan import Plan
 from sciconfig._core.protocol import BackendSpec, FloatControl
-from sciconfig._core.settings import SETTINGS
+from sciconfig._core.settings import SETTINGS, WITH_DEADLINE
 from sciconfig._core.sources import Sources
 from sciconfig.errors import ConfigError, TooLateError, UnsupportedError
-
-_WITH_DEADLINE = tuple(name for name, row in SETTINGS.items() if row.deadline)
 
 
 class _Current(dict[str, Any]):
@@ -33,20 +31,38 @@ class _Current(dict[str, Any]):
         return value
 
 
+def _warn_if_overridden(entry: Entry, spec: BackendSpec, stated: Stated, sources: Sources) -> None:
+    """A library's setter must not beat the user's variable or flag in silence."""
+    if entry.level is not Level.CODE:
+        return
+    given = {each.name: each for each in sources.entries(spec)}
+    user = stated.get((Level.FLAG, entry.name)) or given.get(entry.name)
+    if user is None and entry.name == "backend":
+        with suppress(ConfigError):
+            user = (named := sources.backend()) and named.parsed()
+    if user and user.level >= Level.VARIABLE and user.value != entry.value:
+        warn_once(
+            ("overridden", entry.name),
+            f"{entry.name} = {entry.value!r} (from {entry.where}) overrides {user.value!r} from "
+            f"{user.where}. Code that should yield to the user calls "
+            f"set_defaults({entry.name}={entry.value!r}) instead.",
+        )
+
+
 class Runtime:
     def __init__(self) -> None:
         self.current = _Current()
         #: The backend, once its framework is imported and holds the settings.
         self.loaded: BackendSpec | None = None
         self.plan: Plan | None = None
-        #: Kept from the load on. Until then each write reads them afresh.
+        #: Kept from the load on, or from ``pin``. Until then each write reads them afresh.
         self.sources: Sources | None = None
         self.stated: Stated = {}
         #: Entered around each write that reaches the framework. ``sciconfig run`` sets it.
         self.around_apply: Callable[[Plan], AbstractContextManager[Any]] = nullcontext
         self._choice = Choice()
         self._closed: dict[str, str] = {}
-        self._drivers: dict[str, Driver] = {}
+        self._drivers = Drivers(self._choice)
         self._lock = threading.RLock()
         self._overrides: list[threading.Thread] = []
         self._traced: tuple[Any, ...] = ()
@@ -63,7 +79,7 @@ class Runtime:
                     with blame("backend", entry.value, entry.where):
                         registry.require(registry.find(entry.value))
                     self._choice.fix(entry, f"the use of its name at {caller()[1]}")
-        return self.loaded or self._spec(self.chosen_backend())
+        return self.loaded or self._drivers.spec(self.chosen_backend())
 
     def chosen_backend(self) -> Entry:
         """The backend that is fixed, or that would be if it were used now."""
@@ -82,7 +98,7 @@ class Runtime:
         """The strongest entry for each setting that has one. Loads and fixes nothing."""
         if self.loaded and self.plan:
             return dict(self.plan.entries)
-        sources = Sources()
+        sources = self.sources or Sources()
         return self._merge(self.stated, sources, self._choice.choose(self.stated, sources))
 
     def preview(self) -> Plan:
@@ -90,7 +106,7 @@ class Runtime:
         if self.loaded and self.plan:
             return self.plan
         entries = self.entries()
-        return Plan(self._spec(entries["backend"]), entries, self.plan)
+        return Plan(self._drivers.spec(entries["backend"]), entries, self.plan)
 
     def float_name(self) -> str:
         """The type of new tensors, as the framework has it now."""
@@ -115,9 +131,7 @@ class Runtime:
         return self._traced, self._float_name()
 
     def driver(self, spec: BackendSpec) -> Driver:
-        if spec.name not in self._drivers:
-            self._drivers[spec.name] = Driver(spec)
-        return self._drivers[spec.name]
+        return self._drivers.of(spec)
 
     # Writing
 
@@ -125,10 +139,10 @@ class Runtime:
         """Apply parsed entries, all or none. By default, load unless all have a deadline."""
         entries = list(entries)
         if load is None:
-            load = any(e.level > Level.DEFAULT and e.name not in _WITH_DEADLINE for e in entries)
+            load = any(e.level > Level.DEFAULT and e.name not in WITH_DEADLINE for e in entries)
         with self._writing():
             stated = {**self.stated, **{(entry.level, entry.name): entry for entry in entries}}
-            is_urgent = any(e.name in _WITH_DEADLINE and e.name != "backend" for e in entries)
+            is_urgent = any(e.name in WITH_DEADLINE and e.name != "backend" for e in entries)
             only_defaults = all(entry.level <= Level.DEFAULT for entry in entries)
             if only_defaults and not (load or is_urgent or self._choice.fixed):
                 # A library's import must not read files, let alone fail on them.
@@ -141,6 +155,16 @@ class Runtime:
         """Hand over the settings with a deadline, from every source, and load nothing."""
         with self._writing():
             self._transact(self.stated, (), load=False)
+
+    def pin(self) -> Sources:
+        """Fix the backend, stage, and never read the files and variables again. Loads nothing."""
+        self.backend()
+        with self._lock:
+            if self.sources is None:
+                sources = Sources()
+                self._transact(self.stated, (), load=False)
+                self.sources = sources
+            return self.sources
 
     def restate(self, stated: Stated) -> None:
         """Replace all that the program has stated, or refuse and change nothing."""
@@ -155,7 +179,7 @@ class Runtime:
     def override(self, entries: list[Entry]) -> Iterator[None]:
         """Apply entries for the length of a block."""
         for entry in entries:
-            if entry.name in _WITH_DEADLINE:
+            if entry.name in WITH_DEADLINE:
                 with blame(entry.name, entry.value, entry.where):
                     raise UnsupportedError(
                         f"could not be undone, as it has a deadline "
@@ -195,7 +219,7 @@ class Runtime:
     def _vet_unloaded(self, entries: Iterable[Entry]) -> None:
         """Refuse what can be refused before a load, so that a refused override loads nothing."""
         merged = {**self.entries(), **{entry.name: entry for entry in entries}}
-        spec = self._spec(merged["backend"])
+        spec = self._drivers.spec(merged["backend"])
         self.driver(spec).vet(Plan(spec, merged, self.plan), SETTINGS)
 
     @contextmanager
@@ -214,8 +238,10 @@ class Runtime:
     ) -> None:
         sources = self.sources or Sources()
         backend = self._choice.choose(stated, sources)
-        spec = self._spec(backend)
-        plan = Plan(spec, self._merge(stated, sources, backend), self.plan)
+        spec = self._drivers.spec(backend)
+        # Once loaded, a mask that the program changes counts only if it asks for devices again.
+        is_settled = self.loaded is not None and all(e.name != "devices" for e in written)
+        plan = Plan(spec, self._merge(stated, sources, backend), self.plan, is_settled)
         self._refuse_closed(plan)
         # Asked for by name, a value is applied even if it was ours already: a seed restarts.
         again = {e.name for e in written if e.level >= Level.FLAG and plan.entries[e.name] == e}
@@ -223,88 +249,25 @@ class Runtime:
             undo.callback(environment.write, environment.written())
             if load or self.loaded:
                 with self.around_apply(plan):
-                    self._apply(plan, again, undo, leaving)
+                    self._drivers.apply(
+                        plan, self.plan if self.loaded else None, again, undo, leaving
+                    )
             else:
-                self._stage(plan, again, undo)
-            self._warn(plan, stated, sources, again)
+                self._drivers.stage(plan, again, undo)
+            for message in plan.warnings:
+                warn_once(message, message)
+            for name in {entry.name for entry in written if entry.level >= Level.FLAG}:
+                _warn_if_overridden(plan.entries[name], plan.spec, stated, sources)
             undo.pop_all()
         is_first_load = load and self.loaded is None
         self._commit(plan, stated, sources if load or self.loaded else None)
         if is_first_load and plan.launch.size > 1:
             import_module("sciconfig.parallel._job").on_load()
 
-    def _stage(self, plan: Plan, again: Collection[str], undo: ExitStack) -> None:
-        """Before the load, hand over the settings with a deadline, and import nothing."""
-        backend = plan.entries["backend"]
-        if backend.level > Level.DEFAULT:
-            with plan.blame("backend"):
-                registry.require(plan.spec)
-        # Until it is named, any framework may turn out to be the one. NumPy always takes part.
-        is_open = backend.source == DETECTED and self._choice.fixed is None
-        others = [
-            spec
-            for spec in registry.built_in()
-            if spec != plan.spec and (is_installed(spec.framework) if is_open else not spec.handle)
-        ]
-        drivers = [self.driver(spec) for spec in (*others, plan.spec)]
-        for driver in drivers:
-            warnings = list(plan.warnings)
-            is_chosen = driver.spec == plan.spec
-            driver.accept(driver.vet(plan, _WITH_DEADLINE, lenient=not is_chosen), undo)
-            plan.warnings = plan.warnings if is_chosen else warnings
-        self._retire(drivers, undo)
-        wanted = {name: text for d in drivers for name, text in d.variables(plan).items()}
-        environment.write(wanted, insist=True)
-        for driver in drivers:
-            if is_imported(driver.spec.framework):
-                driver.apply(plan, again, undo)
-            else:
-                driver.apply_at_import(plan, undo)
-
-    def _retire(self, kept: Collection[Driver], undo: ExitStack) -> None:
-        for driver in self._drivers.values():
-            if driver not in kept and not is_imported(driver.spec.framework):
-                driver.accept({}, undo)
-
-    def _apply(self, plan: Plan, again: Collection[str], undo: ExitStack, leaving: bool) -> None:
-        spec, driver = plan.spec, self.driver(plan.spec)
-        if self.loaded is None:
-            with plan.blame("backend"):
-                registry.require(spec)
-            self._retire([driver], undo)
-        driver.accept(driver.vet(plan, SETTINGS, lenient=leaving), undo)
-        insist = self.loaded is None or any(name in _WITH_DEADLINE for name in again)
-        environment.write({**driver.controls.variables(), **driver.variables(plan)}, insist)
-        if self.loaded is None:
-            self._import(plan, driver, again, undo)
-        driver.apply(plan, again, undo)
-        seed = plan.value("random_seed")
-        held = self.plan.value("random_seed") if self.loaded and self.plan else None
-        if not leaving and ("random_seed" in again or seed != held):
-            undo.callback(randomness.snapshot(spec))
-            randomness.seed_all(spec, seed)
-        driver.review(plan)
-
-    def _import(self, plan: Plan, driver: Driver, again: Collection[str], undo: ExitStack) -> None:
-        calls = [plan.entries[name].where for name in again]
-        call = calls[0] if calls else f"its first use at {caller()[1]}"
-        if not is_imported(plan.spec.framework):
-            with plan.blame("backend"):
-                driver.import_framework()
-            if driver.controls.starts_at_import():
-                # It has read our variables for good, whatever becomes of this write.
-                driver.started_by = f"the load for {call}"
-                read = {k: v for k, v in driver.accepted.items() if k in _WITH_DEADLINE}
-                undo.pop_all()
-                undo.callback(setattr, driver, "accepted", read)
-            driver.accept(driver.vet(plan, SETTINGS), undo)
-        self._choice.fix(plan.entries["backend"], call)
-        driver.controls.prepare()
-
     def _commit(self, plan: Plan, stated: Stated, sources: Sources | None) -> None:
         before = self.plan.entries if self.plan and (self.loaded or not sources) else {}
         for name, entry in plan.entries.items():
-            is_in_force = sources or (name in _WITH_DEADLINE and entry.source != DETECTED)
+            is_in_force = sources or (name in WITH_DEADLINE and entry.source != DETECTED)
             if is_in_force and (name not in before or before[name].value != entry.value):
                 log.info("%s = %r (from %s)", name, entry.value, entry.where)
         for name in before.keys() - plan.entries.keys():
@@ -319,27 +282,6 @@ class Runtime:
             self.sources, self.loaded = sources, plan.spec
         self.current.clear()
 
-    def _warn(self, plan: Plan, stated: Stated, sources: Sources, again: Collection[str]) -> None:
-        for message in plan.warnings:
-            warn_once(message, message)
-        from_code = [plan.entries[name] for name in again if plan.entries[name].level is Level.CODE]
-        if not from_code:
-            return
-        flags = [entry for entry in stated.values() if entry.level is Level.FLAG]
-        given = {entry.name: entry for entry in (*sources.entries(plan.spec), *flags)}
-        for entry in from_code:
-            user = given.get(entry.name)
-            if user is None and entry.name == "backend":
-                with suppress(ConfigError):
-                    user = (named := sources.backend()) and named.parsed()
-            if user and user.level >= Level.VARIABLE and user.value != entry.value:
-                warn_once(
-                    ("overridden", entry.name),
-                    f"{entry.name} = {entry.value!r} (from {entry.where}) overrides "
-                    f"{user.value!r} from {user.where}. Code that should yield to the user "
-                    f"calls set_defaults({entry.name}={entry.value!r}) instead.",
-                )
-
     def _refuse_closed(self, plan: Plan) -> None:
         for name, reason in self._closed.items():
             if self.plan and plan.targets.get(name) != self.plan.targets.get(name):
@@ -349,12 +291,8 @@ class Runtime:
                         f"with {SETTINGS[name].variable}={plan.value(name)}."
                     )
 
-    def _spec(self, entry: Entry) -> BackendSpec:
-        known = self._drivers.get(entry.value)
-        return known.spec if known else self.driver(registry.find(entry.value)).spec
-
     def _merge(self, stated: Stated, sources: Sources, backend: Entry) -> dict[str, Entry]:
-        every = [*sources.entries(self._spec(backend)), *stated.values()]
+        every = [*sources.entries(self._drivers.spec(backend)), *stated.values()]
         merged = {entry.name: entry for entry in sorted(every, key=lambda entry: entry.level)}
         merged["backend"] = backend
         return {name: merged[name] for name in SETTINGS if name in merged}

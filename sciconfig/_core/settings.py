@@ -205,6 +205,7 @@ _ROWS = (
 )
 
 SETTINGS = {row.name: row for row in _ROWS}
+WITH_DEADLINE = tuple(row.name for row in _ROWS if row.deadline)
 
 
 def lookup(name: str, where: str) -> Setting:

@@ -15,6 +15,7 @@ from sciconfig.errors import BackendUnavailableError, InvalidValueError, Unsuppo
 CUDA = "CUDA_VISIBLE_DEVICES"
 HIP = "HIP_VISIBLE_DEVICES"
 ROCR = "ROCR_VISIBLE_DEVICES"
+NAMES = (CUDA, HIP, ROCR)
 _ORDER = "CUDA_DEVICE_ORDER"
 # Windows cannot hold an empty variable.
 _NO_CARDS = "-1" if os.name == "nt" else ""
@@ -42,6 +43,8 @@ class Selection(NamedTuple):
     variables: tuple[tuple[str, str], ...]
     #: The words of the mask that shows them.
     entries: tuple[str, ...]
+    #: True if the CPU would do, as under "auto".
+    is_optional: bool = False
 
 
 def _position(entry: str, cards: list[Card]) -> int | None:
@@ -79,7 +82,14 @@ class Visible:
         self.variable = HIP if amd and get(HIP) is not None else CUDA
         if amd:  # HIP's mask counts within ROCr's.
             cards = [slot.card for slot in _through(get(ROCR), amd)]
-        self.slots = _through(get(self.variable), cards)
+        self.mask = get(self.variable)
+        self.slots = _through(self.mask, cards)
+        #: Whether CUDA may number the cards otherwise than NVML does.
+        self.is_order_in_doubt = (
+            len({card.name for card in cards}) > 1
+            and not (amd or get(_ORDER) == "PCI_BUS_ID")
+            and any(slot.entry.isdigit() for slot in self.slots)
+        )
 
     @classmethod
     def now(cls) -> Visible:
@@ -125,6 +135,10 @@ class Visible:
 
     def _slot(self, word: str) -> Slot:
         position = _position(word, [slot.card for slot in self.slots])
+        if position is None and word.startswith("MIG-") and self.mask is None:
+            instance = discovery.mig_instance(word)  # NVML lists only whole cards.
+            if instance.total_memory is not None:
+                return Slot(0, word, instance)
         if position is None:
             raise UnsupportedError(
                 f"names GPU {word}, which does not exist. {self.summary()} Choose among these ids."
@@ -157,6 +171,6 @@ def shown(get: Lookup = os.environ.get) -> tuple[str, ...] | None:
         return None
 
 
-def gpu_shows() -> bool:
-    entries = shown()
-    return os.environ.get(CUDA) not in ("", "-1") if entries is None else bool(entries)
+def gpu_shows(get: Lookup = os.environ.get) -> bool:
+    entries = shown(get)
+    return get(CUDA) not in ("", "-1") if entries is None else bool(entries)

@@ -87,6 +87,9 @@ class Blas(Control):
 
         return restore
 
+    def as_if_unset(self) -> Undo:
+        return lambda: self.apply(number_in("OMP_NUM_THREADS") or 0, {})
+
 
 def libraries(kind: str) -> list[Any]:
     """The loaded thread pools of a kind, "blas" or "openmp"."""

@@ -20,12 +20,19 @@ def _entry(setting: Setting, value: Any) -> Entry:
     return Entry(setting.name, value, Level.FLAG, setting.flag, setting.flag).parsed()
 
 
+def _is_switch(setting: Setting) -> bool:
+    return setting.values.startswith("true, false")
+
+
 def _converter(setting: Setting) -> Callable[[str], Any]:
     def convert(text: str) -> Any:
         try:
             value = _entry(setting, text).value
         except ConfigError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
+            hint = f" Before a positional argument, write {setting.flag}=true." * _is_switch(
+                setting
+            )
+            raise argparse.ArgumentTypeError(f"{error}{hint}") from None
         return "none" if value is None else value  # None stands for a flag that was not given.
 
     return convert
@@ -40,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         # With a default, a subcommand's parser would erase what the main parser found.
         common: dict[str, Any] = {"dest": row.name, "default": argparse.SUPPRESS}
         shape: dict[str, Any] = {"metavar": row.name.rpartition("_")[2].upper()}
-        if row.values.startswith("true, false"):
+        if _is_switch(row):
             shape = {"metavar": "BOOL", "nargs": "?", "const": True}
             negation = row.flag.replace("--", "--no-")
             group.add_argument(negation, action="store_false", help=argparse.SUPPRESS, **common)
@@ -134,12 +141,18 @@ class ArgumentParser(argparse.ArgumentParser):
         given = {name: value for name, value in defaults.items() if value is not None}
         self._default_entries = from_code(given, "ArgumentParser", Level.DEFAULT)
         self._conditionals: list[_Conditional] = []
+        self._flags: list[argparse.Action] = []
         super().__init__(*args, **kwargs)
         for parent in kwargs.get("parents", ()):
             self._conditionals += getattr(parent, "_conditionals", ())
             self._default_entries[:0] = getattr(parent, "_default_entries", ())
-        if not any(isinstance(parent, ArgumentParser) for parent in kwargs.get("parents", ())):
+            self._flags += getattr(parent, "_flags", ())
+        if not self._flags:
+            known = len(self._actions)
             add_arguments(self)
+            self._flags = self._actions[known:]
+            for action in self._flags:
+                action.__class__ = _noting(action.__class__)
 
     def add_argument(self, *args: Any, when: Predicate | None = None, **kwargs: Any) -> Any:
         """As argparse's. With ``when``, the option applies only if ``when(args)`` is true.
@@ -175,20 +188,38 @@ class ArgumentParser(argparse.ArgumentParser):
     parse_known_intermixed_args = _applying(argparse.ArgumentParser.parse_known_intermixed_args)
 
     def _finish(self, parse: _Parse, args: argparse.Namespace) -> None:
-        for name in SETTINGS:
-            setattr(args, name, getattr(args, name, None))
+        flags = {action for parser in parse.parsers for action in parser._flags}
+        theirs = {a.dest for parser in parse.parsers for a in parser._actions if a not in flags}
+        given = {action.dest for action in flags & parse.given}
+        values = {name: getattr(args, name, None) for name in SETTINGS}
+        # What set_defaults() put there is the script's wish, which the user's sources beat.
+        wishes = {k: v for k, v in values.items() if v is not None and k not in given | theirs}
+        vars(args).update(values)
+        applying: dict[str, bool] = {}
         for parser in parse.parsers:
-            for conditional in parser._conditionals:
-                parser._settle(conditional, conditional.action in parse.given, args)
-        defaults = [entry for parser in parse.parsers for entry in parser._default_entries]
+            for option in parser._conditionals:
+                applies = parser._applies(option, option.action in parse.given, args)
+                applying[option.action.dest] = applies or applying.get(option.action.dest, False)
+                if not applying[option.action.dest] and parser._is_last_for_its_dest(option):
+                    setattr(args, option.action.dest, None)
         try:
-            runtime.write([*defaults, *flag_entries(args)])
+            entries = [entry for parser in parse.parsers for entry in parser._default_entries]
+            entries += from_code(wishes, "parse_args", Level.DEFAULT)
+            chosen = [_entry(SETTINGS[name], values[name]) for name in given]
+            runtime.write([*entries, *chosen])
         except ConfigError as error:
             self.error(str(error))
+        vars(args).update({entry.name: entry.value for entry in chosen})
 
-    def _settle(self, conditional: _Conditional, is_given: bool, args: argparse.Namespace) -> None:
+    def _is_last_for_its_dest(self, option: _Conditional) -> bool:
+        """Several options may fill one name, and it is blanked only if none of them applies."""
+        sharing = [action for action in self._actions if action.dest == option.action.dest]
+        conditional = [each.action for each in self._conditionals]
+        return sharing[-1] is option.action and all(action in conditional for action in sharing)
+
+    def _applies(self, conditional: _Conditional, is_given: bool, args: argparse.Namespace) -> bool:
         watched = _Watched(args)
-        applies = conditional.when(watched)
+        applies = bool(conditional.when(watched))
         flags = {a.dest: a.option_strings[-1] for a in self._actions if a.option_strings}
         facts = [f"{flags.get(name, name)} is {value!r}" for name, value in watched._read.items()]
         option, why = conditional.action.option_strings[-1], " and ".join(facts) or "as given"
@@ -196,5 +227,4 @@ class ArgumentParser(argparse.ArgumentParser):
             self.error(f"{option} does not apply when {why}. Leave it out, or change that.")
         if conditional.is_required and applies and not is_given:
             self.error(f"{option} is required when {why}.")
-        if not applies:
-            setattr(args, conditional.action.dest, None)
+        return applies

@@ -177,3 +177,33 @@ def test_float16_is_refused_on_the_older_pytorch_that_cannot_compute_in_it(bkd):
     for name in ("float16", "mixed"):
         with pytest.raises(sc.UnsupportedError, match="cannot compute in float16"):
             sc.set_default_float(name)
+
+
+@pytest.mark.backends("pytorch")
+def test_tf32_beside_pytorchs_other_switches(sandbox):
+    code = """
+    import json, torch, sciconfig as sc
+    torch.set_float32_matmul_precision("medium")
+    with sc.override(tf32=False):
+        found = [torch.get_float32_matmul_precision()]
+    found.append(torch.get_float32_matmul_precision())
+    torch.backends.fp32_precision = "tf32"
+    sc.configure(tf32=False)
+    kinds = torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn
+    print(json.dumps(found + [kind.fp32_precision for kind in kinds]))
+    """
+    assert sandbox.json(code, DDE_BACKEND="torch") == ["highest", "medium", "ieee", "ieee", "ieee"]
+
+
+@pytest.mark.backends("tensorflow.compat.v1")
+def test_a_refusal_at_the_load_leaves_the_graph_mode_layers(sandbox):
+    code = """
+    import json, sciconfig as sc
+    from support import refusal
+    refusal(sc.enable_xla_jit)
+    sc.set_default_float("float64")
+    tf = sc.backend.tf
+    tf.layers.dense(sc.backend.ones([1, 2]), 1)
+    print(json.dumps([v.dtype.base_dtype.name for v in tf.trainable_variables()]))
+    """
+    assert sandbox.json(code, DDE_BACKEND="tf1") == ["float64"] * 2

@@ -59,13 +59,16 @@ def test_jax_key_is_refused_elsewhere(fresh):
 
 
 @pytest.mark.backends("jax")
-def test_another_framework_that_is_imported_is_seeded_too(sandbox):
+def test_another_framework_that_is_imported_is_seeded_and_saved_too(sandbox):
     code = """
     import torch, sciconfig, native
     sciconfig.set_random_seed(5)
     seeded = native.draws("pytorch")
     torch.manual_seed(5)
-    print(int(seeded == native.draws("pytorch")))
+    assert seeded == native.draws("pytorch")
+    state, expected = sciconfig.get_rng_state(), native.draws("pytorch")
+    sciconfig.set_rng_state(state)
+    print(int(native.draws("pytorch") == expected))
     """
     assert sandbox.json(code, DDE_BACKEND="jax") == 1
 
@@ -118,6 +121,17 @@ def test_an_op_with_no_deterministic_form_warns_if_implied_and_raises_if_asked(b
             op()
     finally:
         bkd.torch.use_deterministic_algorithms(False)
+
+
+@pytest.mark.backends("pytorch")
+def test_determinism_reaches_the_compiler_and_gives_benchmarking_back(bkd, monkeypatch):
+    monkeypatch.setattr(bkd.torch.backends.cudnn, "benchmark", True)
+    with sc.override(deterministic=True):
+        from torch._inductor import config
+
+        assert config.deterministic and not bkd.torch.backends.cudnn.benchmark
+        sc.set_deterministic(False)
+        assert bkd.torch.backends.cudnn.benchmark and not config.deterministic
 
 
 @pytest.mark.backends("jax")
@@ -204,7 +218,7 @@ def test_an_unseeded_run_resumes_too_in_the_streams_that_it_holds(fresh):
 
 
 def test_a_state_from_another_backend_is_named(fresh):
-    state = {**sc.get_rng_state(), "backend": "pytorch", "framework": {"cpu": b""}}
+    state = {**sc.get_rng_state(), "backend": "pytorch", "frameworks": {"pytorch": {"cpu": b""}}}
     expected = host_draws()
     with pytest.warns(sc.ConfigWarning, match="saved on pytorch"):
         sc.set_rng_state(state)

@@ -165,6 +165,8 @@ def test_override_decorates_a_function_that_is_called_again(fresh):
     def depth(n):
         return [sc.autodiff, *(depth(n - 1) if n else []), sc.autodiff]
 
+    with pytest.raises(sc.UnsupportedError, match="block inside it"):
+        sc.override(autodiff="forward")(lambda: (yield))
     assert depth(1) + depth(0) == ["forward"] * 6
     assert sc.autodiff == "reverse"
 

@@ -101,8 +101,44 @@ def test_a_mask_changed_behind_our_back_shows_and_is_set_again(cards):
         sc.configure(devices=1, autodiff="forward")
     os.environ[MASK] = "1,2"
     assert sc.describe()["settings"]["devices"]["effective"] == "1,2"
+    sc.set_default_autodiff("reverse")
+    assert os.environ[MASK] == "1,2"
     sc.set_visible_devices(1)
-    assert os.environ[MASK] == "1"
+    assert os.environ[MASK] == "2"
+
+
+def test_a_librarys_default_yields_to_a_mask_that_the_program_sets_later(cards):
+    sc.set_defaults(devices="auto")
+    os.environ[MASK] = "3"
+    assert [device["name"] for device in sc.describe()["devices"]] == ["Pretend 3"]
+
+
+@pytest.mark.filterwarnings("ignore:.*CPU-only")
+@pytest.mark.parametrize(("devices", "mask"), [("1", "1"), ("cpu", "")])
+def test_a_parent_may_take_on_the_childs_variables_before_it_loads(cards, devices, mask):
+    cards(SCICONFIG_DEVICES=devices)
+    os.environ.update(sc.to_environ())
+    assert (sc.describe()["settings"]["devices"]["value"], os.environ[MASK]) == (devices, mask)
+
+
+def test_a_mig_instance_needs_no_mask(cards):
+    sc.set_visible_devices("MIG-aaaa-1111")
+    assert [device.total_memory for device in sc.list_devices()] == [4 * GIB]
+    with pytest.raises(sc.UnsupportedError, match="does not exist"):
+        sc.set_visible_devices("MIG-bbbb")
+
+
+def test_unlike_cards_in_cudas_own_order_warn(cards):
+    cards({MASK: "0,1"})
+    with pytest.warns(sc.ConfigWarning, match="CUDA_DEVICE_ORDER=PCI_BUS_ID"):
+        sc.set_visible_devices("auto:1")
+
+
+def test_jax_kept_on_the_cpu_allows_auto_and_refuses_an_id(cards):
+    cards(DDE_BACKEND="jax", JAX_PLATFORMS="cpu")
+    sc.set_visible_devices("auto")
+    with pytest.raises(sc.UnsupportedError, match="JAX_PLATFORMS"):
+        sc.set_visible_devices(0)
 
 
 def test_list_devices(cards):
@@ -155,7 +191,7 @@ def test_rocm(cards, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*CPU-only")
 def test_a_child_gets_the_mask_and_not_our_ids(cards, fresh, with_cards):
     fresh.write("sciconfig.toml", 'devices = 2\ngpu_memory = "0:512,2:1024"')
-    cards({MASK: "3,4,5"})
+    cards({MASK: "3,4,5"}, CUDA_DEVICE_ORDER="PCI_BUS_ID")
     code = """
     import json, os, sciconfig as sc
     memory = sc.describe()["settings"]["gpu_memory"]["value"]

@@ -23,6 +23,7 @@ import sciconfig as sc
     ids=str,
 )
 def test_the_grammar(cards, value, meaning):
+    cards(CUDA_DEVICE_ORDER="PCI_BUS_ID")
     sc.set_gpu_memory(value)
     assert sc.describe()["settings"]["gpu_memory"]["value"] == meaning
 
@@ -44,6 +45,19 @@ def test_the_grammar(cards, value, meaning):
 def test_refusals(cards, value, words):
     with pytest.raises(sc.ConfigError, match=f"gpu_memory = .*{words}"):
         sc.set_gpu_memory(value)
+
+
+def test_a_cap_must_reach_a_chosen_card(cards):
+    sc.set_visible_devices(1)
+    with pytest.raises(sc.UnsupportedError, match="none of the chosen GPUs, whose ids are 1"):
+        sc.set_gpu_memory({0: 1024})
+
+
+def test_our_own_earlier_mask_does_not_hide_a_refusal(cards):
+    cards(DDE_BACKEND="jax")
+    sc.set_visible_devices("cpu")
+    with pytest.raises(sc.UnsupportedError, match="one fraction"):
+        sc.configure(devices=None, gpu_memory="0:1024,1:2048")
 
 
 def test_with_no_gpu_it_warns_and_carries_on(cards):

@@ -100,3 +100,16 @@ def test_a_limit_set_before_the_backend_is_named(sandbox):
     print(json.dumps([sc.backend_name, sc.describe()["settings"]["intra_op_threads"]["effective"]]))
     """
     assert sandbox.json(code) == ["jax", 1]
+
+
+@pytest.mark.backends("numpy", "jax")
+def test_unsetting_undoes_what_the_import_read(sandbox, backend):
+    code = """
+    import json, sciconfig as sc, threadpoolctl
+    sc.configure(intra_op_threads=1, devices="cpu")
+    sc.configure()
+    sc.configure(intra_op_threads=None, devices=None)
+    counts = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+    print(json.dumps([*counts, sc.backend.jax and sc.backend.jax.config.jax_platforms]))
+    """
+    assert sandbox.json(code, DDE_BACKEND=backend, OMP_NUM_THREADS=2) == [2, None]

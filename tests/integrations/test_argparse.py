@@ -114,3 +114,30 @@ def test_help_loads_no_framework(sandbox, script):
     done = sandbox.run(*command, DDE_BACKEND="jax")
     assert "--gpu-memory" in done.stdout
     assert " jax." not in done.stderr
+
+
+def test_code_that_ran_before_a_flag_does_not_beat_it_in_silence(fresh):
+    sc.set_random_seed(0)
+    with pytest.warns(sc.ConfigWarning, match="overrides 7 from --random-seed"):
+        sc.ArgumentParser().parse_args(["--random-seed", "7"])
+
+
+def test_only_a_flag_that_was_given_counts_as_one(fresh):
+    os.environ.update(SCICONFIG_RANDOM_SEED="7", SCICONFIG_PARALLEL_SCALING="weak")
+    parser = sc.ArgumentParser()
+    parser.set_defaults(random_seed=0, autodiff="forward")
+    parser.add_argument("--filters", dest="kernels", default=32)
+    args = parser.parse_args(["--parallel-scaling", "none"])
+    assert (sc.random_seed, sc.autodiff, sc.parallel_scaling) == (7, "forward", None)
+    assert (args.parallel_scaling, args.kernels) == (None, 32)
+
+
+def test_options_may_share_a_name_to_fill(fresh):
+    parser = sc.ArgumentParser()
+    parser.add_argument("--method")
+    for method in ("adam", "sgd"):
+        parser.add_argument(
+            f"--{method}-rate", dest="rate", default=1, when=lambda a, m=method: a.method == m
+        )
+    lines = ["--method adam --adam-rate 3", "--method sgd --sgd-rate 4", "--method other"]
+    assert [parser.parse_args(line.split()).rate for line in lines] == ["3", "4", None]

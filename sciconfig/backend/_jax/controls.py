@@ -40,7 +40,8 @@ class Devices(Mask):
         return {**super().variables(value, targets), **platforms}
 
     def check(self, value: Selection, targets: Targets) -> None:
-        if value.ids and environment.inherited("JAX_PLATFORMS") == "cpu":
+        is_needed = value.ids and not value.is_optional
+        if is_needed and environment.inherited("JAX_PLATFORMS") == "cpu":
             raise UnsupportedError("cannot be applied: JAX_PLATFORMS=cpu hides it. Unset that.")
 
     def apply(self, value: Selection, targets: Targets) -> None:
@@ -56,6 +57,11 @@ class Devices(Mask):
 
         platforms = jax.config.jax_platforms
         return lambda: jax.config.update("jax_platforms", platforms)
+
+    def as_if_unset(self) -> Undo:
+        import jax
+
+        return lambda: jax.config.update("jax_platforms", environment.inherited("JAX_PLATFORMS"))
 
 
 class Memory(AtStart):

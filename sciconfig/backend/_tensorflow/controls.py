@@ -43,6 +43,8 @@ def gpus() -> list[Any]:
 
 
 class Memory(AtStart):
+    starts_devices = True
+
     def check(self, value: Caps, targets: Targets) -> None:
         value.mebibytes()
 
@@ -120,6 +122,9 @@ class Pool(Control):
     def snapshot(self) -> Undo:
         held = self._held()
         return together(self._blas.snapshot(), lambda: self._hold(held))
+
+    def as_if_unset(self) -> Undo:
+        return together(self._blas.as_if_unset(), lambda: self._hold(0))
 
 
 class Xla(Control):

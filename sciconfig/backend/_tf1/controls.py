@@ -32,11 +32,14 @@ class Xla(Control):
 
 
 class GraphControls(tf2.TensorFlowControls):
+    _wants_legacy_keras = False
+
     def variables(self) -> Mapping[str, str]:
         # Keras 3 has no graph mode and no tf.layers. TensorFlow settles this at its import.
-        is_ours = _LEGACY_KERAS in environment.written()
-        is_open = not is_imported("tensorflow") and environment.inherited(_LEGACY_KERAS) is None
-        return {_LEGACY_KERAS: "1"} if is_ours or (is_open and is_installed("tf_keras")) else {}
+        if not is_imported("tensorflow"):
+            is_open = environment.inherited(_LEGACY_KERAS) is None
+            self._wants_legacy_keras = is_open and is_installed("tf_keras")
+        return {_LEGACY_KERAS: "1"} if self._wants_legacy_keras else {}
 
     def prepare(self) -> None:
         import logging

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 
 from sciconfig._core.protocol import Control, FloatControl, Targets, Undo
 from sciconfig.errors import UnsupportedError
@@ -36,16 +37,21 @@ class Float(FloatControl):
 
 
 class Tf32(Control):
-    """Uses the older flags: once ``fp32_precision`` is written, their getters raise."""
+    """Prefers the older switches, whose getters raise once the newer ones disagree with them."""
 
     def apply(self, value: bool, targets: Targets) -> None:
-        self._write(value, value)
+        self._write("high" if value else "highest", value)
 
-    def _write(self, products: bool, convolutions: bool) -> None:
+    def _write(self, products: str, convolutions: bool) -> None:
         import torch
 
-        torch.backends.cuda.matmul.allow_tf32 = products
-        torch.backends.cudnn.allow_tf32 = convolutions
+        torch.set_float32_matmul_precision(products)
+        cudnn = torch.backends.cudnn
+        cudnn.allow_tf32 = convolutions
+        # Turned off, these two inherit from torch.backends.fp32_precision, which may say tf32.
+        for kind in (getattr(cudnn, name, None) for name in ("conv", "rnn")):
+            if not convolutions and getattr(kind, "fp32_precision", None) == "tf32":
+                kind.fp32_precision = "ieee"  # type: ignore[union-attr]
 
     def _flags(self) -> tuple[bool, bool]:
         import torch
@@ -60,5 +66,10 @@ class Tf32(Control):
         return any(self._flags())
 
     def snapshot(self) -> Undo:
-        flags = self._flags()
-        return lambda: self._write(*flags)
+        import torch
+
+        products, convolutions = self._flags()
+        precision = "high" if products else "highest"
+        with suppress(RuntimeError):
+            precision = torch.get_float32_matmul_precision()
+        return lambda: self._write(precision, convolutions)

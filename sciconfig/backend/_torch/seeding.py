@@ -8,10 +8,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from sciconfig._core import environment
+from sciconfig._core.imports import is_imported, when_imported
 from sciconfig._core.protocol import Control, Generators, Targets, Undo
 from sciconfig.errors import UnsupportedError
 
 _CUBLAS = "CUBLAS_WORKSPACE_CONFIG"
+_COMPILER = "torch._inductor.config"
 
 
 class TorchGenerators(Generators):
@@ -59,7 +61,19 @@ class TorchGenerators(Generators):
         return ["the generator of Apple's GPU"] if torch.backends.mps.is_available() else []
 
 
+def _tell_the_compiler() -> None:
+    import torch
+
+    mode = torch.get_deterministic_debug_mode()
+    if hasattr(sys.modules[_COMPILER], "deterministic"):
+        sys.modules[_COMPILER].deterministic = mode > 0  # type: ignore[attr-defined]
+
+
 class Deterministic(Control):
+    #: The strictness that we asked for, as opposed to the program.
+    _mode = 0
+    _was_benchmarking = False
+
     def variables(self, value: str, targets: Targets) -> Mapping[str, str | None]:
         is_needed = value != "off" and not environment.inherited(_CUBLAS)
         return {_CUBLAS: ":4096:8"} if is_needed else {}
@@ -71,22 +85,23 @@ class Deterministic(Control):
         # A seed must not weaken a strict mode that the program turned on itself.
         is_theirs = self._mode != 2 and torch.get_deterministic_debug_mode() == 2
         mode = {"off": 0, "implied": 2 if is_theirs else 1, "strict": 2}[value]
+        # Benchmarking picks kernels by their timing. It comes back when the mode goes off.
+        self._was_benchmarking |= torch.backends.cudnn.benchmark
+        benchmark = self._was_benchmarking and not is_on
+        self._was_benchmarking &= is_on
         # Filling empty() with NaN costs a pass over every buffer, and changes no right answer.
-        self._write(mode, is_on, torch.backends.cudnn.benchmark and not is_on, not is_on)
+        self._write(mode, is_on, benchmark, not is_on)
         self._mode = 0 if value == "implied" else mode
-
-    #: The strictness that we asked for, as opposed to the program.
-    _mode = 0
 
     def _write(self, mode: int, cudnn: bool, benchmark: bool, fill: bool) -> None:
         import torch
 
-        # This switch is the same as use_deterministic_algorithms, whose first call spends two
-        # seconds on importing the compiler. Only a compiler in use needs to be told.
-        if "torch._inductor.config" in sys.modules:
-            torch.use_deterministic_algorithms(mode > 0, warn_only=mode == 1)
+        # use_deterministic_algorithms does the same, but spends two seconds importing the compiler.
+        torch.set_deterministic_debug_mode(mode)
+        if is_imported(_COMPILER):
+            _tell_the_compiler()
         else:
-            torch.set_deterministic_debug_mode(mode)
+            when_imported(_COMPILER, "deterministic", _tell_the_compiler)
         torch.backends.cudnn.deterministic = cudnn
         torch.backends.cudnn.benchmark = benchmark
         if hasattr(torch.utils, "deterministic"):
@@ -100,7 +115,7 @@ class Deterministic(Control):
     def snapshot(self) -> Undo:
         import torch
 
-        cudnn, ours = torch.backends.cudnn, self._mode
+        cudnn, ours = torch.backends.cudnn, (self._mode, self._was_benchmarking)
         fill = getattr(
             getattr(torch.utils, "deterministic", None), "fill_uninitialized_memory", True
         )
@@ -108,6 +123,6 @@ class Deterministic(Control):
 
         def restore() -> None:
             self._write(*state)
-            self._mode = ours
+            self._mode, self._was_benchmarking = ours
 
         return restore
