@@ -74,6 +74,7 @@ def leaves_like(model: Any, tree: Any, what: str, path: str = "") -> list[Any]:
     if not isinstance(model, _NODES):
         return [tree]
     keys: Iterable[Any]
+    branches: Any = model
     if model is None:
         fits, keys = tree is None, ()
     elif isinstance(model, dict):
@@ -88,7 +89,7 @@ def leaves_like(model: Any, tree: Any, what: str, path: str = "") -> list[Any]:
     return [
         leaf
         for key in keys
-        for leaf in leaves_like(model[key], tree[key], what, f"{path}[{key!r}]")
+        for leaf in leaves_like(branches[key], tree[key], what, f"{path}[{key!r}]")
     ]
 
 

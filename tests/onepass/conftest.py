@@ -16,6 +16,8 @@ def _float64(bkd):
         if bkd.jax:  # Nearly all the time would go into optimising programs that run once.
             stack.callback(bkd.jax.config.update, "jax_disable_most_optimizations", False)
             bkd.jax.config.update("jax_disable_most_optimizations", True)
+        if sc.backend_name == "tensorflow.compat.v1":  # A run costs more the larger the graph is.
+            stack.enter_context(bkd.tf.Graph().as_default())
         yield
 
 

@@ -66,7 +66,7 @@ def test_flax(bkd, fallbacks):
 
 @pytest.mark.backends("tensorflow")
 @pytest.mark.parametrize("graph", [False, True])
-def test_keras_under_a_tape(bkd, fallbacks, graph):
+def test_keras_under_a_tape(bkd, fallbacks, graph, caplog):
     tf = bkd.tf
     names = ["tanh", "gelu", "softplus", "silu"]
     net = tf.keras.Sequential([tf.keras.Input((2,)), *(tf.keras.layers.Dense(2, n) for n in names)])
@@ -76,7 +76,8 @@ def test_keras_under_a_tape(bkd, fallbacks, graph):
             loss = residual(bkd, net, mode)
         return loss, tape.gradient(loss, net.trainable_variables)
 
-    agree(bkd, tf.function(step, autograph=False) if graph else step, fallbacks)
+    agree(bkd, tf.function(step) if graph else step, fallbacks)
+    assert "AutoGraph" not in caplog.text
 
 
 @pytest.mark.backends("tensorflow.compat.v1")

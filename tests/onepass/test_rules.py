@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from support import BACKEND
 
 import sciconfig as sc
 
 N, WIDTH = 5, 3
+#: Fewer where each program must be compiled.
+SEEDS = {"jax": 4, "tensorflow.compat.v1": 3, "tensorflow": 8}.get(BACKEND, 40)
 
 
 def smooth(bkd):
@@ -74,7 +77,7 @@ def test_each_rule_on_the_points_and_deeper(bkd, compare, group):
     assert np.abs(compare(f, w, x, dims=(2, 0))).max() > 0.1
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_compositions(bkd, compare, seed):
     dim = 1 + seed % 3
     rng, w, x = draw(seed, dim, steps=6)

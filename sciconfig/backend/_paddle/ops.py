@@ -80,7 +80,7 @@ def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:
 
 
 def is_sparse(x: Any) -> bool:
-    return bool(paddle.is_tensor(x) and x.is_sparse())
+    return bool(isinstance(x, paddle.Tensor) and x.is_sparse())
 
 
 def to_dense(x: Any) -> Tensor:

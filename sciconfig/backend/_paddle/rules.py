@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import types
 from typing import Any
 
 import paddle
@@ -28,7 +29,7 @@ class _WithRule(paddle.autograd.PyLayer):  # type: ignore[misc]
 @functools.cache
 def _layer(name: str) -> Any:
     """A class for each function, since the backward graph and the log show the class's name."""
-    return type(_WithRule)(name, (_WithRule,), {})
+    return types.new_class(name, (_WithRule,))
 
 
 def _with_rule(name: str, function: Unary, rule: Binary) -> Unary:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,16 @@ erf, lgamma, sigmoid, softplus = tf.math.erf, tf.math.lgamma, tf.sigmoid, tf.mat
 abs, square, relu, pow, atan2, where = tf.abs, tf.square, tf.nn.relu, tf.pow, tf.atan2, tf.where
 sum, mean, min, max, cumsum = tf.reduce_sum, tf.reduce_mean, tf.reduce_min, tf.reduce_max, tf.cumsum
 matmul, solve = with_vectors(tf.matmul, tf.expand_dims), tf.linalg.solve
+
+
+def _exempt_from_autograph() -> None:
+    """In a user's ``tf.function`` it would rewrite our source too, slowly and with warnings."""
+    rules: Any = sys.modules.get("tensorflow.python.autograph.core.config")  # Private.
+    if hasattr(rules, "CONVERSION_RULES"):
+        rules.CONVERSION_RULES = (rules.DoNotConvert("sciconfig"), *rules.CONVERSION_RULES)
+
+
+_exempt_from_autograph()
 
 
 def is_gpu_available() -> bool:

@@ -7,6 +7,7 @@ Python did with a tensor's values. So a run that did any such thing is never com
 
 from __future__ import annotations
 
+import inspect
 import threading
 from typing import Any
 
@@ -77,9 +78,11 @@ def _first_run(f: Traceable, xs: Tensors) -> tuple[tuple[Tensors, Any], Traceabl
 
     # The tracer knows a tensor by its identity, and the next call may pass two different ones.
     distinct = [x.view_as(x) if any(x is y for y in xs[:i]) else x for i, x in enumerate(xs)]
+    # Older versions lack this option, and raise where ``f`` reads a value.
+    lenient = {"_error_on_data_dependent_ops"} & set(inspect.signature(make_fx).parameters)
     _thread.tracing = True
     try:
-        graph = make_fx(flat, _error_on_data_dependent_ops=False)(*distinct)
+        graph = make_fx(flat, **dict.fromkeys(lenient, False))(*distinct)
     finally:
         _thread.tracing = False
     ys, static = results.pop()
@@ -89,6 +92,10 @@ def _first_run(f: Traceable, xs: Tensors) -> tuple[tuple[Tensors, Any], Traceabl
     if hazard:
         warn(f"torch_compile leaves {f.__name__} uncompiled, because {hazard}.")
         return (ys, static), f
+    for node in _kernels(graph):  # Older versions cannot compile their own op for a new constant.
+        if node.target is torch.ops.aten.lift_fresh_copy.default:
+            node.target = torch.ops.aten.clone.default
+    graph.recompile()
     # The options keep the random numbers those of an uncompiled run.
     compiled = torch.compile(graph, dynamic=False, options={"fallback_random": True})
 
