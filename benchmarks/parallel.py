@@ -6,7 +6,6 @@ DDE_BACKEND=jax mpirun -n 2 --bind-to core python benchmarks/parallel.py
 import functools
 import json
 import runpy
-import statistics
 import time
 from pathlib import Path
 
@@ -48,7 +47,7 @@ def cost_of_mean(solver, turns):
         for name, call in calls.items():
             sc.comm.Barrier()
             times[name].append(seconds(call, 100))
-    return {"weights": flat.size, **{k: 1e6 * statistics.median(v) for k, v in times.items()}}
+    return {"weights": flat.size, **{k: 1e6 * min(v) for k, v in times.items()}}
 
 
 def weak_scaling(solver, points, turns):
@@ -65,7 +64,7 @@ def weak_scaling(solver, points, turns):
 
     alone, together = functools.partial(step, False), functools.partial(step, True)
     seconds(together, 3)
-    number = sc.comm.bcast(max(5, round(0.1 / seconds(together, 3))))
+    number = sc.comm.bcast(max(5, round(0.06 / seconds(together, 3))))
     times = []
     for _ in range(turns):
         one = seconds(alone, number) if sc.rank == 0 else None
@@ -74,18 +73,15 @@ def weak_scaling(solver, points, turns):
         times.append((one, apart, seconds(together, number)))
     if sc.rank > 0:
         return {}
-    return {
-        "step_ms": 1e3 * statistics.median(one for one, _, _ in times),
-        "efficiency": statistics.median(one / joint for one, _, joint in times),
-        "efficiency_without_mean": statistics.median(one / apart for one, apart, _ in times),
-    }
+    one, apart, joint = map(min, zip(*times))
+    return {"step_ms": 1e3 * one, "efficiency": one / joint, "efficiency_without_mean": one / apart}
 
 
 def main():
     sc.set_defaults(intra_op_threads=1)
     parser = sc.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--points", type=int, nargs="+", default=[2048], help="for each rank")
-    parser.add_argument("--turns", type=int, default=11, help="timings whose median is taken")
+    parser.add_argument("--turns", type=int, default=15, help="timings, of which the best counts")
     args = parser.parse_args()
     solver = runpy.run_path(str(SOLVER))
     if sc.comm is None:
