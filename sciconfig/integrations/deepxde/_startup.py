@@ -41,22 +41,10 @@ def _set_default_device(torch: Any) -> None:
     log.info("DeepXDE uses the GPU as PyTorch's default device")
 
 
-def _exempt_from_autograph() -> None:
-    """AutoGraph would rewrite the source of every op that DeepXDE traces, to no purpose."""
-    rules: Any = sys.modules.get("tensorflow.python.autograph.core.config")  # Private.
-    if hasattr(rules, "CONVERSION_RULES"):
-        ours = ("backend", "integrations.deepxde", "_core", "_real")
-        exempt = [rules.DoNotConvert(f"sciconfig.{name}") for name in ours]
-        rules.CONVERSION_RULES = (*exempt, *rules.CONVERSION_RULES)
-
-
 def _allow_to_static(paddle: Any) -> None:
-    """To export a network, Paddle rewrites its source and calls it on symbolic values."""
-    from sciconfig.backend._ops import operands
-
+    """To export a network, Paddle rewrites all the source that it calls, and fails on ours."""
     ours = ("sciconfig.backend._", f"{__package__}._ops")
     paddle.jit.ignore_module([m for name, m in list(sys.modules.items()) if name.startswith(ours)])
-    operands.known.add(paddle.pir.Value)
 
 
 def prepare(backend: str) -> None:
@@ -66,7 +54,6 @@ def prepare(backend: str) -> None:
     elif backend in TENSORFLOWS:
         # Where gpu_preallocate is set, this variable is there already.
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-        _exempt_from_autograph()
     else:
         _allow_to_static(lib)
         if wants_prim():
