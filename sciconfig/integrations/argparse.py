@@ -94,9 +94,9 @@ class _Parse:
 _parse: ContextVar[_Parse | None] = ContextVar("parse", default=None)
 
 
-@functools.cache
-def _noting(kind: Any) -> type[argparse.Action]:
-    """The same action, but it notes that it was given, even with its default value."""
+def _note_when_given(action: argparse.Action) -> None:
+    """The namespace cannot tell: an option may be given with its default value."""
+    kind = type(action)
 
     def call(action: argparse.Action, *args: Any, **kwargs: Any) -> None:
         parse = _parse.get()
@@ -104,7 +104,7 @@ def _noting(kind: Any) -> type[argparse.Action]:
             parse.given.add(action)
         kind.__call__(action, *args, **kwargs)
 
-    return type(kind.__name__, (kind,), {"__call__": call})
+    action.__class__ = type(kind.__name__, (kind,), {"__call__": call})
 
 
 def _applying(method: Callable[..., Any]) -> Any:
@@ -152,7 +152,7 @@ class ArgumentParser(argparse.ArgumentParser):
             add_arguments(self)
             self._flags = self._actions[known:]
             for action in self._flags:
-                action.__class__ = _noting(action.__class__)
+                _note_when_given(action)
 
     def add_argument(self, *args: Any, when: Predicate | None = None, **kwargs: Any) -> Any:
         """As argparse's. With ``when``, the option applies only if ``when(args)`` is true.
@@ -179,7 +179,8 @@ class ArgumentParser(argparse.ArgumentParser):
             if not action.option_strings:
                 raise TypeError(f"when= needs an option, and {action.dest!r} is positional.")
             self._conditionals.append(_Conditional(action, when, action.required))
-            action.required, action.__class__ = False, _noting(action.__class__)
+            action.required = False
+            _note_when_given(action)
         return action
 
     parse_args = _applying(argparse.ArgumentParser.parse_args)

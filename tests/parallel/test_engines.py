@@ -85,6 +85,8 @@ def test_horovod(sandbox, launcher, ranks):
 @pytest.mark.backends("pytorch")
 def test_the_engine_can_change_until_the_first_collective(sandbox):
     code = """
+        import time
+
         import sciconfig as sc
         from support import refusal
 
@@ -97,11 +99,13 @@ def test_the_engine_can_change_until_the_first_collective(sandbox):
         sc.configure(parallel_engine="horovod")
         assert "TooLateError" in refusal(sc.configure, parallel_engine="mpi")
         if sc.rank == 1:
+            print(time.time(), flush=True)
             raise RuntimeError("on purpose")
         sc.hvd.allreduce(total)
     """
     job = launchers.python(sandbox, "mpich", 2, code, DDE_BACKEND=BACKEND, check=False)
     assert job.returncode != 0
+    assert job.ended - float(job.stdout.split()[0]) < 10
     assert "rank 1 of 2 failed" in job.stderr
     assert "RuntimeError: on purpose" in job.stderr
 
