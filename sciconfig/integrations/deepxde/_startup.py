@@ -54,7 +54,7 @@ def prepare(backend: str) -> None:
     elif backend in TENSORFLOWS:
         # Where gpu_preallocate is set, this variable is there already.
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    else:
+    elif backend == "paddle":
         _allow_to_static(lib)
         if wants_prim():
             lib.base.core.set_prim_eager_enabled(True)
