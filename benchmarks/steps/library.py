@@ -8,6 +8,7 @@ from . import problem
 def build(weights, x):
     dim = x.shape[1]
     on_jax = dde.backend.backend_name == "jax"
+    in_a_session = dde.backend.backend_name == "tensorflow.compat.v1"
 
     def residual(x, u):
         seconds = [dde.grad.hessian(u, x, i=k, j=k) for k in range(dim)]
@@ -16,7 +17,7 @@ def build(weights, x):
     data = dde.data.PDE(dde.geometry.Hypercube([0] * dim, [1] * dim), residual, [], anchors=x)
     model = dde.Model(data, dde.nn.FNN([dim, *problem.WIDTHS], "tanh", "Glorot normal"))
     model.compile("adam", lr=problem.RATE, verbose=0)
-    if model.sess is not None:
+    if in_a_session:
         model.sess.run(dde.backend.tf.global_variables_initializer())
     batch = data.train_next_batch()
 
@@ -24,7 +25,7 @@ def build(weights, x):
         model._train_step(*batch)
         if on_jax:
             dde.backend.jax.block_until_ready(model.params)
-        elif dde.backend.is_gpu_available() and model.sess is None:
+        elif dde.backend.is_gpu_available() and not in_a_session:
             net = model.net
             first = net.weights[0] if hasattr(net, "weights") else next(iter(net.parameters()))
             dde.backend.to_numpy(first)

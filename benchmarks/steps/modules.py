@@ -87,7 +87,8 @@ def tensorflow(weights, x):
     def update(x):
         with tf.GradientTape() as tape:
             value = _loss(net, x)
-        slopes = tape.gradient(value, net.trainable_variables, unconnected_gradients="zero")
+        variables = [w.value for w in net.trainable_variables]
+        slopes = tape.gradient(value, variables, unconnected_gradients="zero")
         optimiser.apply(slopes, net.trainable_variables)
         return value
 

@@ -90,7 +90,8 @@ class _Seen(Step):  # type: ignore[misc]
             _frozen, [nodes.get(i, x) for i, x in enumerate(args)], kwargs
         )
         name, reader = fun.__name__, _READERS.get(fun)
-        if fun.fun.__module__ == rules.__name__ and (len(args) == 1 or name in _BY_PAIRS):
+        ours = getattr(fun.fun, "__module__", None) == rules.__name__  # NumPy 1's ufuncs have none.
+        if ours and (len(args) == 1 or name in _BY_PAIRS):
             name, reader = "sigmoid" if name == "expit" else name, calls.elementwise
         node = reader and reader(calls.Call(name, fun, args, kwargs, value, _is_data))
         self.node = node or Node("unknown", name, value)
