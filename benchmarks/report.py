@@ -9,6 +9,7 @@ TITLES = {
     "hand-compiled": "By hand, compiled",
     "reverse": "sciconfig, reverse",
     "hand-nested": "Nested by hand",
+    "products": "Products alone",
 }
 RATIOS = {
     "DeepXDE / forward": ("deepxde", "forward"),

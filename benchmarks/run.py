@@ -47,6 +47,8 @@ def contenders(backend, compiled):
         found["deepxde"] = (backend, "library.build", {})
     if backend == native != "numpy" and (backend != "jax" or importlib.util.find_spec("flax")):
         found["module"] = (backend, f"modules.{backend}", {})
+    if backend == "numpy":
+        found["products"] = (backend, "by_hand.products", {})
     if backend == "tensorflow":
         found["forward-compiled"] = (*ours, {"autodiff": "forward", "xla_jit": True})
         found["hand-compiled"] = (*hand, {"method": "one-pass", "xla": True})
@@ -110,8 +112,8 @@ def race(entries, dim, points, rounds, seconds):
                 medians[name].append(1e3 * statistics.median(answer["times"]))
                 results[name]["peak_mb"] = answer["peak_mb"]
     for name, values in medians.items():
-        low, middle, high = statistics.quantiles(values, n=4, method="inclusive")
-        results[name].update(ms=middle, quartiles_ms=[low, high])
+        # Other tenants of a machine only ever add time, and for seconds on end.
+        results[name].update(ms=min(values), median_ms=statistics.median(values))
         del results[name]["losses"]
     return results
 
@@ -134,13 +136,13 @@ def arguments():
     add("--only", nargs="+", choices=report.TITLES, help="time these contenders alone")
     add("--torch-compile", action="store_true", help="add the compiled PyTorch steps")
     add("--no-overheads", action="store_true", help="skip import time and the cost of a call")
-    add("--rounds", type=int, default=15, help="turns that each contender gets, at least 2")
-    add("--seconds", type=float, default=0.1, help="length of a turn")
+    add("--rounds", type=int, default=25, help="turns that each contender gets")
+    add("--seconds", type=float, default=0.15, help="length of a turn")
     add("--json", type=Path, help="keep the figures in this file, with those that it holds")
     add("--plot", type=Path, help="draw the step times in this image file")
     options = parser.parse_args()
-    if options.rounds < 2 or options.seconds <= 0:
-        parser.error("--rounds must be at least 2, and --seconds above 0")
+    if options.rounds <= 0 or options.seconds <= 0:
+        parser.error("--rounds and --seconds must be above 0")
     return options
 
 

@@ -16,17 +16,21 @@ def total(terms):
     return functools.reduce(operator.add, terms)
 
 
-def one_pass(tanh, square, rows, weights, x):
-    """The fastest form found for this one network, on all the frameworks.
+def one_pass(tanh, square, rows, weights, x, split=None):
+    """The fastest form found for this one network.
 
     Each direction has a tensor of its own. The first layer's gradient is never formed: its rows
-    are folded into the second layer's weights. The last layer needs no gradient at all.
+    are folded into the second layer's weights, and with ``split`` those make one wide matrix. The
+    last layer needs no gradient at all.
     """
     w1, b1, w2, b2, w3, b3, w4, _ = weights
     h = tanh(x @ w1 + b1)
     slope = 1 - square(h)
     laplacian = slope * h * (-2 * total(rows(square(w1))))
-    gradient = [slope @ w for w in rows(w1[:, :, None] * w2)]
+    if split:
+        gradient = split(slope @ (w1.T[:, :, None] * w2[:, None]).reshape(len(w2), -1), len(w1), 1)
+    else:
+        gradient = [slope @ w for w in rows(w1[:, :, None] * w2)]
     for w, b in (w2, b2), (w3, b3):
         if w is w3:
             gradient = [(slope * g) @ w for g in gradient]
@@ -36,16 +40,33 @@ def one_pass(tanh, square, rows, weights, x):
     return laplacian @ w4
 
 
+def one_pass_transposed(jax, weights, x):
+    """The same with a column for each point, which XLA runs faster in many dimensions."""
+    w1, b1, w2, b2, w3, b3, w4, _ = weights
+    h = jax.numpy.tanh(w1.T @ x.T + b1[:, None])
+    slope = 1 - h * h
+    laplacian = slope * h * (-2 * (w1 * w1).sum(0))[:, None]
+    gradient = [w @ slope for w in w1[:, None] * w2.T]
+    for w, b in (w2, b2), (w3, b3):
+        last, w = w is w3, jax.lax.optimization_barrier(w.T)
+        if last:
+            gradient = [w @ (slope * g) for g in gradient]
+        h = jax.numpy.tanh(w @ h + b[:, None])
+        slope = 1 - h * h
+        laplacian = slope * (w @ laplacian - 2 * h * total(g * g for g in gradient))
+    return w4.T @ laplacian
+
+
 def nested(grad, u, x):
     """Reverse over reverse, where ``grad(y, x)`` differentiates the sum of a recorded ``y``."""
     first = grad(u, x)
     return total(grad(first[:, k : k + 1], x)[:, k : k + 1] for k in range(x.shape[1]))
 
 
-def _functional_loss(xp, vjp, method):
+def _functional_loss(xp, vjp, method, laplacian):
     def loss(weights, x):
         if method == "one-pass":
-            return xp.mean(xp.square(one_pass(xp.tanh, xp.square, list, weights, x) + 1))
+            return xp.mean(xp.square(laplacian(weights, x) + 1))
 
         def gradient(x):
             u, pull = vjp(lambda x: problem.network(xp.tanh, weights, x), x)
@@ -59,6 +80,20 @@ def _functional_loss(xp, vjp, method):
     return loss
 
 
+def products(weights, x):
+    """Only the large matrix products of one pass and its gradient, in NumPy: a floor for a step."""
+    w = weights[2]
+    h = x @ weights[0]
+    result = h @ w
+
+    def step():
+        for _ in range(2 * x.shape[1] + 4):
+            h.dot(w, result).dot(w.T)
+            h.T @ result
+
+    return step
+
+
 def numpy(weights, x, method):
     import autograd
     import autograd.numpy as xp
@@ -68,7 +103,8 @@ def numpy(weights, x, method):
         def __getattr__(self, name):
             return (lambda a: xp.sum(a) / a.size) if name == "mean" else getattr(xp, name)
 
-    loss = _functional_loss(Single(), lambda f, x: autograd.make_vjp(f)(x)[::-1], method)
+    laplacian = functools.partial(one_pass, xp.tanh, xp.square, list)
+    loss = _functional_loss(Single(), lambda f, x: autograd.make_vjp(f)(x)[::-1], method, laplacian)
 
     def update(state, x, rate):
         value, slopes = autograd.value_and_grad(loss)(state[0], x)
@@ -85,9 +121,15 @@ def jax(weights, x, method):
         y, pull = jax.vjp(f, x)
         return y, lambda v: pull(v)[0]
 
+    def laplacian(weights, x):
+        if x.shape[1] > 4:
+            return one_pass_transposed(jax, weights, x)
+        return one_pass(xp.tanh, xp.square, list, weights, x, xp.split)
+
     @jax.jit
     def update(state, x, rate):
-        value, slopes = jax.value_and_grad(_functional_loss(xp, vjp, method))(state[0], x)
+        loss = _functional_loss(xp, vjp, method, laplacian)
+        value, slopes = jax.value_and_grad(loss)(state[0], x)
         return problem.adam(xp.sqrt, state, slopes, rate), value
 
     return problem.stepper(update, problem.first_state(xp.asarray, weights), xp.asarray(x))

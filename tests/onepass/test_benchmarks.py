@@ -14,7 +14,8 @@ def test_one_command_gives_the_tables_and_the_plot(sandbox):
     files = "--json figures.json --plot steps.png"
     done = sandbox.run(sys.executable, ROOT / "benchmarks/run.py", *f"{options} {files}".split())
     figures = json.loads((sandbox.cwd / "figures.json").read_text())
-    assert set(figures["steps"]["numpy 3 16"]) == {"forward", "hand", "reverse", "hand-nested"}
+    timed = {"forward", "hand", "reverse", "hand-nested", "products"}
+    assert set(figures["steps"]["numpy 3 16"]) == timed
     assert "Our jit call, µs" in figures["overheads"]["numpy"]
     assert "| numpy | 3 | 16 |" in done.stdout
     assert (sandbox.cwd / "steps.png").read_bytes().startswith(b"\x89PNG")
@@ -27,3 +28,27 @@ def test_losses_that_differ_stop_it(sandbox):
     """
     done = sandbox.python(code, check=False, PYTHONPATH=ROOT / "benchmarks")
     assert done.returncode and "The losses differ" in done.stderr
+
+
+@pytest.mark.backends("pytorch", "jax", "tensorflow", "tensorflow.compat.v1", "paddle")
+def test_every_contender_of_a_framework_takes_the_same_steps(sandbox, backend):
+    """In one process, which spares the imports. DeepXDE is last, since it changes the framework."""
+    code = """
+        import importlib, sys
+        import run
+        from steps import problem
+
+        results = {}
+        entries = run.contenders(sys.argv[1], compiled=False)
+        for name in sorted(entries, key="deepxde".__eq__):
+            backend, builder, options = entries[name]
+            if backend == sys.argv[1] and "compiled" not in name:
+                module, function = builder.split(".")
+                build = getattr(importlib.import_module(f"steps.{module}"), function)
+                step = build(*problem.start(2, 64), **options)
+                results[name] = {"losses": [step(), step()]}
+        run.check_losses(results)
+        print(*results)
+    """
+    done = sandbox.python(code, backend, DDE_BACKEND=backend, PYTHONPATH=ROOT / "benchmarks")
+    assert {"forward", "reverse", "deepxde"} <= set(done.stdout.splitlines()[-1].split())

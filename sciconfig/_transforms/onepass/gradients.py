@@ -25,7 +25,7 @@ from sciconfig._transforms.onepass.terms import (
     times,
     total,
 )
-from sciconfig.backend._ops.operands import dtype_of, native
+from sciconfig.backend._ops.operands import native
 from sciconfig.backend._ops.primitives import Tensor
 
 
@@ -49,11 +49,15 @@ class Rows(Parts):
     """Parts that are the same at every point, as the rows of one small matrix."""
 
     def __init__(self, matrix: Tensor) -> None:
-        self.matrix = matrix
+        self.matrix, self.width = matrix, shape(matrix)[-1]
 
     @cached_property
     def parts(self) -> Sequence[Term]:
         return _unstack(self.matrix)
+
+    def dense(self, scale: Term, weights: Tensor) -> Rows:
+        """``(scale * row) @ weights`` for each row, where the scale is the same at every point."""
+        return Rows(native.matmul(times(self.matrix, scale), weights))
 
     @cached_property
     def squares(self) -> Term:
@@ -64,8 +68,12 @@ class Units(Rows):
     """The gradient of the points themselves, or of some of their columns: known on the host."""
 
     def __init__(self, pattern: np.ndarray[Any, Any], dtype: str) -> None:
-        super().__init__(native.constant(pattern, dtype))
-        self.pattern = pattern
+        self.pattern, self.dtype = pattern, dtype
+        self.width = pattern.shape[-1]
+
+    @cached_property
+    def matrix(self) -> Tensor:
+        return native.constant(self.pattern, self.dtype)
 
     @cached_property
     def parts(self) -> Sequence[Term]:
@@ -75,7 +83,12 @@ class Units(Rows):
         picked = self.pattern[:, key]
         if picked.size == len(picked):
             return Parts([1.0 if row.any() else None for row in picked])
-        return Units(picked, dtype_of(self.matrix))
+        return Units(picked, self.dtype)
+
+    def dense(self, scale: Term, weights: Tensor) -> Rows:
+        if is_number(scale) and np.array_equal(self.pattern, np.eye(self.pattern.shape[-1])):
+            return Rows(times(weights, scale))
+        return super().dense(scale, weights)
 
 
 def _unstack(stacked: Tensor) -> Sequence[Tensor]:
@@ -117,22 +130,31 @@ class Gradient:
         def pick(term: Term) -> Term:
             return term if term is None or is_number(term) else spread(term, value)[:, key]
 
-        if isinstance(self.base, Units) and shape(self.base.matrix)[-1] == shape(value)[-1]:
+        if isinstance(self.base, Units) and self.base.width == shape(value)[-1]:
             return Gradient(self.base.columns(key), pick(self.scale))
         return Gradient(Parts([pick(part) for part in self.base.parts]), pick(self.scale))
 
     def dense(self, weights: Tensor, value: Tensor) -> Gradient:
         """The gradient of ``value @ weights``."""
         base, scale = self.base, self.scale
-        if isinstance(base, Rows) and shape(base.matrix)[-1] == shape(value)[-1]:
+        if isinstance(base, Rows) and base.width == shape(value)[-1]:
             if len(shape(scale)) < 2 or shape(scale)[:-1] == (1,):
-                return Gradient(Rows(native.matmul(times(base.matrix, scale), weights)))
+                return Gradient(base.dense(scale, weights))
             # Each row can scale the weights instead of the value, if those are the smaller.
             if (shape(value)[0] or math.inf) >= (shape(weights)[1] or 0):
-                folded = _unstack(native.expand_dims(base.matrix, 2) * weights)
-                scale = spread(scale, value)
-                return Gradient(Parts([native.matmul(scale, each) for each in folded]))
+                return Gradient(Parts(_folded(spread(scale, value), base.matrix, weights)))
         return Gradient(Parts([through(part, weights, value) for part in self.parts]))
+
+
+def _folded(scale: Tensor, rows: Tensor, weights: Tensor) -> Sequence[Tensor]:
+    """``(scale * row) @ weights`` for each row."""
+    split = recorder.fused("split")
+    if split is None:
+        folded = _unstack(native.expand_dims(rows, 2) * weights)
+        return [native.matmul(scale, each) for each in folded]
+    folded = native.expand_dims(native.transpose(rows, (1, 0)), 2) * native.expand_dims(weights, 1)
+    wide = native.matmul(scale, native.reshape(folded, (shape(weights)[0], -1)))
+    return list(split(wide, shape(rows)[0]))
 
 
 def through(term: Term, weights: Tensor, value: Tensor) -> Term:

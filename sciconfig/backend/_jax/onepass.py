@@ -167,3 +167,7 @@ def record(f: Callable[[Any], Any], x: Any) -> Recording:
     effect = Node("unknown", "an op with a side effect", None)
     output = effect if closed.effects else again(Node("input", "input", x))
     return Recording(output, again, _is_reverse_only(closed))
+
+
+def split(x: Any, count: int) -> Any:
+    return jnp.split(x, count, -1)

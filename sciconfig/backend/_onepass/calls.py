@@ -54,7 +54,8 @@ def substitute(
     leaf: Callable[[Any], Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
     # A recursive closure would be a cycle, which keeps a step's tensors until the collector runs.
-    return [_visit(leaf, x) for x in args], {key: _visit(leaf, x) for key, x in kwargs.items()}
+    named = {key: _visit(leaf, x) for key, x in kwargs.items()} if kwargs else {}
+    return [_visit(leaf, x) for x in args], named
 
 
 def elementwise(call: Call) -> Node:

@@ -23,12 +23,12 @@ class Follower:
         #: For the steps of the backward graph met so far, whether they lead to the points.
         self._leads: dict[Hashable, tuple[Any, bool]] = {}
         self._versions: list[tuple[Tensor, int]] = []
-        self._keep(Node("input", "input", points))
+        self._keep(Node("input", "input", points), self.step(points))
 
-    def _keep(self, node: Node) -> Node:
-        step = self.step(node.value)
-        self._nodes[id(node.value)] = node, self.identity(step)
-        self._leads[self.identity(step)] = step, True
+    def _keep(self, node: Node, step: Any) -> Node:
+        key = self.identity(step)
+        self._nodes[id(node.value)] = node, key
+        self._leads[key] = step, True
         return node
 
     def _leads_to_points(self, start: Any) -> bool:
@@ -53,7 +53,9 @@ class Follower:
         node, made_by = self._nodes.get(id(x), (None, None))
         if made_by == self.identity(step):
             return node
-        return self._keep(Node("unknown", step.name(), x)) if self._leads_to_points(step) else x
+        if self._leads_to_points(step):
+            return self._keep(Node("unknown", step.name(), x), step)
+        return x
 
     def saw(
         self,
@@ -65,26 +67,29 @@ class Follower:
         result: Any,
     ) -> None:
         several = isinstance(result, (list, tuple))
-        results = enumerate(result if several else [result])
         fresh = [
-            (i, y) for i, y in results if self.step(y) is not None and id(y) not in self._nodes
+            (i, y, step)
+            for i, y in enumerate(result if several else [result])
+            if id(y) not in self._nodes and (step := self.step(y)) is not None
         ]
         if not fresh:
             return
         leaves: list[Any] = []
         substitute(leaves.append, args, kwargs)
         # An op that changed its argument is left for ``operand`` to find in the backward graph.
-        if any(y is x for _, y in fresh for x in leaves):
+        if any(y is x for _, y, _ in fresh for x in leaves):
             return
-        if not any(isinstance(self.operand(x), Node) for x in leaves):
+        operands = [self.operand(x) for x in leaves]
+        if Node not in map(type, operands):
             return
-        read = [x for x in leaves if self.version(x) is not None] + [y for _, y in fresh]
-        self._versions += [(x, self.version(x)) for x in read]
-        args, kwargs = substitute(self.operand, args, kwargs)
-        for i, y in fresh:
+        read = (*leaves, *[y for _, y, _ in fresh])
+        self._versions += [(x, count) for x in read if (count := self.version(x)) is not None]
+        supply = iter(operands)
+        args, kwargs = substitute(lambda _: next(supply), args, kwargs)
+        for i, y, step in fresh:
             single = _nth(function, i) if several else function
             node = reader and reader(Call(name, single, args, kwargs, y, self.is_data))
-            self._keep(node or Node("unknown", name, y))
+            self._keep(node or Node("unknown", name, y), step)
 
     def finish(self, y: Any) -> Any:
         output = self.operand(y)

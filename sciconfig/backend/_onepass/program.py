@@ -7,7 +7,8 @@ constant. A backend without that module gets nested derivatives.
 
 On a backend that has no ``jvp``, ``record`` is called inside its ``vjp``, so ``x`` is tracked.
 For speed, the module may also have ``unstack(x)``, ``sum_of_squares(parts)`` for tensors of one
-shape and dtype, and ``through_tanh(y, laplacian, squares)``.
+shape and dtype, and ``through_tanh(y, laplacian, squares)``. One on which a wide product beats
+several narrow ones has ``split(x, count)``, which cuts the last axis into equal parts.
 """
 
 from __future__ import annotations

@@ -83,6 +83,7 @@ _METHODS = calls.table(
         _same: "clone",
     }
 )
+_FLOATS = frozenset([paddle.float16, paddle.bfloat16, paddle.float32, paddle.float64])
 _WATCHED = (
     (paddle._C_ops, _OPS),
     (paddle.Tensor, _METHODS),
@@ -105,7 +106,7 @@ class _Follower(Follower):
 
     @staticmethod
     def is_data(x: Any) -> bool:
-        return isinstance(x, paddle.Tensor) and x.is_floating_point()
+        return isinstance(x, paddle.Tensor) and x.dtype in _FLOATS
 
 
 class _Thread(threading.local):
@@ -159,6 +160,13 @@ class _StandIns:
 
 
 _stand_ins = _StandIns()
+
+
+def through_tanh(y: Any, laplacian: Any, squares: Any) -> Any:
+    """``tanh_grad(y, g)`` is ``g * (1 - y * y)`` in one kernel, and so is its gradient."""
+    times_slope, bent = paddle._C_ops.tanh_grad, y * (squares * -2)
+    inner = bent if laplacian is None else laplacian + bent
+    return times_slope(y, paddle.ones_like(y)), times_slope(y, inner)
 
 
 def unstack(x: Any) -> Any:

@@ -59,6 +59,7 @@ def composite_rules() -> Iterator[None]:
     core.set_prim_eager_enabled(True)
     # The composite rule for x[0] gives 1 whatever the cotangent. The native one nests.
     core._add_skip_comp_ops("slice_grad")
+    core._add_skip_comp_ops("tanh_grad")  # So does this one, which takes a third of the kernels.
     try:
         yield
     finally:
