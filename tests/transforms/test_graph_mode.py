@@ -70,3 +70,13 @@ def test_the_session_follows_the_default_graph(bkd, tf):
     with tf.Graph().as_default():
         same(double(bkd.Variable(2.0)), 4)
     same(double(v), 6)
+
+
+def test_results_are_the_callers_own_to_change(bkd, tf):
+    variable, x = bkd.Variable([1.0, 1.0]), np.ones(2, "float32")
+    f = sc.jit(lambda x: (x, x, bkd.ones(2), tf.convert_to_tensor(variable)))
+    for result in f(x):
+        result += 1
+        same(result, [2, 2])
+    for result in (x, *f(x)):
+        same(result, [1, 1])

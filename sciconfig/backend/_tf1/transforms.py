@@ -57,11 +57,12 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
         ys = [tf.convert_to_tensor(y) for y in ys]
         if session.placeholders(ys) - {x.op for x in inputs}:
             return traced  # It closes over a placeholder that only the user can feed.
-        run = session.runner(graph, inputs, ys) if ys else lambda *_: []
+        run: Any = session.runner(graph, inputs, ys) if ys else lambda *_: []
 
         def call(xs: Tensors) -> tuple[Tensors, Any]:
             session.session(graph)
-            return [np.asarray(y) for y in run(*xs)], static
+            # A result may share its memory with an argument, a constant or a variable.
+            return [np.array(y) for y in run(*xs)], static
 
         return call
 
