@@ -37,9 +37,11 @@ def tables(figures):
     def column(key, digits):
         return lambda r: {TITLES[n]: f"{r[n][key]:.{digits}f}" for n in TITLES if n in r}
 
+    def ratio(a, b):
+        return f"{a['ms'] / b['ms']:.2f} ({a['median_ms'] / b['median_ms']:.2f})"
+
     def ratios(r):
-        pairs = {title: pair for title, pair in RATIOS.items() if set(pair) <= set(r)}
-        return {title: f"{r[a]['ms'] / r[b]['ms']:.2f}" for title, (a, b) in pairs.items()}
+        return {title: ratio(r[a], r[b]) for title, (a, b) in RATIOS.items() if a in r and b in r}
 
     costs = [
         ([backend], {title: f"{value:.2f}" for title, value in values.items()})
@@ -47,7 +49,7 @@ def tables(figures):
     ]
     parts = [
         steps("Milliseconds for a step", column("ms", 1)),
-        steps("Ratios of those times", ratios),
+        steps("Ratios of the best turns (and of the median turns)", ratios),
         steps("Peak memory of the process, MB", column("peak_mb", 0)),
         steps("Seconds for the first step", column("first_call_s", 1)),
         markdown("Overheads", ["Backend"], costs),

@@ -43,10 +43,14 @@ class Tape:
     def __post_init__(self) -> None:
         self._open = _Open()
 
+    def is_open(self) -> bool:
+        """Whether this thread is inside a function that is being differentiated."""
+        return self._open.count > 0
+
     def _run(
         self, f: Differentiable, xs: Tensors, linked: bool
     ) -> tuple[Tensors, Tensors, Tensors, bool]:
-        enabled, nested = self.enabled(), self._open.count > 0
+        enabled, nested = self.enabled(), self.is_open()
         linked = enabled and (nested or (linked and any(map(self.tracked, xs))))
         with self.recording():
             inputs = [self.alias(x) if linked and self.tracked(x) else self.leaf(x) for x in xs]
@@ -64,7 +68,7 @@ class Tape:
         if not used or not inputs:
             return [None] * len(inputs)
         given = [cotangents[i] for i in used]
-        keep = self.enabled() and (keep or self._open.count > 0 or any(map(self.tracked, given)))
+        keep = self.enabled() and (keep or self.is_open() or any(map(self.tracked, given)))
         return list(self.grad([ys[i] for i in used], inputs, given, retain or keep, keep))
 
     def vjp(self, f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:

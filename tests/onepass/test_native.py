@@ -44,6 +44,16 @@ def test_layers_with_the_frameworks_own_backward(bkd, fallbacks):
     assert float(quiet) == pytest.approx(float(step("reverse")[0].detach()))
 
 
+@pytest.mark.backends("pytorch", "paddle")
+@pytest.mark.parametrize("layer", ["Tanh", "Sigmoid"])
+def test_an_activation_layer_takes_the_closed_form(bkd, monkeypatch, layer):
+    from sciconfig._transforms.onepass import slopes
+
+    monkeypatch.setattr(slopes, "partials", lambda *_: pytest.fail("It asked the framework."))
+    net = getattr(bkd.lib.nn, layer)()
+    np.testing.assert_allclose(*(float(residual(bkd, net, m)) for m in ("forward", "reverse")))
+
+
 @pytest.mark.backends("jax")
 def test_flax(bkd, fallbacks):
     from flax import linen, nnx
@@ -280,10 +290,13 @@ def test_the_record_is_freed_without_the_garbage_collector(bkd):
 @pytest.mark.backends("paddle")
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
 def test_paddle_frees_each_steps_graph(bkd, mode):
+    from sciconfig.backend._paddle.transforms import _ours
+
     x, w = bkd.ones((100_000, 2)), bkd.as_real(W)
     step = sc.grad(lambda w: bkd.reduce_sum(sc.laplacian(lambda x: bkd.tanh(x @ w), mode=mode)(x)))
-    held = []
+    held, nodes = [], []
     for _ in range(3):
-        step(w)
+        assert step(w).stop_gradient
+        nodes.append(len(_ours))
         held.append(bkd.paddle.base.core.host_memory_stat_current_value("Allocated", 0))
-    assert held[1] > 0 and held[2] - held[1] < 100_000
+    assert held[1] > 0 and held[2] - held[1] < 100_000 and nodes[2] <= nodes[1]

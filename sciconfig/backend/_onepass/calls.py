@@ -60,7 +60,8 @@ def substitute(
 
 def elementwise(call: Call) -> Node:
     # An option may change the function, so the rules must not know it by name.
-    return call.over("elementwise", call.name if call.plain(1) else f"{call.name}(...)")
+    plain = not call.kwargs and all(x is None for x in call.args[1:])
+    return call.over("elementwise", call.name if plain else f"{call.name}(...)")
 
 
 def linear(call: Call) -> Node | None:

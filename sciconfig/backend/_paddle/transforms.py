@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections import OrderedDict
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -19,19 +19,23 @@ from sciconfig.backend._taped import Tape
 #: ``paddle.grad`` keeps its state in a global, and crashes when two threads are inside it.
 _engine = threading.RLock()
 
-#: The nodes of our latest leaves, by address. Holding a node keeps its address from being used
-#: again. One that is dropped counts as the user's, which costs time and changes no result.
-_ours: OrderedDict[int, Any] = OrderedDict()
-_REMEMBERED = 4096
+#: The nodes of our leaves, by address. Holding a node keeps its address from being used again.
+#: One that is dropped counts as the user's, which costs time and changes no result.
+_ours: dict[int, Any] = {}
+#: Those whose tensors are gone. An open transform may still meet them in its graph. Later they
+#: must go: small blocks that outlive their step split up the heap.
+_spent: list[int] = []
 
 
 def _leaf(x: Tensor) -> Tensor:
+    with _engine:
+        while _spent and not _tape.is_open():
+            del _ours[_spent.pop()]
     x = x.detach()
     x.stop_gradient = False
     node = grad_node(x)
-    _ours[node.node_ptr()] = node
-    if len(_ours) > _REMEMBERED:
-        _ours.popitem(last=False)
+    address = node.node_ptr()
+    _ours[address] = node, weakref.ref(x, lambda _: _spent.append(address))
     return x
 
 
