@@ -51,7 +51,7 @@ def tables(figures):
         steps("Milliseconds for a step", column("ms", 1)),
         steps("Ratios of the best turns (and of the median turns)", ratios),
         steps("Peak memory of the process, MB", column("peak_mb", 0)),
-        steps("Seconds for the first step", column("first_call_s", 1)),
+        steps("Seconds for the step that compiles", column("first_call_s", 1)),
         markdown("Overheads", ["Backend"], costs),
     ]
     return "\n".join(filter(None, parts))

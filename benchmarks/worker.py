@@ -33,7 +33,8 @@ def main(builder, dim, points, options):
     build = getattr(importlib.import_module(f"steps.{module}"), name)
     step = build(*problem.start(dim, points), **options)
     seconds, losses = zip(*(timed(step) for _ in range(3)))
-    print(json.dumps({"first_call_s": seconds[0], "losses": losses}), file=answers)
+    # A compiler may wait for the second call.
+    print(json.dumps({"first_call_s": max(seconds), "losses": losses}), file=answers)
     for line in sys.stdin:
         step()  # The other contenders have emptied the caches.
         times = []
