@@ -54,6 +54,14 @@ def test_an_activation_layer_takes_the_closed_form(bkd, monkeypatch, layer):
     np.testing.assert_allclose(*(float(residual(bkd, net, m)) for m in ("forward", "reverse")))
 
 
+@pytest.mark.backends("paddle")
+def test_paddles_swish_is_silu(bkd):
+    def step(net):
+        return sc.grad(lambda w: residual(bkd, lambda x: net(x @ w), "forward"))(bkd.as_real(W))
+
+    np.testing.assert_allclose(step(bkd.paddle.nn.Swish()).numpy(), step(bkd.silu).numpy())
+
+
 @pytest.mark.backends("jax")
 def test_flax(bkd, fallbacks):
     from flax import linen, nnx
@@ -103,6 +111,51 @@ def test_a_placeholder_with_any_number_of_rows(bkd, fallbacks):
         both = [sc.laplacian(f, mode=mode)(x) for mode in ("forward", "reverse")]
         np.testing.assert_allclose(*session.run(both, {x: X}))
     assert not fallbacks()
+
+
+@pytest.mark.backends("tensorflow.compat.v1")
+def test_branches_and_loops_are_not_taken_for_constants(bkd, fallbacks):
+    tf, x = bkd.tf, bkd.as_real(X)
+
+    def branch(x):
+        return tf.cond(tf.constant(True), lambda: tf.sin(x), lambda: x)
+
+    def loop(x):
+        return tf.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, y + tf.sin(x)), (0, X))[1]
+
+    np.testing.assert_allclose(bkd.to_numpy(sc.laplacian(branch, mode="forward")(x)), -np.sin(X))
+    assert "cond" in fallbacks()[0]
+    with pytest.raises(TypeError, match="Second-order gradient for while loops"):
+        sc.laplacian(loop, mode="forward")(x)
+
+
+@pytest.mark.backends("pytorch")
+@pytest.mark.parametrize("falls_back", [False, True])
+@pytest.mark.parametrize("layer", ["LayerNorm", "InstanceNorm1d"])
+def test_normalization_is_right_beyond_the_second_derivative(bkd, fallbacks, layer, falls_back):
+    torch, rng = bkd.torch, np.random.default_rng(0)
+    is_layer = layer == "LayerNorm"
+    norm = torch.nn.LayerNorm((2, 3)) if is_layer else torch.nn.InstanceNorm1d(2, affine=True)
+    norm.weight.data += bkd.as_real(rng.normal(size=norm.weight.shape))
+    norm.bias.data += 0.5
+
+    def by_hand(h):
+        axes = (1, 2) if is_layer else 2
+        spread = (h.var(axes, unbiased=False, keepdim=True) + norm.eps).sqrt()
+        return (h - h.mean(axes, keepdim=True)) / spread * norm.weight.reshape(2, -1) + 0.5
+
+    def loss(w, normalize, mode):
+        def f(x):
+            y = normalize((x @ w).sin().reshape(-1, 2, 3)).sin()
+            return y.amax(1) if falls_back else y
+
+        return residual(bkd, f, mode)
+
+    w = bkd.as_real(rng.normal(size=(2, 6)))
+    ours = sc.value_and_grad(loss)(w, norm, "forward")
+    for a, b in zip(ours, sc.value_and_grad(loss)(w, by_hand, "reverse")):
+        np.testing.assert_allclose(bkd.to_numpy(a), bkd.to_numpy(b), rtol=1e-7)
+    assert bool(fallbacks()) == falls_back
 
 
 def test_an_op_without_a_rule_falls_back_and_is_named_once(bkd, compare, fallbacks):

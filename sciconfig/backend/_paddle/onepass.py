@@ -23,6 +23,11 @@ def _scale(call: calls.Call) -> Node:
     return calls.elementwise(call)
 
 
+def _swish(call: calls.Call) -> Node:
+    # Paddle has no second derivative of it under this name.
+    return calls.elementwise(call._replace(name="silu"))
+
+
 def _matmul(call: calls.Call) -> Node | None:
     transposed = any(flag is not False for flag in (*call.args[2:], *call.kwargs.values()))
     return (
@@ -50,11 +55,12 @@ _OPS = calls.table(
         _scale: "scale",
         calls.power: "pow",
         calls.elementwise: """
-            tanh sigmoid sin cos sinh cosh exp sqrt square reciprocal log erf silu swish gelu abs
+            tanh sigmoid sin cos sinh cosh exp sqrt square reciprocal log erf silu gelu abs
             acos acosh asin asinh atan atan2 atanh tan expm1 log1p log2 log10 rsqrt lgamma digamma
             softplus logsigmoid mish softsign elu selu celu relu leaky_relu maximum minimum clip
             elementwise_pow
         """,
+        _swish: "swish",
         _matmul: "matmul",
         calls.affine(transposed=False): "linear",
         calls.where: "where",

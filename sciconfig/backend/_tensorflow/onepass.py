@@ -44,6 +44,8 @@ _GROUPS: dict[Kind, str] = {
 _KINDS.update({name: kind for kind, names in _GROUPS.items() for name in names.split()})
 #: For the ops that take a list first: how many inputs follow it.
 _AFTER_LIST = {"ConcatV2": 1, "Pack": 0, "AddN": 0, "Einsum": 0}
+#: The ways into a branch or a loop of TensorFlow 1.
+_CONTROL_FLOW = ("Switch", "Enter")
 
 
 class _Op(NamedTuple):
@@ -164,6 +166,9 @@ def _record_graph(f: Callable[[Any], Any], x: Any) -> Any:
     for op in x.graph.get_operations()[before:]:
         if not reader.varies(op.inputs):
             continue
+        if op.type in _CONTROL_FLOW:
+            # Ops in there come before their inputs, so they would be taken for constants.
+            return Node("unknown", "cond or while_loop", y)
         if "_gradient_op_type" not in op.node_def.attr:
             reader.read(op.type, op.inputs, op.get_attr, op.outputs)
         elif _gradient_author([(c.filename, c.name) for c in op.traceback][::-1]) == "tensorflow":
