@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
+from types import FunctionType, ModuleType
 from typing import Any
 
 from sciconfig._core.runtime import runtime
@@ -32,8 +34,27 @@ def _frozen(leaf: Any) -> Hashable:
     return _Same(leaf), hash(leaf.tobytes()) if hasattr(leaf, "ctypes") else None
 
 
-def state(instance: Any) -> Hashable:
-    """Differs once an attribute of ``self`` has changed, since a trace freezes them."""
+def _hashes_by_identity(kind: Any) -> bool:
+    return kind.__hash__ is object.__hash__
+
+
+def _objects(head: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+    """``self``, and the arguments that ``jit`` tells apart by their identity alone."""
+    others = (
+        leaf
+        for leaf in flatten(values)[0]
+        if _hashes_by_identity(type(leaf))
+        and not (isinstance(leaf, (type, FunctionType, ModuleType)) or _keys.is_tensor(leaf))
+    )
+    return [*head, *others]
+
+
+def state(head: Sequence[Any], values: Sequence[Any]) -> Hashable:
+    """Differs once an attribute of an object has changed, since a trace freezes them."""
+    return tuple(map(_state_of, _objects(head, values)))
+
+
+def _state_of(instance: Any) -> Hashable:
     slots = [name for kind in type(instance).__mro__ for name in _slot_names(kind)]
     attributes = dict(getattr(instance, "__dict__", {}))
     leaves, structure = flatten([attributes, [getattr(instance, name, None) for name in slots]])
@@ -45,13 +66,54 @@ def _slot_names(kind: type) -> Sequence[str]:
     return [names] if isinstance(names, str) else [n for n in names if not n.startswith("__")]
 
 
+class SideEffectError(Exception):
+    """The function does more than return a value, and a compiled one would not."""
+
+
+class _Contents:
+    """What the lists and dicts under some roots hold now."""
+
+    def __init__(self, roots: Sequence[Any]) -> None:
+        self._copies: list[tuple[Any, Any]] = []
+        self._add(roots)
+
+    def _add(self, items: Any) -> None:
+        for item in items:
+            if type(item) in (list, dict, OrderedDict):
+                self._copies.append((item, item.copy()))
+            if isinstance(item, (list, tuple, dict)):
+                self._add(item.values() if isinstance(item, dict) else item)
+
+    def undo_changes(self) -> bool:
+        """Put back what has changed since, and say whether anything had."""
+        changed = [(now, then) for now, then in self._copies if _ids(now) != _ids(then)]
+        for now, then in changed:
+            now.clear()
+            (now.update if isinstance(now, dict) else now.extend)(then)
+        return bool(changed)
+
+
+def _ids(container: Any) -> Any:
+    if isinstance(container, dict):
+        return {key: id(item) for key, item in container.items()}
+    return list(map(id, container))
+
+
 def is_worthwhile(values: Sequence[Any]) -> bool:
     """Whether ``jit`` would compile, and give what the plain function gives."""
     if not active.has_compiler():
         return False
+    tensors = _keys.tensors(values)
+    if runtime.float_name() != "float64" and any(map(_is_wide_array, tensors)):
+        return False
     # In graph mode jit runs the session, which would cut a tensor of the user's off its graph.
     is_native = active.operands().native.is_tensor
-    return support().graph is None or not any(map(is_native, _keys.tensors(values)))
+    return support().graph is None or not any(map(is_native, tensors))
+
+
+def _is_wide_array(tensor: Any) -> bool:
+    """NumPy computes on it in float64, and ``jit`` may make a float32 tensor of it."""
+    return hasattr(tensor, "ctypes") and tensor.dtype == "float64"
 
 
 def build(f: Callable[..., Any], head: Sequence[Any], values: Sequence[Any]) -> Callable[..., Any]:
@@ -62,7 +124,16 @@ def build(f: Callable[..., Any], head: Sequence[Any], values: Sequence[Any]) -> 
 
     def call(values: Sequence[Any], keywords: Sequence[str]) -> Any:
         cut = len(values) - len(keywords)
-        return f(*head, *values[:cut], **dict(zip(keywords, values[cut:])))
+        attributes = [getattr(instance, "__dict__", ()) for instance in _objects(head, values)]
+        before = _Contents([values, attributes])
+        try:
+            result = f(*head, *values[:cut], **dict(zip(keywords, values[cut:])))
+        finally:
+            # The plain function will run next, and must meet neither a tracer nor half a step.
+            has_changed = before.undo_changes()
+        if has_changed:
+            raise SideEffectError("it changes an attribute, or a list or dict that it is given")
+        return result
 
     call.__name__ = getattr(f, "__name__", "call")
     jitted, operands = jit(call), active.operands()

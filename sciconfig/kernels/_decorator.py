@@ -11,7 +11,7 @@ from sciconfig._core.messages import show
 from sciconfig._core.runtime import runtime
 from sciconfig.errors import InvalidValueError
 from sciconfig.kernels._arguments import Parameters
-from sciconfig.kernels._dispatch import DECLINED, Dispatcher, ShapeFn
+from sciconfig.kernels._dispatch import DECLINED, METHOD_MARK, Dispatcher, ShapeFn
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -60,6 +60,8 @@ def accelerate(
             result = DECLINED if current["kernels"] == "off" else dispatch(args, kwargs)
             return f(*args, **kwargs) if result is DECLINED else result
 
+        if is_cls_method:
+            setattr(accelerated, METHOD_MARK, True)
         return accelerated
 
     return cast("Callable[[_F], _F]", decorate)

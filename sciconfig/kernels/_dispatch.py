@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from sciconfig._core import tracing
 from sciconfig._core.messages import log, show
 from sciconfig._core.runtime import runtime
 from sciconfig._transforms import active
@@ -14,13 +15,19 @@ from sciconfig.kernels import _compiled, _factories, _keys
 from sciconfig.kernels._arguments import Layout, Parameters, Values
 from sciconfig.kernels._cache import Cache, Entry, cache_of
 from sciconfig.kernels._support import support
-from sciconfig.kernels._verify import Comparison, KernelMismatchError, Mismatch
+from sciconfig.kernels._verify import Comparison, KernelMismatchError, Mismatch, Unverifiable
 
 ShapeFn = Callable[[Any, Any], Any]
 
 _current = runtime.current
 #: What a call gives when its caller is to run the plain function.
 DECLINED = object()
+#: The attribute that marks the wrapper of a method. Decorators above it copy it.
+METHOD_MARK = "_sciconfig_kernel_method"
+
+
+def _is_accelerated_method(item: Any) -> bool:
+    return inspect.isfunction(item) and hasattr(item, METHOD_MARK)
 
 
 class Dispatcher:
@@ -32,6 +39,8 @@ class Dispatcher:
         self.name = owners[0] if self.is_method and owners else self.attribute
         cache_of(self.name)
         self._layouts: dict[Hashable, Layout] = {}
+        #: Once a trace has shown them. Each call would be a new key, and a new trace.
+        self._has_side_effects = False
         #: For each class of ``self``: the registry's version, the cache and the factory.
         self._targets: dict[type | None, tuple[int, Cache, Any]] = {}
 
@@ -50,7 +59,7 @@ class Dispatcher:
         _, cache, factory = target
 
         everything = layout.everything(values)
-        if factory is None and not _compiled.is_worthwhile(everything):
+        if factory is None and (self._has_side_effects or not _compiled.is_worthwhile(everything)):
             cache.count_fallback()
             return DECLINED
         settings: Any = runtime.trace_key()
@@ -70,8 +79,8 @@ class Dispatcher:
             return result
 
         scope = backend.graph and backend.graph()
-        if factory is None and self.is_method:
-            scope = scope, _compiled.state(args[0])
+        if factory is None:
+            scope = scope, _compiled.state(args[: self.parameters.skipped], everything)
         try:
             shape = tuple(shape)
             key: Hashable = self, shape, kinds, settings, scope
@@ -110,10 +119,25 @@ class Dispatcher:
         """The nearest class that has a kernel, of those whose method is this very function."""
         version, names = _factories.version, [self.name]
         if owner is not None:
-            names = [kind.__name__ for kind in owner.__mro__ if self._is_method_of(kind)] or names
+            kinds = [kind for kind in owner.__mro__ if self._is_method_of(kind)]
+            names = [self._name_in(kind, kinds[-1]) for kind in kinds] or names
         name = next((name for name in names if _factories.find(name) is not None), names[-1])
         target = self._targets[owner] = version, cache_of(name), _factories.find(name)
         return target
+
+    def _name_in(self, kind: type, definer: type) -> str:
+        """A class's kernel can stand in for one method only. Several are each named in full."""
+        methods = (getattr(item, "__func__", item) for item in vars(definer).values())
+        if len({inspect.unwrap(m) for m in methods if _is_accelerated_method(m)}) < 2:
+            return kind.__name__
+        name = f"{kind.__name__}.{self.attribute}"
+        if _factories.find(kind.__name__) is not None and _factories.find(name) is None:
+            cache_of(name).warn_once(
+                "several methods",
+                f"{kind.__name__} has several accelerated methods, so the kernel registered under "
+                f"its name is not used for {self.attribute}. Register that one as {name!r}.",
+            )
+        return name
 
     def _is_method_of(self, kind: type) -> bool:
         method: Any = getattr(kind, self.attribute, None)
@@ -139,7 +163,7 @@ class Dispatcher:
 
     # Building
 
-    def _give_up(self, cache: Cache, what: str, error: Exception) -> None:
+    def _give_up(self, cache: Cache, what: str, error: BaseException | None) -> None:
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}".rstrip(".")
         cache.warn_once(
             (self, what),
@@ -215,15 +239,21 @@ class Dispatcher:
             if entry.is_ready or self._verify(cache, key[1], entry, layout, values):
                 return self._run(cache, entry, layout, values)
         except Exception as error:
-            if not entry.is_compiled or isinstance(error, KernelMismatchError):
+            if isinstance(error, KernelMismatchError):
+                raise
+            if not entry.is_compiled and not isinstance(error, Unverifiable):
                 raise
             failure = error
         else:
             cache.count_fallback()
             return DECLINED
-        result = self._plain(layout, values)  # If this fails too, the compiler was not at fault.
-        self._give_up(cache, "cannot be compiled with jit", failure)
-        cache.fail(key)
+        result = self._plain(layout, values)  # If this fails too, the arguments were at fault.
+        if not isinstance(failure, Unverifiable):
+            self._give_up(cache, "cannot be compiled with jit", failure)
+            self._has_side_effects |= isinstance(failure, _compiled.SideEffectError)
+            cache.fail(key)
+        elif not tracing.state.depth:  # Inside jit, it closes over a traced value.
+            self._give_up(cache, "cannot be verified on these arguments", failure.__cause__)
         cache.count_fallback()
         return result
 
@@ -243,15 +273,11 @@ class Dispatcher:
         try:
             with support().untraced():
                 comparison = Comparison(values, layout.labels)
-                try:
-                    wanted = comparison.run(plain)
-                except Exception:
-                    # It closes over a traced value, or will fail again for the user to see.
-                    return False
-                if any(map(active.is_traced, _keys.tensors(wanted))):
+                wanted = comparison.wanted(plain)
+                if wanted is None:
                     return False
                 comparison.values(kernel, wanted)
-                excuse = comparison.gradients(plain, kernel, wanted)
+                excuse = comparison.gradients(plain, kernel, wanted.result)
         except Mismatch as mismatch:
             raise KernelMismatchError(
                 f"The kernel for {cache.name} at shape {shape} {mismatch}. Mend the kernel, or "

@@ -74,10 +74,12 @@ def _installed() -> dict[tuple[str, str | None], list[str]]:
     """The entry points, which are called ``name`` or ``name.backend``."""
     found: dict[tuple[str, str | None], list[str]] = {}
     active = runtime.backend()
+    endings = [f".{name}" for name in (active.name, *active.aliases)]
     for point in registry.entry_points(ENTRY_POINT_GROUP):
-        name, _, backend = point.name.partition(".")
-        if not backend or backend.lower() in (active.name, *active.aliases):
-            found.setdefault((name, active.name if backend else None), []).append(point.value)
+        # A name may have a dot of its own. One for another backend is never asked for.
+        ending = max((e for e in endings if point.name.lower().endswith(e)), key=len, default="")
+        key = point.name[: len(point.name) - len(ending)], active.name if ending else None
+        found.setdefault(key, []).append(point.value)
     return {key: sorted(set(paths)) for key, paths in found.items()}
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from sciconfig._core.trees import flatten
 from sciconfig._transforms import active
+from sciconfig.kernels import _dataclasses
 from sciconfig.kernels._support import support
 
 #: What the values of a type are. A tensor is _HERE if it cannot be on another device.
-_OTHER, _FLOAT, _SEQUENCE, _MAPPING, _HERE, _PLACED = range(6)
+_OTHER, _FLOAT, _SEQUENCE, _MAPPING, _DATACLASS, _HERE, _PLACED = range(7)
 
 # Plain dicts that fill on a KeyError: a subclass with __missing__ is slower at every look-up.
 _roles: dict[type, int] = {}
@@ -29,13 +30,20 @@ def _role(value: Any) -> int:
         role = _MAPPING if isinstance(value, dict) else _SEQUENCE
     elif active.operands().native.is_tensor(value):
         role = _HERE if support().device is None else _PLACED
+    elif _dataclasses.is_instance(value):
+        role = _DATACLASS
     else:
         role = _FLOAT if isinstance(value, float) else _OTHER
     return _roles.setdefault(type(value), role)
 
 
+def _items(value: Any, role: int) -> Iterable[Any]:
+    mapping: dict[Any, Any] = value if role == _MAPPING else _dataclasses.fields(value)
+    return mapping.values()
+
+
 def kinds(values: Iterable[Any], real: str, device: Any, found: list[Any]) -> list[Any]:
-    """Add to ``found`` the dtype and device of each tensor, also in lists, tuples and dicts.
+    """Add to ``found`` the dtype and device of each tensor, also inside containers.
 
     A Python float counts as a tensor of the default float ``real``, since ``jit`` makes it one,
     and a key that was verified outside must be found again inside.
@@ -56,7 +64,7 @@ def kinds(values: Iterable[Any], real: str, device: Any, found: list[Any]) -> li
         elif role == _FLOAT:
             found.append(real)
         elif role:
-            kinds(value if role == _SEQUENCE else value.values(), real, device, found)
+            kinds(value if role == _SEQUENCE else _items(value, role), real, device, found)
     return found
 
 
@@ -66,7 +74,14 @@ def is_tensor(leaf: Any) -> bool:
 
 
 def tensors(tree: Any) -> list[Any]:
-    return [leaf for leaf in flatten(tree)[0] if is_tensor(leaf)]
+    found = []
+    for leaf in flatten(tree)[0]:
+        role = _role(leaf)
+        if role >= _HERE:
+            found.append(leaf)
+        elif role == _DATACLASS:
+            found += tensors(_dataclasses.fields(leaf))
+    return found
 
 
 def _gather_shapes(values: Iterable[Any], found: list[Any]) -> list[Any]:
@@ -75,7 +90,7 @@ def _gather_shapes(values: Iterable[Any], found: list[Any]) -> list[Any]:
         if role >= _HERE:
             found.append(tuple(value.shape))
         elif role >= _SEQUENCE:
-            _gather_shapes(value if role == _SEQUENCE else value.values(), found)
+            _gather_shapes(value if role == _SEQUENCE else _items(value, role), found)
     return found
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sciconfig import backend as bkd
 from sciconfig._core.messages import show
@@ -12,6 +12,8 @@ from sciconfig._core.trees import flatten, leaves_like, unflatten
 from sciconfig._transforms import active
 from sciconfig.errors import ConfigError, InvalidValueError
 from sciconfig.kernels import _keys
+from sciconfig.kernels._dataclasses import closed, opened
+from sciconfig.kernels._support import support
 
 #: Relative, for each float type. They allow for sums that are taken in another order.
 TOLERANCES = {"bfloat16": 1e-1, "float16": 2e-2, "float32": 1e-4, "float64": 1e-10}
@@ -30,17 +32,28 @@ class Mismatch(Exception):
     """The rest of a sentence about the kernel."""
 
 
+class Unverifiable(Exception):
+    """The plain function gives no values on copies of the arguments. Its cause says why."""
+
+
+class Outcome(NamedTuple):
+    """What a form gave, and its arguments afterwards. Dataclasses are opened in both."""
+
+    result: Any
+    arguments: Any
+
+
 def _dtype(leaf: Any) -> str | None:
     return active.operands().dtype_of(leaf) if _keys.is_tensor(leaf) else None
 
 
 def _copy(leaf: Any) -> Any:
     """A form may change its arguments in place, and they are the user's."""
-    if hasattr(leaf, "ctypes"):
+    if hasattr(leaf, "ctypes") and _keys.is_tensor(leaf):
         return leaf.copy()
-    if _dtype(leaf) in (None, "bool") or active.operands().native.is_sparse(leaf):
+    if _dtype(leaf) is None or active.operands().native.is_sparse(leaf):
         return leaf
-    return leaf * 1
+    return leaf & leaf if _dtype(leaf) == "bool" else leaf * 1
 
 
 def _typical(array: Any) -> float:
@@ -57,7 +70,7 @@ class Comparison:
     def __init__(self, values: Sequence[Any], labels: Mapping[int, str]) -> None:
         skipped = len(values) - len(labels)
         self.head, self.labels = tuple(values[:skipped]), labels
-        self.leaves, self.structure = flatten(tuple(values[skipped:]))
+        self.leaves, self.structure = flatten(opened(tuple(values[skipped:])))
         self.floats = [i for i, x in enumerate(self.leaves) if _dtype(x) in TOLERANCES]
         self.floats = [i for i in self.floats if active.operands().is_data(self.leaves[i])]
         for i in self.floats:
@@ -68,25 +81,49 @@ class Comparison:
             names.append("float16")
         self.least = max((TOLERANCES[str(name)] for name in names), default=0.0)
 
-    def run(self, form: Form, floats: Sequence[Any] = ()) -> Any:
+    def run(self, form: Form, floats: Sequence[Any] = ()) -> Outcome:
         given = dict(zip(self.floats, floats))
         leaves = [_copy(given.get(i, leaf)) for i, leaf in enumerate(self.leaves)]
-        return form((*self.head, *unflatten(self.structure, leaves)))
+        arguments = closed(unflatten(self.structure, leaves))
+        return Outcome(opened(form((*self.head, *arguments))), opened(arguments))
 
-    def values(self, kernel: Form, wanted: Any) -> None:
-        """Raise unless the kernel gives what is wanted."""
-        for i, (a, b) in enumerate(zip(flatten(wanted)[0], self._like(wanted, self.run(kernel)))):
-            what = "the result" if flatten(wanted)[1] is None else f"result {i}"
-            if _keys.is_tensor(a) and _keys.is_tensor(b) and _dtype(a) != _dtype(b):
-                raise Mismatch(f"gives {what} as {_dtype(b)}, not {_dtype(a)}")
-            if all(_keys.is_tensor(x) or isinstance(x, (int, float)) for x in (a, b)):
-                self._compare(a, b, what)
-            elif _keys.is_tensor(a) or _keys.is_tensor(b) or a != b:
-                raise Mismatch(f"gives {show(b)} for {what}, not {show(a)}")
-
-    def _like(self, wanted: Any, found: Any) -> list[Any]:
+    def wanted(self, plain: Form) -> Outcome | None:
+        """None if the plain function closes over a traced value."""
         try:
-            return leaves_like(wanted, found, "its result")
+            outcome = self.run(plain)
+            results = _keys.tensors(outcome.result)
+            if any(map(active.is_traced, results)):
+                return None
+            for result in results:
+                bkd.to_numpy(result)  # Under a framework's own vmap, only this tells.
+        except Exception as error:
+            raise Unverifiable from error
+        return outcome
+
+    def values(self, kernel: Form, wanted: Outcome) -> None:
+        """Raise unless the kernel gives what is wanted, and leaves the arguments alike."""
+        found = self.run(kernel)
+        leaves, structure = flatten(wanted.result)
+        for i, (a, b) in enumerate(zip(leaves, self._like(wanted.result, found.result))):
+            self._leaves(a, b, "the result" if structure is None else f"result {i}")
+        is_graph = support().graph is not None  # Its tensors never change, and cost a run to read.
+        for place, (tree, other) in enumerate(zip(wanted.arguments, found.arguments)):
+            what = f"what the call leaves in {self.labels[place + len(self.head)]}"
+            for a, b in zip(flatten(tree)[0], self._like(tree, other, what)):
+                if a is not b and not (is_graph and active.operands().native.is_tensor(a)):
+                    self._leaves(a, b, what)
+
+    def _leaves(self, a: Any, b: Any, what: str) -> None:
+        if _keys.is_tensor(a) and _keys.is_tensor(b) and _dtype(a) != _dtype(b):
+            raise Mismatch(f"gives {what} as {_dtype(b)}, not {_dtype(a)}")
+        if all(_keys.is_tensor(x) or isinstance(x, (int, float)) for x in (a, b)):
+            self._compare(a, b, what)
+        elif _keys.is_tensor(a) or _keys.is_tensor(b) or a != b:
+            raise Mismatch(f"gives {show(b)} for {what}, not {show(a)}")
+
+    def _like(self, wanted: Any, found: Any, what: str = "its result") -> list[Any]:
+        try:
+            return leaves_like(wanted, found, what)
         except InvalidValueError as error:
             raise Mismatch(f"differs in structure: {str(error).rpartition('. ')[0]}") from None
 
@@ -101,7 +138,7 @@ class Comparison:
             return []
 
         def flat(floats: list[Any]) -> list[Any]:
-            leaves = self._like(wanted, self.run(form, floats))
+            leaves = self._like(wanted, self.run(form, floats).result)
             return [leaves[i] for i in chosen]
 
         # Equal weights would hide an error that keeps the sum. The user's streams stay untouched.
@@ -130,7 +167,9 @@ class Comparison:
     def _label(self, leaf: int) -> str:
         numbered = unflatten(self.structure, range(len(self.leaves)))
         place, tree = next((i, x) for i, x in enumerate(numbered) if leaf in flatten(x)[0])
-        fields = dict(zip(getattr(tree, "_fields", ()), tree)) if isinstance(tree, tuple) else {}
+        fields = dict(zip(tree._fields, tree)) if hasattr(tree, "_fields") else {}
+        if isinstance(tree, dict):
+            fields = tree
         field = next((f".{name}" for name, x in fields.items() if x == leaf), "")
         return self.labels[place + len(self.head)] + field
 

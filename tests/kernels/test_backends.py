@@ -194,3 +194,42 @@ def test_a_compiled_method_follows_its_instance(bkd):
     a.shift["b"] += 1
     assert first(a) == 6
     assert cache_info("Affine")[:2] == (1, 4)
+
+
+@compilers
+def test_a_compiled_function_follows_the_objects_that_it_is_given(bkd):
+    class Layer:
+        @accelerate()
+        def forward(self, x):
+            return x * self.scale
+
+    layer = Layer()
+    for scale in (2.0, 3.0):
+        layer.scale = scale
+        assert bkd.to_numpy(layer.forward(X))[0] == scale
+
+
+@compilers
+def test_a_function_with_side_effects_is_not_compiled(bkd):
+    class Mean:
+        def __init__(self):
+            self.mean, self.history = 0.0, []
+
+        @accelerate(is_cls_method=True)
+        def update(self, x):
+            self.mean = (self.mean + x) / 2
+            self.history.append(self.mean)
+
+    @accelerate()
+    def fill(batch):
+        batch["twice"] = batch["x"] * 2
+
+    mean, batch = Mean(), {"x": X}
+    with pytest.warns(sc.ConfigWarning, match="it changes an attribute, or a list or dict"):
+        mean.update(X), mean.update(X), fill(batch)
+    assert [step[0] for step in mean.history] == [0.5, 0.75]
+    assert (batch["twice"][0], cache_info("Mean")) == (2, (0, 1, 0, 2))
+
+
+def test_a_float64_array_keeps_its_digits(bkd):
+    assert accelerate()(lambda x: x + 1e-12)(np.ones(1))[0] == 1 + 1e-12

@@ -136,7 +136,7 @@ def test_outside_packages_register_through_entry_points(sandbox):
     for package, points in [
         ("one", "a = fast:ANY\nb = fast:ANY\nb.numpy = fast:OWN\nc.jax = fast:JAX\nd = fast:ANY"),
         ("two", "e = gone:GAE\ng = fast:ANY"),
-        ("three", "g = fast:OWN"),
+        ("three", "g = fast:OWN\nH.h.numpy = fast:OWN"),
     ]:
         sandbox.write(f"{package}-1.dist-info/METADATA", f"Name: {package}\nVersion: 1\n")
         sandbox.write(f"{package}-1.dist-info/entry_points.txt", f"[sciconfig.kernels]\n{points}")
@@ -145,7 +145,7 @@ def test_outside_packages_register_through_entry_points(sandbox):
         from sciconfig.kernels import accelerate, register
 
         register("d", "fast:JAX")
-        for name in "abcdeg":
+        for name in [*"abcdeg", "H.h"]:
             plain = lambda: "plain"
             plain.__name__ = name
             print(accelerate()(plain)())
@@ -153,6 +153,6 @@ def test_outside_packages_register_through_entry_points(sandbox):
         DDE_BACKEND="numpy",
         SCICONFIG_KERNELS="on",
     )
-    assert done.stdout.split() == ["any", "own", "plain", "jax", "plain", "any"]
+    assert done.stdout.split() == ["any", "own", "plain", "jax", "plain", "any", "own"]
     assert "cannot be imported from gone:GAE" in done.stderr
     assert "fast:ANY was chosen over fast:OWN" in done.stderr

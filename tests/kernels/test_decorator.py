@@ -237,6 +237,23 @@ def test_methods_and_subclasses(on):
     assert Scatter().forward(Y, (5, 6), 7) == (3, 5, 6, "add", 7)
 
 
+def test_one_kernel_does_not_answer_for_two_methods(on):
+    class Flow:
+        @accelerate(is_cls_method=True)
+        def forward(self):
+            return "plain forward"
+
+        @accelerate(is_cls_method=True)
+        def inverse(self):
+            return "plain inverse"
+
+    register("Flow", lambda: lambda: "kernel")
+    register("Flow.forward", lambda: lambda: "fast forward")
+    assert Flow().forward() == "fast forward"
+    with pytest.warns(sc.ConfigWarning, match=r"Register that one as 'Flow\.inverse'"):
+        assert Flow().inverse() == "plain inverse"
+
+
 def test_bad_input_is_named(on):
     def f(x, gamma=1):
         pass

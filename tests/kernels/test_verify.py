@@ -1,5 +1,7 @@
 """What ``kernels = "verify"`` lets through, and what it says when it does not."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -134,6 +136,56 @@ def test_the_arguments_change_once_and_a_function_with_no_gradient_says_so():
     with pytest.warns(sc.ConfigWarning, match="Only the values of the kernel for f"):
         pair(double, lambda x: np.multiply(x, 2, out=x))(x)
     assert x.tolist() == [2, -4, 6]
+
+
+@pytest.mark.parametrize(
+    ("plain", "kernel"),
+    [
+        (lambda x, notes: x * 2, lambda x, notes: np.multiply(x, 2, out=x)),
+        (lambda x, notes: x.sort(), lambda x, notes: None),
+        (lambda x, notes: notes.update(last=x), lambda x, notes: None),
+    ],
+)
+def test_both_must_leave_the_arguments_alike(plain, kernel):
+    x, notes = X.copy(), {}
+    with pytest.raises(KernelMismatchError, match="what the call leaves in"):
+        pair(plain, kernel)(x, notes)
+    assert (x.tolist(), notes) == (X.tolist(), {})
+
+
+def test_the_tensors_of_a_dataclass_count(bkd):
+    @dataclass(frozen=True)
+    class Batch:
+        reward: object
+        name: str = "train"
+
+    def plain(batch):
+        return Batch(batch.reward * 2, batch.name)
+
+    right = pair(plain, lambda batch: Batch(batch.reward + batch.reward))
+    for x in (X, X, X[:2], X.astype("int32")):
+        assert bkd.to_numpy(right(Batch(bkd.as_tensor(x))).reward)[0] == 2
+    assert cache_info("f")[:2] == (1, 3)
+    with pytest.raises(KernelMismatchError, match=r"gradient by batch\.reward"):
+        pair(plain, lambda batch: Batch(bkd.stop_gradient(batch.reward) * 2))(Batch(bkd.as_real(X)))
+
+
+@pytest.mark.backends("pytorch")
+def test_what_cannot_be_verified_on_copies_says_so(bkd):
+    torch, x = bkd.lib, bkd.as_real(X).requires_grad_()
+    slope = pair(lambda x, y: torch.autograd.grad(y.sum(), x)[0], lambda x, y: 0 * x)
+    with pytest.warns(sc.ConfigWarning, match="cannot be verified on these arguments"):
+        assert slope(x, x * x).tolist() == [2, -4, 6]
+    with pytest.warns(sc.ConfigWarning, match="cannot be verified on these arguments"):
+        assert torch.vmap(pair(lambda x: x * 2, lambda x: x + x))(x).tolist() == [2, -4, 6]
+
+
+def test_a_mask_is_copied_too(bkd):
+    def flip(mask):
+        mask ^= bkd.as_tensor(np.array([True]))
+        return mask
+
+    assert bkd.to_numpy(pair(flip, flip)(bkd.as_tensor(np.array([False])))).tolist() == [True]
 
 
 def test_verifying_draws_no_number_from_a_stream():
