@@ -149,8 +149,11 @@ def command(args: argparse.Namespace) -> int:
             "rank counts, use `sciconfig run --record`, and then `--replay` under the launcher."
         )
     with output.plain_warnings():
-        Sources()  # A broken file is one mistake, and not a failure of every backend.
+        sources = Sources()
     backends = _backends(args)
+    # A broken file or variable is one mistake, and not a failure of every backend.
+    for backend in backends:
+        sources.entries(registry.find(backend))
     # Leave as on Ctrl-C, so that the child ends and the folder goes.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     return 0 if _report(Printer(sys.stdout), _run_all(args, backends), args) else 1

@@ -106,7 +106,10 @@ def _split(parser: _Parser, words: list[str]) -> tuple[list[str], list[str]]:
         flag, has_value, _ = word.partition("=")
         action = parser._option_string_actions.get(flag)
         if action is None:
-            hint = suggest(flag, parser._option_string_actions)
+            actions = parser._option_string_actions.items()
+            shown = [name for name, a in actions if a.help != argparse.SUPPRESS]
+            longer = [name for name in shown if name.endswith(f"-{flag.lstrip('-')}")]
+            hint = f"Did you mean {longer[0]!r}? " if longer else suggest(flag, shown)
             parser.error(f"{flag} is not an option. {hint}The script's options go after its name")
         takes_next = action.nargs is None
         if action.nargs == "?" and rest:

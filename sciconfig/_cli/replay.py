@@ -12,6 +12,7 @@ from sciconfig._cli.output import Printer, Styled, text_of
 from sciconfig._cli.records import Record
 from sciconfig._core.entries import Entry, Level, drawn_seed
 from sciconfig._core.sources import Sources, read_variables
+from sciconfig.errors import InvalidValueError
 
 
 def isolate() -> None:
@@ -42,6 +43,11 @@ def command_line(path: str, record: Record, words: list[str]) -> list[str]:
         beside = os.path.join(os.path.dirname(path), record.script)
         is_beside = not os.path.exists(record.script) and os.path.exists(beside)
         words = [beside if is_beside else record.script]
+        if not os.path.exists(words[0]):
+            raise InvalidValueError(
+                f"{path} is a run of {record.script}, which is not found from here. Replay it in "
+                "the folder where it was recorded, or put the script's path after the options."
+            )
     return words if words[1:] else [words[0], *record.arguments]
 
 

@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 from sciconfig import __version__
+from sciconfig._cli import replay
 from sciconfig._cli.main import _parse
+from sciconfig._cli.records import Record
+from sciconfig.errors import InvalidValueError
 
 
 def test_help_loads_no_framework_and_the_script_is_installed(sandbox):
@@ -45,6 +48,7 @@ def test_our_options_end_at_the_script(line, options, script):
         ("use", "NAME"),
         ("run --default-float flaot64 s.py", "Did you mean 'float64'?"),
         ("run --default-flaot float64 s.py", "Did you mean '--default-float'?"),
+        ("run --seed 1 s.py", "Did you mean '--random-seed'?"),
         ("run --devices -1 s.py", "error: devices = '-1' (from --devices)"),
         ("run --record", "expected one argument"),
         ("compare --rtol nan s.py", "'nan' is not a number of 0 or more"),
@@ -80,6 +84,17 @@ def test_a_mistake_runs_nothing_and_shows_no_traceback(cli, sandbox, line, words
     (message,) = done.stderr.splitlines()
     assert words in message
     assert (done.stdout, script.read_text()) == ("", "print('ran')")
+
+
+def test_compare_names_a_bad_variable_once(cli, sandbox):
+    sandbox.write("s.py", "")
+    done = cli("compare", "s.py", status=2, SCICONFIG_DEFAULT_FLOAT="wide")
+    assert len(done.stderr.splitlines()) == 1
+
+
+def test_a_replay_says_that_its_script_is_elsewhere():
+    with pytest.raises(InvalidValueError, match="in the folder where it was recorded"):
+        replay.command_line("run.json", Record(script="absent.py"), [])
 
 
 @pytest.mark.parametrize("no_color", [None, "1"])
