@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -77,6 +78,17 @@ def _wire_dtype(call: str, dtype: str) -> str:
     return "float64" if call == "mean" or dtype.startswith("float") else "int64"
 
 
+def _label(key: Any, position: int) -> str:
+    """The text of a key that reads the same on every rank, or else its position."""
+    if isinstance(key, np.generic):
+        key = key.item()
+    if isinstance(key, tuple):
+        return f"({', '.join(_label(part, position) for part in key)})"
+    # The text of any other key may hold an address, which differs from rank to rank.
+    is_plain = key is None or isinstance(key, (str, bytes, int, float, enum.Enum))
+    return repr(key) if is_plain else f"key {position}"
+
+
 def _paths(structure: Structure, path: str = "") -> Iterator[str]:
     if structure is None:
         yield path
@@ -87,9 +99,7 @@ def _paths(structure: Structure, path: str = "") -> Iterator[str]:
     elif hasattr(structure[0], "default_factory"):
         keys = keys[1]
     for i, (key, child) in enumerate(zip(keys, children)):
-        # The text of any other key may hold an address, which differs from rank to rank.
-        label = repr(key) if isinstance(key, (str, int)) else f"key {i}"
-        yield from _paths(child, f"{path}[{label}]")
+        yield from _paths(child, f"{path}[{_label(key, i)}]")
 
 
 class Layout:

@@ -69,6 +69,13 @@ def check_mean_and_sum(rank, ranks):
     assert_array_equal(bkd.to_numpy(tree["pair"].left), of_rank(rank))
 
 
+def check_dicts_are_matched_by_key(rank, ranks):
+    keys = [("layer", 0), ("layer", 1), 0.1, 0.2, np.int64(1), np.int64(2)]
+    items = [(key, float(i)) for i, key in enumerate(keys)]
+    found = parallel.mean(dict(items[:: -1 if rank % 2 else 1]))
+    assert_allclose([values(found[key]) for key in keys], range(len(keys)))
+
+
 def check_a_loop_keeps_each_result(rank, ranks):
     found = [parallel.mean([np.full(2, i + rank, float), np.ones(())]) for i in range(4)]
     for i, (first, second) in enumerate(found):
