@@ -110,6 +110,8 @@ def _on_host(value: Any, is_bfloat16: bool) -> Any:
     # A tensor of a framework that is not the backend. Asking it loads no other.
     if hasattr(value, "detach"):
         value = value.detach().cpu()
+        if hasattr(value, "resolve_conj"):  # PyTorch's lazy views and sparse layouts.
+            value = value.to_dense().resolve_conj().resolve_neg()
         if is_bfloat16:
             value = value.astype("float32") if hasattr(value, "astype") else value.float()
     return np.asarray(value.numpy() if hasattr(value, "numpy") else value)

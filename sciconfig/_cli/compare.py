@@ -118,8 +118,12 @@ def _report(printer: Printer, runs: list[_Run], args: argparse.Namespace) -> boo
     rows: list[list[Cell]] = []
     for run in runs:
         versions = run.record.versions if run.record else {}
-        version = text_of(versions.get(registry.find(run.backend).framework))
-        result = Styled(f"FAILED: {run.failure}", "bad") if run.failure else Styled("ok", "good")
+        framework = registry.find(run.backend).framework
+        version, result = text_of(versions.get(framework)), Styled("ok", "good")
+        if run.failure:
+            result = Styled(f"FAILED: {run.failure}", "bad")
+        elif framework not in versions:  # Then its agreement says nothing of this backend.
+            result = Styled(f"ok, but the script never used {framework}", "notice")
         settings = [_setting(run, name) for name in ("random_seed", "default_float")]
         rows.append([run.backend, version, *settings, f"{run.seconds:.1f} s", result])
     printer.table(["Backend", "Version", "Seed", "Float", "Time", ""], rows)

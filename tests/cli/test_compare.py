@@ -1,5 +1,6 @@
 """``sciconfig compare``, and how two values are judged."""
 
+import argparse
 import os
 import re
 import signal
@@ -10,7 +11,10 @@ import time
 import numpy as np
 import pytest
 
+from sciconfig._cli import compare
 from sciconfig._cli.differences import difference
+from sciconfig._cli.output import Printer
+from sciconfig._cli.records import Record
 from sciconfig._record import Value
 
 NAN, INF = float("nan"), float("inf")
@@ -100,6 +104,12 @@ def test_other_failures(cli, sandbox, code, words):
     sandbox.write("s.py", f"import os, sciconfig as sc\n{code}")
     done = cli("compare", "--backends", "numpy,jax", "s.py", status=1)
     assert words in done.stdout + done.stderr and "agree" not in done.stdout
+
+
+def test_a_run_that_never_used_its_backend_is_marked(capsys):
+    run = compare._Run("jax", 1.0, Record(versions={"torch": "2"}), "", [])
+    compare._report(Printer(sys.stdout), [run], argparse.Namespace(rtol=None, atol=0.0))
+    assert "the script never used jax" in capsys.readouterr().out
 
 
 def test_deepxde_with_no_framework_fails(cli, sandbox, without):

@@ -27,6 +27,14 @@ def test_tensors_are_copied_to_the_host(bkd, kept):
         assert (array.tolist(), array.dtype, precision) == ([1.5, -3.0], np.float32, "bfloat16")
 
 
+@pytest.mark.backends("pytorch")
+def test_sparse_and_conjugate_tensors_need_no_loaded_backend(bkd, kept, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(_record.runtime, "loaded", None)
+        sc.record(a=bkd.lib.eye(1).to_sparse(), b=bkd.lib.tensor([1j]).conj())
+    assert (kept["a"][0].array.item(), kept["b"][0].array.item()) == (1, -1j)
+
+
 @pytest.mark.backends("pytorch", "jax", "tensorflow", "paddle")
 def test_tensors_of_a_framework_that_is_not_loaded(bkd, kept, monkeypatch):
     values = {"a": bkd.Variable([1.5]), "b": bkd.cast(bkd.as_real([1.5]), bkd.bfloat16)}
