@@ -87,7 +87,8 @@ class _Flat:
         self.outputs: Structure = None
 
     def __call__(self, xs: Tensors) -> Tensors:
-        leaves, self.outputs = flatten(self.f(unflatten(self.inputs, xs)))
+        with active.transforms().nestable():
+            leaves, self.outputs = flatten(self.f(unflatten(self.inputs, xs)))
         return [active.operands().inexact(y) for y in leaves]
 
 

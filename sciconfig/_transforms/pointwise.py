@@ -90,7 +90,9 @@ class _Checked:
         self.trailing: list[int] = []
 
     def __call__(self, x: Any) -> Any:
-        operands, value = active.operands(), self.f(x)
+        operands = active.operands()
+        with active.transforms().nestable():
+            value = self.f(x)
         y = operands.inexact(value) if operands.is_data(value) else None
         rows, shape = bkd.shape(x)[0], [] if y is None else bkd.shape(y)
         if (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Optional
 
 from sciconfig.backend._ops.primitives import Tensor, adopt
@@ -54,6 +55,10 @@ class Transforms:
         """``vjp`` and its one pullback, for an ``f`` with one scalar output."""
         ys, aux, pullback = self.vjp(f, xs)
         return ys, aux, pullback([ones_like(ys[0])])
+
+    def nestable(self) -> AbstractContextManager[Any]:
+        """A context for running a user's function whose derivative may be differentiated."""
+        return nullcontext()
 
     def compile(self, f: Traceable, options: JitOptions) -> Traceable:
         """A function like ``f``, which traces it again for each new set of shapes and dtypes."""

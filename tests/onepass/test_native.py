@@ -152,10 +152,22 @@ def test_normalization_is_right_beyond_the_second_derivative(bkd, fallbacks, lay
         return residual(bkd, f, mode)
 
     w = bkd.as_real(rng.normal(size=(2, 6)))
-    ours = sc.value_and_grad(loss)(w, norm, "forward")
-    for a, b in zip(ours, sc.value_and_grad(loss)(w, by_hand, "reverse")):
-        np.testing.assert_allclose(bkd.to_numpy(a), bkd.to_numpy(b), rtol=1e-7)
+    expected = sc.value_and_grad(loss)(w, by_hand, "reverse")
+    for mode in ("forward", "reverse"):
+        torch.testing.assert_close(sc.value_and_grad(loss)(w, norm, mode), expected)
     assert bool(fallbacks()) == falls_back
+
+    def third_derivatives(normalize):
+        def f(x):
+            return normalize((x @ w).sin().reshape(-1, 2, 3)).sin()[:, 0]
+
+        def bend(x):
+            return sc.grad(lambda x: sc.grad(lambda x: f(x).sum())(x).sin().sum())(x).sin().sum()
+
+        along = sc.grad(lambda x: sc.jvp(f, x, X)[1].sin().sum())
+        return sc.hessian(f, mode="forward")(X), sc.grad(bend)(X), along(X)
+
+    torch.testing.assert_close(third_derivatives(norm), third_derivatives(by_hand))
 
 
 def test_an_op_without_a_rule_falls_back_and_is_named_once(bkd, compare, fallbacks):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sized
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import torch
@@ -64,46 +64,6 @@ _READERS: dict[Any, tuple[str, calls.Reader]] = {
 _READERS.update({getattr(torch.Tensor, name).__get__: (name, calls.linear) for name in ("T", "mT")})
 
 
-def _standardized(x: Any, axes: int, weight: Any, bias: Any, eps: float) -> Any:
-    last = tuple(range(-axes, 0))
-    x = x.float() if x.element_size() < 4 else x
-    x = x - x.mean(last, keepdim=True)
-    x = x * (x.square().mean(last, keepdim=True) + eps) ** -0.5
-    x = x if weight is None else x * weight.to(x.dtype)
-    return x if bias is None else x + bias.to(x.dtype)
-
-
-def _layer_norm(
-    input: Any,
-    normalized_shape: Any,
-    weight: Any = None,
-    bias: Any = None,
-    eps: float = 1e-5,
-    cudnn_enable: bool = True,
-) -> Any:
-    axes = len(normalized_shape) if isinstance(normalized_shape, Sized) else 1
-    return _standardized(input, axes, weight, bias, eps)
-
-
-def _instance_norm(
-    input: Any, *, weight: Any, bias: Any, use_input_stats: bool, eps: float, **running: Any
-) -> Any:
-    if not use_input_stats:
-        return None
-    axes = input.ndim - 2
-    weight, bias = (w if w is None else w.reshape(-1, *[1] * axes) for w in (weight, bias))
-    return _standardized(input, axes, weight, bias, eps)
-
-
-#: From the third derivative on, PyTorch takes the mean and variance in these for constants. So
-#: they are run again as simpler ops, which mends the nested derivatives of the record too.
-_WRITTEN_OUT: dict[Any, Callable[..., Any]] = {
-    torch.layer_norm: _layer_norm,
-    torch.nn.functional.layer_norm: _layer_norm,
-    torch.nn.functional.instance_norm: _instance_norm,
-}
-
-
 class _Follower(Follower):
     def step(self, x: Any) -> Any:
         return x.grad_fn if isinstance(x, torch.Tensor) else None
@@ -136,11 +96,6 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         name, reader = _READERS.get(function) or (getattr(function, "__name__", "?"), None)
         if any(kind not in (torch.Tensor, torch.nn.Parameter) for kind in types):
             reader = None  # A subclass can give any function another meaning.
-        elif function in _WRITTEN_OUT and isinstance(self.follower.operand(result), Node):
-            with self:
-                simpler = _WRITTEN_OUT[function](*args, **kwargs)
-                if simpler is not None:
-                    return simpler.to(result.dtype)
         self.hooked |= name == "register_hook"
         options = {
             key: value

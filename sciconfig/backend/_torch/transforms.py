@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 
-from sciconfig.backend._interface import JitOptions, Tensors, Traceable
+from sciconfig.backend._interface import Differentiable, JitOptions, Tensors, Traceable
 from sciconfig.backend._ops.primitives import Tensor
 from sciconfig.backend._taped import Tape
-from sciconfig.backend._torch import compiler, placement
+from sciconfig.backend._torch import compiler, norms, placement
 
 
 @contextmanager
@@ -62,10 +62,12 @@ _tape = Tape(
     is_foreign=_is_foreign,
     grad=_grad,
 )
-vjp, value_and_grad = _tape.vjp, _tape.value_and_grad
+vjp, nestable, is_traced = _tape.vjp, norms.WrittenOut, compiler.is_traced
 
 
-is_traced = compiler.is_traced
+def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:
+    with nestable() if _tape.is_open() else nullcontext():
+        return _tape.value_and_grad(f, xs, ones_like)
 
 
 def _mixed(f: Traceable) -> Traceable:
