@@ -9,7 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from sciconfig._cli import output, script
 from sciconfig._core.messages import suggest
@@ -78,8 +78,10 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     usage = "%(prog)s [options] script.py [arguments]"
     run = add("run", "run a script with settings, and record or replay it", usage)
-    run.add_argument("--record", metavar="FILE", help="store the run's settings and values as JSON")
-    run.add_argument("--replay", metavar="FILE", help="repeat a stored run, and say what differs")
+    # A shell leaves the tilde in --record=~/run.json alone.
+    file: dict[str, Any] = {"metavar": "FILE", "type": os.path.expanduser}
+    run.add_argument("--record", **file, help="store the run's settings and values as JSON")
+    run.add_argument("--replay", **file, help="repeat a stored run, and say what differs")
     run.add_argument("--check", action="store_true", help="exit 1 if a replay's values differ")
     # How ``compare`` gives all its runs one seed that still yields to the script's own.
     run.add_argument("--drawn-seed", type=int, help=argparse.SUPPRESS)

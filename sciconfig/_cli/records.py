@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -81,6 +82,18 @@ def dumps(record: Record) -> str:
     ]
     text = json.dumps(head, indent=2, allow_nan=False).removesuffix("}\n}")
     return text + ",".join(names) + ("\n  }\n}\n" if names else "}\n}\n")
+
+
+def may_replace(path: str) -> bool:
+    """Whether the path holds nothing but, at most, an earlier record."""
+    if not os.path.isfile(path):
+        return not os.path.exists(path)
+    try:
+        with open(path, "rb") as file:
+            start = file.read(1 << 20).replace(b"\0", b"")  # It may have been saved as UTF-16.
+    except OSError:
+        return False
+    return not start.strip() or f'"{RECORD_KEY}"'.encode() in start
 
 
 def write(path: str, record: Record) -> None:

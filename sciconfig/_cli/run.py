@@ -29,12 +29,11 @@ def _check_options(args: argparse.Namespace) -> None:
     path = args.record
     if path is None:
         return
-    is_special = os.path.exists(path) and not os.path.isfile(path)
     is_script = os.path.realpath(path) in map(os.path.realpath, args.script[:1])
-    if not path or is_special or is_script or path.lower().endswith(".py"):
+    if not path or is_script or path.lower().endswith(".py") or not records.may_replace(path):
         raise InvalidValueError(
             f"--record {path!r} does not name a file that a record may replace. "
-            "Write `--record run.json` before the script."
+            "Write `--record run.json` before the script, with a new file or an earlier record."
         )
 
 

@@ -90,6 +90,17 @@ def test_a_replay_ignores_today_s_sources_and_repeats_the_script_s_changes(cli, 
         assert stored("again.json")[key] == first[key]
 
 
+def test_a_record_replaces_no_other_kind_of_file(cli, sandbox):
+    sandbox.write("s.py", "")
+    data = sandbox.write("data.json", "[1, 2]")
+    assert "earlier record" in cli("run", "--record", "data.json", "s.py", status=2).stderr
+    assert data.read_text() == "[1, 2]"
+    record = sandbox.write(sandbox.home / "run.json", "")
+    for _ in range(2):
+        cli("run", "--record=~/run.json", "s.py", DDE_BACKEND="numpy")
+        assert "sciconfig_record" in record.read_text()
+
+
 def test_a_replay_says_what_differs(cli, sandbox, stored):
     sandbox.write("s.py", SCRIPT)
     cli("run", "--backend=numpy", "--record=run.json", "s.py")
