@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 from sciconfig import _record
-from sciconfig._core.runtime import runtime
+from sciconfig.integrations.pytest_plugin import _isolated
 
 SCRIPT = ROOT / "examples" / "solve.py"
 
@@ -19,7 +19,7 @@ def solve(bkd, monkeypatch):
 
     def run(capsys, *flags):
         monkeypatch.setattr(sys, "argv", ["solve.py", "--json", *flags])
-        with runtime.restoring():
+        with _isolated():
             runpy.run_path(str(SCRIPT), run_name="__main__")
         return json.loads(capsys.readouterr().out)
 

@@ -186,32 +186,21 @@ class Runtime:
                         f"({SETTINGS[entry.name].deadline}). Use configure() instead."
                     )
         keys = [(entry.level, entry.name) for entry in entries]
-        with self.restoring(keys, generators=(Level.CODE, "random_seed") in keys, first=entries):
-            yield
-
-    @contextmanager
-    def restoring(
-        self,
-        keys: Collection[tuple[Level, str]] | None = None,
-        generators: bool = True,
-        first: Collection[Entry] = (),
-    ) -> Iterator[None]:
-        """Write ``first``. After the block, put back what was stated under ``keys``, or all."""
         with self._writing():
             before = self.stated
-            if self.loaded is None and first:
-                self._vet_unloaded(first)
-            spec = self.load()
-            restore_generators = randomness.snapshot(spec) if generators else None
-            self.write(first)
+            if self.loaded is None and entries:
+                self._vet_unloaded(entries)
+            spec, seeds = self.load(), (Level.CODE, "random_seed") in keys
+            restore_generators = randomness.snapshot(spec) if seeds else None
+            self.write(entries)
             self._overrides.append(threading.current_thread())
         try:
             yield
         finally:
             with self._lock:
                 self._overrides.pop()
-                kept = {k: e for k, e in self.stated.items() if keys is not None and k not in keys}
-                back = {k: e for k, e in before.items() if keys is None or k in keys}
+                kept = {k: e for k, e in self.stated.items() if k not in keys}
+                back = {k: e for k, e in before.items() if k in keys}
                 self._transact({**kept, **back}, (), load=True, leaving=True)
                 if restore_generators is not None:
                     restore_generators()

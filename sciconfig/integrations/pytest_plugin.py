@@ -7,6 +7,7 @@ imports no more of sciconfig, until one of the three is used.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 import pytest
@@ -118,16 +119,21 @@ def _restore(before: Stated) -> None:
             )
 
 
-@pytest.fixture
-def sciconfig_isolated() -> Iterator[None]:
-    """Puts sciconfig's settings and all random state back after the test. It loads the backend."""
+@contextmanager
+def _isolated() -> Iterator[None]:
     from sciconfig._core import randomness
     from sciconfig._core.runtime import runtime
 
     # Not an override, which would refuse the writes of every thread that the test starts.
     restore_generators, before = randomness.snapshot(runtime.load()), runtime.stated
-    yield
-    try:
-        _restore(before)
-    finally:
-        restore_generators()
+    with ExitStack() as afterwards:
+        afterwards.callback(restore_generators)
+        afterwards.callback(_restore, before)
+        yield
+
+
+@pytest.fixture
+def sciconfig_isolated() -> Iterator[None]:
+    """Puts sciconfig's settings and all random state back after the test. It loads the backend."""
+    with _isolated():
+        yield

@@ -12,7 +12,7 @@ import pytest
 from parallel import checks
 from support import BACKEND, BACKENDS
 
-from sciconfig._core.runtime import runtime
+from sciconfig.integrations.pytest_plugin import _isolated
 
 TF1 = "tensorflow.compat.v1"
 ON_HOROVOD = ("pytorch", "tensorflow", TF1)
@@ -27,7 +27,7 @@ def launch(*words, on, also=BACKENDS):
 @functools.cache
 def in_one_process():
     printed = io.StringIO()
-    with runtime.restoring(), contextlib.redirect_stdout(printed):
+    with _isolated(), contextlib.redirect_stdout(printed):
         checks.run_solver()
     return [json.loads(line) for line in printed.getvalue().splitlines()]
 
@@ -48,7 +48,7 @@ def check_job(sandbox, launcher, ranks, engine, **variables):
 
 def test_one_process_passes_the_same_checks_and_imports_no_engine(bkd):
     before = set(sys.modules)
-    with runtime.restoring():
+    with _isolated():
         checks.run_all()
     assert not {"mpi4py", "horovod"} & (set(sys.modules) - before)
 
