@@ -45,7 +45,9 @@ FAMILIES = (
 ON_MPI = ("openmpi", "mpich", "srun")
 #: Tells the children of a rank, which inherit all its variables, that they are not the rank.
 _CLAIM = "_SCICONFIG_RANK_PROCESS"
-VARIABLES = (*(name for family in FAMILIES for name in family[1:]), _CLAIM)
+#: Set once a process with these numbers has imported sciconfig.
+WATCHED = "_SCICONFIG_RANK_WATCHED"
+VARIABLES = (*(name for family in FAMILIES for name in family[1:]), _CLAIM, WATCHED)
 
 #: By these a launcher says where it can be reached.
 _CONTACTS = {

@@ -15,10 +15,11 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from types import TracebackType
 from typing import Any, NoReturn
 
-from sciconfig._core.launcher import Launch
+from sciconfig._core.launcher import WATCHED, Launch
 
 #: How long a failed rank may spend on exit handlers and on waiting for its threads.
 GRACE_SECONDS = 4
@@ -31,6 +32,9 @@ class _Rank:
         self.status = 0
         #: Whether the other ranks expect to hear from this one before it ends.
         self.is_expected = False
+        #: A child inherits its parent's numbers, even before the parent has taken the rank.
+        self.is_first = not os.environ.get(WATCHED)
+        os.environ[WATCHED] = "1"
 
 
 _rank: _Rank | None = None
@@ -110,9 +114,17 @@ def _fail(rank: _Rank, status: int) -> None:
         signal.alarm(GRACE_SECONDS)
 
 
+def _wait_for_connections() -> None:
+    """Open MPI's launcher hangs if a rank connects just as it ends the job, so let them all in."""
+    with suppress(Exception):
+        import_module("mpi4py.MPI")  # MPI_Init returns when every rank has called it.
+
+
 def _at_exit(rank: _Rank) -> None:
     if rank.pid != os.getpid():
         return
+    if rank.status and rank.is_first and rank.launch.launcher == "openmpi":
+        _wait_for_connections()
     mpi = sys.modules.get("mpi4py.MPI")
     if not rank.status:
         if rank.is_expected and not (mpi and mpi.Is_finalized()):

@@ -21,6 +21,13 @@ FAILING = """
         if not is_the_one:
             sc.configure()
             return sc.parallel.mean(1.0) if others == "wait" else time.sleep(600)
+        if (how, when) == ("kill", "before the load") and "PMIX_RANK" in os.environ:
+            import psutil
+
+            # Nothing can save Open MPI's launcher from a rank that connects just after a kill.
+            while not any(p.net_connections() for p in psutil.Process().parent().children()):
+                time.sleep(0.05)
+            time.sleep(1)
         with open("failed at", "w") as file:
             file.write(str(time.time()))
         if how == "raise beside a thread":
@@ -77,6 +84,27 @@ def test_a_failed_rank_ends_the_job(sandbox, launcher, how, when, others):
             assert words in job.stderr
     elif how != "kill":
         assert "rank 1 of 2 exits with status" in job.stderr
+
+
+def test_under_open_mpi_a_failed_rank_lets_the_others_connect_first(sandbox):
+    """Its launcher hangs if it ends a rank that is connecting."""
+    code = """
+        import os, time
+
+        import sciconfig as sc
+
+        if os.environ["PMIX_RANK"] == "1":
+            os.mkdir("failed")
+            raise RuntimeError("on purpose")
+        while not os.path.exists("failed"):
+            time.sleep(0.01)
+        time.sleep(1)
+        os.mkdir("connecting")
+        sc.parallel.barrier()
+    """
+    job = run(sandbox, "openmpi", code, check=False)
+    assert job.returncode != 0 and "rank 1 of 2 failed" in job.stderr
+    assert (sandbox.cwd / "connecting").exists()
 
 
 @pytest.mark.parametrize(
