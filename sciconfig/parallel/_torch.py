@@ -78,19 +78,25 @@ class Torch(Engine):
     def _tensor(self, array: Array) -> Any:
         return self._torch.from_numpy(array).to(self._device)
 
+    def _run(self, collective: Any, *args: Any) -> None:
+        # Kept, or gloo's thread would free its tensors. That takes the GIL, and aborts the process
+        # if the interpreter is ending by then.
+        self._work = collective(*args, group=self._group, async_op=True)
+        self._work.wait()
+
     def total(self, numbers: Array) -> Array:
         tensor = self._tensor(numbers)
-        self._dist.all_reduce(tensor, group=self._group)
+        self._run(self._dist.all_reduce, tensor)
         return np.asarray(tensor.cpu().numpy())
 
     def broadcast(self, data: Array, root: int) -> Array:
         tensor = self._tensor(data)
-        self._dist.broadcast(tensor, root, group=self._group)
+        self._run(self._dist.broadcast, tensor, root)
         return np.asarray(tensor.cpu().numpy())
 
     def gather(self, data: Array, counts: Sequence[int]) -> Array:
         # all_gather takes parts of one size only.
         own = self._tensor(np.pad(data, (0, max(counts) - len(data))))
         parts = [self._torch.empty_like(own) for _ in counts]
-        self._dist.all_gather(parts, own, group=self._group)
+        self._run(self._dist.all_gather, parts, own)
         return np.concatenate([part[:n].cpu().numpy() for part, n in zip(parts, counts)])

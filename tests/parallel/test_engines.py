@@ -125,6 +125,7 @@ def test_a_group_that_the_program_makes_is_joined(sandbox):
         assert sc.parallel.gather(first).tolist() == [first] * 2
         assert sc.parallel.mean(torch.tensor(float(sc.rank))) == 0.5
         assert dist.group.WORLD is group
+        del group  # Or its threads would outlive the interpreter.
         dist.destroy_process_group()
     """
     launchers.python(sandbox, "torchrun", 2, code, DDE_BACKEND=BACKEND)
