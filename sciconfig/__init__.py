@@ -5,7 +5,9 @@ Importing it loads no framework, writes no file and prints nothing: each name lo
 
 import os as _os
 
-from sciconfig import _lazy, config
+from sciconfig import config
+from sciconfig._hardware import ranks as _ranks
+from sciconfig._util import lazy as _lazy
 from sciconfig._version import __version__ as __version__
 from sciconfig.errors import (
     BackendUnavailableError,
@@ -21,14 +23,20 @@ if TYPE_CHECKING:
     from sciconfig import backend as backend
     from sciconfig import kernels as kernels
     from sciconfig import parallel as parallel
-    from sciconfig._child import to_environ
-    from sciconfig._describe import describe
-    from sciconfig._devices import Device, coerce_accelerator_devices, coerce_devices, list_devices
-    from sciconfig._real import Real
-    from sciconfig._record import record
-    from sciconfig._rng import jax_key, rng
-    from sciconfig._rng_state import get_rng_state, set_rng_state
-    from sciconfig._setters import configure, override, set_defaults
+    from sciconfig._api.child import to_environ
+    from sciconfig._api.description import describe
+    from sciconfig._api.devices import (
+        Device,
+        coerce_accelerator_devices,
+        coerce_devices,
+        list_devices,
+    )
+    from sciconfig._api.flags import ArgumentParser, add_arguments, configure_from_args
+    from sciconfig._api.floats import Real
+    from sciconfig._api.results import record
+    from sciconfig._api.rng_state import get_rng_state, set_rng_state
+    from sciconfig._api.setters import configure, override, set_defaults
+    from sciconfig._runtime.streams import jax_key, rng
     from sciconfig._transforms import (
         grad,
         hessian,
@@ -66,7 +74,6 @@ if TYPE_CHECKING:
     from sciconfig.config import real as real
     from sciconfig.config import world_size as world_size
     from sciconfig.config import xla_jit as xla_jit
-    from sciconfig.integrations.argparse import ArgumentParser, add_arguments, configure_from_args
 
 # The live attributes are left out: a star import would freeze them, and load the backend.
 __all__ = [
@@ -120,15 +127,16 @@ __all__ = [
 
 _lazy.install(
     __name__,
+    "sciconfig._api.live",
     {
-        "_setters": ("configure", "override", "set_defaults"),
-        "_real": ("Real",),
-        "_rng": ("jax_key", "rng"),
-        "_rng_state": ("get_rng_state", "set_rng_state"),
-        "_describe": ("describe",),
-        "_child": ("to_environ",),
-        "_record": ("record",),
-        "_transforms": (
+        "sciconfig._api.setters": ("configure", "override", "set_defaults"),
+        "sciconfig._api.floats": ("Real",),
+        "sciconfig._runtime.streams": ("jax_key", "rng"),
+        "sciconfig._api.rng_state": ("get_rng_state", "set_rng_state"),
+        "sciconfig._api.description": ("describe",),
+        "sciconfig._api.child": ("to_environ",),
+        "sciconfig._api.results": ("record",),
+        "sciconfig._transforms": (
             "grad",
             "hessian",
             "jacobian",
@@ -139,14 +147,30 @@ _lazy.install(
             "value_and_grad",
             "vjp",
         ),
-        "_devices": ("Device", "coerce_accelerator_devices", "coerce_devices", "list_devices"),
-        "integrations.argparse": ("ArgumentParser", "add_arguments", "configure_from_args"),
-        "config": tuple(config.__all__),
-        **{name: (name,) for name in ("backend", "integrations", "kernels", "parallel")},
+        "sciconfig._api.devices": (
+            "Device",
+            "coerce_accelerator_devices",
+            "coerce_devices",
+            "list_devices",
+        ),
+        "sciconfig._api.flags": ("ArgumentParser", "add_arguments", "configure_from_args"),
+        "sciconfig.config": tuple(config.__all__),
+        **{
+            f"{__name__}.{name}": (name,)
+            for name in ("backend", "integrations", "kernels", "parallel")
+        },
     },
 )
 
-if any(map(_os.environ.get, ("RANK", "HOROVOD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"))):
-    from sciconfig._core.launcher import watch_from_import as _watch
 
-    _watch()
+def _parallel_hooks() -> "_ranks.Hooks":
+    from sciconfig.parallel import _hooks
+
+    return _hooks
+
+
+_ranks.hooks = _parallel_hooks
+if any(map(_os.environ.get, ("RANK", "HOROVOD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"))):
+    from sciconfig.parallel._hooks import on_import as _on_import
+
+    _on_import()

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from sciconfig import _lazy
+from sciconfig._util import lazy as _lazy
 
 TYPE_CHECKING = False  # As typing's, without the cost of importing it.
 if TYPE_CHECKING:
     from typing import Any
 
-    from sciconfig._real import Real
-    from sciconfig._setters import (
+    from sciconfig._api.floats import Real
+    from sciconfig._api.setters import (
         default_float,
         disable_xla_jit,
         enable_xla_jit,
@@ -53,4 +53,4 @@ __all__ = [
     "set_visible_devices",
 ]
 
-_lazy.install(__name__, {"_setters": tuple(__all__)})
+_lazy.install(__name__, "sciconfig._api.live", {"sciconfig._api.setters": tuple(__all__)})

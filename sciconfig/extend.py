@@ -1,6 +1,8 @@
 """All that a backend in another package needs. Importing it loads no framework."""
 
-from sciconfig._core.protocol import (
+from sciconfig._backends.contract.kernels import KernelSupport
+from sciconfig._backends.contract.primitives import DTYPES, Primitives
+from sciconfig._backends.contract.settings import (
     BackendSpec,
     Control,
     Controls,
@@ -9,17 +11,15 @@ from sciconfig._core.protocol import (
     Targets,
     Undo,
 )
-from sciconfig.backend._common_controls import AtStart, Blas, Mask
-from sciconfig.backend._interface import (
+from sciconfig._backends.contract.transforms import (
     Differentiable,
     JitOptions,
     Pullback,
     Traceable,
     Transforms,
 )
-from sciconfig.backend._kernel_support import KernelSupport
-from sciconfig.backend._ops.primitives import DTYPES, Primitives
-from sciconfig.backend._taped import Tape
+from sciconfig._backends.shared.controls import AtStart, Blas, Mask
+from sciconfig._backends.shared.tape import Tape
 
 __all__ = [
     "DTYPES",

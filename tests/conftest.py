@@ -58,8 +58,11 @@ def fresh(sandbox, monkeypatch):
 
     It costs no process, so it suits tests of sources and parsers that come by the hundred.
     """
-    from sciconfig._core import environment, launcher, messages, randomness
-    from sciconfig._core.runtime import Runtime, runtime
+    from sciconfig._hardware import launcher
+    from sciconfig._runtime import randomness
+    from sciconfig._runtime.state import Runtime, runtime
+    from sciconfig._settings import environment
+    from sciconfig._util import messages
 
     before, state = dict(os.environ), dict(vars(runtime))
     for name in before.keys() - sandbox.environ().keys():
@@ -70,7 +73,7 @@ def fresh(sandbox, monkeypatch):
     monkeypatch.setattr(messages, "_warned", set())
     monkeypatch.setattr(launcher, "_launch", launcher.Launch())
     monkeypatch.setattr(randomness, "streams", randomness.Streams(None))
-    monkeypatch.setattr("sciconfig.backend._numpy.precision._name", "float32")
+    monkeypatch.setattr("sciconfig._backends.numpy.precision._name", "float32")
     # Hot paths hold on to the one look-up table, so it is emptied and not replaced.
     vars(runtime).update(vars(Runtime()), current=runtime.current)
     runtime.current.clear()

@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import ROOT
 
-from sciconfig import _record
+from sciconfig._api import results
 from sciconfig.integrations.pytest_plugin import _isolated
 
 SCRIPT = ROOT / "examples" / "solve.py"
@@ -73,9 +73,9 @@ def test_flags_output_and_the_seed_variable(sandbox):
 
 @pytest.mark.backends("numpy")
 def test_it_records_what_it_prints(solve, capsys, monkeypatch):
-    monkeypatch.setattr(_record, "kept", {})
+    monkeypatch.setattr(results, "kept", {})
     result = solve(capsys, "--steps", "2")
-    recorded = {name: value.array for name, (value,) in _record.kept.items()}
+    recorded = {name: value.array for name, (value,) in results.kept.items()}
     assert recorded == {key: result[key] for key in ("first_loss", "final_loss", "error")}
 
 

@@ -14,14 +14,15 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from sciconfig._api.flags import flag_entries
+from sciconfig._backends import registry
 from sciconfig._cli import differences, output, records, script
 from sciconfig._cli.output import Cell, Printer, Styled, text_of
 from sciconfig._cli.records import Record
-from sciconfig._core import launcher, registry
-from sciconfig._core.entries import Entry, Level
-from sciconfig._core.sources import Sources
+from sciconfig._hardware import launcher
+from sciconfig._settings.entries import Entry, Level
+from sciconfig._settings.sources import Sources
 from sciconfig.errors import ConfigError, InvalidValueError, UnsupportedError
-from sciconfig.integrations.argparse import flag_entries
 
 _LINES_OF_A_FAILURE = 20
 

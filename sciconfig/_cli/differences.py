@@ -7,8 +7,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from sciconfig._api.results import EXACT, Value, Values, coarsest
 from sciconfig._cli.output import Cell, Printer, Styled
-from sciconfig._record import EXACT, Value, Values, coarsest
 
 #: Half of the type's digits: the square root of its epsilon, to one figure.
 TOLERANCES = {"float64": 1e-8, "float32": 3e-4, "float16": 3e-2, "bfloat16": 9e-2, EXACT: 0.0}

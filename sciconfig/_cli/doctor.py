@@ -12,18 +12,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from sciconfig import _describe
+from sciconfig._api import description
+from sciconfig._backends import registry
+from sciconfig._backends.contract.settings import BackendSpec
 from sciconfig._cli import output, probe
 from sciconfig._cli.output import Cell, Printer, Styled, text_of
-from sciconfig._core import files, launcher, registry
-from sciconfig._core.choice import DETECTED
-from sciconfig._core.entries import Entry, Level
-from sciconfig._core.imports import is_installed
-from sciconfig._core.messages import blame
-from sciconfig._core.protocol import BackendSpec
-from sciconfig._core.runtime import runtime
-from sciconfig._core.settings import SETTINGS
-from sciconfig._core.sources import FILE_VARIABLE, Sources, read_variables
+from sciconfig._hardware import launcher
+from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.state import runtime
+from sciconfig._settings import backend_names, files
+from sciconfig._settings.entries import Entry, Level
+from sciconfig._settings.sources import FILE_VARIABLE, Sources, read_variables
+from sciconfig._settings.table import SETTINGS
+from sciconfig._util.imports import is_installed
+from sciconfig._util.messages import blame
 from sciconfig._version import __version__
 from sciconfig.errors import ConfigError
 
@@ -42,7 +44,7 @@ class _Examination:
         self.answers: dict[str, dict[str, Any]] = {}
         self.description: dict[str, Any] | None = None
         self.launch = launcher.Launch()
-        self.gpus = _describe.devices()
+        self.gpus = description.devices()
 
     @contextmanager
     def _noting(self) -> Iterator[None]:
@@ -82,7 +84,7 @@ class _Examination:
                 registry.require(self.active)
 
     def probe(self, everything: bool) -> None:
-        for name in registry.names() if everything else ():
+        for name in backend_names.names() if everything else ():
             self.specs[name] = None
             try:
                 self.specs[name] = registry.find(name)

@@ -14,15 +14,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from sciconfig._core import environment, registry
-from sciconfig._core.choice import DETECTED
-from sciconfig._core.entries import Entry, Level
-from sciconfig._core.imports import is_imported, when_imported
-from sciconfig._core.messages import warn_once
-from sciconfig._core.plan import Plan
-from sciconfig._core.protocol import BackendSpec
-from sciconfig._core.runtime import runtime
-from sciconfig._core.settings import SETTINGS
+from sciconfig._backends import registry
+from sciconfig._backends.contract.settings import BackendSpec
+from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.plan import Plan
+from sciconfig._runtime.state import runtime
+from sciconfig._settings import environment
+from sciconfig._settings.entries import Entry, Level
+from sciconfig._settings.table import SETTINGS
+from sciconfig._util.imports import is_imported, when_imported
+from sciconfig._util.messages import warn_once
 from sciconfig.errors import ConfigError
 
 #: These import their framework, and take some of its settings, so they must finish first.

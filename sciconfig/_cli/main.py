@@ -11,12 +11,12 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from sciconfig._api.flags import add_arguments
 from sciconfig._cli import output, script
-from sciconfig._core.messages import suggest
-from sciconfig._core.parsers import BOOLEANS, fold
+from sciconfig._settings.parsers import BOOLEANS, fold
+from sciconfig._util.messages import suggest
 from sciconfig._version import __version__
 from sciconfig.errors import ConfigError
-from sciconfig.integrations.argparse import add_arguments
 
 
 class _Parser(argparse.ArgumentParser):

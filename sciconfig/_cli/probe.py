@@ -10,9 +10,9 @@ import tempfile
 import warnings
 from typing import Any
 
-from sciconfig._core import registry
-from sciconfig._core.imports import is_imported
-from sciconfig._describe import describe
+from sciconfig._api.description import describe
+from sciconfig._backends import registry
+from sciconfig._util.imports import is_imported
 from sciconfig.errors import ConfigError, ConfigWarning
 
 TIMEOUT = 120

@@ -14,17 +14,18 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
-from sciconfig import _describe, _record
+from sciconfig._api import description, results
+from sciconfig._backends import registry
+from sciconfig._backends.contract.settings import BackendSpec
 from sciconfig._cli import output, records
 from sciconfig._cli.records import Record
-from sciconfig._core import launcher, registry
-from sciconfig._core.choice import DETECTED
-from sciconfig._core.entries import Entry, Level
-from sciconfig._core.imports import is_imported
-from sciconfig._core.protocol import BackendSpec
-from sciconfig._core.runtime import runtime
-from sciconfig._core.settings import SETTINGS
-from sciconfig._core.sources import Sources
+from sciconfig._hardware import launcher
+from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.state import runtime
+from sciconfig._settings.entries import Entry, Level
+from sciconfig._settings.sources import Sources
+from sciconfig._settings.table import SETTINGS
+from sciconfig._util.imports import is_imported
 from sciconfig._version import __version__
 
 #: Beside the frameworks, the packages whose version can change a result.
@@ -53,7 +54,7 @@ def _versions() -> dict[str, str]:
 
 
 def _hardware() -> dict[str, Any]:
-    gpus = _describe.devices()
+    gpus = description.devices()
     return {
         "system": platform.system(),
         "machine": platform.machine(),
@@ -74,7 +75,7 @@ def _processor() -> str:
 def _settings(spec: BackendSpec, entries: dict[str, Entry]) -> dict[str, Any]:
     """As ``describe`` has them, but without loading a backend for the record's sake."""
     if runtime.loaded:
-        described: dict[str, Any] = _describe.describe()["settings"]
+        described: dict[str, Any] = description.describe()["settings"]
         return described
     settings = {}
     for name, row in SETTINGS.items():
@@ -112,7 +113,7 @@ class Recorder:
             started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         )
         self._saved: tuple[int | None, int] = (None, 0)
-        _record.kept = self._base.values
+        results.kept = self._base.values
         if self._path:
             # Now, to find a bad path before the run, and to keep the seed of one that crashes.
             self.save(None)

@@ -8,10 +8,11 @@ import os
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sciconfig._core import documents, saving
-from sciconfig._core.files import RECORD_KEY, RECORD_VERSION
-from sciconfig._core.messages import show
-from sciconfig._record import EXACT, PRECISIONS, Value, Values
+from sciconfig._api.results import EXACT, PRECISIONS, Value, Values
+from sciconfig._settings import documents
+from sciconfig._settings.files import RECORD_KEY, RECORD_VERSION
+from sciconfig._util.atomic import write_atomically
+from sciconfig._util.messages import show
 from sciconfig.errors import ConfigError, InvalidValueError
 
 _NOT_FINITE = ("nan", "inf", "-inf")
@@ -98,7 +99,7 @@ def may_replace(path: str) -> bool:
 
 def write(path: str, record: Record) -> None:
     try:
-        saving.write_atomically(path, dumps(record).encode())
+        write_atomically(path, dumps(record).encode())
     except OSError as error:
         raise ConfigError(
             f"The record cannot be written to {path}: {error.strerror}. "

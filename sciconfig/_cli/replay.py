@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from sciconfig._cli import differences, output
 from sciconfig._cli.output import Printer, Styled, text_of
 from sciconfig._cli.records import Record
-from sciconfig._core.entries import Entry, Level, drawn_seed
-from sciconfig._core.sources import Sources, read_variables
+from sciconfig._settings.entries import Entry, Level, drawn_seed
+from sciconfig._settings.sources import Sources, read_variables
 from sciconfig.errors import InvalidValueError
 
 

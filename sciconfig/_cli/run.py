@@ -9,18 +9,19 @@ import shlex
 import sys
 from contextlib import suppress
 
+from sciconfig._api.flags import flag_entries
+from sciconfig._backends import registry
 from sciconfig._cli import early, output, records, replay, script
 from sciconfig._cli.recorder import Recorder
 from sciconfig._cli.records import Record
-from sciconfig._core import launcher, registry
-from sciconfig._core.choice import DETECTED
-from sciconfig._core.entries import Entry, drawn_seed
-from sciconfig._core.messages import blame
-from sciconfig._core.runtime import runtime
-from sciconfig._core.settings import SETTINGS
-from sciconfig._core.sources import Sources
+from sciconfig._hardware import launcher
+from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.state import runtime
+from sciconfig._settings.entries import Entry, drawn_seed
+from sciconfig._settings.sources import Sources
+from sciconfig._settings.table import SETTINGS
+from sciconfig._util.messages import blame
 from sciconfig.errors import ConfigError, InvalidValueError, UnsupportedError
-from sciconfig.integrations.argparse import flag_entries
 
 
 def _check_options(args: argparse.Namespace) -> None:

@@ -6,11 +6,12 @@ import argparse
 import os
 import sys
 
+from sciconfig._backends import registry
 from sciconfig._cli import output
-from sciconfig._core import files, registry, saving
-from sciconfig._core.entries import Entry, Level
-from sciconfig._core.imports import is_installed
-from sciconfig._core.runtime import runtime
+from sciconfig._runtime.state import runtime
+from sciconfig._settings import files, saving
+from sciconfig._settings.entries import Entry, Level
+from sciconfig._util.imports import is_installed
 from sciconfig.errors import ConfigError
 
 

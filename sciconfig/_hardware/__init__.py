@@ -1,1 +1,1 @@
-"""The device and memory grammars, and the cards that exist. Nothing here starts a device."""
+"""Cards, masks, memory and launchers. Nothing here starts a device."""

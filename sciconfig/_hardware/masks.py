@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple, Optional
 
-from sciconfig._core import environment
 from sciconfig._hardware import discovery
 from sciconfig._hardware.discovery import Card
-from sciconfig._hardware.grammar import auto_count
+from sciconfig._settings import device_grammar, environment
+from sciconfig._settings.device_grammar import auto_count
 from sciconfig.errors import BackendUnavailableError, InvalidValueError, UnsupportedError
 
 CUDA = "CUDA_VISIBLE_DEVICES"
@@ -174,3 +174,6 @@ def shown(get: Lookup = os.environ.get) -> tuple[str, ...] | None:
 def gpu_shows(get: Lookup = os.environ.get) -> bool:
     entries = shown(get)
     return get(CUDA) not in ("", "-1") if entries is None else bool(entries)
+
+
+device_grammar.describe_cards = Visible.summary_if_known

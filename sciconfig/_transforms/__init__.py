@@ -3,7 +3,7 @@
 from sciconfig._transforms.compiler import jit
 from sciconfig._transforms.gradients import grad, jvp, value_and_grad, vjp
 from sciconfig._transforms.pointwise import hessian, jacobian, laplacian
-from sciconfig._transforms.trees import tree_map
+from sciconfig._util.trees import tree_map
 
 __all__ = [
     "grad",

@@ -5,16 +5,23 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-from sciconfig._core.runtime import runtime
+from sciconfig._runtime.state import runtime
+from sciconfig._util.imports import LateModule
 
 if TYPE_CHECKING:
-    from sciconfig.backend._interface import JitOptions, Transforms
+    from sciconfig._backends.contract.transforms import JitOptions, Transforms
+    from sciconfig._ops import api as ops
+else:
+    # Decorating a function must not import NumPy, which reads its thread limits once.
+    ops = LateModule("sciconfig._ops.api")
+
+__all__ = ["has_compiler", "is_traced", "jit_options", "operands", "ops", "transforms"]
 
 
 @functools.cache
 def transforms() -> Transforms:
     """The backend's derivatives and compiler. The first call loads it."""
-    from sciconfig.backend._interface import Transforms
+    from sciconfig._backends.contract.transforms import Transforms
 
     _keep_freed_memory()
     return Transforms(runtime.load().module("transforms"))
@@ -31,13 +38,13 @@ def _keep_freed_memory() -> None:
 def operands() -> Any:
     """The conversions that the ops use. The first call loads the backend."""
     runtime.load()
-    from sciconfig.backend._ops import operands
+    from sciconfig._ops import operands
 
     return operands
 
 
 def jit_options() -> JitOptions:
-    from sciconfig.backend._interface import JitOptions
+    from sciconfig._backends.contract.transforms import JitOptions
 
     runtime.load()
     mixed = runtime.current["default_float"] == "mixed"

@@ -7,9 +7,9 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from sciconfig._core.messages import show
 from sciconfig._transforms import active
-from sciconfig._transforms.trees import Structure, flatten, unflatten
+from sciconfig._util.messages import show
+from sciconfig._util.trees import Structure, flatten, unflatten
 from sciconfig.errors import InvalidValueError
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -62,20 +62,20 @@ def within(chosen: Sequence[int], count: int, what: str, things: str) -> list[in
 
 def split(tree: Any, convert: Callable[[Any], Any] | None = None) -> tuple[list[Any], Frame]:
     """A tree's tensors, arrays and floats, as tensors, and all the rest of it."""
-    return sort(*flatten(tree), convert)
+    return split_leaves(*flatten(tree), convert)
 
 
-def sort(
+def split_leaves(
     leaves: list[Any], structure: Structure, convert: Callable[[Any], Any] | None = None
 ) -> tuple[list[Any], Frame]:
     """``split`` for a flattened tree. If all leaves are tensors, it returns that same list."""
     operands = active.operands()
-    known = operands.known
-    if known.issuperset(map(type, leaves)):
+    tensor_types = operands.tensor_types
+    if tensor_types.issuperset(map(type, leaves)):
         return leaves, (structure, ())
     tensors, others = [], []
     for i, leaf in enumerate(leaves):
-        if type(leaf) in known:
+        if type(leaf) in tensor_types:
             tensors.append(leaf)
         elif operands.is_data(leaf):
             tensors.append((convert or operands.tensor)(leaf))

@@ -6,9 +6,7 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sciconfig._core.messages import show, warn
-from sciconfig._core.runtime import runtime
-from sciconfig._core.tracing import state
+from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import (
     Frame,
@@ -17,10 +15,12 @@ from sciconfig._transforms.arguments import (
     name_of,
     named_after,
     positions,
-    sort,
     split,
+    split_leaves,
 )
-from sciconfig._transforms.trees import flatten
+from sciconfig._util.messages import show, warn
+from sciconfig._util.tracing import state
+from sciconfig._util.trees import flatten
 from sciconfig.errors import InvalidValueError
 
 #: The number of traces of one function at which it warns.
@@ -199,16 +199,16 @@ def jit(f: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Call
             args = (*args, _Keywords(kwargs))
         leaves, structure = flatten(args)
         if not state.depth:
-            tensors, frame = sort(leaves, structure, _argument)
+            tensors, frame = split_leaves(leaves, structure, _argument)
             compiled = cache.find(frame)
             if compiled is not None:
                 return join(*compiled(tensors))
         else:
-            tensors, frame = sort(leaves, structure, _inner_argument)
+            tensors, frame = split_leaves(leaves, structure, _inner_argument)
         # Inside another jit, or with nothing to compile, f only gets and gives tensors.
         result = cache.run(args if tensors is leaves else join(tensors, frame))
         leaves, structure = flatten(result)
-        tensors, frame = sort(leaves, structure)
+        tensors, frame = split_leaves(leaves, structure)
         return result if tensors is leaves else join(tensors, frame)
 
     return jitted

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sciconfig import backend as bkd
+from sciconfig._transforms.active import ops
 from sciconfig._transforms.gradients import Tensors, push_forward
 
 Field = Callable[[Any], Any]
@@ -13,11 +13,11 @@ Field = Callable[[Any], Any]
 
 def units(like: Any, columns: Sequence[int]) -> Tensors:
     """For each column, a matrix shaped like ``like`` with ones there and zeros elsewhere."""
-    width, ones = bkd.shape(like)[1], bkd.ones_like(like)
+    width, ones = ops.shape(like)[1], ops.ones_like(like)
     if width == 1:
         return [ones]
     rows = ([float(i == column) for i in range(width)] for column in columns)
-    return [ones * bkd.as_tensor(row, like.dtype) for row in rows]
+    return [ones * ops.as_tensor(row, like.dtype) for row in rows]
 
 
 def only(position: int, value: Any, count: int) -> Tensors:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sciconfig import backend as bkd
-from sciconfig._core.messages import show
 from sciconfig._transforms import active
+from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import (
     check_callable,
     join,
@@ -17,7 +16,8 @@ from sciconfig._transforms.arguments import (
     split,
     within,
 )
-from sciconfig._transforms.trees import Structure, flatten, leaves_like, unflatten
+from sciconfig._util.messages import show
+from sciconfig._util.trees import Structure, flatten, leaves_like, unflatten
 from sciconfig.errors import InvalidValueError
 
 Tensors = list[Any]
@@ -25,13 +25,13 @@ Tensors = list[Any]
 
 def filled(derivatives: Sequence[Any], likes: Tensors) -> Tensors:
     """The derivatives, with zeros where a backend found no dependence."""
-    return [bkd.zeros_like(x) if g is None else g for g, x in zip(derivatives, likes)]
+    return [ops.zeros_like(x) if g is None else g for g, x in zip(derivatives, likes)]
 
 
 def transposed(pullback: Callable[[Tensors], Any], ys: Tensors, xs: Tensors) -> Any:
     """The pushforward that belongs to a pullback, which is linear in its cotangents."""
     _, _, push = active.transforms().vjp(
-        lambda us: (filled(pullback(us), xs), []), [bkd.zeros_like(y) for y in ys]
+        lambda us: (filled(pullback(us), xs), []), [ops.zeros_like(y) for y in ys]
     )
     return lambda vs: filled(push(vs), ys)
 
@@ -55,7 +55,7 @@ def push_forward(
 def _inputs(tree: Any, transform: str) -> tuple[Tensors, Structure]:
     operands = active.operands()
     leaves, structure = flatten(tree)
-    xs = [bkd.as_real(x) if type(x) is int else operands.tensor(x) for x in leaves]
+    xs = [ops.as_real(x) if type(x) is int else operands.tensor(x) for x in leaves]
     for x in xs:
         if operands.dtype_of(x) not in operands.FLOATS:
             raise InvalidValueError(
@@ -70,7 +70,7 @@ def _matching(model: Any, given: Any, what: str) -> Tensors:
     operands, found = active.operands(), []
     for x, leaf in zip(flatten(model)[0], leaves_like(model, given, what)):
         v = operands.tensor(leaf, operands.dtype_of(x))
-        wanted, got = bkd.shape(x), bkd.shape(v)
+        wanted, got = ops.shape(x), ops.shape(v)
         if len(wanted) != len(got) or any(
             a != b and None not in (a, b) for a, b in zip(wanted, got)
         ):
@@ -125,7 +125,7 @@ def _scalar(value: Any, f: object) -> Any:
     y = operands.inexact(value)
     if len(y.shape):
         raise InvalidValueError(
-            f"grad needs a scalar, but {name_of(f)} gave shape {bkd.shape(y)}. Reduce it with "
+            f"grad needs a scalar, but {name_of(f)} gave shape {ops.shape(y)}. Reduce it with "
             "reduce_sum or reduce_mean, or use jacobian."
         )
     return y
@@ -161,7 +161,7 @@ def value_and_grad(
             frames.append(frame)
             return [_scalar(value[0], f)], aux
 
-        (y,), aux, grads = active.transforms().value_and_grad(flat, xs, bkd.ones_like)
+        (y,), aux, grads = active.transforms().value_and_grad(flat, xs, ops.ones_like)
         slopes = unflatten(structure, filled(grads, xs))
         return (y, join(aux, frames[-1])) if has_aux else y, slopes if several else slopes[0]
 

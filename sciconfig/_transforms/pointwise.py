@@ -11,13 +11,13 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Optional, Union
 
-from sciconfig import backend as bkd
-from sciconfig._core.messages import show, suggest
-from sciconfig._core.runtime import runtime
+from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, name_of, positions, within
 from sciconfig._transforms.directions import Field, along, only, units
 from sciconfig._transforms.gradients import Tensors, filled
+from sciconfig._util.messages import show, suggest
 from sciconfig.errors import InvalidValueError
 
 Dims = Optional[Union[int, Sequence[int]]]
@@ -30,14 +30,14 @@ _MODES = ("reverse", "forward")
 def _picked(x: Any, dims: list[int]) -> Any:
     """The entries ``dims`` of the last axis."""
     if dims == list(range(dims[0], dims[-1] + 1)):
-        return x if len(dims) == bkd.shape(x)[-1] else x[..., dims[0] : dims[-1] + 1]
-    return bkd.stack([x[..., i] for i in dims], -1)
+        return x if len(dims) == ops.shape(x)[-1] else x[..., dims[0] : dims[-1] + 1]
+    return ops.stack([x[..., i] for i in dims], -1)
 
 
 def _gradients(f: Field, x: Any) -> Tensors:
     """The gradient ``(N, d)`` of each output."""
     (y,), _, pullback = active.transforms().vjp(lambda xs: ([f(xs[0])], []), [x])
-    return [filled(pullback([unit]), [x])[0] for unit in units(y, range(bkd.shape(y)[1]))]
+    return [filled(pullback([unit]), [x])[0] for unit in units(y, range(ops.shape(y)[1]))]
 
 
 def _hessian_rows(f: Field, x: Any, dims: list[int]) -> list[Tensors]:
@@ -53,19 +53,19 @@ def _hessian_rows(f: Field, x: Any, dims: list[int]) -> list[Tensors]:
 
 
 def reverse_jacobian(f: Field, x: Any, dims: list[int]) -> Any:
-    return _picked(bkd.stack(_gradients(f, x), 1), dims)
+    return _picked(ops.stack(_gradients(f, x), 1), dims)
 
 
 def forward_jacobian(f: Field, x: Any, dims: list[int]) -> Any:
-    return bkd.stack(along(f, x, dims), 2)
+    return ops.stack(along(f, x, dims), 2)
 
 
 def reverse_hessian(f: Field, x: Any, dims: list[int]) -> Any:
-    return _picked(bkd.stack([bkd.stack(rows, 1) for rows in _hessian_rows(f, x, dims)], 1), dims)
+    return _picked(ops.stack([ops.stack(rows, 1) for rows in _hessian_rows(f, x, dims)], 1), dims)
 
 
 def forward_hessian(f: Field, x: Any, dims: list[int]) -> Any:
-    return bkd.stack(along(lambda x: forward_jacobian(f, x, dims), x, dims), 3)
+    return ops.stack(along(lambda x: forward_jacobian(f, x, dims), x, dims), 3)
 
 
 def reverse_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
@@ -73,7 +73,7 @@ def reverse_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
         functools.reduce(operator.add, [row[:, i : i + 1] for i, row in zip(dims, rows)])
         for rows in _hessian_rows(f, x, dims)
     ]
-    return sums[0] if len(sums) == 1 else bkd.concat(sums, 1)
+    return sums[0] if len(sums) == 1 else ops.concat(sums, 1)
 
 
 def forward_laplacian(f: _Checked, x: Any, dims: list[int]) -> Any:
@@ -94,7 +94,7 @@ class _Checked:
         with active.transforms().nestable():
             value = self.f(x)
         y = operands.inexact(value) if operands.is_data(value) else None
-        rows, shape = bkd.shape(x)[0], [] if y is None else bkd.shape(y)
+        rows, shape = ops.shape(x)[0], [] if y is None else ops.shape(y)
         if (
             len(shape) < 2
             or not all(shape[1:])
@@ -103,18 +103,18 @@ class _Checked:
             raise InvalidValueError(
                 f"{self.transform} needs a function that maps points (N, d) to (N, m), but "
                 f"{name_of(self.f)} gave {show(value) if y is None else f'shape {shape}'} for "
-                f"points of shape {bkd.shape(x)}. Return one row for each point: slice with "
+                f"points of shape {ops.shape(x)}. Return one row for each point: slice with "
                 "x[:, 0:1], reduce with keepdims=True, and join outputs with concat."
             )
         self.trailing = shape[1:]
-        return y if len(shape) == 2 else bkd.reshape(y, (-1, math.prod(self.trailing)))
+        return y if len(shape) == 2 else ops.reshape(y, (-1, math.prod(self.trailing)))
 
 
 def _empty(name: str, y: Any, dims: list[int]) -> Any:
     """The result for no points, as on a rank whose share is empty. Not every rule takes them."""
-    y = bkd.stop_gradient(y)
+    y = ops.stop_gradient(y)
     for _ in range({"laplacian": 0, "jacobian": 1, "hessian": 2}[name]):
-        y = bkd.stack([y] * len(dims), -1)
+        y = ops.stack([y] * len(dims), -1)
     return y
 
 
@@ -131,7 +131,7 @@ def _pointwise(name: str, f: Field, dims: Dims, mode: str | None, **methods: Met
 
     def derivative(x: Any) -> Any:
         x = active.operands().inexact(x)
-        shape = bkd.shape(x)
+        shape = ops.shape(x)
         if len(shape) != 2 or not shape[1]:
             raise InvalidValueError(
                 f"{name} takes points of shape (N, d), but got shape {shape}. Give each point a "
@@ -147,7 +147,7 @@ def _pointwise(name: str, f: Field, dims: Dims, mode: str | None, **methods: Met
         )
         if len(checked.trailing) == 1:
             return result
-        return bkd.reshape(result, (-1, *checked.trailing, *bkd.shape(result)[2:]))
+        return ops.reshape(result, (-1, *checked.trailing, *ops.shape(result)[2:]))
 
     derivative.__name__ = f"{name}({name_of(f)})"
     return derivative

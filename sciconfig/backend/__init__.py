@@ -9,16 +9,16 @@ from __future__ import annotations
 import builtins
 from typing import TYPE_CHECKING, Any
 
-from sciconfig._core.messages import suggest
-from sciconfig._core.runtime import runtime
-from sciconfig._core.selection import (
+from sciconfig._api.selection import (
     available_backends,
     get_preferred_backend,
     set_default_backend,
 )
+from sciconfig._runtime.state import runtime
+from sciconfig._util.messages import suggest
 
 if TYPE_CHECKING:
-    from sciconfig.backend._ops.api import *  # noqa: F403
+    from sciconfig._ops.api import *  # noqa: F403
 
 backend_name: str
 #: The framework's module.
@@ -68,7 +68,7 @@ def is_enabled(api: str) -> builtins.bool:
 
 def _bind() -> None:
     handle = runtime.load().handle
-    from sciconfig.backend._ops import api, operands
+    from sciconfig._ops import api, operands
 
     native = operands.native
     globals().update(

@@ -15,7 +15,7 @@ import pytest
 from sciconfig.errors import ConfigError, InvalidValueError, TooLateError
 
 if TYPE_CHECKING:
-    from sciconfig._core.entries import Stated
+    from sciconfig._settings.entries import Stated
 
 _FLAG = "--sciconfig-backend"
 _MARKER = "backends(*names): skip the test unless sciconfig's backend is one of these"
@@ -42,8 +42,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def _choose(config: pytest.Config, name: str | None) -> None:
     if name is None:
         return
-    from sciconfig._core.entries import Entry, Level
-    from sciconfig._core.runtime import runtime
+    from sciconfig._runtime.state import runtime
+    from sciconfig._settings.entries import Entry, Level
 
     try:
         entry = Entry("backend", name, Level.FLAG, _FLAG, _FLAG).parsed()
@@ -71,9 +71,9 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     marker = item.get_closest_marker("backends")
     if marker is None:
         return
-    from sciconfig._core import registry
-    from sciconfig._core.messages import blame
-    from sciconfig._core.selection import get_preferred_backend
+    from sciconfig._api.selection import get_preferred_backend
+    from sciconfig._backends import registry
+    from sciconfig._util.messages import blame
 
     try:
         names = []
@@ -92,7 +92,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 
 def _go_back(before: Stated, names: Collection[str]) -> None:
-    from sciconfig._core.runtime import runtime
+    from sciconfig._runtime.state import runtime
 
     wanted = {key: entry for key, entry in runtime.stated.items() if key[1] not in names}
     wanted.update({key: entry for key, entry in before.items() if key[1] in names})
@@ -101,9 +101,9 @@ def _go_back(before: Stated, names: Collection[str]) -> None:
 
 
 def _restore(before: Stated) -> None:
-    from sciconfig._core.messages import warn
-    from sciconfig._core.runtime import runtime
-    from sciconfig._core.settings import SETTINGS
+    from sciconfig._runtime.state import runtime
+    from sciconfig._settings.table import SETTINGS
+    from sciconfig._util.messages import warn
 
     # Each with a deadline goes by itself, so that one that is too late holds back no other.
     groups = [[name] for name, row in SETTINGS.items() if row.deadline]
@@ -121,8 +121,8 @@ def _restore(before: Stated) -> None:
 
 @contextmanager
 def _isolated() -> Iterator[None]:
-    from sciconfig._core import randomness
-    from sciconfig._core.runtime import runtime
+    from sciconfig._runtime import randomness
+    from sciconfig._runtime.state import runtime
 
     # Not an override, which would refuse the writes of every thread that the test starts.
     restore_generators, before = randomness.snapshot(runtime.load()), runtime.stated

@@ -9,7 +9,7 @@ from contextlib import suppress
 from inspect import Parameter
 from typing import Any, NamedTuple
 
-from sciconfig._core.messages import show, suggest
+from sciconfig._util.messages import show, suggest
 from sciconfig.errors import InvalidValueError
 
 Values = tuple[Any, ...]

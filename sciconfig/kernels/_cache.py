@@ -9,8 +9,8 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from sciconfig._core.messages import show, suggest, warn
-from sciconfig._core.runtime import runtime
+from sciconfig._runtime.state import runtime
+from sciconfig._util.messages import show, suggest, warn
 from sciconfig.errors import InvalidValueError
 
 #: A cache thrashes when it evicts this many kernels within this many calls.

@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
-from sciconfig._core.runtime import runtime
-from sciconfig._core.trees import flatten, tree_map
+from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._util.trees import flatten, tree_map
 from sciconfig.kernels import _keys
 from sciconfig.kernels._support import support
 

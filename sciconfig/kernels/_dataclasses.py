@@ -6,7 +6,7 @@ import copy
 import dataclasses
 from typing import Any
 
-from sciconfig._core.trees import tree_map
+from sciconfig._util.trees import tree_map
 
 
 def is_instance(value: Any) -> bool:

@@ -7,8 +7,8 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
-from sciconfig._core.messages import show
-from sciconfig._core.runtime import runtime
+from sciconfig._runtime.state import runtime
+from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 from sciconfig.kernels._arguments import Parameters
 from sciconfig.kernels._dispatch import DECLINED, METHOD_MARK, Dispatcher, ShapeFn

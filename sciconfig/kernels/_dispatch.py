@@ -6,10 +6,10 @@ import inspect
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from sciconfig._core import tracing
-from sciconfig._core.messages import log, show
-from sciconfig._core.runtime import runtime
+from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._util import tracing
+from sciconfig._util.messages import log, show
 from sciconfig.errors import InvalidValueError
 from sciconfig.kernels import _compiled, _factories, _keys
 from sciconfig.kernels._arguments import Layout, Parameters, Values

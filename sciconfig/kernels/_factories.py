@@ -7,9 +7,10 @@ import importlib
 from collections.abc import Callable, Iterable
 from typing import Any, Union
 
-from sciconfig._core import registry
-from sciconfig._core.messages import blame, caller, show, warn_once
-from sciconfig._core.runtime import runtime
+from sciconfig._backends import registry
+from sciconfig._runtime.state import runtime
+from sciconfig._util.imports import entry_points
+from sciconfig._util.messages import blame, caller, show, warn_once
 from sciconfig.errors import InvalidValueError
 from sciconfig.kernels._cache import cache_of
 
@@ -75,7 +76,7 @@ def _installed() -> dict[tuple[str, str | None], list[str]]:
     found: dict[tuple[str, str | None], list[str]] = {}
     active = runtime.backend()
     endings = [f".{name}" for name in (active.name, *active.aliases)]
-    for point in registry.entry_points(ENTRY_POINT_GROUP):
+    for point in entry_points(ENTRY_POINT_GROUP):
         # A name may have a dot of its own. One for another backend is never asked for.
         ending = max((e for e in endings if point.name.lower().endswith(e)), key=len, default="")
         key = point.name[: len(point.name) - len(ending)], active.name if ending else None

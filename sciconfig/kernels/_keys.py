@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from sciconfig._core.trees import flatten
 from sciconfig._transforms import active
+from sciconfig._util.trees import flatten
 from sciconfig.kernels import _dataclasses
 from sciconfig.kernels._support import support
 

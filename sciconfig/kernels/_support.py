@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import importlib.util
 
-from sciconfig._core.runtime import runtime
-from sciconfig.backend._kernel_support import KernelSupport
-from sciconfig.backend._ops.primitives import adopt
+from sciconfig._backends.contract.kernels import KernelSupport
+from sciconfig._backends.contract.primitives import adopt
+from sciconfig._runtime.state import runtime
 
 
 @functools.cache

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sciconfig import backend as bkd
-from sciconfig._core.messages import show
-from sciconfig._core.runtime import runtime
-from sciconfig._core.trees import flatten, leaves_like, unflatten
+from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._util.messages import show
+from sciconfig._util.trees import flatten, leaves_like, unflatten
 from sciconfig.errors import ConfigError, InvalidValueError
 from sciconfig.kernels import _keys
 from sciconfig.kernels._dataclasses import closed, opened

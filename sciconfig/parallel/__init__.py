@@ -23,9 +23,9 @@ __all__ = ["barrier", "broadcast", "gather", "mean", "sample", "shard", "sum"]
 def _find(name: str) -> Any:
     """Late, since a rank imports this package for its fault hooks before NumPy may be loaded."""
     if name == "local_rank":
-        return import_module("sciconfig._core.launcher").current().local_rank
+        return import_module("sciconfig._hardware.launcher").current().local_rank
     if name == "engine":
-        return import_module("sciconfig._core.runtime").runtime.engine()
+        return import_module("sciconfig._runtime.state").runtime.engine()
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     home = "_rows" if name in ("sample", "shard") else "_collectives"

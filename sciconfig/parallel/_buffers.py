@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sciconfig._core.messages import show
-from sciconfig._core.runtime import runtime
-from sciconfig._core.trees import Structure
+from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._util.messages import show
+from sciconfig._util.trees import Structure
 from sciconfig.errors import InvalidValueError
 from sciconfig.parallel._agreement import Fact, Step
 from sciconfig.parallel._engine import Array
@@ -34,7 +34,9 @@ def to_host(leaf: Any, call: str) -> tuple[Array, str]:
     operands = active.operands()
     native = operands.native
     if type(leaf) is not np.ndarray:
-        if type(leaf) in operands.known or (native.is_tensor(leaf) and not native.is_sparse(leaf)):
+        if type(leaf) in operands.tensor_types or (
+            native.is_tensor(leaf) and not native.is_sparse(leaf)
+        ):
             x = operands.tensor(leaf)
             return np.asarray(native.to_numpy(x)), operands.dtype_of(x)
         if type(leaf) is float:

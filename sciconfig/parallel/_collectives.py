@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from sciconfig import _transforms
-from sciconfig._core import launcher, tracing
-from sciconfig._core.messages import show
-from sciconfig._core.runtime import runtime
-from sciconfig._core.trees import flatten, unflatten
+from sciconfig._hardware import launcher
+from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._util import tracing
+from sciconfig._util.messages import show
+from sciconfig._util.trees import flatten, unflatten
 from sciconfig.errors import ConfigError, InvalidValueError
 from sciconfig.parallel import _buffers, _job
 from sciconfig.parallel._agreement import Step
@@ -63,7 +64,7 @@ class _Call:
 
     def _unchanged(self, leaf: Any) -> Any:
         operands, is_gather = active.operands(), self.name == "gather"
-        if type(leaf) in operands.known and type(leaf) is not np.ndarray:
+        if type(leaf) in operands.tensor_types and type(leaf) is not np.ndarray:
             dtype = operands.dtype_of(leaf)
             is_same = _buffers.result_dtype(self.name, dtype) == dtype
             if is_same and not runtime.load().is_symbolic and not (is_gather and not leaf.ndim):

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._core.launcher import ENGINES, Launch
+from sciconfig._hardware.launcher import Launch
+from sciconfig._runtime.engines import ENGINES
 from sciconfig.errors import BackendUnavailableError
 
 Array = np.ndarray[Any, Any]

@@ -19,7 +19,7 @@ from importlib import import_module
 from types import TracebackType
 from typing import Any, NoReturn
 
-from sciconfig._core.launcher import WATCHED, Launch
+from sciconfig._hardware.launcher import WATCHED, Launch
 
 #: How long a failed rank may spend on exit handlers and on waiting for its threads.
 GRACE_SECONDS = 4

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._core.launcher import Launch
+from sciconfig._hardware.launcher import Launch
 from sciconfig.parallel._engine import Array, Engine, library
 from sciconfig.parallel._mpi import other_mpi
 

@@ -11,11 +11,11 @@ import secrets
 from contextlib import suppress
 from typing import Any
 
-from sciconfig._core import launcher
-from sciconfig._core.entries import Level
-from sciconfig._core.imports import is_installed
-from sciconfig._core.messages import caller, log
-from sciconfig._core.runtime import runtime
+from sciconfig._hardware import launcher
+from sciconfig._runtime.state import runtime
+from sciconfig._settings.entries import Level
+from sciconfig._util.imports import is_installed
+from sciconfig._util.messages import caller, log
 from sciconfig.errors import BackendUnavailableError, ConfigError, UnsupportedError
 from sciconfig.parallel import _torch
 from sciconfig.parallel._agreement import END, Fact, Step, compare, meet
@@ -181,7 +181,3 @@ def current() -> Job | None:
     """None in one process."""
     launch = launcher.current()
     return job(launch) if launch.size > 1 else None
-
-
-def on_load() -> None:
-    job(launcher.current()).on_load()

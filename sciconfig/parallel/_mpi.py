@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._core.imports import is_imported
-from sciconfig._core.launcher import Launch
+from sciconfig._hardware.launcher import Launch
+from sciconfig._util.imports import is_imported
 from sciconfig.errors import UnsupportedError
 from sciconfig.parallel._engine import Array, Engine, library
 

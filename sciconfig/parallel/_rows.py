@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._core import launcher, tracing
-from sciconfig._core.messages import show
-from sciconfig._core.runtime import runtime
-from sciconfig._core.trees import flatten, unflatten
-from sciconfig._rng import Stream, rng
+from sciconfig._hardware import launcher
+from sciconfig._runtime.state import runtime
+from sciconfig._runtime.streams import Stream, rng
+from sciconfig._util import tracing
+from sciconfig._util.messages import show
+from sciconfig._util.trees import flatten, unflatten
 from sciconfig.errors import InvalidValueError
 from sciconfig.parallel import _buffers
 from sciconfig.parallel._engine import Array

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._core.launcher import Launch
+from sciconfig._hardware.launcher import Launch
 from sciconfig.errors import InvalidValueError, UnsupportedError
 from sciconfig.parallel._engine import Array, Engine, library
 

@@ -7,7 +7,7 @@ import pytest
 
 import sciconfig as sc
 from sciconfig import backend as bkd
-from sciconfig.backend._ops.primitives import DTYPES
+from sciconfig._backends.contract.primitives import DTYPES
 from sciconfig.testing.tools import Checks, dtype, same
 
 _each_float = pytest.mark.parametrize("name", ["float32", "float64"])

@@ -10,7 +10,7 @@ import pytest
 
 import sciconfig as sc
 from sciconfig import backend as bkd
-from sciconfig._core.trees import flatten
+from sciconfig._util.trees import flatten
 
 MODES = ("reverse", "forward")
 

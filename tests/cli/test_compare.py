@@ -11,11 +11,11 @@ import time
 import numpy as np
 import pytest
 
+from sciconfig._api.results import Value
 from sciconfig._cli import compare
 from sciconfig._cli.differences import difference
 from sciconfig._cli.output import Printer
 from sciconfig._cli.records import Record
-from sciconfig._record import Value
 
 NAN, INF = float("nan"), float("inf")
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import sciconfig as sc
-from sciconfig import _record
+from sciconfig._api import results
 
 
 @pytest.fixture
 def kept(monkeypatch):
-    monkeypatch.setattr(_record, "kept", {})
-    return _record.kept
+    monkeypatch.setattr(results, "kept", {})
+    return results.kept
 
 
 def test_tensors_are_copied_to_the_host(bkd, kept):
@@ -30,7 +30,7 @@ def test_tensors_are_copied_to_the_host(bkd, kept):
 @pytest.mark.backends("pytorch")
 def test_sparse_and_conjugate_tensors_need_no_loaded_backend(bkd, kept, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_record.runtime, "loaded", None)
+        patch.setattr(results.runtime, "loaded", None)
         sc.record(a=bkd.lib.eye(1).to_sparse(), b=bkd.lib.tensor([1j]).conj())
     assert (kept["a"][0].array.item(), kept["b"][0].array.item()) == (1, -1j)
 
@@ -38,14 +38,14 @@ def test_sparse_and_conjugate_tensors_need_no_loaded_backend(bkd, kept, monkeypa
 @pytest.mark.backends("pytorch", "jax", "tensorflow", "paddle")
 def test_tensors_of_a_framework_that_is_not_loaded(bkd, kept, monkeypatch):
     values = {"a": bkd.Variable([1.5]), "b": bkd.cast(bkd.as_real([1.5]), bkd.bfloat16)}
-    monkeypatch.setattr(_record.runtime, "loaded", None)
+    monkeypatch.setattr(results.runtime, "loaded", None)
     sc.record(**values)
     assert kept["a"][0].array.tolist() == kept["b"][0].array.tolist() == [1.5]
 
 
 @pytest.mark.parametrize("is_recording", [False, True])
 def test_it_is_refused_inside_jit_whether_or_not_anybody_records(bkd, monkeypatch, is_recording):
-    monkeypatch.setattr(_record, "kept", {} if is_recording else None)
+    monkeypatch.setattr(results, "kept", {} if is_recording else None)
     with pytest.raises(sc.ConfigError, match=r"record\(\) is not allowed inside jit"):
         sc.jit(lambda x: sc.record(x=x) or x)(bkd.as_real([1.0]))
 

@@ -85,7 +85,7 @@ def test_what_a_framework_cannot_express_is_refused(cards, name, limit, prealloc
 
 
 def test_rasas_variables_count_only_on_tensorflow(fresh):
-    from sciconfig._core.runtime import runtime
+    from sciconfig._runtime.state import runtime
 
     os.environ.update(
         TF_GPU_MEMORY_ALLOC="0:1024, 1:2048",
@@ -114,7 +114,7 @@ name, got = sc.backend_name, {}
 sc.set_visible_devices("5,4")
 sc.set_gpu_memory("8GiB", preallocate=False)
 if name == "pytorch":
-    import sciconfig.backend._torch.controls as controls
+    import sciconfig._backends.torch.controls as controls
     controls._is_gpu_build = lambda: True
     import torch
     torch.cuda.set_per_process_memory_fraction = lambda fraction, card: got.update({card: fraction})
@@ -122,7 +122,7 @@ if name == "pytorch":
     got["placed"] = refusal(sc.backend.ones, [1])
     torch.cuda.is_initialized = lambda: True
 elif name.startswith("tensorflow"):
-    import sciconfig.backend._tensorflow.controls as controls
+    import sciconfig._backends.tensorflow.controls as controls
     controls._is_gpu_build = lambda: False
     pretend = []
     def gpus():

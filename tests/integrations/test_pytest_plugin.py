@@ -28,7 +28,7 @@ def test_it_is_inert_until_used(sandbox):
 
         def test_it(request):
             assert request.config.pluginmanager.has_plugin("sciconfig")
-            assert not {"numpy", "torch", "sciconfig._core.runtime"} & set(sys.modules)
+            assert not {"numpy", "torch", "sciconfig._runtime.state"} & set(sys.modules)
             assert "DDE_BACKEND" not in os.environ
         """,
     )

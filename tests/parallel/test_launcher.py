@@ -6,7 +6,9 @@ import pytest
 import threadpoolctl
 
 import sciconfig as sc
-from sciconfig._core import launcher, registry
+from sciconfig._backends import registry
+from sciconfig._hardware import launcher
+from sciconfig._runtime.engines import choose_engine
 
 TORCHRUN = {"RANK": "5", "WORLD_SIZE": "8", "LOCAL_RANK": "1", "LOCAL_WORLD_SIZE": "4"}
 HOROVODRUN = {
@@ -92,8 +94,8 @@ def test_variables_that_no_launcher_would_set(fresh, variables, words):
 
 def choose(requested, backend, variables, monkeypatch, installed=("mpi4py", "torch", "horovod")):
     os.environ.update(variables)
-    monkeypatch.setattr(launcher, "is_installed", installed.__contains__)
-    return launcher.choose_engine(requested, registry.find(backend), launcher.detect())
+    monkeypatch.setattr("sciconfig._runtime.engines.is_installed", installed.__contains__)
+    return choose_engine(requested, registry.find(backend), launcher.detect())
 
 
 @pytest.mark.parametrize(

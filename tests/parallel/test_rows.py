@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import sciconfig as sc
 from sciconfig import parallel
-from sciconfig._core import launcher
+from sciconfig._hardware import launcher
 
 examples = settings(
     max_examples=25,

@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops.operands import native
 from sciconfig._transforms.onepass import recorder
 from sciconfig._transforms.onepass.terms import (
     Term,
@@ -25,8 +27,6 @@ from sciconfig._transforms.onepass.terms import (
     times,
     total,
 )
-from sciconfig.backend._ops.operands import native
-from sciconfig.backend._ops.primitives import Tensor
 
 
 class Parts:

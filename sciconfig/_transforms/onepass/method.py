@@ -7,13 +7,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from sciconfig._core.messages import log
+from sciconfig._backends.recording.program import Recording, value_of
 from sciconfig._transforms import active
 from sciconfig._transforms.directions import Field, along, only, units
 from sciconfig._transforms.gradients import Tensors, transposed
 from sciconfig._transforms.onepass import recorder
 from sciconfig._transforms.onepass.sweep import NoRule, sweep
-from sciconfig.backend._onepass.program import Recording, value_of
+from sciconfig._util.messages import log
 
 Record = Callable[[Field, Any], Recording]
 

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from sciconfig._core.runtime import runtime
-from sciconfig.backend._onepass.program import Recording
+from sciconfig._backends.recording.program import Recording
+from sciconfig._runtime.state import runtime
 
 
 class _Thread(threading.local):

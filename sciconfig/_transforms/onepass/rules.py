@@ -9,6 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.recording.program import Node, value_of
+from sciconfig._ops.operands import native
 from sciconfig._transforms.onepass import recorder, slopes
 from sciconfig._transforms.onepass.gradients import Gradient, Parts, through
 from sciconfig._transforms.onepass.terms import (
@@ -21,9 +24,6 @@ from sciconfig._transforms.onepass.terms import (
     times,
     total,
 )
-from sciconfig.backend._onepass.program import Node, value_of
-from sciconfig.backend._ops.operands import native
-from sciconfig.backend._ops.primitives import Tensor
 
 
 class Jet(NamedTuple):

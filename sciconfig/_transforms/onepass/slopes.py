@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops import elementwise
+from sciconfig._ops.operands import native
 from sciconfig._transforms.gradients import vjp
 from sciconfig._transforms.onepass.terms import Term, spread, sum_of_squares
-from sciconfig.backend._ops import elementwise
-from sciconfig.backend._ops.operands import native
-from sciconfig.backend._ops.primitives import Tensor
 
 
 class Curve(NamedTuple):

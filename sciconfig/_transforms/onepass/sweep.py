@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.recording.program import Node
+from sciconfig._ops.operands import FLOATS, dtype_of, native, tensor
 from sciconfig._transforms.onepass.gradients import Gradient, Units
 from sciconfig._transforms.onepass.rules import RULES, Jet, is_curved
 from sciconfig._transforms.onepass.terms import shape, spread
-from sciconfig.backend._onepass.program import Node
-from sciconfig.backend._ops.operands import FLOATS, dtype_of, native, tensor
-from sciconfig.backend._ops.primitives import Tensor
 
 
 class NoRule(Exception):

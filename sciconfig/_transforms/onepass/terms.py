@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops.operands import dtype_of, native, tensor
 from sciconfig._transforms.onepass import recorder
-from sciconfig.backend._ops.operands import dtype_of, native, tensor
-from sciconfig.backend._ops.primitives import Tensor
 
 Term = Any
 

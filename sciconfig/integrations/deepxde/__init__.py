@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import sys
 
-from sciconfig._core import environment
-from sciconfig._core.choice import DETECTED
-from sciconfig._core.imports import is_imported
-from sciconfig._core.messages import caller
-from sciconfig._core.runtime import runtime
+from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.state import runtime
+from sciconfig._settings import environment
+from sciconfig._util.imports import is_imported
+from sciconfig._util.messages import caller
 from sciconfig.errors import TooLateError
 from sciconfig.integrations.deepxde import _checks
 from sciconfig.integrations.deepxde._hook import finder

@@ -9,8 +9,8 @@ from types import ModuleType
 from typing import Any
 
 import sciconfig
-from sciconfig._core.messages import log
-from sciconfig._core.runtime import runtime
+from sciconfig._runtime.state import runtime
+from sciconfig._util.messages import log
 from sciconfig.integrations.deepxde import _checks, _ops, _patches, _startup
 
 #: Ours alone. A star import leaves them out, or they would hide a script's own ``sqrt``.

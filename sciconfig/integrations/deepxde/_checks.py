@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextlib import suppress
 from importlib import metadata
 
-from sciconfig._core import launcher
-from sciconfig._core.imports import is_installed
-from sciconfig._core.messages import warn_once
-from sciconfig._core.plan import Plan
-from sciconfig._core.protocol import BackendSpec
+from sciconfig._backends.contract.settings import BackendSpec
+from sciconfig._hardware import launcher
+from sciconfig._runtime.plan import Plan
+from sciconfig._util.imports import is_installed
+from sciconfig._util.messages import warn_once
 from sciconfig.errors import BackendUnavailableError, UnsupportedError
 
 TF1 = "tensorflow.compat.v1"

@@ -7,13 +7,14 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from sciconfig import _live, config
-from sciconfig._core import randomness
-from sciconfig._core.entries import from_code
-from sciconfig._core.messages import blame, caller
-from sciconfig._core.parsers import as_integer
-from sciconfig._core.runtime import runtime
-from sciconfig._real import Real
+from sciconfig import config
+from sciconfig._api import live
+from sciconfig._api.floats import Real
+from sciconfig._runtime import randomness
+from sciconfig._runtime.state import runtime
+from sciconfig._settings.entries import from_code
+from sciconfig._settings.parsers import as_integer
+from sciconfig._util.messages import blame, caller
 from sciconfig.errors import InvalidValueError
 from sciconfig.integrations.deepxde import _checks
 
@@ -57,13 +58,13 @@ _ASSIGNERS = {
 
 class _Config(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        if name not in _live.READERS:
+        if name not in live.READERS:
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        return _live.READERS[name]()
+        return live.READERS[name]()
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _SETTINGS:
-            _live.assign(self.__name__, name, value)
+            live.assign(self.__name__, name, value)
         elif name in _ASSIGNERS:
             with blame(f"{self.__name__}.{name}", value, caller()[1]):
                 _ASSIGNERS[name](value)
@@ -71,7 +72,7 @@ class _Config(ModuleType):
             super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
-        return sorted({*vars(self), *_live.READERS})
+        return sorted({*vars(self), *live.READERS})
 
 
 def build(module: ModuleType) -> None:
@@ -85,5 +86,5 @@ def build(module: ModuleType) -> None:
         "Real": Real,
         "bkd": backend,
     }
-    vars(module).update(names, __all__=sorted({*names, *_live.READERS}))
+    vars(module).update(names, __all__=sorted({*names, *live.READERS}))
     module.__class__ = _Config

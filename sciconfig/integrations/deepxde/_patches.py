@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 import sciconfig
-from sciconfig._core import launcher
-from sciconfig._core.imports import when_imported
-from sciconfig._core.messages import warn_once
+from sciconfig._hardware import launcher
+from sciconfig._util.imports import when_imported
+from sciconfig._util.messages import warn_once
 from sciconfig.integrations.deepxde._checks import TF1
 
 

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any
 
 import sciconfig
-from sciconfig._core.messages import log, warn
-from sciconfig._core.runtime import runtime
+from sciconfig._runtime.state import runtime
+from sciconfig._util.messages import log, warn
 from sciconfig.integrations.deepxde._checks import TENSORFLOWS
 
 
@@ -43,7 +43,7 @@ def _set_default_device(torch: Any) -> None:
 
 def _allow_to_static(paddle: Any) -> None:
     """To export a network, Paddle rewrites all the source that it calls, and fails on ours."""
-    ours = ("sciconfig.backend._", f"{__package__}._ops")
+    ours = ("sciconfig._backends.", "sciconfig._ops.", f"{__package__}._ops")
     paddle.jit.ignore_module([m for name, m in list(sys.modules.items()) if name.startswith(ours)])
 
 

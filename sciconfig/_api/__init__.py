@@ -1,0 +1,1 @@
+"""The functions and classes that ``sciconfig`` exports, apart from the transforms."""

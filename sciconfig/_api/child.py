@@ -1,0 +1,61 @@
+"""The environment for a child process that is to match this one."""
+
+from __future__ import annotations
+
+import os
+
+from sciconfig._hardware import launcher
+from sciconfig._runtime.plan import Plan
+from sciconfig._runtime.state import runtime
+from sciconfig._settings.entries import Level
+from sciconfig._settings.memory_grammar import pairs_text
+from sciconfig._settings.sources import FILE_VARIABLE, read_variables
+from sciconfig._settings.table import SETTINGS
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def to_environ() -> dict[str, str]:
+    """The variables to add to a child's environment. An empty one unsets what it would inherit.
+
+    The child is one process, on the cards that this one sees. This loads no framework.
+    """
+    # A program may put the result in its own environment, which must not change its settings.
+    sources = runtime.pin()
+    spec, plan = runtime.backend(), runtime.preview()
+    lower = {
+        e.name for e in (*sources.entries(spec), *runtime.stated.values()) if e.level <= Level.FILE
+    }
+    variables = {spelling: "" for spelling, _ in read_variables().values()}
+    for name, entry in plan.entries.items():
+        if entry.value is not None or (name in lower and name != "devices"):
+            variables[SETTINGS[name].variable] = _text(entry.value)
+    for name in ("DDE_BACKEND", "DDEBACKEND"):
+        variables[name] = spec.name
+    if FILE_VARIABLE in sources.variables:  # The child may start in another folder.
+        variables[FILE_VARIABLE] = sources.files[-1].path
+    if "intra_op_threads" in plan.implied:
+        variables[SETTINGS["intra_op_threads"].variable] = str(plan.targets["intra_op_threads"])
+    if "random_seed" in plan.targets and "deterministic" not in plan.targets:
+        variables[SETTINGS["deterministic"].variable] = "false"  # The seed was only drawn.
+    if runtime.loaded and "default_float" not in plan.entries and runtime.float_name() != "float32":
+        variables[SETTINGS["default_float"].variable] = runtime.float_name()
+    variables.update(_hardware(plan, must_override="devices" in lower))
+    variables.update({name: "" for name in launcher.VARIABLES if name in os.environ})
+    return variables
+
+
+def _hardware(plan: Plan, must_override: bool) -> dict[str, str]:
+    """A child counts ids within the mask that it gets from us, so ours would be wrong there."""
+    cards = plan.targets.get("devices")
+    if cards is None:
+        return {}
+    # "all" keeps the whole of that mask, and has PyTorch put tensors on it as it does here.
+    devices = "all" if cards.ids else "cpu" if must_override else ""
+    variables = {**dict(cards.variables), SETTINGS["devices"].variable: devices}
+    if ":" in str(plan.value("gpu_memory")):
+        sizes = {i: size for i, size in enumerate(plan.targets["gpu_memory"].given) if size}
+        variables[SETTINGS["gpu_memory"].variable] = pairs_text(sizes) or "none"
+    return variables

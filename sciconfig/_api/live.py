@@ -1,0 +1,78 @@
+"""The live attributes: each read asks the runtime, and each assignment goes through a setter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sciconfig._api.floats import real
+from sciconfig._hardware import launcher
+from sciconfig._runtime import randomness
+from sciconfig._runtime.state import runtime
+from sciconfig._settings.entries import from_code
+from sciconfig._settings.table import SETTINGS
+
+
+def _applied(name: str) -> Any:
+    """Load first, so that the value is never one that the framework has not been given."""
+    runtime.load()
+    return runtime.current[name]
+
+
+def _mixed() -> bool:
+    """Asks the framework, since Keras drops its policy at ``clear_session``."""
+    control = runtime.load().controls.settings.get("default_float")
+    return control is not None and control.read() == "mixed"
+
+
+def _jax_random_seed() -> int:
+    runtime.load()
+    return randomness.streams.jax_seed
+
+
+def _parallel_scaling() -> str | None:
+    scaling: str | None = runtime.current["parallel_scaling"]
+    return scaling or ("weak" if launcher.current().size > 1 else None)
+
+
+def _from_engine(name: str) -> Any:
+    """``comm`` or ``hvd``. One process imports no engine."""
+    if launcher.current().size == 1:
+        return None
+    from sciconfig.parallel import _job
+
+    return getattr(_job.current(), name)()
+
+
+READERS: dict[str, Callable[[], Any]] = {
+    "backend_name": lambda: runtime.backend().name,
+    "real": lambda: real,
+    "mixed": _mixed,
+    "random_seed": lambda: _applied("random_seed"),
+    "jax_random_seed": _jax_random_seed,
+    "xla_jit": runtime.xla_jit,
+    "autodiff": lambda: runtime.current["autodiff"],
+    "parallel_scaling": _parallel_scaling,
+    "world_size": lambda: launcher.current().size,
+    "rank": lambda: launcher.current().rank,
+    "comm": lambda: _from_engine("comm"),
+    "hvd": lambda: _from_engine("hvd"),
+}
+_CURES = {
+    "real": "Call set_default_float().",
+    "mixed": "Call set_default_float('mixed').",
+    "jax_random_seed": "Call set_random_seed().",
+}
+
+
+def assign(module: str, name: str, value: Any) -> bool:
+    """Write a setting that is assigned as an attribute. False if the name is not ours."""
+    setting = "backend" if name == "backend_name" else name
+    if setting in SETTINGS:
+        value = False if name == "xla_jit" and value is None else value
+        runtime.write(from_code({setting: value}, f"{module}.__setattr__"))
+        return True
+    if name in READERS:
+        cure = _CURES.get(name, "It comes from the launcher.")
+        raise AttributeError(f"{module}.{name} cannot be assigned. {cure}")
+    return False

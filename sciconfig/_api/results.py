@@ -1,0 +1,117 @@
+"""Keep a script's results for ``sciconfig run --record`` and ``sciconfig compare``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from sciconfig._runtime.state import runtime
+from sciconfig._util import tracing
+from sciconfig._util.messages import show
+from sciconfig.errors import InvalidValueError
+
+#: The float types, coarsest first.
+PRECISIONS = ("bfloat16", "float16", "float32", "float64")
+EXACT = "exact"
+_NUMBERS = (bool, int, float, complex)
+
+
+class Value(NamedTuple):
+    array: Any
+    #: The coarsest float type that went into it, as far as is known, or "exact" for integers.
+    precision: str
+
+
+#: Each name with its values, in the order of the calls.
+Values = dict[str, list[Value]]
+
+#: None while nobody is recording.
+kept: Values | None = None
+
+
+def record(**values: Any) -> None:
+    """Hand results to ``sciconfig run --record``, ``--replay`` and ``sciconfig compare``.
+
+    Each is a number, an array, a tensor, or a list or dict of them. A name that is given again
+    keeps all its values. When nobody is recording, this does nothing.
+    """
+    tracing.refuse_inside_jit("record()", "Return the value, and record it outside.")
+    if kept is None:
+        return
+    found = [pair for name, value in values.items() for pair in _convert(name, value)]
+    for name, value in found:
+        kept.setdefault(name, []).append(value)
+
+
+def coarsest(*precisions: str) -> str:
+    return next((name for name in PRECISIONS if name in precisions), EXACT)
+
+
+def _convert(name: str, value: Any) -> Iterator[tuple[str, Value]]:
+    """A list of one shape is one array. Any other container gives a name to each part."""
+    import numpy as np
+
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _convert(f"{name}[{key!r}]", item)
+    elif isinstance(value, (list, tuple)) and not all(type(x) in _NUMBERS for x in value):
+        names = [f"{name}[{index}]" for index in range(len(value))]
+        parts = [pair for pairs in map(_convert, names, value) for pair in pairs]
+        if [key for key, _ in parts] == names and len({p.array.shape for _, p in parts}) == 1:
+            arrays, precisions = zip(*(part for _, part in parts))
+            yield name, Value(np.stack(arrays), coarsest(*precisions))
+        else:
+            yield from parts
+    else:
+        yield name, _leaf(name, value)
+
+
+def _leaf(name: str, value: Any) -> Value:
+    import numpy as np
+
+    is_bfloat16 = "bfloat16" in str(getattr(value, "dtype", ""))
+    try:
+        array = _on_host(value, is_bfloat16)
+    except Exception as error:
+        raise InvalidValueError(
+            f"record({name}=...) cannot read the {type(value).__name__} that it was given: "
+            f"{error} Record a computed value, outside any compiled function."
+        ) from error
+    if array.dtype.kind in "biu":
+        return Value(array.copy(), EXACT)
+    if array.dtype.kind not in "fc" and not is_bfloat16:
+        raise InvalidValueError(
+            f"record({name}={show(value)}) is not a number, an array or a tensor. "
+            "Pass one of those, or a list or dict of them."
+        )
+    if is_bfloat16:
+        return Value(array.astype(np.float32), "bfloat16")
+    if array.real.itemsize > 8:  # JSON has no long doubles.
+        array = array.astype(complex if array.dtype.kind == "c" else float)
+    # A Python float has 64 bits, however few went into computing it.
+    return Value(array.copy(), coarsest(array.real.dtype.name, _working_float()))
+
+
+def _working_float() -> str:
+    name = str(runtime.current["default_float"])
+    if name == "mixed":
+        return "float16"
+    return runtime.float_name() if runtime.loaded else name
+
+
+def _on_host(value: Any, is_bfloat16: bool) -> Any:
+    import numpy as np
+
+    if runtime.loaded and not isinstance(value, (np.ndarray, np.generic, *_NUMBERS)):
+        from sciconfig._ops import api as ops
+
+        if ops.is_tensor(value):
+            return ops.to_numpy(value)
+    # A tensor of a framework that is not the backend. Asking it loads no other.
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        if hasattr(value, "resolve_conj"):  # PyTorch's lazy views and sparse layouts.
+            value = value.to_dense().resolve_conj().resolve_neg()
+        if is_bfloat16:
+            value = value.astype("float32") if hasattr(value, "astype") else value.float()
+    return np.asarray(value.numpy() if hasattr(value, "numpy") else value)

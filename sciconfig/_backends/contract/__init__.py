@@ -1,0 +1,1 @@
+"""What a backend gives sciconfig. ``sciconfig.extend`` publishes it."""

@@ -1,0 +1,173 @@
+"""Records a function by tracing it to a jaxpr, and evaluating that one equation at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Literal
+
+from sciconfig._backends.recording.program import Kind, Node, Recording, value_of
+from sciconfig.errors import ConfigError
+
+_ARITHMETIC: dict[str, Kind] = {
+    "add": "add",
+    "add_any": "add",
+    "sub": "subtract",
+    "neg": "negative",
+    "mul": "multiply",
+    "div": "divide",
+}
+_ELEMENTWISE = """
+    tanh logistic sin cos sinh cosh exp sqrt square log erf abs acos acosh asin asinh atan atan2
+    atanh tan erfc erf_inv exp2 expm1 log1p rsqrt cbrt lgamma digamma pow max min clamp sign
+""".split()
+_LINEAR = """
+    reshape transpose squeeze broadcast_in_dim slice dynamic_slice dynamic_update_slice gather
+    concatenate stack split unstack tile pad rev reduce_sum cumsum select_n convert_element_type
+    copy scatter-add
+""".split()
+#: What else the body of an elementwise function with a derivative of its own may hold.
+_POINTWISE = {*_ARITHMETIC, *_ELEMENTWISE, "integer_pow", "select_n", "convert_element_type"}
+_POINTWISE |= {"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "is_finite"}
+_INLINED = ("jit", "pjit", "closed_call")
+
+
+def _is_data(variable: Any) -> bool:
+    return bool(jnp.issubdtype(getattr(variable.aval, "dtype", bool), jnp.inexact))
+
+
+def _is_ordinary(precision: Any) -> bool:
+    """Whether a product that names no precision would be at least as exact as this."""
+    return precision is None or jax.config.jax_default_matmul_precision in ("highest", "float32")
+
+
+def _bind(equation: Any, values: Sequence[Any], **changes: Any) -> list[Any]:
+    primitive = equation.primitive
+    found = primitive.get_bind_params({**equation.params, **changes})
+    # Older versions give the inner functions apart from the parameters.
+    inner, params = found if isinstance(found, tuple) else ((), found)
+    with equation.ctx.manager:
+        results = primitive.bind(*inner, *values, **params)
+    return list(results) if primitive.multiple_results else [results]
+
+
+def _is_pointwise(equation: Any) -> bool:
+    name = equation.primitive.name
+    if name in (*_INLINED, "custom_jvp_call"):
+        body = equation.params.get("call_jaxpr") or equation.params["jaxpr"]
+        return all(map(_is_pointwise, body.jaxpr.eqns))
+    return name in _POINTWISE or (name == "broadcast_in_dim" and not equation.invars[0].aval.shape)
+
+
+def _special(name: str, params: Any, operands: Sequence[Any], y: Any) -> Node | None:
+    """The forms of an op that keep the gradient sparse."""
+    first = value_of(operands[0])
+    if name in _ARITHMETIC:
+        return Node(_ARITHMETIC[name], name, y, operands)
+    if name == "integer_pow":
+        return Node("power", name, y, operands, params["y"])
+    if name in ("convert_element_type", "copy") and y.dtype == first.dtype:
+        return Node("same", name, y, operands)
+    if name == "slice" and first.ndim == 2 and len(y) == len(first):
+        strides = params["strides"] or (1, 1)
+        key = slice(params["start_indices"][1], params["limit_indices"][1], strides[1])
+        return Node("columns", name, y, operands, key)
+    if (
+        name == "dot_general"
+        and not isinstance(operands[1], Node)
+        and operands[1].ndim == 2
+        and params["dimension_numbers"] == (((first.ndim - 1,), (0,)), ((), ()))
+        and _is_ordinary(params["precision"])
+    ):
+        return Node("dense", name, y, operands[:1], lambda: operands[1])
+    return None
+
+
+def _node(equation: Any, operands: Sequence[Any], position: int, y: Any) -> Node:
+    name = equation.primitive.name
+    places = [i for i, variable in enumerate(equation.invars) if _is_data(variable)]
+    # What is read from outside an array is a constant.
+    changes = {"fill_value": 0} if name == "gather" else {}
+
+    def repeat(*data: Any) -> Any:
+        values = list(operands)
+        for i, value in zip(places, data):
+            values[i] = jnp.asarray(value, equation.invars[i].aval.dtype)
+        return _bind(equation, values, **changes)[position]
+
+    kind: Kind = "unknown"
+    if name in _LINEAR:
+        kind = "linear"
+    elif name in ("dot_general", "conv_general_dilated") and len(places) == 2:
+        kind = "bilinear"
+    elif name in _ELEMENTWISE or (name == "custom_jvp_call" and _is_pointwise(equation)):
+        kind = "elementwise"
+    data = [operands[i] for i in places]
+    known_as = "sigmoid" if name == "logistic" else name
+    return _special(name, equation.params, operands, y) or Node(kind, known_as, y, data, repeat)
+
+
+def _evaluate(closed: Any, arguments: Sequence[Any]) -> list[Any]:
+    jaxpr = closed.jaxpr
+    held = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*closed.consts, *arguments)))
+
+    def read(variable: Any) -> Any:
+        return variable.val if isinstance(variable, Literal) else held[variable]
+
+    for equation in jaxpr.eqns:
+        name = equation.primitive.name
+        operands = [read(variable) for variable in equation.invars]
+        varies = name != "stop_gradient" and any(isinstance(x, Node) for x in operands)
+        if varies and name in _INLINED:
+            results = _evaluate(
+                equation.params.get("jaxpr") or equation.params["call_jaxpr"], operands
+            )
+        else:
+            results = [
+                _node(equation, operands, i, y) if varies and _is_data(equation.outvars[i]) else y
+                for i, y in enumerate(_bind(equation, [value_of(x) for x in operands]))
+            ]
+        held.update(zip(equation.outvars, results))
+    return [read(variable) for variable in jaxpr.outvars]
+
+
+def _is_reverse_only(jaxpr: Any) -> bool:
+    return any(
+        equation.primitive.name.startswith("custom_vjp_call")
+        or any(map(_is_reverse_only, jax.tree_util.tree_leaves(list(equation.params.values()))))
+        for equation in getattr(jaxpr, "eqns", ())
+    )
+
+
+def record(f: Callable[[Any], Any], x: Any) -> Recording:
+    # JAX caches a trace by its function, so this one must be new.
+    def fresh(x: Any) -> Any:
+        # What does not depend on the points stays concrete, as it does in nested derivatives.
+        with jax.ensure_compile_time_eval():
+            return f(x)
+
+    try:
+        closed, layout = jax.make_jaxpr(fresh, return_shape=True)(x)
+    except ConfigError:
+        raise
+    except Exception as error:
+        # Code that reads a tensor's values cannot be traced. A real mistake will come up again.
+        return Recording(
+            Node("unknown", f"code that raises {type(error).__name__} in a trace", None), f
+        )
+    tree = jax.tree_util.tree_structure(layout)
+
+    def again(x: Any) -> Any:
+        return tree.unflatten(_evaluate(closed, [x]))
+
+    # Evaluating it for the rules, and then for nested derivatives, would repeat the effects.
+    effect = Node("unknown", "an op with a side effect", None)
+    output = effect if closed.effects else again(Node("input", "input", x))
+    return Recording(output, again, _is_reverse_only(closed))
+
+
+def split(x: Any, count: int) -> Any:
+    return jnp.split(x, count, -1)

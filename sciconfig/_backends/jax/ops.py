@@ -1,0 +1,139 @@
+"""JAX's primitives."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy import special
+
+from sciconfig._backends.contract.primitives import DTYPES, Tensor
+from sciconfig._backends.jax import precision
+
+lib = jax
+dtypes = {name: getattr(jnp, name.replace("bool", "bool_")) for name in (*DTYPES, "bfloat16")}
+integer_traps = ("mean",)
+
+default_float = precision.default_name
+stop_gradient = jax.lax.stop_gradient
+zeros, ones, zeros_like, ones_like = jnp.zeros, jnp.ones, jnp.zeros_like, jnp.ones_like
+reshape, transpose, broadcast_to = jnp.reshape, jnp.transpose, jnp.broadcast_to
+expand_dims, squeeze, flip, roll = jnp.expand_dims, jnp.squeeze, jnp.flip, jnp.roll
+concat, stack = jnp.concatenate, jnp.stack
+sin, cos, sinh, cosh, tanh = jnp.sin, jnp.cos, jnp.sinh, jnp.cosh, jnp.tanh
+exp, expm1, log, sqrt = jnp.exp, jnp.expm1, jnp.log, jnp.sqrt
+erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, jax.nn.softplus
+relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
+gelu = functools.partial(jax.nn.gelu, approximate=False)
+square, pow, integer_power, atan2 = jnp.square, jnp.power, jnp.power, jnp.arctan2
+maximum, minimum, where, cumsum = jnp.maximum, jnp.minimum, jnp.where, jnp.cumsum
+matmul, solve = jnp.matmul, jnp.linalg.solve
+singular_values = functools.partial(jnp.linalg.svd, compute_uv=False)
+
+
+class Variable:
+    """A holder for an array, whose ``value`` can be assigned. It works as an operand."""
+
+    __array_priority__ = 100
+
+    def __init__(self, value: Tensor) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        return f"Variable({self.value!r})"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in ("value", "aval"):
+            raise AttributeError(name)
+        return getattr(self.value, name)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.array(self.value, dtype)
+
+    def __jax_array__(self) -> Tensor:
+        return self.value
+
+
+def _delegate(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    def method(*operands: Any) -> Any:
+        return function(*map(unwrap, operands[::-1] if reflected else operands))
+
+    return method
+
+
+for _name in ("add", "sub", "mul", "truediv", "pow", "matmul"):
+    setattr(Variable, f"__{_name}__", _delegate(getattr(operator, _name)))
+    setattr(Variable, f"__r{_name}__", _delegate(getattr(operator, _name), reflected=True))
+for _name in ("neg", "pos", "abs", "lt", "le", "gt", "ge", "getitem"):
+    setattr(Variable, f"__{_name}__", _delegate(getattr(operator, _name)))
+setattr(Variable, "__float__", _delegate(float))  # noqa: B010
+
+
+def variable(x: Tensor) -> Variable:
+    return Variable(jnp.array(x))
+
+
+def unwrap(x: Any) -> Tensor:
+    return x.value if isinstance(x, Variable) else x
+
+
+def is_tensor(x: Any) -> bool:
+    return isinstance(x, (jax.Array, Variable))
+
+
+def is_gpu_available() -> bool:
+    return bool(jax.default_backend() == "gpu")
+
+
+def dtype_name(dtype: Any) -> str | None:
+    if isinstance(dtype, (np.dtype, type(jnp.float32))):
+        return str(np.dtype(dtype).name)
+    return None
+
+
+def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
+    return jnp.asarray(array, dtype)
+
+
+def to_numpy(x: Tensor) -> Any:
+    return np.asarray(jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x)
+
+
+def cast(x: Tensor, dtype: str) -> Tensor:
+    return x.astype(dtype)
+
+
+@jax.jit  # type: ignore[untyped-decorator]
+def abs(x: Tensor) -> Tensor:
+    # JAX's own slope at zero is one, so an L1 penalty would push a bias that starts at zero.
+    return jnp.where(x == 0, jnp.zeros_like(jnp.abs(x)), jnp.abs(x))
+
+
+def _reduction(reduce: Callable[..., Tensor]) -> Callable[[Tensor, Any, bool], Tensor]:
+    return lambda x, axis, keepdims: reduce(x, axis, keepdims=keepdims)
+
+
+sum, mean, prod, min, max = map(_reduction, (jnp.sum, jnp.mean, jnp.prod, jnp.min, jnp.max))
+
+
+def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:
+    from jax.experimental.sparse import BCOO
+
+    return BCOO((values, jnp.asarray(indices)), shape=shape)
+
+
+def is_sparse(x: Any) -> bool:
+    return type(x).__module__.startswith("jax.experimental.sparse")
+
+
+def to_dense(x: Any) -> Tensor:
+    return x.todense()
+
+
+def sparse_matmul(x: Any, y: Tensor) -> Tensor:
+    return (x if x.dtype == y.dtype else x.astype(y.dtype)) @ y

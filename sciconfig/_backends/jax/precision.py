@@ -1,0 +1,54 @@
+"""The default float and TF32 on JAX."""
+
+from __future__ import annotations
+
+import sys
+
+from sciconfig._backends.contract.settings import Control, FloatControl, Targets, Undo
+from sciconfig.errors import UnsupportedError
+
+#: JAX has no 16-bit default, so that one reaches only our own tensors.
+_half: str | None = None
+
+
+def default_name() -> str:
+    return _half or ("float64" if sys.modules["jax"].config.jax_enable_x64 else "float32")
+
+
+class Float(FloatControl):
+    def check(self, value: str, targets: Targets) -> None:
+        if value == "mixed":
+            raise UnsupportedError(
+                "is not supported: JAX has no global mixed precision. "
+                "Choices: float16, bfloat16, float32, float64."
+            )
+
+    def apply(self, value: str, targets: Targets) -> None:
+        import jax
+
+        global _half
+        jax.config.update("jax_enable_x64", value == "float64")
+        _half = value if value.endswith("16") else None
+
+    def read(self) -> str:
+        return default_name()
+
+
+class Tf32(Control):
+    _OPTION = "jax_default_matmul_precision"
+
+    def apply(self, value: bool, targets: Targets) -> None:
+        import jax
+
+        jax.config.update(self._OPTION, "tensorfloat32" if value else "highest")
+
+    def read(self) -> bool:
+        import jax
+
+        return getattr(jax.config, self._OPTION) not in ("highest", "float32", "F32_F32_F32")
+
+    def snapshot(self) -> Undo:
+        import jax
+
+        precision = getattr(jax.config, self._OPTION)
+        return lambda: jax.config.update(self._OPTION, precision)

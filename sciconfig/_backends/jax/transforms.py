@@ -1,0 +1,94 @@
+"""JAX's derivatives and compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.transforms import (
+    Differentiable,
+    JitOptions,
+    Pullback,
+    Tensors,
+    Traceable,
+)
+from sciconfig._backends.jax import precision
+
+
+def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
+    ys, pull, aux = jax.vjp(f, xs, has_aux=True)
+
+    def pullback(cotangents: Sequence[Any]) -> list[Any]:
+        return list(
+            pull([jnp.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)])[0]
+        )
+
+    return ys, aux, pullback
+
+
+def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
+    # A pullback multiplies the zeros of the other outputs through. A transpose leaves them out.
+    ys, push, aux = jax.linearize(f, xs, has_aux=True)
+
+    def pullback(cotangents: Sequence[Any]) -> list[Any]:
+        def chosen(vs: Tensors) -> Tensors:
+            return [t for t, g in zip(push(vs), cotangents) if g is not None]
+
+        return list(jax.linear_transpose(chosen, xs)([g for g in cotangents if g is not None])[0])
+
+    return ys, aux, pullback
+
+
+def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
+    return jax.jvp(f, (xs,), (vs,))
+
+
+class _Static:
+    """Carries a value out of a trace, as a node of JAX's trees that has no leaves."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+jax.tree_util.register_pytree_node(
+    _Static, lambda node: ((), node.value), lambda value, _: _Static(value)
+)
+
+
+def compile(f: Traceable, options: JitOptions) -> Traceable:
+    def traced(*xs: Tensor) -> tuple[Tensors, _Static]:
+        ys, static = f(list(xs))
+        return ys, _Static(static)
+
+    traced.__name__ = f.__name__
+    compiled = jax.jit(traced)
+
+    def call(xs: Tensors) -> tuple[Tensors, Any]:
+        ys, static = compiled(*xs)
+        return ys, static.value
+
+    return call
+
+
+def has_compiler(options: JitOptions) -> bool:
+    return True
+
+
+def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
+    # The compiled function moves host data itself, many times faster than jnp.asarray.
+    if type(value) is float:
+        return np.asarray(value, precision.default_name())
+    plain = type(value) is np.ndarray and value.dtype.isnative and value.dtype.kind in "biuf"
+    return value if plain else as_tensor(value)
+
+
+def is_traced(x: Any) -> bool:
+    # Outside jit, a value that is being differentiated is a tracer too, around known numbers.
+    return isinstance(x, jax.core.Tracer) and isinstance(jax.lax.stop_gradient(x), jax.core.Tracer)

@@ -1,0 +1,92 @@
+"""NumPy's derivatives: autograd's nodes and rules, for lists of inputs and outputs."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import autograd.numpy as anp
+from autograd.core import JVPNode, VJPNode, backward_pass
+from autograd.tracer import isbox, new_box, notrace_primitives, trace_stack
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.transforms import Differentiable, Pullback, Tensors
+from sciconfig._backends.numpy import rules
+
+_lock = threading.Lock()
+
+
+class _Reverse(VJPNode):  # type: ignore[misc]
+    def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
+        if fun is anp.power and argnums == (0,):
+            x, y = args
+            self.parents = parents
+            self.vjp = lambda g: (rules.unbroadcast(g * rules.power_slope(x, y), x.shape),)
+        else:
+            VJPNode.__init__(self, value, fun, args, kwargs, argnums, parents)
+
+
+class _Forward(JVPNode):  # type: ignore[misc]
+    def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
+        if fun is anp.power and argnums == (0,):
+            self.g = parents[0].g * rules.power_slope(*args)
+        else:
+            JVPNode.__init__(self, value, fun, args, kwargs, argnums, parents)
+        # Some rules forget that an operand broadcasts.
+        if hasattr(value, "shape") and getattr(self.g, "shape", value.shape) != value.shape:
+            self.g = rules.broadcast_to(self.g, value.shape)
+
+
+notrace_primitives[_Reverse] = notrace_primitives[VJPNode]
+notrace_primitives[_Forward] = notrace_primitives[JVPNode]
+
+
+def new_level() -> int:
+    # A level need only exceed those that are open. Never handing one back keeps that true when
+    # several threads differentiate at once.
+    with _lock:
+        trace_stack.top += 1
+        return int(trace_stack.top)
+
+
+def unbox(y: Tensor, level: int) -> tuple[Tensor, Any]:
+    return (y._value, y._node) if isbox(y) and y._trace == level else (y, None)
+
+
+def _like(x: Tensor, g: Tensor | None) -> Tensor | None:
+    return g if g is None or getattr(g, "dtype", None) == x.dtype else rules.cast(g, x.dtype)
+
+
+def _node(parents: Sequence[Any], vjp: Callable[[Any], Any]) -> Any:
+    node = _Reverse.new_root()
+    node.parents, node.vjp = parents, vjp
+    return node
+
+
+def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
+    level, roots = new_level(), [_Reverse.new_root() for _ in xs]
+    boxes, aux = f([new_box(x, level, root) for x, root in zip(xs, roots)])
+    opened = [unbox(y, level) for y in boxes]
+    found = threading.local()
+
+    def collect(i: int) -> Callable[[Tensor], tuple[()]]:
+        return lambda g: found.grads.__setitem__(i, g) or ()
+
+    for i, root in enumerate(roots):
+        root.vjp = collect(i)
+
+    def pullback(cotangents: Sequence[Any]) -> list[Tensor | None]:
+        pairs = [(node, g) for (_, node), g in zip(opened, cotangents) if node and g is not None]
+        found.grads = grads = [None] * len(xs)
+        backward_pass(None, _node([node for node, _ in pairs], lambda _: [g for _, g in pairs]))
+        return [_like(x, g) for x, g in zip(xs, grads)]
+
+    return [y for y, _ in opened], [unbox(y, level)[0] for y in aux], pullback
+
+
+def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
+    level = new_level()
+    boxes = f([new_box(x, level, _Forward.new_root(v)) for x, v in zip(xs, vs)])
+    opened = [unbox(y, level) for y in boxes]
+    return [y for y, _ in opened], [_like(y, node and node.g) for y, node in opened]

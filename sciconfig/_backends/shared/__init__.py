@@ -1,0 +1,1 @@
+"""Parts that several backends are built from."""

@@ -1,0 +1,220 @@
+"""Records a function by reading the ops that it adds to a graph, or that it runs eagerly."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from sciconfig._backends.recording.program import Kind, Node, Recording, value_of
+
+unstack = tf.unstack
+
+_PACKAGE = os.path.dirname(tf.__file__)
+_CUSTOM_GRADIENTS = tf.custom_gradient.__code__.co_filename
+
+_KINDS: dict[str, Kind] = {
+    "Add": "add",
+    "AddV2": "add",
+    "Sub": "subtract",
+    "Neg": "negative",
+    "Mul": "multiply",
+    "RealDiv": "divide",
+    "Identity": "same",
+    "EnsureShape": "same",
+}
+_GROUPS: dict[Kind, str] = {
+    "elementwise": """
+        Tanh Sigmoid Sin Cos Sinh Cosh Exp Sqrt Square Reciprocal Log Erf Abs Acos Acosh Asin Asinh
+        Atan Atan2 Atanh Tan Erfc Expm1 Log1p Rsqrt Lgamma Digamma Softplus Softsign Elu Selu Relu
+        Relu6 LeakyRelu Maximum Minimum Pow SquaredDifference Sign TanhGrad SigmoidGrad
+    """,
+    "linear": """
+        Reshape Transpose Squeeze ExpandDims BroadcastTo Tile StridedSlice Slice ConcatV2 Pack
+        Unpack Split SplitV GatherV2 Pad ReverseV2 Roll Sum Mean Cumsum AddN Cast Select SelectV2
+    """,
+    "bilinear": "MatMul BatchMatMul BatchMatMulV2 Einsum",
+}
+_KINDS.update({name: kind for kind, names in _GROUPS.items() for name in names.split()})
+#: For the ops that take a list first: how many inputs follow it.
+_AFTER_LIST = {"ConcatV2": 1, "Pack": 0, "AddN": 0, "Einsum": 0}
+#: The ways into a branch or a loop of TensorFlow 1.
+_CONTROL_FLOW = ("Switch", "Enter")
+
+
+class _Op(NamedTuple):
+    type: str
+    #: Tensors, and nodes for those that depend on the points.
+    inputs: Sequence[Any]
+    attribute: Callable[[str], Any]
+
+    def run(self, inputs: Sequence[Any]) -> Any:
+        if self.type in _AFTER_LIST:
+            count = len(inputs) - _AFTER_LIST[self.type]
+            inputs = [inputs[:count], *inputs[count:]]
+        names = _parameters(self.type)
+        options = {name: self.attribute(name) for name in names[len(inputs) :]}
+        given = {name: x for name, x in options.items() if x is not None}
+        return getattr(tf.raw_ops, self.type)(**dict(zip(names, inputs)), **given)
+
+
+@functools.cache
+def _parameters(op_type: str) -> list[str]:
+    return list(inspect.signature(getattr(tf.raw_ops, op_type)).parameters)[:-1]
+
+
+def _is_data(x: Any) -> bool:
+    """Whether a derivative can pass through it. It can through a list of tensors, for one."""
+    dtype = value_of(x).dtype
+    return not (dtype.is_integer or dtype.is_bool or dtype == tf.string)
+
+
+def _columns(op: _Op) -> int | slice | None:
+    """The key, if a ``StridedSlice`` of a matrix is ``x[:, key]``."""
+    begin, end, steps = map(tf.get_static_value, op.inputs[1:])
+    if any(x is None or len(x) != 2 for x in (begin, end, steps)) or steps[0] != 1:
+        return None
+    opened, closed, shrunk, *others = (
+        op.attribute(f"{name}_mask") or 0
+        for name in ("begin", "end", "shrink_axis", "ellipsis", "new_axis")
+    )
+    if not opened & closed & 1 or shrunk & 1 or any(others):
+        return None
+    if shrunk:
+        return int(begin[1])
+    return slice(
+        None if opened & 2 else int(begin[1]), None if closed & 2 else int(end[1]), int(steps[1])
+    )
+
+
+def _special(op: _Op, y: Any) -> Node | None:
+    """The forms of an op that keep the gradient sparse."""
+    first = op.inputs[0]
+    if op.type == "BiasAdd" and op.attribute("data_format") in (None, "NHWC", b"NHWC"):
+        return Node("add", op.type, y, op.inputs)
+    if op.type == "StridedSlice" and first.value.shape.rank == 2:
+        key = _columns(op)
+        return None if key is None else Node("columns", op.type, y, [first], key)
+    if op.type == "MatMul" and not isinstance(op.inputs[1], Node):
+        matrix = op.inputs[1]
+        if not op.attribute("transpose_a") and not op.attribute("transpose_b"):
+            return Node("dense", op.type, y, [first], lambda: matrix)
+    return None
+
+
+def _node(op: _Op, position: int, y: Any) -> Node:
+    kind = _KINDS.get(op.type, "unknown")
+    places = [i for i, x in enumerate(op.inputs) if _is_data(x)]
+
+    def repeat(*data: Any) -> Any:
+        given = dict(zip(places, data))
+        result = op.run([given.get(i, x) for i, x in enumerate(op.inputs)])
+        return result[position] if isinstance(result, (list, tuple)) else result
+
+    if y.shape.rank is None or (kind == "bilinear" and len(places) != 2):
+        return Node("unknown", op.type, y)
+    name = op.type.lower() if kind == "elementwise" else op.type
+    return _special(op, y) or Node(kind, name, y, [op.inputs[i] for i in places], repeat)
+
+
+class _Reader:
+    def __init__(self, points: Any) -> None:
+        self.nodes = {id(points): Node("input", "input", points)}
+
+    def operand(self, x: Any) -> Any:
+        return self.nodes.get(id(x), x)
+
+    def varies(self, inputs: Any) -> bool:
+        return any(id(x) in self.nodes for x in inputs)
+
+    def read(
+        self, op_type: str, inputs: Any, attribute: Callable[[str], Any], outputs: Any
+    ) -> None:
+        if op_type != "StopGradient" and self.varies(inputs):
+            op = _Op(op_type, [self.operand(x) for x in inputs], attribute)
+            for i, y in enumerate(outputs):
+                if _is_data(y) and op_type not in ("ZerosLike", "OnesLike"):
+                    self.nodes[id(y)] = _node(op, i, y)
+
+
+def _gradient_author(calls: Iterable[tuple[str, str]]) -> str | None:
+    """Who gave an op a gradient by hand, from the (file, function) pairs that led to it.
+
+    TensorFlow does for two functions, and those are the true derivatives of the ops inside.
+    """
+    inside = False
+    for path, function in calls:
+        if path == _CUSTOM_GRADIENTS:
+            inside = True
+        elif inside:
+            known = path.startswith(_PACKAGE) and function in ("swish", "tanh")
+            return "tensorflow" if known else "user"
+        elif not path.startswith(_PACKAGE):
+            break
+    return None
+
+
+def _record_graph(f: Callable[[Any], Any], x: Any) -> Any:
+    reader, before = _Reader(x), len(x.graph.get_operations())
+    y = f(x)
+    for op in x.graph.get_operations()[before:]:
+        if not reader.varies(op.inputs):
+            continue
+        if op.type in _CONTROL_FLOW:
+            # Ops in there come before their inputs, so they would be taken for constants.
+            return Node("unknown", "cond or while_loop", y)
+        if "_gradient_op_type" not in op.node_def.attr:
+            reader.read(op.type, op.inputs, op.get_attr, op.outputs)
+        elif _gradient_author([(c.filename, c.name) for c in op.traceback][::-1]) == "tensorflow":
+            reader.read("Identity", op.inputs[:1], op.get_attr, op.outputs[:1])
+        else:
+            reader.read("a custom gradient", op.inputs, op.get_attr, op.outputs)
+    return reader.operand(y)
+
+
+def _record_eager(f: Callable[[Any], Any], x: Any) -> Any:
+    try:
+        from tensorflow.python.framework.op_callbacks import add_op_callback, remove_op_callback
+    except ImportError:
+        return Node("unknown", "eager mode in this version of TensorFlow", f(x))
+    ran: list[Any] = []
+
+    def saw(
+        op_type: Any, inputs: Any, attrs: Any, outputs: Any, op_name: Any = None, graph: Any = None
+    ) -> None:
+        op_type = tf.compat.as_str(op_type)
+        # An identity is the only trace that a custom gradient leaves here.
+        if op_type == "Identity":
+            frames = traceback.walk_stack(sys._getframe(1))
+            calls = ((each.f_code.co_filename, each.f_code.co_name) for each, _ in frames)
+            if _gradient_author(calls) == "user":
+                op_type = "a custom gradient"
+        if graph is None:
+            ran.append((op_type, inputs, attrs or (), outputs))
+
+    add_op_callback(saw)
+    try:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(x)
+            y = f(x)
+    finally:
+        remove_op_callback(saw)
+    reader = _Reader(x)
+    for op_type, inputs, attrs, outputs in ran:
+        reader.read(op_type, inputs, dict(zip(attrs[::2], attrs[1::2])).get, outputs)
+    # A copy to another device reaches the tape without being an op.
+    met = [y, *(operand for node in reader.nodes.values() for operand in node.operands)]
+    constants = [c for c in map(reader.operand, met) if tf.is_tensor(c) and c.dtype.is_floating]
+    if constants and tape.gradient(constants, x) is not None:
+        return Node("unknown", "a step that is not an op", y)
+    return reader.operand(y)
+
+
+def record(f: Callable[[Any], Any], x: Any) -> Recording:
+    return Recording((_record_eager if tf.executing_eagerly() else _record_graph)(f, x), f)

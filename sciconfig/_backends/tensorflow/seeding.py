@@ -1,0 +1,168 @@
+"""TensorFlow's and Keras's generators, and the deterministic mode."""
+
+from __future__ import annotations
+
+import random
+import secrets
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from sciconfig._backends.contract.settings import Control, Generators, Targets
+from sciconfig._backends.tensorflow import internals
+from sciconfig.errors import UnsupportedError
+
+_CONFIG = "tensorflow.python.framework.config"
+_PENDING = "_sciconfig_seed"
+
+
+def is_deterministic() -> bool | None:
+    ask = internals.private(_CONFIG, "is_op_determinism_enabled")
+    return None if ask is None else bool(ask())
+
+
+@cache
+def _lazy_generator() -> Callable[[int], Any]:
+    """A ``Generator`` that makes its variable at first use, since that starts the runtime."""
+    import tensorflow as tf
+
+    class Generator(tf.random.Generator):  # type: ignore[misc]
+        def __init__(self, seed: int) -> None:
+            self.__dict__[_PENDING] = seed
+
+        def __getattr__(self, name: str) -> Any:
+            if _PENDING not in vars(self):
+                raise AttributeError(name)
+            with tf.init_scope():
+                real = tf.random.Generator.from_seed(self.__dict__.pop(_PENDING))
+            self.__dict__.update(vars(real))
+            return getattr(self, name)
+
+    return Generator
+
+
+def _live_generator() -> Any:
+    """The global generator, if it has a variable that can be read and written now."""
+    import tensorflow as tf
+
+    generator = internals.global_generator()
+    is_live = generator is not None and _PENDING not in vars(generator)
+    return generator if is_live and tf.executing_eagerly() else None
+
+
+def _seed_generator(seed: int) -> None:
+    import tensorflow as tf
+
+    generator = _live_generator()
+    if generator is None:
+        tf.random.set_global_generator(_lazy_generator()(seed))
+    else:  # Traced functions have captured its variable.
+        generator.reset_from_seed(seed)
+
+
+def _python_generator(state: Any) -> random.Random | None:
+    if state is None:
+        return None
+    generator = random.Random()
+    generator.setstate(state)
+    return generator
+
+
+def _keras_state(keras: Any) -> dict[str, Any]:
+    import tensorflow as tf
+
+    state = internals.keras3_state(keras)
+    if state is None:
+        generator = getattr(internals.keras2_seeds(keras), "generator", None)
+        return {"initialisers": generator and generator.getstate()}
+    seeds: Any = getattr(state, "global_seed_generator", None)
+    is_live = seeds is not None and tf.executing_eagerly()
+    return {
+        "seed": getattr(state, "global_random_seed", None),
+        "generator": seeds.state.numpy().tolist() if is_live else None,
+    }
+
+
+def _restore_keras(keras: Any, saved: Mapping[str, Any]) -> None:
+    state, seeds = internals.keras3_state(keras), internals.keras2_seeds(keras)
+    if state is None:
+        if seeds is not None:
+            seeds.generator = _python_generator(saved.get("initialisers"))
+        return
+    state.global_random_seed = saved.get("seed")
+    if saved.get("generator") is None:
+        state.global_seed_generator = None
+        return
+    if getattr(state, "global_seed_generator", None) is None:
+        state.global_seed_generator = keras.random.SeedGenerator(0)
+    state.global_seed_generator.state.assign(saved["generator"])
+
+
+class TensorFlowGenerators(Generators):
+    def seed(self, seed: int | None) -> None:
+        import tensorflow as tf
+
+        number = secrets.randbits(31) if seed is None else seed
+        for keras in internals.keras_modules():
+            keras.utils.set_random_seed(number)
+        # With deterministic ops on, a random op that has no seed raises.
+        tf.random.set_seed(number if is_deterministic() else seed)
+        _seed_generator(number)
+
+    def read(self) -> int | None:
+        import tensorflow as tf
+
+        if tf.executing_eagerly():
+            return getattr(internals.eager_context(), "_seed", None)
+        seed: int | None = tf.compat.v1.get_default_graph().seed
+        return seed
+
+    def get_state(self) -> dict[str, Any]:
+        generator, live = internals.global_generator(), _live_generator()
+        # In eager mode, each random op draws its own seed from this.
+        op_seeds = getattr(internals.eager_context(), "_rng", None)
+        return {
+            "seed": self.read(),
+            "op_seeds": op_seeds and op_seeds.getstate(),
+            "generator": None if live is None else live.state.numpy().tolist(),
+            "generator_seed": None if generator is None else vars(generator).get(_PENDING),
+            "keras": {keras.__name__: _keras_state(keras) for keras in internals.keras_modules()},
+        }
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        import tensorflow as tf
+
+        tf.random.set_seed(state["seed"])
+        if state["op_seeds"] is not None and tf.executing_eagerly():
+            internals.eager_context()._rng = _python_generator(state["op_seeds"])
+        pending = state["generator_seed"]
+        _seed_generator(secrets.randbits(31) if pending is None else pending)
+        if state["generator"] is not None:
+            tf.random.get_global_generator().reset(state["generator"])
+        for keras in internals.keras_modules():
+            _restore_keras(keras, state["keras"].get(keras.__name__, {}))
+
+    def unsaved(self) -> list[str]:
+        import tensorflow as tf
+
+        if not tf.executing_eagerly():
+            return ["TensorFlow 1's random ops, whose state lives in the session"]
+        if self.read() is None:
+            return ["TensorFlow's tf.random ops, which have no seed"]
+        return ["TensorFlow's tf.random ops that run inside a tf.function or have their own seed"]
+
+
+class Deterministic(Control):
+    def apply(self, value: str | bool, targets: Targets) -> None:
+        import tensorflow as tf
+
+        if value not in ("off", False):
+            tf.config.experimental.enable_op_determinism()
+            return
+        disable = internals.private(_CONFIG, "disable_op_determinism")
+        if disable is None:
+            raise UnsupportedError("cannot be applied: this TensorFlow has no way to turn it off.")
+        disable()
+
+    def read(self) -> bool | None:
+        return is_deterministic()

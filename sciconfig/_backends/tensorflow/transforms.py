@@ -1,0 +1,102 @@
+"""TensorFlow's derivatives and compiler.
+
+There is no ``jvp`` here: nested ``ForwardAccumulator``s give wrong weight gradients in a graph.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.transforms import (
+    Differentiable,
+    JitOptions,
+    Pullback,
+    Tensors,
+    Traceable,
+)
+
+
+def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
+    inputs = [tf.identity(x) for x in xs]
+    if tf.executing_eagerly():
+        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+            tape.watch(inputs)
+            ys, aux = f(inputs)
+            ys = [tf.convert_to_tensor(y) for y in ys]
+        gradients = tape.gradient
+    else:
+        ys, aux = f(inputs)
+        gradients = tf.gradients
+
+    def pullback(cotangents: Sequence[Any]) -> list[Tensor | None]:
+        used = [i for i, g in enumerate(cotangents) if g is not None]
+        if not used or not inputs:
+            return [None] * len(inputs)
+        grads = gradients([ys[i] for i in used], inputs, [cotangents[i] for i in used])
+        return [None if g is None else _dense(g, x) for g, x in zip(grads, inputs)]
+
+    return ys, aux, pullback
+
+
+def _dense(g: Any, x: Tensor) -> Tensor:
+    g = tf.convert_to_tensor(g)
+    if not tf.executing_eagerly():
+        g.set_shape(x.shape)  # Some rules lose the static shape.
+    return g
+
+
+def by_signature(
+    signature: Callable[[Tensors], Any], build: Callable[[Tensors], Traceable]
+) -> Traceable:
+    """Calls what ``build`` made of the first arguments that had the same signature."""
+    built: dict[Any, Traceable] = {}
+    lock = threading.RLock()
+
+    def call(xs: Tensors) -> tuple[Tensors, Any]:
+        key = signature(xs)
+        if key not in built:
+            with lock:
+                if key not in built:
+                    built[key] = build(xs)
+        return built[key](xs)
+
+    return call
+
+
+def compile(f: Traceable, options: JitOptions) -> Traceable:
+    def build(examples: Tensors) -> Traceable:
+        statics = []
+
+        def traced(*xs: Tensor) -> Tensors:
+            ys, static = f(list(xs))
+            statics.append(static)
+            return [tf.convert_to_tensor(y) for y in ys]
+
+        traced.__name__ = f.__name__
+        function = tf.function(traced, autograph=False, jit_compile=options.xla)
+        concrete = function.get_concrete_function(
+            *(tf.TensorSpec(x.shape, x.dtype) for x in examples)
+        )
+        # The public call checks the signature again, which takes longer than a small graph runs.
+        flat = getattr(concrete, "_call_flat", None)
+
+        def run(xs: Tensors) -> tuple[Tensors, Any]:
+            xs = [x if isinstance(x, tf.Tensor) else tf.convert_to_tensor(x) for x in xs]
+            return (flat(xs, concrete.captured_inputs) if flat else function(*xs)), statics[-1]
+
+        return run
+
+    return by_signature(lambda xs: tuple([(tuple(x.shape), x.dtype) for x in xs]), build)
+
+
+def has_compiler(options: JitOptions) -> bool:
+    return True
+
+
+def is_traced(x: Any) -> bool:
+    return bool(tf.is_symbolic_tensor(x))

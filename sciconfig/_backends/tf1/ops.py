@@ -1,0 +1,33 @@
+"""TensorFlow 1's primitives: those of TensorFlow 2, in a graph."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.tensorflow import ops as _shared
+from sciconfig._backends.tf1 import session
+from sciconfig.errors import InvalidValueError
+
+lib = tf
+
+
+def variable(x: Tensor) -> Tensor:
+    return tf.Variable(x)
+
+
+def to_numpy(x: Tensor) -> Any:
+    if session.is_traced(x):
+        raise InvalidValueError(
+            f"{x.name} has no value: it depends on a placeholder, or on an argument of jit. "
+            "Return it from the jit function, or feed it in a session of your own."
+        )
+    return session.session(x.graph).run(x)
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return getattr(_shared, name)

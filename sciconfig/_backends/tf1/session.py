@@ -1,0 +1,93 @@
+"""The session that sciconfig owns: one for each graph, opened when a value is first needed."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.tensorflow.internals import private
+
+_lock = threading.RLock()
+
+
+class _Owned:
+    def __init__(self) -> None:
+        self.session: Any = None
+        #: How many of the graph's variables have been initialised.
+        self.ready = 0
+        #: The placeholders that each op needs.
+        self.needs: dict[Any, Any] = {}
+        #: The compiled functions, which must not outlive the graph.
+        self.functions: Any = weakref.WeakKeyDictionary()
+
+
+def owned(graph: Any) -> _Owned:
+    """Our state for a graph. It is kept on the graph, so that the two are freed together."""
+    if not hasattr(graph, "_sciconfig"):
+        with _lock:
+            graph._sciconfig = getattr(graph, "_sciconfig", None) or _Owned()
+    state: _Owned = graph._sciconfig
+    return state
+
+
+def session(graph: Any) -> Any:
+    """The graph's session, with every variable initialised once."""
+    state, variables = owned(graph), graph.get_collection_ref(tf.GraphKeys.GLOBAL_VARIABLES)
+    if state.session is None or state.ready < len(variables):
+        with _lock:
+            # An explicit ConfigProto would replace the tf.config settings.
+            state.session = state.session or tf.Session(graph=graph)
+            while state.ready < len(variables):
+                state.session.run(variables[state.ready].initializer)
+                state.ready += 1
+    return state.session
+
+
+def runner(graph: Any, feeds: Sequence[Tensor], fetches: Sequence[Tensor]) -> Any:
+    """A function from an array for each feed, of its dtype and shape, to the fetched values."""
+    opened = session(graph)
+    # The public callable is ``run``, which spends tens of microseconds on each feed and fetch.
+    direct = getattr(opened, "_make_callable_from_options", None)
+    options = private("tensorflow.core.protobuf.config_pb2", "CallableOptions")
+    if not direct or not options:
+        return opened.make_callable(fetches, feeds)
+    # A tensor cannot be both fed and fetched.
+    fetched = [tf.identity(y).name for y in fetches]
+    return direct(options(feed=[x.name for x in feeds], fetch=fetched))
+
+
+def placeholders(tensors: Iterable[Tensor]) -> frozenset[Any]:
+    """The placeholder ops that must be fed to compute these tensors."""
+    found: frozenset[Any] = frozenset()
+    for tensor in tensors:
+        needs = owned(tensor.graph).needs
+        pending = [tensor.op]
+        while pending:
+            op = pending[-1]
+            if op in needs:
+                pending.pop()
+                continue
+            # The back edge of a loop would lead round for ever.
+            parents = [x.op for x in op.inputs if x.op.type != "NextIteration"]
+            unknown = [parent for parent in parents if parent not in needs]
+            if unknown:
+                pending += unknown
+            elif op.type == "Placeholder":
+                needs[op] = frozenset([op])
+            else:
+                sets = {needs[parent] for parent in parents}
+                needs[op] = sets.pop() if len(sets) == 1 else frozenset().union(*sets)
+        found |= needs[tensor.op]
+    return found
+
+
+def is_traced(x: Any) -> bool:
+    """Whether ``x`` is a tensor that the session cannot compute by itself."""
+    if not isinstance(x, tf.Tensor):
+        return False
+    return bool(x.graph.building_function or placeholders([x]))

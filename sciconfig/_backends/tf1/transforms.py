@@ -1,0 +1,93 @@
+"""TensorFlow 1's derivatives, and a ``jit`` that feeds placeholders."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.transforms import (
+    Differentiable,
+    JitOptions,
+    Pullback,
+    Tensors,
+    Traceable,
+)
+from sciconfig._backends.tensorflow import precision
+from sciconfig._backends.tensorflow import transforms as graphs
+from sciconfig._backends.tf1 import session
+
+is_traced = session.is_traced
+has_compiler = graphs.has_compiler
+
+
+class _Open(threading.local):
+    #: How many of this thread's functions are being differentiated right now.
+    count = 0
+
+
+_open = _Open()
+
+
+def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
+    _open.count += 1
+    try:
+        return graphs.vjp(f, xs)
+    finally:
+        _open.count -= 1
+
+
+def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
+    # Host data is fed. As a tensor it would add a constant to the graph at every call.
+    if type(value) is float:
+        return np.asarray(value, tf.as_dtype(precision.default_name()).as_numpy_dtype)
+    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufcV":
+        return np.asarray(value, value.dtype.newbyteorder("="))
+    return as_tensor(value)
+
+
+def compile(f: Traceable, options: JitOptions) -> Traceable:
+    def traced(xs: Tensors) -> tuple[Tensors, Any]:
+        with tf.xla.experimental.jit_scope() if options.xla else nullcontext():
+            return f([tf.convert_to_tensor(x) for x in xs])
+
+    def build(examples: Tensors) -> Traceable:
+        graph = tf.get_default_graph()
+        inputs = [tf.placeholder(x.dtype, x.shape) for x in examples]
+        ys, static = traced(inputs)
+        ys = [tf.convert_to_tensor(y) for y in ys]
+        if session.placeholders(ys) - {x.op for x in inputs}:
+            return traced  # It closes over a placeholder that only the user can feed.
+        run: Any = session.runner(graph, inputs, ys) if ys else lambda *_: []
+
+        def call(xs: Tensors) -> tuple[Tensors, Any]:
+            session.session(graph)
+            # A result may share its memory with an argument, a constant or a variable.
+            return [np.array(y) for y in run(*xs)], static
+
+        return call
+
+    def call(xs: Tensors) -> tuple[Tensors, Any]:
+        graph = tf.get_default_graph()
+        symbolic = {i: x for i, x in enumerate(xs) if type(x) is not np.ndarray}
+        if _open.count or graph.building_function or any(map(is_traced, symbolic.values())):
+            return traced(xs)
+        if symbolic:
+            values = session.session(graph).run(symbolic)
+            xs = [np.asarray(values.get(i, x)) for i, x in enumerate(xs)]
+        functions = session.owned(graph).functions
+        if call not in functions:
+            functions[call] = graphs.by_signature(_signature, build)
+        result: tuple[Tensors, Any] = functions[call](xs)
+        return result
+
+    return call
+
+
+def _signature(xs: Tensors) -> Any:
+    return tuple([(x.shape, x.dtype) for x in xs])

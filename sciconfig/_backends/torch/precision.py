@@ -1,0 +1,75 @@
+"""The default float and TF32 on PyTorch."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+
+from sciconfig._backends.contract.settings import Control, FloatControl, Targets, Undo
+from sciconfig.errors import UnsupportedError
+
+
+class Float(FloatControl):
+    #: Mixed precision stores float32. It is ``jit`` that opens the autocast region.
+    _is_mixed = False
+
+    def probe(self, value: str, targets: Targets) -> None:
+        import torch
+
+        needs_newer = value in ("float16", "mixed") and not torch.backends.cuda.is_built()
+        if needs_newer and torch.__version__ < "2.2":  # It compares as a version, not as text.
+            raise UnsupportedError(
+                f"is not supported: PyTorch {torch.__version__} cannot compute in float16 on a "
+                "CPU. Upgrade it. Choices: bfloat16, float32, float64."
+            )
+
+    def apply(self, value: str, targets: Targets) -> None:
+        import torch
+
+        torch.set_default_dtype(getattr(torch, "float32" if value == "mixed" else value))
+        self._is_mixed = value == "mixed"
+
+    def name(self) -> str:
+        return str(sys.modules["torch"].get_default_dtype())[len("torch.") :]
+
+    def read(self) -> str:
+        return "mixed" if self._is_mixed and self.name() == "float32" else self.name()
+
+
+class Tf32(Control):
+    """Prefers the older switches, whose getters raise once the newer ones disagree with them."""
+
+    def apply(self, value: bool, targets: Targets) -> None:
+        self._write("high" if value else "highest", value)
+
+    def _write(self, products: str, convolutions: bool) -> None:
+        import torch
+
+        torch.set_float32_matmul_precision(products)
+        cudnn = torch.backends.cudnn
+        cudnn.allow_tf32 = convolutions
+        # Turned off, these two inherit from torch.backends.fp32_precision, which may say tf32.
+        for kind in (getattr(cudnn, name, None) for name in ("conv", "rnn")):
+            if not convolutions and getattr(kind, "fp32_precision", None) == "tf32":
+                kind.fp32_precision = "ieee"  # type: ignore[union-attr]
+
+    def _flags(self) -> tuple[bool, bool]:
+        import torch
+
+        products, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+        try:
+            return products.allow_tf32, cudnn.allow_tf32
+        except RuntimeError:
+            return products.fp32_precision == "tf32", cudnn.conv.fp32_precision == "tf32"
+
+    def read(self) -> bool:
+        return any(self._flags())
+
+    def snapshot(self) -> Undo:
+        import torch
+
+        products, convolutions = self._flags()
+        precision = "high" if products else "highest"
+        with suppress(RuntimeError):
+            precision = torch.get_float32_matmul_precision()
+        return lambda: self._write(precision, convolutions)

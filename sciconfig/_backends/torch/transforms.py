@@ -1,0 +1,90 @@
+"""PyTorch's derivatives, over ``torch.autograd.grad``."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import torch
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.transforms import Differentiable, JitOptions, Tensors, Traceable
+from sciconfig._backends.shared.tape import Tape
+from sciconfig._backends.torch import compiler, norms, placement
+
+
+@contextmanager
+def _recording() -> Iterator[None]:
+    if torch.is_grad_enabled():
+        yield
+    else:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+
+
+def _leaf(x: Tensor) -> Tensor:
+    x = (x.clone() if x.is_inference() else x.detach()).requires_grad_()
+    x._sciconfig_leaf = True
+    return x
+
+
+def _is_foreign(tensors: Tensors) -> bool:
+    leaves = [x for x in tensors if x.requires_grad and x.grad_fn is None]
+    if not all(hasattr(x, "_sciconfig_leaf") for x in leaves):
+        return True
+    pending = [x.grad_fn for x in tensors if x.grad_fn is not None]
+    seen = {None, *pending}
+    while pending:
+        node = pending.pop()
+        edges = node.next_functions
+        if not edges and not hasattr(getattr(node, "variable", None), "_sciconfig_leaf"):
+            return True
+        for parent, _ in edges:
+            if parent not in seen:
+                seen.add(parent)
+                pending.append(parent)
+    return False
+
+
+def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
+    grads: Sequence[Any] = torch.autograd.grad(ys, xs, given, retain, keep, allow_unused=True)
+    return grads
+
+
+_tape = Tape(
+    enabled=torch.is_grad_enabled,
+    recording=_recording,
+    tracked=lambda x: x.requires_grad,
+    alias=lambda x: x.view_as(x),
+    leaf=_leaf,
+    is_foreign=_is_foreign,
+    grad=_grad,
+)
+vjp, nestable, is_traced = _tape.vjp, norms.WrittenOut, compiler.is_traced
+
+
+def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:
+    with nestable() if _tape.is_open() else nullcontext():
+        return _tape.value_and_grad(f, xs, ones_like)
+
+
+def _mixed(f: Traceable) -> Traceable:
+    @functools.wraps(f)
+    def autocast(xs: Tensors) -> tuple[Tensors, Any]:
+        chosen = xs[0].device if xs else placement.device or torch.empty(()).device
+        with torch.autocast(torch.device(chosen).type, dtype=torch.float16):
+            return f(xs)
+
+    return autocast
+
+
+def compile(f: Traceable, options: JitOptions) -> Traceable:
+    if options.mixed:
+        f = _mixed(f)
+    return compiler.compiled(f) if options.torch_compile else f
+
+
+def has_compiler(options: JitOptions) -> bool:
+    return options.torch_compile

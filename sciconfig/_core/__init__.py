@@ -1,1 +1,0 @@
-"""The settings table, its sources, the backend protocol and the one mutable runtime."""

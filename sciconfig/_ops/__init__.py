@@ -1,0 +1,1 @@
+"""The ops, written once over the primitives of the backend in use."""

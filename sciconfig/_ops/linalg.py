@@ -1,0 +1,165 @@
+"""Products, solves, norms and penalties."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from sciconfig._backends.contract.primitives import Tensor, Unary
+from sciconfig._ops import operands
+from sciconfig._ops.operands import dtype_of, inexact, native, promote, tensor_types
+from sciconfig._util.messages import show
+from sciconfig._util.trees import flatten
+from sciconfig.errors import InvalidValueError
+
+
+def _misfit(op: str, x: Any, y: Any, rule: str) -> InvalidValueError:
+    return InvalidValueError(f"{op} cannot take shapes {list(x.shape)} and {list(y.shape)}. {rule}")
+
+
+def _differ(first: int | None, second: int | None) -> bool:
+    return first != second and None not in (first, second)
+
+
+def matmul(x: Any, y: Any) -> Tensor:
+    """The matrix product, with NumPy's rules for vectors and stacks of matrices."""
+    if type(x) in tensor_types and type(y) in tensor_types:
+        try:
+            return native.matmul(x, y)
+        except Exception:
+            pass  # It may be the dtypes or the shapes. Any other error comes again below.
+    x, y = promote((x, y))
+    left, right = native.shape(x), native.shape(y)
+    if not left or not right or _differ(left[-1], right[-2:][0]):
+        raise _misfit("matmul", x, y, "The first needs a column for each row of the second.")
+    return native.matmul(x, y)
+
+
+def sparse_dense_matmul(x: Any, y: Any) -> Tensor:
+    """A sparse matrix times a matrix or a vector. The result is dense."""
+    if not native.is_sparse(x):
+        raise InvalidValueError(
+            f"sparse_dense_matmul got {show(x)} first. Pass a sparse_tensor, or use matmul."
+        )
+    if native.is_sparse(y):
+        y = native.to_dense(y)
+    y = inexact(y) if native.is_tensor(y) else operands.tensor(y, dtype_of(x))
+    left, right = native.shape(x), native.shape(y)
+    if len(left) != 2 or len(right) not in (1, 2) or _differ(left[1], right[0]):
+        raise _misfit("sparse_dense_matmul", x, y, "Pass (n, k) with (k, m) or (k,).")
+    if len(right) == 1:
+        return native.sparse_matmul(x, native.expand_dims(y, 1))[:, 0]
+    return native.sparse_matmul(x, y)
+
+
+def solve(a: Any, b: Any) -> Tensor:
+    """``x`` such that ``a @ x == b``. ``b`` is a vector only if it has one axis."""
+    a, b = map(inexact, promote((a, b)))
+    left, right = tuple(native.shape(a)), tuple(native.shape(b))
+    if len(left) < 2 or not right or _differ(*left[-2:]) or _differ(left[-1], right[-2:][0]):
+        raise _misfit("solve", a, b, "Pass (..., n, n) with (..., n, k) or (n,).")
+    if len(right) == 1:
+        return solve(a, native.expand_dims(b, 1))[..., 0]
+    if left[:-2] != right[:-2]:
+        # Adding zeros broadcasts also where a graph does not know the lengths yet.
+        zeros = native.zeros_like(a[..., :1, :1] + b[..., :1, :1])
+        a, b = a + zeros, b + zeros
+    return native.solve(a, b)
+
+
+def _power(x: Tensor, exponent: float) -> Tensor:
+    """``x ** exponent`` for ``x >= 0``, with a slope of zero where the true one is not finite."""
+    zero = x <= 0
+    x = native.where(zero, native.ones_like(x), x)
+    result = native.sqrt(x) if exponent == 0.5 else native.pow(*promote((x, exponent)))
+    return native.where(zero, operands.tensor(0 if exponent > 0 else math.inf, dtype_of(x)), result)
+
+
+def _vector_norm(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor:
+    if ord is None or ord == 2:
+        real = dtype_of(x) in operands.FLOATS
+        return _power(native.sum(native.square(x if real else native.abs(x)), axis, keepdims), 0.5)
+    if not isinstance(ord, numbers.Real) or math.isnan(ord):
+        raise InvalidValueError(f"ord = {show(ord)} is no vector norm. Pass a number, or inf.")
+    x = native.abs(x)
+    if math.isinf(ord):
+        return (native.min if ord < 0 else native.max)(x, axis, keepdims)
+    if ord == 0:
+        return native.sum(native.cast(x > 0, dtype_of(x)), axis, keepdims)
+    if ord == 1:
+        return native.sum(x, axis, keepdims)
+    return _power(native.sum(_power(x, float(ord)), axis, keepdims), 1 / float(ord))
+
+
+def _matrix_norm(x: Tensor, ord: Any, axes: tuple[int, ...], keepdims: bool) -> Tensor:
+    if ord is None or ord == "fro":
+        return _vector_norm(x, None, axes, keepdims)
+    if ord not in ("nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise InvalidValueError(
+            f"ord = {show(ord)} is no matrix norm. Choices: 'fro', 'nuc', 1, -1, 2, -2, inf, -inf."
+        )
+    extreme = native.sum if ord == "nuc" else native.max if ord > 0 else native.min
+    if ord not in ("nuc", 2, -2):
+        return extreme(native.sum(native.abs(x), axes[abs(ord) != 1], True), axes, keepdims)
+    order = (*(i for i in range(len(x.shape)) if i not in axes), *axes)
+    result = extreme(native.singular_values(native.transpose(x, order)), -1, False)
+    for axis in sorted(axes) if keepdims else ():
+        result = native.expand_dims(result, axis)
+    return result
+
+
+def norm(tensor: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
+    """A vector or matrix norm, as ``numpy.linalg.norm``. Its gradient at zero is zero."""
+    x = inexact(tensor)
+    if ord is None and axis is None:
+        return _vector_norm(x, None, None, keepdims)
+    rank = len(x.shape)
+    axes = tuple(range(rank)) if axis is None else operands.axes(axis, rank)
+    if len(axes) not in (1, 2):
+        raise InvalidValueError(f"norm cannot take {len(axes)} axes at once. Give axis one or two.")
+    return (_vector_norm if len(axes) == 1 else _matrix_norm)(x, ord, axes, keepdims)
+
+
+def _regularizer(l1: Any, l2: Any) -> Any:
+    terms: list[tuple[float, Unary]] = [
+        (factor, measure) for factor, measure in ((l1, native.abs), (l2, native.square)) if factor
+    ]
+
+    def penalty(weights: Any) -> Tensor:
+        leaves = [inexact(leaf) for leaf in flatten(weights)[0]]
+        # The cast is for NumPy 1, where a float32 scalar times a Python float is float64.
+        parts = [
+            operands.tensor(native.sum(f(w), None, False) * factor, dtype_of(w))
+            for w in leaves
+            for factor, f in terms
+        ]
+        if not parts:
+            return native.zeros((), dtype_of(leaves[0]) if leaves else native.default_float())
+        first, *rest = promote(parts)
+        return sum(rest, first)
+
+    return native.regularizer(l1, l2, penalty)
+
+
+def _factor(name: str, value: Any) -> float:
+    if not isinstance(value, (int, float, np.number)) or not 0 <= float(value) < math.inf:
+        raise InvalidValueError(f"{name} = {show(value)} is not a factor. Pass a number from 0 up.")
+    return float(value)
+
+
+def l1_regularization(l1: float) -> Any:
+    """A function of a tensor, or a tree of them, that gives ``l1 * sum(abs(w))``."""
+    return _regularizer(_factor("l1", l1), None)
+
+
+def l2_regularization(l2: float) -> Any:
+    """A function of a tensor, or a tree of them, that gives ``l2 * sum(w ** 2)``."""
+    return _regularizer(None, _factor("l2", l2))
+
+
+def l1_l2_regularization(l1: float, l2: float) -> Any:
+    """The sum of the two penalties."""
+    return _regularizer(_factor("l1", l1), _factor("l2", l2))

@@ -1,0 +1,169 @@
+"""Work out what the framework must hold, from the settings, the hardware and the launcher."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any
+
+from sciconfig._backends.contract.settings import BackendSpec
+from sciconfig._hardware import launcher, masks, memory
+from sciconfig._runtime.engines import choose_engine
+from sciconfig._settings import environment
+from sciconfig._settings.entries import Entry
+from sciconfig._util.messages import blame
+from sciconfig.errors import BackendUnavailableError, UnsupportedError
+
+
+class Plan:
+    """The targets for the controls.
+
+    Most are the setting's own value. ``devices`` is a ``Selection``, ``gpu_memory`` is ``Caps``,
+    ``parallel_engine`` is the engine or absent, and ``deterministic`` is "strict", "implied" (by
+    a seed) or "off".
+    """
+
+    def __init__(
+        self,
+        spec: BackendSpec,
+        entries: Mapping[str, Entry],
+        previous: Plan | None = None,
+        is_settled: bool = False,
+    ) -> None:
+        self.spec = spec
+        self.entries = entries
+        self.launch = launcher.current()
+        self.targets = {name: e.value for name, e in entries.items() if e.value is not None}
+        #: Targets that nobody asked for, with their origin. A refusal of one is only a warning.
+        self.implied: dict[str, str] = {}
+        #: Targets with nothing to act on, already warned of. A refusal of one is dropped.
+        self.without_effect: set[str] = set()
+        self.warnings: list[str] = []
+        with self.blame("parallel_engine"):
+            requested = self.targets.pop("parallel_engine", "auto")
+            engine = choose_engine(requested, spec, self.launch)
+        if engine is not None:
+            self.targets["parallel_engine"] = engine
+        self._plan_determinism()
+        self._masks: list[str | None] = (
+            previous._masks
+            if previous and is_settled
+            else list(map(environment.inherited, masks.NAMES))
+        )
+        if previous is not None and previous._masks != self._masks:
+            previous = None
+        if previous is not None and previous._hardware_request() == self._hardware_request():
+            self._keep_hardware(previous)
+        else:
+            self._plan_devices(previous)
+            self._plan_memory()
+            self._plan_threads()
+
+    def value(self, name: str) -> Any:
+        entry = self.entries.get(name)
+        return None if entry is None else entry.value
+
+    def blame(self, name: str) -> AbstractContextManager[None]:
+        if name in self.implied:
+            return blame(name, "auto", self.implied[name])
+        entry = self.entries.get(name)
+        return blame(name, self.value(name), entry.where if entry else "default")
+
+    def _plan_determinism(self) -> None:
+        mode = self.targets.pop("deterministic", "auto")
+        if mode != "auto":
+            self.targets["deterministic"] = "strict" if mode else "off"
+        elif "random_seed" in self.targets and not self.entries["random_seed"].drawn:
+            self.targets["deterministic"] = "implied"
+            self.implied["deterministic"] = f"the seed in {self.entries['random_seed'].where}"
+
+    _HARDWARE = ("devices", "gpu_memory", "gpu_preallocate", "intra_op_threads")
+
+    def _hardware_request(self) -> tuple[Any, ...]:
+        return (self.launch, *map(self.value, self._HARDWARE))
+
+    def _keep_hardware(self, previous: Plan) -> None:
+        """Look at the machine once: free memory moves, and frameworks write variables."""
+        for name in self._HARDWARE:
+            if name in previous.targets:
+                self.targets[name] = previous.targets[name]
+            if name in previous.implied:
+                self.implied[name] = previous.implied[name]
+        self.without_effect = previous.without_effect
+
+    @cached_property
+    def _visible(self) -> masks.Visible:
+        return masks.Visible()
+
+    def _plan_devices(self, previous: Plan | None) -> None:
+        request = self.targets.pop("devices", None)
+        if request is None and self.launch.size == 1:
+            return
+        if request is None:
+            self.implied["devices"] = f"local rank {self.launch.local_rank}"
+        # The cards with the most free memory are others by now, so keep the first answer.
+        if previous and request and request == previous.value("devices"):
+            self.targets["devices"] = previous.targets["devices"]
+            return
+        if request == "cpu":
+            self.targets["devices"] = masks.no_cards()
+            return
+        try:
+            with self.blame("devices"):
+                slots = self._visible.choose(request or "auto")
+        except BackendUnavailableError as error:
+            if request is not None:
+                raise
+            self.warnings.append(f"{error} Until then the ranks all see the same cards.")
+            return
+        if slots and self.launch.size > 1:
+            # A launcher may already have given each rank a mask of one card.
+            slots = [slots[self.launch.local_rank % len(slots)]]
+        if slots or request is not None:
+            selection = self._visible.selection(slots)
+            self.targets["devices"] = selection._replace(is_optional=request in (None, "auto"))
+        if request and request.startswith(("auto:", "GPU-")) and self._visible.mask is not None:
+            self._warn_of_order("devices")
+
+    def _warn_of_order(self, name: str) -> None:
+        if self._visible.is_order_in_doubt:
+            self.warnings.append(
+                f"{name} = {self.value(name)!r} may reach the wrong card: this machine's cards "
+                "differ, and CUDA numbers them fastest first. Set CUDA_DEVICE_ORDER=PCI_BUS_ID."
+            )
+
+    def _plan_memory(self) -> None:
+        for name in ("gpu_memory", "gpu_preallocate"):
+            if name not in self.targets:
+                continue
+            with self.blame(name):
+                if name == "gpu_memory":
+                    self.targets[name] = self._caps(self.targets[name])
+            cards = self.targets.get("devices")
+            if not (masks.gpu_shows(environment.inherited) if cards is None else cards.ids):
+                self.without_effect.add(name)
+                self.warnings.append(
+                    f"{name} = {self.value(name)!r} (from {self.entries[name].where}) has no "
+                    "effect: this process has no GPU. Carrying on without it."
+                )
+
+    def _caps(self, limit: float | str) -> memory.Caps:
+        cards = self.targets.get("devices")
+        if cards is not None and not cards.ids:
+            return memory.caps(limit, cards, 0)
+        slots = self._visible.slots
+        caps = memory.caps(limit, cards or self._visible.selection(slots), len(slots))
+        if cards and self.launch.size == 1 and not (caps.fraction or any(caps.given)):
+            raise UnsupportedError(
+                f"caps none of the chosen GPUs, whose ids are {', '.join(map(str, cards.ids))}. "
+                "Use the ids of the devices setting, or give one size for all."
+            )
+        if cards is None or self._visible.mask is not None:
+            self._warn_of_order("gpu_memory")
+        return caps
+
+    def _plan_threads(self) -> None:
+        if self.launch.size > 1 and "intra_op_threads" not in self.targets:
+            self.targets["intra_op_threads"] = launcher.share_of_cores(self.launch)
+            self.implied["intra_op_threads"] = "this rank's share of the cores"

@@ -1,0 +1,1 @@
+"""Trees, messages and lazy modules. Nothing here knows of settings or backends."""

@@ -1,0 +1,64 @@
+"""A module whose names load on first use, so that importing it costs nothing."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from types import FunctionType, ModuleType
+
+LIVE = (
+    "backend_name",
+    "real",
+    "mixed",
+    "random_seed",
+    "jax_random_seed",
+    "xla_jit",
+    "autodiff",
+    "parallel_scaling",
+    "world_size",
+    "rank",
+    "comm",
+    "hvd",
+)
+
+
+class _LiveModule(ModuleType):
+    #: For each name, the module that defines it, or that it is.
+    _homes: dict[str, str]
+    #: The module that reads and assigns the live attributes.
+    _live_home: str
+
+    def __getattr__(self, name: str) -> object:
+        if name in LIVE:
+            return import_module(self._live_home).READERS[name]()
+        if name not in self._homes:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        home = import_module(self._homes[name])
+        is_submodule = home.__name__ == f"{self.__name__}.{name}"
+        value = vars(self)[name] = home if is_submodule else getattr(home, name)
+        return value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """A plain assignment to a live attribute would hide the real value for good."""
+        is_plain = name.startswith("_") or (
+            name not in LIVE and isinstance(value, (ModuleType, FunctionType))
+        )
+        if is_plain or not import_module(self._live_home).assign(self.__name__, name, value):
+            super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if name in LIVE:
+            raise AttributeError(
+                f"{self.__name__}.{name} cannot be deleted or patched. Use sciconfig.override()."
+            )
+        super().__delattr__(name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *self._homes, *LIVE})
+
+
+def install(module: str, live: str, homes: dict[str, tuple[str, ...]]) -> None:
+    """Give a module the live attributes, and the names listed under each home."""
+    vars(sys.modules[module])["_homes"] = {n: home for home, names in homes.items() for n in names}
+    vars(sys.modules[module])["_live_home"] = live
+    sys.modules[module].__class__ = _LiveModule
