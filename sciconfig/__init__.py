@@ -147,6 +147,12 @@ _lazy.install(
             "value_and_grad",
             "vjp",
         ),
+        "sciconfig._transforms.checking": ("check_derivatives",),
+        "sciconfig._transforms.loops": ("cond", "scan", "while_loop"),
+        "sciconfig._transforms.batching": ("jacfwd", "jacrev", "vmap"),
+        "sciconfig._transforms.custom": ("callback", "custom_vjp"),
+        "sciconfig._transforms.vectors": ("ravel", "tree_leaves"),
+        "sciconfig._api.checkpoints": ("load", "save"),
         "sciconfig._api.devices": (
             "Device",
             "coerce_accelerator_devices",
