@@ -18,6 +18,8 @@ def pytest_collection_modifyitems(config, items):
     def belongs(item):
         if item.get_closest_marker("horovod") and not os.environ.get("TEST_HOROVOD"):
             return False
+        if item.get_closest_marker("exhaustive") and not os.environ.get("TEST_EXHAUSTIVE"):
+            return False
         only = item.get_closest_marker("backends")
         if only:
             return BACKEND in only.args
