@@ -1,7 +1,7 @@
 """All that a backend in another package needs. Importing it loads no framework."""
 
 from sciconfig._backends.contract.kernels import KernelSupport
-from sciconfig._backends.contract.primitives import DTYPES, Primitives
+from sciconfig._backends.contract.primitives import DTYPES, Primitives, Rule
 from sciconfig._backends.contract.settings import (
     BackendSpec,
     Control,
@@ -36,6 +36,7 @@ __all__ = [
     "Mask",
     "Primitives",
     "Pullback",
+    "Rule",
     "Tape",
     "Targets",
     "Traceable",

@@ -1,94 +1,11 @@
-"""Every op, gathered for the facade."""
+"""The functions of ``sciconfig.backend``, for the layers below that facade."""
 
-from sciconfig._ops.creation import (
-    Variable,
-    as_real,
-    as_tensor,
-    cast,
-    eye,
-    from_numpy,
-    is_gpu_available,
-    is_tensor,
-    ndim,
-    ones,
-    ones_like,
-    shape,
-    size,
-    sparse_tensor,
-    stop_gradient,
-    to_numpy,
-    zeros,
-    zeros_like,
-)
-from sciconfig._ops.elementwise import (
-    abs,
-    atan2,
-    clip,
-    cos,
-    cosh,
-    elu,
-    erf,
-    exp,
-    gelu,
-    lgamma,
-    log,
-    maximum,
-    minimum,
-    pow,
-    relu,
-    selu,
-    sigmoid,
-    silu,
-    sin,
-    sinh,
-    softplus,
-    sqrt,
-    square,
-    tanh,
-    where,
-)
-from sciconfig._ops.linalg import (
-    l1_l2_regularization,
-    l1_regularization,
-    l2_regularization,
-    matmul,
-    norm,
-    solve,
-    sparse_dense_matmul,
-)
-from sciconfig._ops.reductions import (
-    cumsum,
-    max,
-    mean,
-    min,
-    prod,
-    reduce_max,
-    reduce_mean,
-    reduce_min,
-    reduce_prod,
-    reduce_sum,
-    sum,
-)
-from sciconfig._ops.shapes import (
-    broadcast_to,
-    concat,
-    expand_dims,
-    reshape,
-    reverse,
-    roll,
-    squeeze,
-    stack,
-    transpose,
-)
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "Variable", "as_real", "as_tensor", "cast", "eye", "from_numpy", "is_gpu_available",
-    "is_tensor", "ndim", "ones", "ones_like", "shape", "size", "sparse_tensor", "stop_gradient",
-    "to_numpy", "zeros", "zeros_like", "abs", "atan2", "clip", "cos", "cosh", "elu", "erf",
-    "exp", "gelu", "lgamma", "log", "maximum", "minimum", "pow", "relu", "selu", "sigmoid",
-    "silu", "sin", "sinh", "softplus", "sqrt", "square", "tanh", "where",
-    "l1_l2_regularization", "l1_regularization", "l2_regularization", "matmul", "norm", "solve",
-    "sparse_dense_matmul", "cumsum", "max", "mean", "min", "prod", "reduce_max", "reduce_mean",
-    "reduce_min", "reduce_prod", "reduce_sum", "sum", "broadcast_to", "concat", "expand_dims",
-    "reshape", "reverse", "roll", "squeeze", "stack", "transpose",
-]  # fmt: skip
+from sciconfig._ops.table import spellings
+
+globals().update(spellings("backend"))
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any: ...

@@ -9,22 +9,38 @@ import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands
-from sciconfig._ops.operands import dtype_name, native, tensor, tensor_types
+from sciconfig._ops.operands import (
+    Dtype,
+    Lengths,
+    Operand,
+    dtype_name,
+    native,
+    tensor,
+    tensor_types,
+)
+from sciconfig._ops.row import backend_op
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 
 
+@backend_op("True or False.")
 def is_gpu_available() -> bool:
     """Whether the framework sees a GPU. Asking may start its devices."""
     return native.is_gpu_available()
 
 
+@backend_op("True or False.")
 def is_tensor(obj: object) -> bool:
-    """Whether ``obj`` is a tensor or a variable of this backend."""
+    """Whether ``obj`` is a tensor or a variable of this backend.
+
+    Args:
+        obj: Anything.
+    """
     return type(obj) in tensor_types or native.is_tensor(obj)
 
 
-def shape(input_tensor: Any) -> list[Any]:
+@backend_op("A list of ints.")
+def shape(input_tensor: Operand) -> list[Any]:
     """The length of each axis. One that a graph does not know yet is None."""
     if type(input_tensor) in tensor_types or native.is_sparse(input_tensor):
         return list(native.shape(input_tensor))
@@ -33,18 +49,21 @@ def shape(input_tensor: Any) -> list[Any]:
     return list(native.shape(tensor(input_tensor)))
 
 
-def size(tensor: Any) -> Any:
+@backend_op("An int, or None.")
+def size(tensor: Operand) -> Any:
     """The number of entries, or None where a graph does not know it yet."""
     lengths = shape(tensor)
     return None if None in lengths else math.prod(lengths)
 
 
-def ndim(input_tensor: Any) -> int:
+@backend_op("An int.")
+def ndim(input_tensor: Operand) -> int:
     """The number of axes."""
     return len(shape(input_tensor))
 
 
-def to_numpy(input_tensor: Any) -> np.ndarray[Any, Any]:
+@backend_op("A NumPy array.")
+def to_numpy(input_tensor: Operand) -> np.ndarray[Any, Any]:
     """The values as an array, which may share the tensor's memory. bfloat16 gives float32."""
     x = input_tensor
     if native.is_sparse(x):
@@ -55,28 +74,42 @@ def to_numpy(input_tensor: Any) -> np.ndarray[Any, Any]:
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
-def as_tensor(data: Any, dtype: Any = None) -> Tensor:
+@backend_op()
+def as_tensor(data: Operand, dtype: Dtype = None) -> Tensor:
     """Any data as a tensor. Python floats take the default float, and arrays keep their dtype."""
     return tensor(data, None if dtype is None else dtype_name(dtype))
 
 
-def as_real(data: Any) -> Tensor:
+@backend_op()
+def as_real(data: Operand) -> Tensor:
     """Any data as a tensor in the default float."""
     return tensor(data, native.default_float())
 
 
-def from_numpy(np_array: Any) -> Tensor:
-    """A tensor with the array's dtype, which may share its memory."""
+@backend_op()
+def from_numpy(np_array: Operand) -> Tensor:
+    """A tensor with the array's dtype, which may share its memory.
+
+    Args:
+        np_array: A numeric NumPy array.
+    """
     return tensor(np_array)
 
 
-def cast(x: Any, dtype: Any) -> Tensor:
+@backend_op(kind="linear")
+def cast(x: Operand, dtype: Dtype) -> Tensor:
     """``x`` in another dtype. Gradients pass between float types."""
     return tensor(x, dtype_name(dtype))
 
 
-def Variable(initial_value: Any, dtype: Any = None) -> Tensor:
-    """A trainable copy of the value. Integers take the default float."""
+@backend_op("What the framework trains. It works as an operand.")
+def Variable(initial_value: Operand, dtype: Dtype = None) -> Tensor:
+    """A trainable copy of the value. Integers take the default float.
+
+    Args:
+        initial_value: The value to start from.
+        dtype: A float type. By default, that of the value.
+    """
     name = None if dtype is None else dtype_name(dtype)
     if name is not None and not operands.is_inexact(name):
         raise InvalidValueError(
@@ -86,7 +119,8 @@ def Variable(initial_value: Any, dtype: Any = None) -> Tensor:
     return native.variable(value)
 
 
-def stop_gradient(x: Any) -> Tensor:
+@backend_op()
+def stop_gradient(x: Operand) -> Tensor:
     """``x`` as a constant for every derivative."""
     return native.stop_gradient(x if type(x) in tensor_types else tensor(x))
 
@@ -95,37 +129,56 @@ def _or_default(dtype: Any) -> str:
     return native.default_float() if dtype is None else dtype_name(dtype)
 
 
-def zeros(shape: Any, dtype: Any = None) -> Tensor:
+@backend_op()
+def zeros(shape: Lengths, dtype: Dtype = None) -> Tensor:
     """Zeros, in the default float unless told otherwise."""
     return native.zeros(operands.lengths(shape), _or_default(dtype))
 
 
-def ones(shape: Any, dtype: Any = None) -> Tensor:
+@backend_op()
+def ones(shape: Lengths, dtype: Dtype = None) -> Tensor:
     """Ones, in the default float unless told otherwise."""
     return native.ones(operands.lengths(shape), _or_default(dtype))
 
 
-def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = None) -> Tensor:
-    """An ``N`` by ``M`` matrix with ones on diagonal ``k``."""
+@backend_op()
+def eye(N: int, M: int | None = None, k: int = 0, dtype: Dtype = None) -> Tensor:
+    """An ``N`` by ``M`` matrix with ones on diagonal ``k``.
+
+    Args:
+        N: The number of rows.
+        M: The number of columns, by default ``N``.
+        k: The diagonal, counted upward from the main one.
+        dtype: By default, the default float.
+    """
     return native.constant(np.eye(N, M, k, dtype=np.float32), _or_default(dtype))
 
 
-def zeros_like(input_tensor: Any) -> Tensor:
+@backend_op()
+def zeros_like(input_tensor: Operand) -> Tensor:
     """Zeros with this shape and dtype."""
     return native.zeros_like(
         input_tensor if type(input_tensor) in tensor_types else tensor(input_tensor)
     )
 
 
-def ones_like(input_tensor: Any) -> Tensor:
+@backend_op()
+def ones_like(input_tensor: Operand) -> Tensor:
     """Ones with this shape and dtype."""
     return native.ones_like(
         input_tensor if type(input_tensor) in tensor_types else tensor(input_tensor)
     )
 
 
-def sparse_tensor(indices: Any, values: Any, shape: Any) -> Any:
-    """A sparse tensor with ``values[i]`` at ``indices[i]``. Repeated indices add up."""
+@backend_op("The framework's sparse tensor, for ``sparse_dense_matmul`` and ``to_numpy``.")
+def sparse_tensor(indices: Operand, values: Operand, shape: Lengths) -> Any:
+    """A sparse tensor with ``values[i]`` at ``indices[i]``. Repeated indices add up.
+
+    Args:
+        indices: A row of ints for each value.
+        values: The entries that are not zero.
+        shape: The length of each axis.
+    """
     lengths = operands.integers(shape, "shape")
     where = to_numpy(indices) if native.is_tensor(indices) else np.asarray(indices)
     values = operands.inexact(values)

@@ -1,4 +1,4 @@
-"""Products, solves, norms and penalties."""
+"""Products, solves and norms."""
 
 from __future__ import annotations
 
@@ -8,11 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._backends.contract.primitives import Tensor, Unary
+from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands
-from sciconfig._ops.operands import dtype_of, inexact, native, promote, tensor_types
+from sciconfig._ops.derivatives import Pullback, conjugate
+from sciconfig._ops.operands import (
+    Axes,
+    Operand,
+    dtype_of,
+    inexact,
+    native,
+    promote,
+    tensor_types,
+)
+from sciconfig._ops.row import backend_op, given
 from sciconfig._util.messages import show
-from sciconfig._util.trees import flatten
 from sciconfig.errors import InvalidValueError
 
 
@@ -24,22 +33,46 @@ def _differ(first: int | None, second: int | None) -> bool:
     return first != second and None not in (first, second)
 
 
-def matmul(x: Any, y: Any) -> Tensor:
+def _can_multiply(x: Tensor, y: Tensor) -> bool:
+    left, right = native.shape(x), native.shape(y)
+    return bool(left and right) and not _differ(left[-1], right[-2:][0])
+
+
+def adjoint(x: Tensor) -> Tensor:
+    """The conjugate transpose of each matrix."""
+    rank = len(x.shape)
+    return conjugate(native.transpose(x, (*range(rank - 2), rank - 1, rank - 2)))
+
+
+@backend_op(
+    kind="bilinear",
+    cases=[
+        given(pair)
+        for pair in ("matrix tall", "matrix row", "row tall", "row floor", "cube matrix")
+    ],
+)
+def matmul(x: Operand, y: Operand) -> Tensor:
     """The matrix product, with NumPy's rules for vectors and stacks of matrices."""
     if type(x) in tensor_types and type(y) in tensor_types:
         try:
             return native.matmul(x, y)
         except Exception:
-            pass  # It may be the dtypes or the shapes. Any other error comes again below.
+            if x.dtype == y.dtype and _can_multiply(x, y):
+                raise
     x, y = promote((x, y))
-    left, right = native.shape(x), native.shape(y)
-    if not left or not right or _differ(left[-1], right[-2:][0]):
+    if not _can_multiply(x, y):
         raise _misfit("matmul", x, y, "The first needs a column for each row of the second.")
     return native.matmul(x, y)
 
 
-def sparse_dense_matmul(x: Any, y: Any) -> Tensor:
-    """A sparse matrix times a matrix or a vector. The result is dense."""
+@backend_op(kind="bilinear")
+def sparse_dense_matmul(x: Operand, y: Operand) -> Tensor:
+    """A sparse matrix times a matrix or a vector. The result is dense.
+
+    Args:
+        x: A matrix from ``sparse_tensor``.
+        y: A dense matrix or vector.
+    """
     if not native.is_sparse(x):
         raise InvalidValueError(
             f"sparse_dense_matmul got {show(x)} first. Pass a sparse_tensor, or use matmul."
@@ -55,7 +88,16 @@ def sparse_dense_matmul(x: Any, y: Any) -> Tensor:
     return native.sparse_matmul(x, y)
 
 
-def solve(a: Any, b: Any) -> Tensor:
+@backend_op(
+    dtypes="inexact",
+    reference=lambda a, b: np.linalg.solve(a[None] if b.ndim > 2 else a, b),
+    derivative=Pullback(
+        lambda g, x, a, b: -native.matmul(native.solve(adjoint(a), g), adjoint(x)),
+        lambda g, x, a, b: native.solve(adjoint(a), g),
+    ),
+    cases=[given("invertible row"), given("invertible cube")],
+)
+def solve(a: Operand, b: Operand) -> Tensor:
     """``x`` such that ``a @ x == b``. ``b`` is a vector only if it has one axis."""
     a, b = map(inexact, promote((a, b)))
     left, right = tuple(native.shape(a)), tuple(native.shape(b))
@@ -111,8 +153,29 @@ def _matrix_norm(x: Tensor, ord: Any, axes: tuple[int, ...], keepdims: bool) -> 
     return result
 
 
-def norm(tensor: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
-    """A vector or matrix norm, as ``numpy.linalg.norm``. Its gradient at zero is zero."""
+@backend_op(
+    dtypes="inexact",
+    reference="linalg.norm",
+    cases=[
+        *(given("matrix", ord=p, axis=1) for p in (None, 1, 3, math.inf, -math.inf)),
+        *(given("matrix", ord=p) for p in (None, "fro", 1, math.inf)),
+        given("cube", axis=(0, 2), keepdims=True),
+    ],
+)
+def norm(
+    tensor: Operand,
+    ord: float | str | None = None,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+) -> Tensor:
+    """A vector or matrix norm, as ``numpy.linalg.norm``. Its gradient at zero is zero.
+
+    Args:
+        tensor: The vectors or matrices.
+        ord: A number or an infinity; for matrices also "fro" or "nuc".
+        axis: One axis for a vector norm, two for a matrix norm.
+        keepdims: Whether each reduced axis stays, with length one.
+    """
     x = inexact(tensor)
     if ord is None and axis is None:
         return _vector_norm(x, None, None, keepdims)
@@ -121,45 +184,3 @@ def norm(tensor: Any, ord: Any = None, axis: Any = None, keepdims: bool = False)
     if len(axes) not in (1, 2):
         raise InvalidValueError(f"norm cannot take {len(axes)} axes at once. Give axis one or two.")
     return (_vector_norm if len(axes) == 1 else _matrix_norm)(x, ord, axes, keepdims)
-
-
-def _regularizer(l1: Any, l2: Any) -> Any:
-    terms: list[tuple[float, Unary]] = [
-        (factor, measure) for factor, measure in ((l1, native.abs), (l2, native.square)) if factor
-    ]
-
-    def penalty(weights: Any) -> Tensor:
-        leaves = [inexact(leaf) for leaf in flatten(weights)[0]]
-        # The cast is for NumPy 1, where a float32 scalar times a Python float is float64.
-        parts = [
-            operands.tensor(native.sum(f(w), None, False) * factor, dtype_of(w))
-            for w in leaves
-            for factor, f in terms
-        ]
-        if not parts:
-            return native.zeros((), dtype_of(leaves[0]) if leaves else native.default_float())
-        first, *rest = promote(parts)
-        return sum(rest, first)
-
-    return native.regularizer(l1, l2, penalty)
-
-
-def _factor(name: str, value: Any) -> float:
-    if not isinstance(value, (int, float, np.number)) or not 0 <= float(value) < math.inf:
-        raise InvalidValueError(f"{name} = {show(value)} is not a factor. Pass a number from 0 up.")
-    return float(value)
-
-
-def l1_regularization(l1: float) -> Any:
-    """A function of a tensor, or a tree of them, that gives ``l1 * sum(abs(w))``."""
-    return _regularizer(_factor("l1", l1), None)
-
-
-def l2_regularization(l2: float) -> Any:
-    """A function of a tensor, or a tree of them, that gives ``l2 * sum(w ** 2)``."""
-    return _regularizer(None, _factor("l2", l2))
-
-
-def l1_l2_regularization(l1: float, l2: float) -> Any:
-    """The sum of the two penalties."""
-    return _regularizer(_factor("l1", l1), _factor("l2", l2))

@@ -4,20 +4,28 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, SupportsIndex, Union
 
 import numpy as np
 
-from sciconfig._backends.contract.primitives import Primitives, Tensor
-from sciconfig._runtime.state import runtime
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops.native import native as native
+from sciconfig._ops.row import Row
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError, UnsupportedError
-
-native = Primitives(runtime.load().module("ops"))
 
 #: The tensor types met so far. A look-up here is all that an op adds to the native call, and
 #: every other operand passes through ``tensor``.
 tensor_types: set[type] = set()
+
+#: A tensor, a variable, a NumPy array, a number, or nested lists of these.
+Operand = Any
+Axes = Union[SupportsIndex, Sequence[SupportsIndex]]
+#: In a graph, a length may be a tensor.
+Lengths = Union[SupportsIndex, Sequence[Any]]
+#: A dtype of the framework or of NumPy, or the name of one.
+Dtype = Any
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 _ARRAYS = (np.ndarray, np.generic)
@@ -117,19 +125,51 @@ def inexact(data: Any) -> Tensor:
     return tensor(x if native.is_tensor(data) else data, native.default_float())
 
 
-def guarded(name: str, prepare: Callable[[Any], Tensor]) -> Callable[..., Tensor]:
-    """The primitive ``name``, behind ``prepare`` for any operand but a float tensor."""
-    primitive: Callable[..., Tensor] = getattr(native, name)
-    floats: set[Any] = set()
+def summable(data: Any) -> Tensor:
+    """Booleans and short integers are widened, so that a total can count and cannot wrap."""
+    x = tensor(data)
+    short = dtype_of(x) in ("bool", "uint8", "int8", "int16", "int32")
+    return tensor(x, dtype_of(tensor(0))) if short else x
 
-    def call(x: Any, *rest: Any) -> Tensor:
-        if type(x) not in tensor_types or x.dtype not in floats:
-            x = prepare(x)
+
+#: For each dtype rule of a row, what it does to an operand.
+CONVERSIONS: dict[str, Callable[[Any], Tensor]] = {
+    "inexact": inexact,
+    "kept": tensor,
+    "summable": summable,
+}
+
+
+class Caller:
+    """Calls a row's primitive under its dtype rule, for as little as the native call costs.
+
+    Reading a dtype takes as long as a small op. So ``quick`` hands a tensor straight to a
+    primitive that raises for integers, and only a failure leads to ``needs_conversion``.
+    """
+
+    def __init__(self, row: Row) -> None:
+        self.name, self.convert = row.name, CONVERSIONS[row.dtypes]
+        self._floats: set[Any] = set()
+
+    @cached_property
+    def primitive(self) -> Callable[..., Tensor]:
+        function: Callable[..., Tensor] = getattr(native, self.name)
+        return function
+
+    @cached_property
+    def quick(self) -> Callable[..., Tensor]:
+        is_trap = self.convert is not tensor and self.name in native.integer_traps
+        return self.careful if is_trap else self.primitive
+
+    def careful(self, x: Any, *rest: Any) -> Tensor:
+        if type(x) not in tensor_types or x.dtype not in self._floats:
+            x = self.convert(x)
             if is_inexact(dtype_of(x)):
-                floats.add(x.dtype)
-        return primitive(x, *rest)
+                self._floats.add(x.dtype)
+        return self.primitive(x, *rest)
 
-    return call
+    def needs_conversion(self, x: Tensor) -> bool:
+        return self.convert(x) is not x
 
 
 def _wider(first: str, second: str) -> str:

@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, SupportsIndex
 
-from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.primitives import Kind, Tensor
 from sciconfig._ops import operands
-from sciconfig._ops.operands import dtype_of, guarded, inexact, native, tensor_types
-from sciconfig._ops.operands import tensor as _tensor
+from sciconfig._ops.derivatives import Adjoint, Pullback
+from sciconfig._ops.elementwise import indicator
+from sciconfig._ops.native import native
+from sciconfig._ops.operands import Axes, Caller, Operand, tensor_types
+from sciconfig._ops.row import DtypeRule, Function, Row, backend_op, given
 from sciconfig.errors import InvalidValueError
-
-
-class AxisReduction(Protocol):
-    def __call__(
-        self, input_tensor: Any, dim: Any = None, keepdims: bool = False, *, axis: Any = None
-    ) -> Tensor: ...
-
-
-class FullReduction(Protocol):
-    def __call__(self, input_tensor: Any) -> Tensor: ...
-
-
-def _summable(data: Any) -> Tensor:
-    """Booleans and short integers are widened, so that a total can count and cannot wrap."""
-    x = _tensor(data)
-    short = dtype_of(x) in ("bool", "uint8", "int8", "int16", "int32")
-    return _tensor(x, dtype_of(_tensor(0))) if short else x
 
 
 def _either(op: str, dim: Any, axis: Any) -> Any:
@@ -35,53 +20,89 @@ def _either(op: str, dim: Any, axis: Any) -> Any:
     return axis if dim is None else dim
 
 
-def _reductions(
-    name: str, result: str, prepare: Callable[[Any], Tensor]
-) -> tuple[AxisReduction, FullReduction]:
-    careful = guarded(name, prepare)
-    quick = careful if name in native.integer_traps else getattr(native, name)
+def reduction(name: str, result: str, kind: Kind, dtypes: DtypeRule, **facts: Any) -> None:
+    """A row, spelt both as ``name`` and as ``reduce_name``."""
+    cases = [given("matrix"), given("matrix", axis=-1), given("cube", axis=(0, 2), keepdims=True)]
+    row = Row(name, kind, dtypes, cases=[*cases, *facts.pop("cases", ())], **facts)
+    call = Caller(row)
 
     def along(
-        input_tensor: Any, dim: Any = None, keepdims: bool = False, *, axis: Any = None
+        input_tensor: Operand,
+        dim: Axes | None = None,
+        keepdims: bool = False,
+        *,
+        axis: Axes | None = None,
     ) -> Tensor:
         if axis is not None:
             dim = _either(name, dim, axis)
         if type(input_tensor) in tensor_types and type(dim) is int:
             try:
-                return quick(input_tensor, dim, keepdims)
+                return call.quick(input_tensor, dim, keepdims)
             except Exception:
-                pass  # It may be the dtype or the axis. Any other error comes again below.
-        x = prepare(input_tensor)
+                rank = len(input_tensor.shape)
+                if -rank <= dim < rank and not call.needs_conversion(input_tensor):
+                    raise
+        x = call.convert(input_tensor)
         axes = None if dim is None else operands.axes(dim, len(x.shape))
-        return x if axes == () else careful(x, axes, keepdims)
+        return x if axes == () else call.primitive(x, axes, keepdims)
 
-    def whole(input_tensor: Any) -> Tensor:
+    def whole(input_tensor: Operand) -> Tensor:
         if type(input_tensor) in tensor_types:
             try:
-                return quick(input_tensor, None, False)
+                return call.quick(input_tensor, None, False)
             except Exception:
-                pass
-        return careful(input_tensor, None, False)
+                if not call.needs_conversion(input_tensor):
+                    raise
+        return call.careful(input_tensor, None, False)
 
-    along.__name__ = along.__qualname__ = name
     along.__doc__ = (
         f"The {result} along one axis, several, or all. ``axis`` is the same as ``dim``."
     )
-    whole.__name__ = whole.__qualname__ = f"reduce_{name}"
     whole.__doc__ = f"The {result} of all entries."
-    return along, whole
+    row.spelt(f"backend.{name}", "A tensor without those axes.")(along)
+    row.spelt(f"backend.reduce_{name}", "A tensor with no axes.")(whole)
 
 
-mean, reduce_mean = _reductions("mean", "mean", inexact)
-sum, reduce_sum = _reductions("sum", "sum", _summable)
-prod, reduce_prod = _reductions("prod", "product", _summable)
-min, reduce_min = _reductions("min", "minimum", _tensor)
-max, reduce_max = _reductions("max", "maximum", _tensor)
+def with_axes(reduced: Tensor, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    """A reduction of ``x``, in a shape that broadcasts against it."""
+    if not keepdims and axis is not None:
+        for each in sorted(operands.axes(axis, len(x.shape))):
+            reduced = native.expand_dims(reduced, each)
+    return reduced
 
 
-def cumsum(input_tensor: Any, dim: Any = None, *, axis: Any = None) -> Tensor:
+def _to_the_extremes(is_extreme: Function) -> Pullback:
+    """Equal entries share the gradient evenly."""
+
+    def pull(g: Tensor, y: Tensor, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+        chosen = indicator(is_extreme(x, with_axes(y, x, axis, keepdims)), x)
+        return with_axes(g, x, axis, keepdims) * (chosen / native.sum(chosen, axis, True))
+
+    return Pullback(pull)
+
+
+reduction("mean", "mean", "linear", "inexact")
+reduction("sum", "sum", "linear", "summable")
+reduction("prod", "product", "other", "summable", cases=[given("with_zeros", axis=1)])
+reduction("min", "minimum", "other", "kept", derivative=_to_the_extremes(lambda x, y: x <= y))
+reduction("max", "maximum", "other", "kept", derivative=_to_the_extremes(lambda x, y: x >= y))
+
+
+def _sum_of_the_rest(g: Tensor, x: Tensor, axis: int) -> Tensor:
+    return native.flip(native.cumsum(native.flip(g, (axis,)), axis), (axis,))
+
+
+@backend_op(
+    kind="linear",
+    dtypes="summable",
+    derivative=Adjoint(_sum_of_the_rest),
+    cases=[given("matrix", axis=1), given("matrix")],
+)
+def cumsum(
+    input_tensor: Operand, dim: SupportsIndex | None = None, *, axis: SupportsIndex | None = None
+) -> Tensor:
     """The running sum along an axis. With no axis, along all entries as one flat row."""
-    x, axis = _summable(input_tensor), _either("cumsum", dim, axis)
+    x, axis = operands.summable(input_tensor), _either("cumsum", dim, axis)
     if axis is None:
         return native.cumsum(native.reshape(x, (-1,)), 0)
     return native.cumsum(x, operands.one_axis(axis, len(x.shape)))

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, SupportsIndex
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands
-from sciconfig._ops.operands import native, tensor_types
+from sciconfig._ops.derivatives import Adjoint
+from sciconfig._ops.operands import Axes, Lengths, Operand, native, tensor_types
 from sciconfig._ops.operands import tensor as _tensor
+from sciconfig._ops.row import backend_op, given
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 
 
-def reshape(tensor: Any, shape: Any) -> Tensor:
+@backend_op(
+    kind="linear", reference=lambda x, shape: x.reshape(shape), cases=[given("cube", shape=[-1, 4])]
+)
+def reshape(tensor: Operand, shape: Lengths) -> Tensor:
     """The same entries in another shape. One length may be -1."""
     return native.reshape(
         tensor if type(tensor) in tensor_types else _tensor(tensor),
@@ -21,8 +26,14 @@ def reshape(tensor: Any, shape: Any) -> Tensor:
     )
 
 
-def transpose(tensor: Any, axes: Any = None) -> Tensor:
-    """Permute the axes. By default, reverse their order."""
+@backend_op(kind="linear", cases=[given("cube"), given("cube", axes=(1, -1, 0))])
+def transpose(tensor: Operand, axes: Axes | None = None) -> Tensor:
+    """Permute the axes. By default, reverse their order.
+
+    Args:
+        tensor: The entries to rearrange.
+        axes: For each axis of the result, the axis that it comes from.
+    """
     x = _tensor(tensor)
     rank = len(x.shape)
     order = tuple(range(rank))[::-1] if axes is None else operands.axes(axes, rank)
@@ -31,7 +42,8 @@ def transpose(tensor: Any, axes: Any = None) -> Tensor:
     return native.transpose(x, order) if rank > 1 else x
 
 
-def broadcast_to(tensor: Any, shape: Any) -> Tensor:
+@backend_op(kind="linear", cases=[given("column", shape=(2, 3, 2))])
+def broadcast_to(tensor: Operand, shape: Lengths) -> Tensor:
     """Repeat the entries to fill ``shape``, by NumPy's rules."""
     return native.broadcast_to(_tensor(tensor), operands.lengths(shape))
 
@@ -43,19 +55,22 @@ def _parts(values: Iterable[Any], op: str) -> list[Tensor]:
     return operands.promote(parts)
 
 
-def concat(values: Iterable[Any], axis: int = 0) -> Tensor:
+@backend_op(kind="linear", reference="concatenate", cases=[given("[matrix narrow]", axis=-1)])
+def concat(values: Iterable[Operand], axis: SupportsIndex = 0) -> Tensor:
     """Join tensors along an axis that they have."""
     parts = _parts(values, "concat")
     return native.concat(parts, operands.one_axis(axis, len(parts[0].shape)))
 
 
-def stack(values: Iterable[Any], axis: int = 0) -> Tensor:
+@backend_op(kind="linear", cases=[given("[matrix other]", axis=1)])
+def stack(values: Iterable[Operand], axis: SupportsIndex = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     parts = _parts(values, "stack")
     return native.stack(parts, operands.one_axis(axis, len(parts[0].shape) + 1))
 
 
-def expand_dims(tensor: Any, axis: Any) -> Tensor:
+@backend_op(kind="linear", cases=[given("matrix", axis=-1), given("matrix", axis=(0, 2))])
+def expand_dims(tensor: Operand, axis: Axes) -> Tensor:
     """Insert an axis of length one, or several."""
     x = _tensor(tensor)
     if type(axis) is int:
@@ -65,7 +80,8 @@ def expand_dims(tensor: Any, axis: Any) -> Tensor:
     return x
 
 
-def squeeze(tensor: Any, axis: Any = None) -> Tensor:
+@backend_op(kind="linear", cases=[given("padded"), given("padded", axis=1)])
+def squeeze(tensor: Operand, axis: Axes | None = None) -> Tensor:
     """Remove axes of length one: the given ones, or all."""
     x = _tensor(tensor)
     lengths = native.shape(x)
@@ -81,7 +97,13 @@ def squeeze(tensor: Any, axis: Any = None) -> Tensor:
     return native.squeeze(x, chosen) if chosen else x
 
 
-def reverse(tensor: Any, axis: Any = None) -> Tensor:
+@backend_op(
+    row="flip",
+    kind="linear",
+    derivative=Adjoint(lambda g, x, axes: native.flip(g, axes)),
+    cases=[given("matrix", axis=0), given("cube", axis=[0, -1])],
+)
+def reverse(tensor: Operand, axis: Axes | None = None) -> Tensor:
     """Reverse the entries along one axis, several, or all."""
     x = _tensor(tensor)
     rank = len(x.shape)
@@ -89,8 +111,22 @@ def reverse(tensor: Any, axis: Any = None) -> Tensor:
     return native.flip(x, chosen) if chosen else x
 
 
-def roll(tensor: Any, shift: Any, axis: Any = None) -> Tensor:
-    """Shift the entries cyclically. With no axis, shift them as one flat row."""
+@backend_op(
+    kind="linear",
+    cases=[
+        given("matrix", shift=1, axis=-1),
+        given("cube", shift=(1, -4), axis=(0, 1)),
+        given("matrix", shift=2),
+    ],
+)
+def roll(tensor: Operand, shift: Axes, axis: Axes | None = None) -> Tensor:
+    """Shift the entries cyclically. With no axis, shift them as one flat row.
+
+    Args:
+        tensor: The entries to shift.
+        shift: By how many places, in all or for each axis.
+        axis: The axis or axes to shift along.
+    """
     x = _tensor(tensor)
     if axis is None:
         return native.reshape(roll(native.reshape(x, (-1,)), shift, 0), tuple(native.shape(x)))

@@ -38,7 +38,7 @@ def _keep_freed_memory() -> None:
 def operands() -> Any:
     """The conversions that the ops use. The first call loads the backend."""
     runtime.load()
-    from sciconfig._ops import operands
+    from sciconfig._ops import operands, table  # noqa: F401
 
     return operands
 

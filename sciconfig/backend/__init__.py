@@ -1,7 +1,7 @@
 """Tensors and ops that mean the same on every backend.
 
-Importing this module loads no framework. The first use of an op, a dtype or ``lib`` does, and
-binds them all here.
+Importing this module, or looking at an op, loads no framework. The first call of an op does, and
+so does reading a dtype or ``lib``.
 """
 
 from __future__ import annotations
@@ -9,16 +9,16 @@ from __future__ import annotations
 import builtins
 from typing import TYPE_CHECKING, Any
 
-from sciconfig._api.selection import (
-    available_backends,
-    get_preferred_backend,
-    set_default_backend,
-)
+from sciconfig._api.selection import available_backends as available_backends
+from sciconfig._api.selection import get_preferred_backend as get_preferred_backend
+from sciconfig._api.selection import set_default_backend as set_default_backend
+from sciconfig._backends.contract.primitives import DTYPES
 from sciconfig._runtime.state import runtime
 from sciconfig._util.messages import suggest
+from sciconfig.backend._functions import __all__ as _FUNCTIONS
 
 if TYPE_CHECKING:
-    from sciconfig._ops.api import *  # noqa: F403
+    from sciconfig.backend._functions import *  # noqa: F403
 
 backend_name: str
 #: The framework's module.
@@ -44,36 +44,43 @@ bfloat16: Any
 
 _HANDLES = ("tf", "torch", "jax", "paddle")
 
-# ruff: noqa: F405
-__all__ = [
-    "available_backends", "backend_name", "get_preferred_backend", "is_enabled",
-    "set_default_backend", "lib", "tf", "torch", "jax", "paddle", "data_type_dict",
-    "reverse_data_type_dict", "bfloat16", "float16", "float32", "float64", "uint8", "int8",
-    "int16", "int32", "int64", "bool", "Variable", "as_real", "as_tensor", "cast", "eye",
-    "from_numpy", "is_gpu_available", "is_tensor", "ndim", "ones", "ones_like", "shape", "size",
-    "sparse_tensor", "stop_gradient", "to_numpy", "zeros", "zeros_like", "abs", "atan2", "clip",
-    "cos", "cosh", "elu", "erf", "exp", "gelu", "lgamma", "log", "maximum", "minimum", "pow",
-    "relu", "selu", "sigmoid", "silu", "sin", "sinh", "softplus", "sqrt", "square", "tanh",
-    "where", "l1_l2_regularization", "l1_regularization", "l2_regularization", "matmul", "norm",
-    "solve", "sparse_dense_matmul", "cumsum", "max", "mean", "min", "prod", "reduce_max",
-    "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "sum", "broadcast_to", "concat",
-    "expand_dims", "reshape", "reverse", "roll", "squeeze", "stack", "transpose",
-]  # fmt: skip
+_SELECTION = ("available_backends", "get_preferred_backend", "is_enabled", "set_default_backend")
+#: Reading one of these fixes the backend.
+_LOADED = (
+    "backend_name",
+    *_HANDLES,
+    "lib",
+    "data_type_dict",
+    "reverse_data_type_dict",
+    "bfloat16",
+    *DTYPES,
+)
+
+if not TYPE_CHECKING:
+    __all__ = [*_SELECTION, *_LOADED, *_FUNCTIONS]
 
 
 def is_enabled(api: str) -> builtins.bool:
-    """Whether the backend has this op. Every backend has them all."""
-    return api in __all__ and (api not in (*_HANDLES, "bfloat16") or _find(api) is not None)
+    """Whether the backend has this op. Every backend has them all.
+
+    Args:
+        api: The name of an op, or of another attribute of this module.
+
+    Returns:
+        True or False.
+    """
+    if api in (*_HANDLES, "bfloat16"):
+        return _find(api) is not None
+    return api in (*_SELECTION, *_LOADED, *_FUNCTIONS)
 
 
-def _bind() -> None:
+def _bind_backend() -> None:
     handle = runtime.load().handle
-    from sciconfig._ops import api, operands
+    from sciconfig._ops import operands
 
     native = operands.native
     globals().update(
         {"bfloat16": None, **native.dtypes},
-        **{name: getattr(api, name) for name in api.__all__},
         **{name: native.lib if name == handle else None for name in _HANDLES},
         lib=native.lib,
         data_type_dict=dict(native.dtypes),
@@ -86,12 +93,15 @@ def _find(name: str) -> Any:
         return runtime.backend().name
     if name in _HANDLES and name != runtime.backend().handle:
         return None
-    if name not in __all__:
-        raise AttributeError(
-            f"module {__name__!r} has no attribute {name!r}. {suggest(name, __all__)}".strip()
-        )
-    if name not in globals():
-        _bind()
+    if name in _FUNCTIONS:
+        from sciconfig._ops.table import spellings
+
+        globals().update(spellings("backend"))
+    elif name in _LOADED:
+        _bind_backend()
+    else:
+        hint = suggest(name, (*_SELECTION, *_LOADED, *_FUNCTIONS))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}. {hint}".strip())
     return globals()[name]
 
 
@@ -100,4 +110,5 @@ if not TYPE_CHECKING:  # A visible __getattr__ would make every misspelt op pass
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    # Completion and help() read each name that is listed, and looking must not fix the backend.
+    return sorted([*_SELECTION, *_FUNCTIONS, *(_LOADED if runtime.loaded else ())])

@@ -176,7 +176,7 @@ class OpChecks(Checks):
             (lambda: bkd.prod(x, -3), "axis = -3 is out of range"),
             (lambda: bkd.max(x, (0, -2)), "twice"),
             (lambda: bkd.mean(x, 0, axis=1), "both dim and axis"),
-            (lambda: bkd.mean(x, 0.5), "0.5 is not an int"),
+            (lambda: bkd.mean(x, 0.5), "0.5 is not an int"),  # type: ignore[arg-type]
             (lambda: bkd.concat([], 0), "no tensors"),
             (lambda: bkd.stack([x], 3), "out of range for rank 3"),
             (lambda: bkd.squeeze(x, 0), "length one"),

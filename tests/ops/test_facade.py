@@ -27,9 +27,7 @@ LIBRARIES = {
 
 
 def test_every_op_is_bound_named_and_documented(bkd):
-    from sciconfig._ops import api
-
-    assert sorted(OPS.split()) == sorted(api.__all__)
+    assert set(OPS.split()) <= set(bkd.__all__)
     for name in OPS.split():
         op = getattr(bkd, name)
         assert vars(bkd)[name] is op

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Optional
+from typing import Any, Literal, NamedTuple, Optional
 
-from sciconfig.errors import BackendUnavailableError
+from sciconfig.errors import BackendUnavailableError, UnsupportedError
 
-#: A tensor of the backend in use.
+#: A tensor of the backend in use. It is the framework's own, and which framework that is depends on
+#: the run, so any narrower type would flag right code such as ``torch.sin(bkd.ones(2))``.
 Tensor = Any
 Unary = Callable[[Tensor], Tensor]
 Binary = Callable[[Tensor, Tensor], Tensor]
@@ -20,12 +21,37 @@ DTYPES = ("float16", "float32", "float64", "uint8", "int8", "int16", "int32", "i
 SELU_ALPHA = 1.6732632423543772
 SELU_SCALE = 1.0507009873554805
 
+#: What the one-pass method may assume of an op. An "elementwise" one acts on each entry alone, a
+#: "linear" one is linear in all its operands together, and a "bilinear" one in each of two.
+Kind = Literal["elementwise", "linear", "bilinear", "other"]
+#: None stands for zeros.
+Sparse = Sequence[Optional[Tensor]]
+
+
+class Rule(NamedTuple):
+    """A function of tensors, with the derivative that it is to have.
+
+    ``pull`` and ``push`` are made of differentiable ops and may use ``ys``, so every order follows.
+    For complex tensors, ``pull`` is the conjugate transpose of ``push``.
+    """
+
+    name: str
+    kind: Kind
+    #: ``function(*xs)`` gives a list of tensors. It is never differentiated.
+    function: Callable[..., Sequence[Tensor]]
+    #: ``pull(xs, ys, cotangents, wanted)`` gives a gradient for each x whose flag is set.
+    pull: Callable[[Sequence[Tensor], Sequence[Tensor], Sparse, Sequence[bool]], Sparse]
+    #: ``push(xs, ys, tangents)`` gives a tangent for each y.
+    #: A backend without a forward mode of its own never calls it.
+    push: Any = None
+
 
 class Primitives:
     """The contents of a backend's ``ops`` module.
 
     The module must define each name that is only annotated here. It may define each method, as
-    a plain function, to replace the version that is composed of the others.
+    a plain function, to replace the version that is composed of the others. These names are
+    fixed: a later op has its composed version in its row, which a function of its name replaces.
 
     Primitives are called by position, with tensors of one dtype and with checked axes. A dtype
     is passed by name. They mean what NumPy's functions mean, to any order of derivative. Tensors
@@ -108,9 +134,23 @@ class Primitives:
     #: The primitives that take integers or booleans without complaint and give a wrong value or
     #: dtype. Only these have the dtype checked first, which takes as long as a small op.
     integer_traps: Collection[str] = ("mean", "sum", "prod")
+    #: The primitives whose own derivative is missing or wrong at some order. They run under the
+    #: rule in their row, which needs ``under_rule``.
+    own_rules: Collection[str] = ()
 
     def __init__(self, module: Any) -> None:
         adopt(self, module, Primitives)
+
+    def under_rule(self, rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """``rule.function(*xs)``, with the rule as its derivative in both modes."""
+        raise UnsupportedError(
+            f"{rule.name} needs a derivative rule of its own, and this backend cannot attach one. "
+            "Define under_rule in its ops module, or use a built-in backend."
+        )
+
+    def is_tracked(self, x: Tensor) -> bool:
+        """Whether a derivative may pass through ``x``. It is asked often, and may err to True."""
+        return True
 
     def unwrap(self, x: Tensor) -> Tensor:
         """The tensor inside a variable that the other primitives cannot take."""
@@ -197,16 +237,14 @@ def product_by_halves(
 
 def adopt(target: object, module: Any, interface: type) -> None:
     """Copy what ``module`` defines of ``interface`` onto ``target``, and name what it lacks."""
-    missing = [
-        name
-        for name in interface.__annotations__
-        if not hasattr(module, name) and not hasattr(interface, name)
-    ]
+    table = getattr(module, "NATIVE", None)
+    defined = table.functions() if table else {}
+    names = [name for name in (*interface.__annotations__, *vars(interface)) if name[0] != "_"]
+    defined.update({name: getattr(module, name) for name in names if hasattr(module, name)})
+    missing = [name for name in names if name not in defined and not hasattr(interface, name)]
     if missing:
         raise BackendUnavailableError(
             f"{module.__name__} is not a complete backend: it lacks {', '.join(missing)}. "
             f"{interface.__module__}.{interface.__name__} describes what it must define."
         )
-    for name in (*interface.__annotations__, *vars(interface)):
-        if not name.startswith("_") and hasattr(module, name):
-            setattr(target, name, getattr(module, name))
+    vars(target).update(defined)

@@ -13,27 +13,44 @@ import numpy as np
 from jax.scipy import special
 
 from sciconfig._backends.contract.primitives import DTYPES, Tensor
-from sciconfig._backends.jax import precision
+from sciconfig._backends.jax import precision, rules
+from sciconfig._backends.shared.names import NativeNames
 
 lib = jax
 dtypes = {name: getattr(jnp, name.replace("bool", "bool_")) for name in (*DTYPES, "bfloat16")}
 integer_traps = ("mean",)
 
 default_float = precision.default_name
-stop_gradient = jax.lax.stop_gradient
-zeros, ones, zeros_like, ones_like = jnp.zeros, jnp.ones, jnp.zeros_like, jnp.ones_like
-reshape, transpose, broadcast_to = jnp.reshape, jnp.transpose, jnp.broadcast_to
-expand_dims, squeeze, flip, roll = jnp.expand_dims, jnp.squeeze, jnp.flip, jnp.roll
-concat, stack = jnp.concatenate, jnp.stack
-sin, cos, sinh, cosh, tanh = jnp.sin, jnp.cos, jnp.sinh, jnp.cosh, jnp.tanh
-exp, expm1, log, sqrt = jnp.exp, jnp.expm1, jnp.log, jnp.sqrt
+NATIVE = NativeNames(
+    jnp,
+    """
+    zeros ones zeros_like ones_like reshape transpose broadcast_to expand_dims squeeze roll stack
+    sin cos sinh cosh tanh exp expm1 log sqrt square conj where cumsum matmul
+    """,
+    flip="flip rev",
+    concat="concatenate",
+    pow="power pow",
+    atan2="arctan2 atan2",
+    maximum="maximum max",
+    minimum="minimum min",
+    solve="linalg.solve",
+    erf="- erf",
+    lgamma="- lgamma",
+    sigmoid="- logistic",
+)
+stop_gradient, under_rule, integer_power = jax.lax.stop_gradient, rules.under_rule, jnp.power
 erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, jax.nn.softplus
 relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
 gelu = functools.partial(jax.nn.gelu, approximate=False)
-square, pow, integer_power, atan2 = jnp.square, jnp.power, jnp.power, jnp.arctan2
-maximum, minimum, where, cumsum = jnp.maximum, jnp.minimum, jnp.where, jnp.cumsum
-matmul, solve = jnp.matmul, jnp.linalg.solve
 singular_values = functools.partial(jnp.linalg.svd, compute_uv=False)
+
+
+def is_tracked(x: Tensor) -> bool:
+    return isinstance(x, jax.core.Tracer)
+
+
+def polygamma(x: Tensor, n: int) -> Tensor:
+    return special.polygamma(n, x) if n else special.digamma(x)
 
 
 class Variable:

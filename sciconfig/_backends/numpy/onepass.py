@@ -62,14 +62,9 @@ _BY_NAME = calls.table(
 )
 _READERS: dict[Any, calls.Reader] = {
     **{getattr(anp.numpy_wrapper, name, None): reader for name, reader in _BY_NAME.items()},
-    **dict.fromkeys(
-        (rules.cast, rules.flip, rules.broadcast_to, rules.total, rules.cumsum, rules.take),
-        calls.linear,
-    ),
-    rules.where: calls.where,
+    rules.ruled: calls.ruled,
     ArrayBox.__getitem__: calls.index,
 }
-_BY_PAIRS = ("minimum", "maximum")
 
 
 def _is_data(x: Any) -> bool:
@@ -90,9 +85,7 @@ class _Seen(Step):  # type: ignore[misc]
             _frozen, [nodes.get(i, x) for i, x in enumerate(args)], kwargs
         )
         name, reader = fun.__name__, _READERS.get(fun)
-        ours = getattr(fun.fun, "__module__", None) == rules.__name__  # NumPy 1's ufuncs have none.
-        if ours and (len(args) == 1 or name in _BY_PAIRS):
-            name, reader = "sigmoid" if name == "expit" else name, calls.elementwise
+        name = args[0].name if fun is rules.ruled else name
         node = reader and reader(calls.Call(name, fun, args, kwargs, value, _is_data))
         self.node = node or Node("unknown", name, value)
 

@@ -13,6 +13,7 @@ from autograd.tracer import getval
 
 from sciconfig._backends.contract.primitives import DTYPES, Tensor
 from sciconfig._backends.numpy import precision, rules
+from sciconfig._backends.shared.names import NativeNames
 
 lib = np
 dtypes = {name: np.dtype(name).type for name in DTYPES}
@@ -36,21 +37,58 @@ def _joining(name: str) -> Callable[[list[Tensor], int], Tensor]:
     return lambda xs, axis: (traced if ArrayBox in map(type, xs) else plain)(xs, axis)
 
 
-default_float = precision.default_name
+def _special(name: str) -> Callable[..., Tensor]:
+    def function(x: Tensor, *parameters: Any) -> Tensor:
+        from scipy import special  # It takes longer to import than all the rest.
+
+        result = getattr(special, name)(*parameters, x)
+        return result.astype(x.dtype, copy=False) if x.dtype.kind == "f" else result
+
+    return function
+
+
+NATIVE = NativeNames(
+    np,
+    "zeros ones tanh sqrt flip cumsum where minimum maximum",
+    abs="abs absolute fabs",
+    solve="linalg.solve",
+    **{name: f"- {name}" for name in "sin cos sinh cosh exp expm1 log square".split()},
+)
+#: autograd has no rule for these, or one that is missing in a mode, slow, or of the wrong dtype.
+own_rules = """
+    tanh sqrt abs erf lgamma polygamma sigmoid softplus relu flip cumsum where minimum maximum min
+    max solve
+""".split()
+default_float, under_rule = precision.default_name, rules.under_rule
 to_numpy = stop_gradient = getval
-zeros, ones, zeros_like, ones_like = np.zeros, np.ones, anp.zeros_like, anp.ones_like
+zeros_like, ones_like, squeeze, roll = anp.zeros_like, anp.ones_like, anp.squeeze, anp.roll
 sin, cos, sinh, cosh = map(_unary, ("sin", "cos", "sinh", "cosh"))
-exp, expm1, log, square = map(_unary, ("exp", "expm1", "log", "square"))
-tanh, sqrt, abs, erf, lgamma = rules.tanh, rules.sqrt, rules.abs, rules.erf, rules.lgamma
-sigmoid, softplus, relu = rules.sigmoid, rules.softplus, rules.relu
+exp, expm1, log, square, conj = map(_unary, ("exp", "expm1", "log", "square", "conj"))
+erf, lgamma, sigmoid, polygamma = map(_special, ("erf", "gammaln", "expit", "polygamma"))
 pow, atan2, matmul = map(_binary, ("power", "arctan2", "matmul"))
 reshape, transpose, expand_dims = map(_binary, ("reshape", "transpose", "expand_dims"))
-squeeze, roll = anp.squeeze, anp.roll
 concat, stack = _joining("concatenate"), _joining("stack")
-flip, broadcast_to, where = rules.flip, rules.broadcast_to, rules.where
-cumsum, solve = rules.cumsum, rules.solve
-minimum, maximum = rules.chooser(np.minimum), rules.chooser(np.maximum)
-min, max = rules.extreme(np.min), rules.extreme(np.max)
+broadcast_to = rules.broadcast_to
+
+
+def is_tracked(x: Tensor) -> bool:
+    return type(x) is ArrayBox
+
+
+def softplus(x: Tensor) -> Tensor:
+    return relu(x) + np.log1p(np.exp(-np.abs(x)))
+
+
+def relu(x: Tensor) -> Tensor:
+    return np.maximum(x, x.dtype.type(0))
+
+
+def min(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    return x.min(axis, keepdims=keepdims)
+
+
+def max(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    return x.max(axis, keepdims=keepdims)
 
 
 def is_tensor(x: Any) -> bool:
@@ -116,7 +154,9 @@ def to_dense(x: Any) -> Tensor:
     return x.toarray()
 
 
-_product: rules.Function = rules.linear(lambda y, x: x @ y, lambda g, _, x: _product(g, x.T))
+_product: rules.Function = rules.linear(
+    "sparse_matmul", lambda y, x: x @ y, lambda g, _, x: _product(g, x.T)
+)
 
 
 def sparse_matmul(x: Any, y: Tensor) -> Tensor:

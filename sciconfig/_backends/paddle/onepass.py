@@ -93,7 +93,7 @@ _FLOATS = frozenset([paddle.float16, paddle.bfloat16, paddle.float32, paddle.flo
 _WATCHED = (
     (paddle._C_ops, _OPS),
     (paddle.Tensor, _METHODS),
-    (rules, {"on_entries": calls.elementwise}),
+    (rules, {"under_rule": calls.ruled}),
 )
 
 
@@ -125,8 +125,13 @@ _thread = _Thread()
 @functools.lru_cache(maxsize=512)
 def _watched(name: str, reader: calls.Reader, function: Any) -> Callable[..., Any]:
     def op(*args: Any, **kwargs: Any) -> Any:
-        result = function(*args, **kwargs)
-        for follower in _thread.followers:
+        followers = _thread.followers
+        _thread.followers = ()  # What an op is made of is not recorded.
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            _thread.followers = followers
+        for follower in followers:
             options = {key: x for key, x in kwargs.items() if x is not None and key != "name"}
             follower.saw(name, reader, op, args, options, result)
         return result

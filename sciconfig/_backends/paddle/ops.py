@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,28 +10,66 @@ import paddle
 from paddle.nn import functional
 from paddle.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
-from sciconfig._backends.contract.primitives import DTYPES, Primitives, Tensor, Unary
+from sciconfig._backends.contract.primitives import DTYPES, Rule, Tensor, Unary
 from sciconfig._backends.paddle import rules
 from sciconfig._backends.shared.matrices import with_vectors
+from sciconfig._backends.shared.names import NativeNames
 
 lib = paddle
 dtypes = {name: getattr(paddle, name) for name in (*DTYPES, "bfloat16")}
 _NAMES = {getattr(paddle, name): name for name in (*dtypes, "complex64", "complex128")}
-# Most of its ops compute on integers in float32, whatever the default.
-integer_traps = frozenset(Primitives.__annotations__) | frozenset(vars(Primitives))
 
-is_tensor, default_float = paddle.is_tensor, paddle.get_default_dtype
-zeros, ones, zeros_like, ones_like = paddle.zeros, paddle.ones, paddle.zeros_like, paddle.ones_like
-reshape, transpose, broadcast_to = paddle.reshape, paddle.transpose, paddle.broadcast_to
-expand_dims, squeeze, flip, roll = paddle.unsqueeze, paddle.squeeze, paddle.flip, paddle.roll
-concat, stack = paddle.concat, paddle.stack
-sin, cos, sinh, cosh, tanh = paddle.sin, paddle.cos, rules.sinh, rules.cosh, paddle.tanh
-exp, expm1, log, sqrt = paddle.exp, rules.expm1, paddle.log, paddle.sqrt
-erf, lgamma, sigmoid = paddle.erf, rules.lgamma, functional.sigmoid
-abs, pow, atan2, where, cumsum = paddle.abs, paddle.pow, rules.atan2, paddle.where, paddle.cumsum
-matmul, solve = with_vectors(paddle.matmul, paddle.unsqueeze), rules.solve
-mean, min, max = paddle.mean, rules.extreme(paddle.amin), rules.extreme(paddle.amax)
-softplus, singular_values = rules.softplus, rules.singular_values
+NATIVE = NativeNames(
+    paddle,
+    """
+    is_tensor zeros ones zeros_like ones_like reshape transpose broadcast_to squeeze flip roll
+    concat stack sin cos sinh cosh tanh exp expm1 log sqrt erf lgamma polygamma abs conj atan2 where
+    cumsum mean
+    """,
+    default_float="get_default_dtype",
+    expand_dims="unsqueeze",
+    pow="pow elementwise_pow",
+    sigmoid="nn.functional.sigmoid",
+    silu="- silu swish",
+    min="amin",
+    max="amax",
+    solve="linalg.solve",
+)
+own_rules = "sinh cosh expm1 lgamma polygamma softplus atan2 min max solve".split()
+matmul = with_vectors(paddle.matmul, paddle.unsqueeze)
+
+
+class _Everything(frozenset[str]):
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+# Most of its ops compute on integers in float32, whatever the default.
+integer_traps = _Everything()
+
+
+def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+    return rules.under_rule(rule, xs)  # A recorder stands in for that name.
+
+
+def is_tracked(x: Tensor) -> bool:
+    return not x.stop_gradient
+
+
+def softplus(x: Tensor) -> Tensor:
+    # Above the threshold Paddle returns x. At its default of 20 that is off by 2e-9.
+    return functional.softplus(x, 1, 40)
+
+
+def _pull_singular_values(xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Tensor]:
+    u, _, vt = paddle.linalg.svd(xs[0])
+    return [(u * cotangents[0].unsqueeze(-2)) @ vt]
+
+
+def singular_values(x: Tensor) -> Tensor:
+    values = lambda x: [paddle.linalg.svd(x)[1]]  # noqa: E731
+    rule = Rule("singular_values", "other", values, _pull_singular_values)
+    return under_rule(rule, [x])[0]
 
 
 def is_gpu_available() -> bool:

@@ -1,107 +1,54 @@
-"""Functions whose own gradient in Paddle cannot be differentiated again."""
+"""Attaches a derivative rule to a function on Paddle."""
 
 from __future__ import annotations
 
-import functools
-import types
+from collections.abc import Sequence
 from typing import Any
 
 import paddle
-from paddle.nn import functional
 
-from sciconfig._backends.contract.primitives import Binary, Reduction, Tensor, Unary
+from sciconfig._backends.contract.primitives import Rule, Tensor
 
 
-class _WithRule(paddle.autograd.PyLayer):  # type: ignore[misc]
-    # It takes one tensor: with several, paddle.grad fails when it needs only some of them.
+def _is_smooth(x: Tensor) -> bool:
+    return bool(x.is_floating_point() or x.is_complex())
 
-    @staticmethod
-    def forward(ctx: Any, function: Unary, rule: Binary, x: Tensor) -> Tensor:
-        ctx.rule = rule
-        ctx.save_for_backward(x)
-        return function(x)
+
+class Ruled(paddle.autograd.PyLayer):  # type: ignore[misc]
+    """The derivative by one operand. With several, ``paddle.grad`` fails if it needs only some."""
 
     @staticmethod
-    def backward(ctx: Any, g: Tensor) -> Tensor:
-        return ctx.rule(g, *ctx.saved_tensor())
+    def forward(ctx: Any, call: Any, position: int, is_first: bool, x: Tensor) -> Any:
+        ctx.call, ctx.position = call, position
+        ctx.set_materialize_grads(False)
+        smooth = filter(_is_smooth, call()[2])
+        return tuple([y.detach() if is_first else paddle.zeros_like(y) for y in smooth])
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor | None) -> Tensor:
+        rule, xs, values = ctx.call()
+        supply, g = iter(cotangents), None
+        if any(each is not None for each in cotangents):
+            ys = _attached(rule, xs, values) if paddle.is_grad_enabled() else values
+            given = [next(supply) if _is_smooth(y) else None for y in values]
+            g = rule.pull(xs, ys, given, [i == ctx.position for i in range(len(xs))])[ctx.position]
+        return paddle.zeros_like(xs[ctx.position]) if g is None else g
 
 
-@functools.cache
-def _layer(name: str) -> Any:
-    """A class for each function, since the backward graph and the log show the class's name."""
-    return types.new_class(name, (_WithRule,))
+def _attached(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Sequence[Tensor]:
+    """The values, as functions of ``xs``."""
+    totals: Sequence[Tensor] = ()
+    for position, x in enumerate(xs):
+        if not x.stop_gradient and _is_smooth(x):
+            # Paddle would take the tensors in a list for further operands.
+            terms = Ruled.apply(lambda: (rule, xs, values), position, not totals, x)
+            terms = terms if isinstance(terms, (tuple, list)) else [terms]
+            totals = [a + b for a, b in zip(totals, terms)] or terms
+    supply = iter(totals)
+    return [next(supply) if totals and _is_smooth(y) else y for y in values]
 
 
-def _with_rule(name: str, function: Unary, rule: Binary) -> Unary:
-    """``function``, with ``rule(g, x)`` as its gradient. The rule is differentiated in turn."""
-    return lambda x: function(x) if x.stop_gradient else _layer(name).apply(function, rule, x)
-
-
-def on_entries(function: Unary, x: Tensor) -> Tensor:
-    """Every elementwise function here goes through this, where a recorder can see it."""
-    return function(x)
-
-
-def _entrywise(name: str, function: Unary, rule: Binary) -> Unary:
-    ruled = _with_rule(name, function, rule)
-    return lambda x: function(x) if x.stop_gradient else on_entries(ruled, x)
-
-
-def _polygamma(n: int) -> Unary:
-    return _entrywise(
-        "polygamma", lambda x: paddle.polygamma(x, n), lambda g, x: g * _polygamma(n + 1)(x)
-    )
-
-
-def _inverse_rule(g: Tensor, a: Tensor) -> Tensor:
-    transposed = _inverse(a).mT
-    return -transposed @ g @ transposed
-
-
-def _singular_rule(g: Tensor, x: Tensor) -> Tensor:
-    u, _, vt = paddle.linalg.svd(x)
-    return (u * g.unsqueeze(-2)) @ vt
-
-
-sinh: Unary = _entrywise("sinh", paddle.sinh, lambda g, x: g * cosh(x))
-cosh: Unary = _entrywise("cosh", paddle.cosh, lambda g, x: g * sinh(x))
-expm1 = _entrywise("expm1", paddle.expm1, lambda g, x: g * paddle.exp(x))
-lgamma = _entrywise("lgamma", paddle.lgamma, lambda g, x: g * _polygamma(0)(x))
-# Above the threshold Paddle returns x. At its default of 20 that is off by 2e-9.
-softplus = _entrywise(
-    "softplus", lambda x: functional.softplus(x, 1, 40), lambda g, x: g * functional.sigmoid(x)
-)
-singular_values = _with_rule("singular_values", lambda x: paddle.linalg.svd(x)[1], _singular_rule)
-_atan = _entrywise("atan", paddle.atan, lambda g, x: g / (x * x + 1))
-_inverse: Unary = _with_rule("inverse", paddle.linalg.inv, _inverse_rule)
-
-
-def atan2(y: Tensor, x: Tensor) -> Tensor:
-    angle = paddle.atan2(y.detach(), x.detach())
-    if y.stop_gradient and x.stop_gradient:
-        return angle
-    # The turn away from that fixed angle is zero, and has all the derivatives.
-    sin, cos = paddle.sin(angle), paddle.cos(angle)
-    radius = x * cos + y * sin
-    turn = _atan((y * cos - x * sin) / paddle.where(radius > 0, radius, paddle.ones_like(radius)))
-    return angle + paddle.where(paddle.isfinite(turn), turn - turn.detach(), 0 * angle)
-
-
-def solve(a: Tensor, b: Tensor) -> Tensor:
-    x = paddle.linalg.solve(a.detach(), b.detach())
-    # A step of refinement from a fixed x is the solution for any a and b near these.
-    return x if a.stop_gradient and b.stop_gradient else x + _inverse(a) @ (b - a @ x)
-
-
-def extreme(function: Reduction) -> Reduction:
-    """``amin`` or ``amax``, where equal entries share the gradient."""
-
-    def reduce(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
-        def rule(g: Tensor, x: Tensor) -> Tensor:
-            best = function(x.detach(), axis, True)
-            chosen = (x == best).astype(x.dtype).detach()
-            return g.reshape(best.shape) * (chosen / chosen.sum(axis, keepdim=True))
-
-        return _with_rule(function.__name__, lambda x: function(x, axis, keepdims), rule)(x)
-
-    return reduce
+def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+    with paddle.no_grad():
+        values = rule.function(*xs)
+    return _attached(rule, xs, values) if paddle.is_grad_enabled() else values

@@ -132,6 +132,12 @@ def affine(transposed: bool) -> Reader:
     return read
 
 
+def ruled(call: Call) -> Node:
+    """For ``under_rule(rule, xs)``."""
+    rule = call.args[0]
+    return call.over("unknown" if rule.kind == "other" else rule.kind, rule.name)
+
+
 def table(groups: Mapping[Reader, str]) -> dict[str, Reader]:
     """A reader for each name, from the names of each reader."""
     return {name: reader for reader, names in groups.items() for name in names.split()}

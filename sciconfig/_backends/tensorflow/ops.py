@@ -10,23 +10,42 @@ import tensorflow as tf
 
 from sciconfig._backends.contract.primitives import DTYPES, Shape, Tensor, Unary, product_by_halves
 from sciconfig._backends.shared.matrices import with_vectors
-from sciconfig._backends.tensorflow import precision
+from sciconfig._backends.shared.names import NativeNames
+from sciconfig._backends.tensorflow import precision, rules
 
 lib = tf
 dtypes = {name: tf.as_dtype(name) for name in (*DTYPES, "bfloat16")}
 
 default_float = precision.default_name
-is_tensor, cast, stop_gradient = tf.is_tensor, tf.cast, tf.stop_gradient
-zeros, ones, zeros_like, ones_like = tf.zeros, tf.ones, tf.zeros_like, tf.ones_like
-reshape, transpose, broadcast_to = tf.reshape, tf.transpose, tf.broadcast_to
-expand_dims, squeeze, flip, roll = tf.expand_dims, tf.squeeze, tf.reverse, tf.roll
-concat, stack = tf.concat, tf.stack
-sin, cos, sinh, cosh, tanh = tf.sin, tf.cos, tf.sinh, tf.cosh, tf.tanh
-exp, expm1, log, sqrt = tf.exp, tf.math.expm1, tf.math.log, tf.sqrt
-erf, lgamma, sigmoid, softplus = tf.math.erf, tf.math.lgamma, tf.sigmoid, tf.math.softplus
-abs, square, relu, pow, atan2, where = tf.abs, tf.square, tf.nn.relu, tf.pow, tf.atan2, tf.where
-sum, mean, min, max, cumsum = tf.reduce_sum, tf.reduce_mean, tf.reduce_min, tf.reduce_max, tf.cumsum
-matmul, solve = with_vectors(tf.matmul, tf.expand_dims), tf.linalg.solve
+NATIVE = NativeNames(
+    tf,
+    """
+    is_tensor cast stop_gradient zeros ones zeros_like ones_like reshape transpose broadcast_to
+    expand_dims squeeze roll sin cos sinh cosh tanh exp sqrt sigmoid abs square pow atan2 cumsum
+    """,
+    flip="reverse ReverseV2",
+    concat="concat ConcatV2",
+    stack="stack Pack",
+    where="where Select SelectV2",
+    expm1="math.expm1",
+    log="math.log",
+    erf="math.erf",
+    lgamma="math.lgamma",
+    softplus="math.softplus",
+    conj="math.conj",
+    relu="nn.relu",
+    sum="reduce_sum Sum",
+    mean="reduce_mean Mean",
+    min="reduce_min",
+    max="reduce_max",
+    solve="linalg.solve",
+    matmul="- MatMul BatchMatMul BatchMatMulV2",
+)
+matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
+
+
+def polygamma(x: Tensor, n: int) -> Tensor:
+    return tf.math.polygamma(tf.constant(n, x.dtype), x) if n else tf.math.digamma(x)
 
 
 def _exempt_from_autograph() -> None:

@@ -11,6 +11,7 @@ from sciconfig._backends.recording import calls
 from sciconfig._backends.recording.eager import Follower
 from sciconfig._backends.recording.program import Node, Recording
 from sciconfig._backends.torch.fused import sum_of_squares, through_tanh
+from sciconfig._backends.torch.rules import under_rule
 
 __all__ = ["record", "sum_of_squares", "through_tanh"]
 
@@ -62,6 +63,7 @@ _READERS: dict[Any, tuple[str, calls.Reader]] = {
     if callable(getattr(space, name, None)) and (space, name) != (torch.Tensor, "where")
 }
 _READERS.update({getattr(torch.Tensor, name).__get__: (name, calls.linear) for name in ("T", "mT")})
+_READERS[under_rule] = "under_rule", calls.ruled
 
 
 class _Follower(Follower):

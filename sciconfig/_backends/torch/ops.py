@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,28 +10,35 @@ import torch
 from torch.nn import functional
 
 from sciconfig._backends.contract.primitives import DTYPES, Tensor
-from sciconfig._backends.torch import placement
+from sciconfig._backends.shared.names import NativeNames
+from sciconfig._backends.torch import placement, rules
 
 lib = torch
 dtypes = {name: getattr(torch, name) for name in (*DTYPES, "bfloat16")}
 integer_traps = ("prod",)
 
-is_tensor = torch.is_tensor
-is_gpu_available = torch.cuda.is_available
-stop_gradient = torch.detach
-zeros_like, ones_like = torch.zeros_like, torch.ones_like
-reshape, transpose, broadcast_to = torch.reshape, torch.permute, torch.broadcast_to
-expand_dims, squeeze, flip, roll = torch.unsqueeze, torch.squeeze, torch.flip, torch.roll
-concat, stack = torch.cat, torch.stack
-sin, cos, sinh, cosh, tanh = torch.sin, torch.cos, torch.sinh, torch.cosh, torch.tanh
-exp, expm1, log, sqrt = torch.exp, torch.expm1, torch.log, torch.sqrt
-erf, lgamma, sigmoid, abs = torch.erf, torch.lgamma, torch.sigmoid, torch.abs
-relu, selu, silu, gelu = torch.relu, torch.selu, functional.silu, functional.gelu
-elu = functional.elu
-square, pow, integer_power, atan2 = torch.square, torch.pow, torch.pow, torch.atan2
-maximum, minimum, where = torch.maximum, torch.minimum, torch.where
-sum, mean, cumsum = torch.sum, torch.mean, torch.cumsum
-matmul, solve, singular_values = torch.matmul, torch.linalg.solve, torch.linalg.svdvals
+NATIVE = NativeNames(
+    torch,
+    """
+    is_tensor zeros_like ones_like reshape broadcast_to squeeze flip roll stack sin cos sinh cosh
+    tanh exp expm1 log sqrt erf abs conj relu selu square pow atan2 maximum minimum where sum mean
+    cumsum matmul
+    """,
+    is_gpu_available="cuda.is_available",
+    stop_gradient="detach",
+    transpose="permute",
+    expand_dims="unsqueeze",
+    concat="cat concat concatenate",
+    lgamma="lgamma gammaln",
+    sigmoid="sigmoid expit",
+    silu="nn.functional.silu",
+    gelu="nn.functional.gelu",
+    elu="nn.functional.elu",
+    solve="linalg.solve",
+    singular_values="linalg.svdvals",
+)
+integer_power, under_rule = torch.pow, rules.under_rule
+is_tracked = operator.attrgetter("requires_grad")
 
 
 def dtype_name(dtype: Any) -> str | None:

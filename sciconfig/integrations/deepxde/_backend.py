@@ -50,7 +50,7 @@ def build(module: ModuleType) -> None:
     backend_message(name)
 
     ours = sciconfig.backend
-    names = {**{key: getattr(ours, key) for key in ours.__all__}, **_ops.adapted(name)}
+    names = {**{key: getattr(ours, key) for key in vars(ours)["__all__"]}, **_ops.adapted(name)}
     # Both exist from the start, as a later import would put them over the attributes of the same
     # name: ``jax``, ``paddle`` and ``set_default_backend``.
     _submodule(

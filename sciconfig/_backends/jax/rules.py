@@ -1,0 +1,39 @@
+"""Attaches a derivative rule to a function on JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.custom_derivatives import SymbolicZero
+
+from sciconfig._backends.contract.primitives import Rule, Tensor
+
+
+def _tangent(t: Tensor | None, y: Tensor) -> Tensor:
+    if not jnp.issubdtype(y.dtype, jnp.inexact):
+        return np.zeros(y.shape, jax.dtypes.float0)
+    return jnp.zeros_like(y) if t is None else t.astype(y.dtype)
+
+
+def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+    # JAX transposes the forward rule itself. A custom_vjp would have no forward mode.
+    def function(*xs: Tensor) -> list[Tensor]:
+        return list(rule.function(*xs))
+
+    def push(xs: Sequence[Tensor], tangents: Sequence[Any]) -> Any:
+        ys = ruled(*xs)
+        given = [
+            None if type(t) is SymbolicZero or t.dtype == jax.dtypes.float0 else t for t in tangents
+        ]
+        found = rule.push(xs, ys, given) if any(t is not None for t in given) else [None] * len(ys)
+        return ys, [_tangent(t, y) for t, y in zip(found, ys)]
+
+    function.__name__ = rule.name
+    ruled = jax.custom_jvp(function)
+    ruled.defjvp(push, symbolic_zeros=True)
+    results: Sequence[Tensor] = ruled(*xs)
+    return results

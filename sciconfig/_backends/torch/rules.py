@@ -1,0 +1,75 @@
+"""Attaches a derivative rule to a function on PyTorch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.overrides import handle_torch_function, has_torch_function
+
+from sciconfig._backends.contract.primitives import Rule, Tensor
+
+
+def _save(ctx: Any, rule: Rule, xs: Sequence[Tensor], ys: Sequence[Tensor]) -> None:
+    ctx.rule, ctx.count = rule, len(xs)
+    ctx.save_for_backward(*xs, *ys)
+    ctx.save_for_forward(*xs, *ys)
+    ctx.set_materialize_grads(False)
+
+
+def _results(rule: Rule, xs: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    # PyTorch cannot save an input that is also a result.
+    return tuple([y.clone() if any(y is x for x in xs) else y for y in rule.function(*xs)])
+
+
+class _Ruled(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, rule: Rule, *xs: Tensor) -> Any:
+        ys = _results(rule, xs)
+        _save(ctx, rule, xs, ys)
+        return ys
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor | None) -> Any:
+        if all(g is None for g in cotangents):
+            return (None,) * (ctx.count + 1)
+        saved = ctx.saved_tensors
+        xs, ys = saved[: ctx.count], saved[ctx.count :]
+        return None, *ctx.rule.pull(xs, ys, cotangents, ctx.needs_input_grad[1:])
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> Any:
+        saved = ctx.saved_tensors
+        xs, ys = saved[: ctx.count], saved[ctx.count :]
+        pairs = zip(ctx.rule.push(xs, ys, tangents), ys)
+        return tuple([torch.zeros_like(y) if t is None else t for t, y in pairs])
+
+
+class _RuledInTorchFunc(_Ruled):
+    """The form that ``torch.func`` demands. Each call of it costs 30 microseconds more."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(rule: Any, *xs: Tensor) -> Any:  # type: ignore[override]
+        # It takes a Rule for a tree, so the rule comes in a function.
+        return _results(rule(), xs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, ys: Any) -> None:
+        _save(ctx, inputs[0](), inputs[1:], ys)
+
+
+_in_torch_func = getattr(torch._C, "_are_functorch_transforms_active", lambda: True)  # Private.
+
+
+def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+    ys: Sequence[Tensor]
+    if has_torch_function(xs):  # So that a recorder sees one call.
+        ys = handle_torch_function(under_rule, xs, rule, xs)
+    elif _in_torch_func():
+        ys = _RuledInTorchFunc.apply(lambda: rule, *xs)
+    else:
+        ys = _Ruled.apply(rule, *xs)
+    return ys

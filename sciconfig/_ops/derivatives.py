@@ -1,0 +1,154 @@
+"""The forms that a row's derivative can take, and how each becomes a backend's ``Rule``.
+
+Rules are written in ``native`` primitives, so they are differentiated in turn. ``parameters`` are
+a primitive's arguments after its tensors, such as an axis.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sciconfig._backends.contract.primitives import Kind, Rule, Sparse, Tensor
+from sciconfig._ops.native import native, transforms
+from sciconfig._ops.operands import dtype_of, is_inexact
+from sciconfig._ops.row import Function
+
+Tensors = Sequence[Tensor]
+Pull = Callable[[Tensors, Tensors, Sparse, Sequence[bool]], Sparse]
+
+
+def conjugate(x: Any) -> Any:
+    """``x`` itself unless it is complex."""
+    if isinstance(x, (int, float)) or not dtype_of(x).startswith("complex"):
+        return x
+    return native.conj(x)
+
+
+def unbroadcast(g: Tensor, like: Tensor) -> Tensor:
+    """The gradient of an operand that was broadcast to the shape of ``g``."""
+    have, want = tuple(native.shape(g)), tuple(native.shape(like))
+    if have == want:
+        return g
+    extra = len(have) - len(want)
+    ones = tuple(i for i, n in enumerate(want, extra) if n == 1 and have[i] != 1)
+    g = native.sum(g, ones, True) if ones else g
+    return native.sum(g, tuple(range(extra)), False) if extra else g
+
+
+def pulled_rule(name: str, kind: Kind, function: Function, pull: Pull) -> Rule:
+    """A rule whose forward mode is the transpose of ``pull``, which is linear in its cotangents."""
+
+    def push(xs: Tensors, ys: Tensors, tangents: Sparse) -> Sparse:
+        wanted = [t is not None for t in tangents]
+        smooth = [i for i, y in enumerate(ys) if is_inexact(dtype_of(y))]
+
+        def gradients(cotangents: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+            given = dict(zip(smooth, cotangents))
+            found = pull(xs, ys, [given.get(i) for i in range(len(ys))], wanted)
+            pairs = [(g, x) for g, x, is_wanted in zip(found, xs, wanted) if is_wanted]
+            return [native.zeros_like(x) if g is None else g for g, x in pairs], []
+
+        pullback = transforms().vjp(gradients, [native.zeros_like(ys[i]) for i in smooth])[2]
+        found = dict(zip(smooth, pullback([t for t in tangents if t is not None])))
+        return [found.get(i) for i in range(len(ys))]
+
+    return Rule(name, kind, function, pull, push)
+
+
+class _Form:
+    #: How many of the primitive's first arguments are tensors.
+    operands = 1
+    has_several_results = False
+
+    def rule(self, name: str, kind: Kind, function: Function, parameters: Sequence[Any]) -> Rule:
+        raise NotImplementedError
+
+    def attach(self, name: str, kind: Kind, function: Function) -> Function:
+        count, several = self.operands, self.has_several_results
+        is_tracked, under_rule = native.is_tracked, native.under_rule
+
+        def bound(parameters: Sequence[Any]) -> Rule:
+            def results(*xs: Tensor) -> Tensors:
+                found = function(*xs, *parameters)
+                return list(found) if several else [found]
+
+            return self.rule(name, kind, results, parameters)
+
+        plain = bound(())
+
+        def ruled(*arguments: Any) -> Any:
+            for x in arguments[:count]:
+                if is_tracked(x):
+                    rule = plain if len(arguments) == count else bound(arguments[count:])
+                    ys = under_rule(rule, arguments[:count])
+                    return tuple(ys) if several else ys[0]
+            return function(*arguments)
+
+        return ruled
+
+
+class Slopes(_Form):
+    """Of an elementwise op: ``slope(*operands, result, *parameters)`` for each operand.
+
+    A slope may be a number. For complex operands the op must be holomorphic.
+    """
+
+    def __init__(self, *slopes: Function) -> None:
+        self.slopes, self.operands = slopes, len(slopes)
+
+    def rule(self, name: str, kind: Kind, function: Function, parameters: Sequence[Any]) -> Rule:
+        def pull(xs: Tensors, ys: Tensors, gs: Sparse, wanted: Sequence[bool]) -> Sparse:
+            return [
+                unbroadcast(gs[0] * conjugate(slope(*xs, ys[0], *parameters)), x) if on else None
+                for slope, x, on in zip(self.slopes, xs, wanted)
+            ]
+
+        def push(xs: Tensors, ys: Tensors, tangents: Sparse) -> Sparse:
+            pairs = zip(self.slopes, tangents)
+            terms = [t * slope(*xs, ys[0], *parameters) for slope, t in pairs if t is not None]
+            total = functools.reduce(operator.add, terms)
+            return [total if len(xs) == 1 else total + native.zeros_like(ys[0])]
+
+        return Rule(name, kind, function, pull, push)
+
+
+class Adjoint(_Form):
+    """Of an op that is linear in one operand: ``adjoint(cotangent, operand, *parameters)``."""
+
+    def __init__(self, adjoint: Function) -> None:
+        self.adjoint = adjoint
+
+    def rule(self, name: str, kind: Kind, function: Function, parameters: Sequence[Any]) -> Rule:
+        return Rule(
+            name,
+            kind,
+            function,
+            lambda xs, ys, gs, wanted: [self.adjoint(gs[0], xs[0], *parameters)],
+            lambda xs, ys, tangents: [getattr(native, name)(tangents[0], *parameters)],
+        )
+
+
+class Pullback(_Form):
+    """Of any op: ``pull(cotangent, result, *operands, *parameters)`` for each operand.
+
+    With ``several_results``, the cotangent and the result are tuples. None stands for an operand
+    that has no derivative.
+    """
+
+    def __init__(self, *pulls: Function | None, several_results: bool = False) -> None:
+        self.pulls, self.operands = pulls, len(pulls)
+        self.has_several_results = several_results
+
+    def rule(self, name: str, kind: Kind, function: Function, parameters: Sequence[Any]) -> Rule:
+        def pull(xs: Tensors, ys: Tensors, gs: Sparse, wanted: Sequence[bool]) -> Sparse:
+            dense = tuple(native.zeros_like(y) if g is None else g for g, y in zip(gs, ys))
+            given = (dense, tuple(ys)) if self.has_several_results else (dense[0], ys[0])
+            return [
+                each(*given, *xs, *parameters) if each and on else None
+                for each, on in zip(self.pulls, wanted)
+            ]
+
+        return pulled_rule(name, kind, function, pull)

@@ -1,0 +1,64 @@
+"""The primitives of the backend in use. Reading the first of them loads it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from sciconfig._backends.contract.primitives import Primitives
+from sciconfig._backends.contract.transforms import Transforms
+from sciconfig._ops.row import ROWS, Row
+from sciconfig._runtime.state import runtime
+from sciconfig.errors import UnsupportedError
+
+
+@cache
+def _contract() -> Primitives:
+    return Primitives(runtime.load().module("ops"))
+
+
+def _primitive(row: Row, module: Any, defined: dict[str, Any], own_rules: Collection[str]) -> Any:
+    function = getattr(module, row.name, None) or defined.get(row.name)
+    if function is None:
+        return row.default
+    if row.name not in own_rules:
+        return function
+    assert row.derivative is not None, f"{row.name} has no rule to run under."
+    return row.derivative.attach(row.name, row.kind, function)
+
+
+class _Native:
+    """Each name is bound once, so that reading it again costs one look-up."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") and not hasattr(Primitives, name):
+            raise AttributeError(name)
+        module = runtime.load().module("ops")
+        contract = _contract()
+        found = None
+        if name in ROWS:
+            found = _primitive(ROWS[name], module, vars(contract), contract.own_rules)
+        if found is None:
+            found = getattr(contract, name, None)
+            if getattr(found, "__self__", None) is contract:  # It must compose repaired ops.
+                found = found.__func__.__get__(self)  # type: ignore[union-attr]
+        if found is None:
+            raise UnsupportedError(f"{module.__name__} has no {name}. Use another backend.")
+        return vars(self).setdefault(name, found)
+
+
+if TYPE_CHECKING:
+
+    class Native(Primitives):
+        def __getattr__(self, name: str) -> Any: ...
+
+    native: Native
+else:
+    native = _Native()
+
+
+@cache
+def transforms() -> Transforms:
+    """The backend's derivatives and compiler."""
+    return Transforms(runtime.load().module("transforms"))
