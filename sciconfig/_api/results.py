@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sciconfig._runtime.state import runtime
-from sciconfig._util import tracing
+from sciconfig._util import tracing, trees
 from sciconfig._util.messages import show
+from sciconfig._util.tolerances import EXACT, coarsest
 from sciconfig.errors import InvalidValueError
 
-#: The float types, coarsest first.
-PRECISIONS = ("bfloat16", "float16", "float32", "float64")
-EXACT = "exact"
 _NUMBERS = (bool, int, float, complex)
 
 
@@ -38,32 +36,30 @@ def record(**values: Any) -> None:
     tracing.refuse_inside_jit("record()", "Return the value, and record it outside.")
     if kept is None:
         return
-    found = [pair for name, value in values.items() for pair in _convert(name, value)]
+    trees.check_nesting(values, trees.always)
+    found = [pair for name, value in values.items() for pair in _named(name, value)]
     for name, value in found:
         kept.setdefault(name, []).append(value)
 
 
-def coarsest(*precisions: str) -> str:
-    return next((name for name in PRECISIONS if name in precisions), EXACT)
-
-
-def _convert(name: str, value: Any) -> Iterator[tuple[str, Value]]:
-    """A list of one shape is one array. Any other container gives a name to each part."""
+def _named(name: str, value: Any) -> list[tuple[str, Value]]:
+    """A list of one shape is one array. Any other branch gives a name to each part."""
     import numpy as np
 
     if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _convert(f"{name}[{key!r}]", item)
-    elif isinstance(value, (list, tuple)) and not all(type(x) in _NUMBERS for x in value):
-        names = [f"{name}[{index}]" for index in range(len(value))]
-        parts = [pair for pairs in map(_convert, names, value) for pair in pairs]
-        if [key for key, _ in parts] == names and len({p.array.shape for _, p in parts}) == 1:
-            arrays, precisions = zip(*(part for _, part in parts))
-            yield name, Value(np.stack(arrays), coarsest(*precisions))
-        else:
-            yield from parts
-    else:
-        yield name, _leaf(name, value)
+        value = dict(value)
+    is_numbers = isinstance(value, (list, tuple)) and all(type(x) in _NUMBERS for x in value)
+    opened = None if is_numbers or value is None else trees.branch(value, trees.always)
+    if opened is None:
+        return [(name, _leaf(name, value))]
+    keys, items = opened[0], list(opened[1])
+    names = [name + label for label in trees.labels((type(value), keys, items))]
+    parts = [pair for pairs in map(_named, names, items) for pair in pairs]
+    is_whole = keys is None and [key for key, _ in parts] == names
+    if is_whole and len({part.array.shape for _, part in parts}) == 1:
+        arrays, precisions = zip(*(part for _, part in parts))
+        return [(name, Value(np.stack(arrays), coarsest(*precisions)))]
+    return parts
 
 
 def _leaf(name: str, value: Any) -> Value:

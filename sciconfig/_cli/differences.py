@@ -5,20 +5,19 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sciconfig._api.results import EXACT, Value, Values, coarsest
+from sciconfig._api.results import Value, Values
 from sciconfig._cli.output import Cell, Printer, Styled
-
-#: Half of the type's digits: the square root of its epsilon, to one figure.
-TOLERANCES = {"float64": 1e-8, "float32": 3e-4, "float16": 3e-2, "bfloat16": 9e-2, EXACT: 0.0}
+from sciconfig._util import tolerances
+from sciconfig._util.tolerances import EXACT, TOLERANCES, coarsest
 
 
 class Difference(NamedTuple):
     """Ordered so that the greatest is the one to report."""
 
     is_too_large: bool
-    #: Relative to the largest magnitude in the two arrays.
+    #: The largest gap between two entries, relative to their scale.
     size: float
     tolerance: float
     #: Why there is no size.
@@ -26,44 +25,36 @@ class Difference(NamedTuple):
     call: int = -1
 
 
-def _mismatch(why: str, index: int = -1) -> Difference:
-    return Difference(True, math.inf, 0.0, why, index)
+def _mismatch(why: str) -> Difference:
+    return Difference(True, math.inf, 0.0, why)
 
 
-def _gap_and_scale(a: Any, b: Any) -> tuple[float, float] | None:
-    """None if the arrays differ in where they are NaN or infinite."""
+def _between(x: Value, y: Value, rtol: float | None, atol: float) -> Difference:
     import numpy as np
 
-    a, b = a.ravel(), b.ravel()
-    finite = np.isfinite(a)
-    if (finite != np.isfinite(b)).any() or not np.array_equal(a[~finite], b[~finite], True):
-        return None
-    kinds = {a.dtype.kind, b.dtype.kind}
-    # As floats, large integers that differ could come out equal.
-    wide = object if kinds <= set("biu") else complex if "c" in kinds else float
-    a, b = a[finite].astype(wide), b[finite].astype(wide)
-    with np.errstate(over="ignore"):
-        gap, *scales = (float(np.abs(x).max(initial=0)) for x in (a - b, a, b))
-    return gap, max(scales)
+    if x.array.shape != y.array.shape:
+        return _mismatch(f"shapes {x.array.shape} and {y.array.shape}")
+    gaps, sizes = tolerances.gaps_and_sizes(x.array, y.array)
+    if not np.isfinite(sizes[gaps != 0]).all():
+        return _mismatch("NaN or infinite in one")
+    row = TOLERANCES[coarsest(x.precision, y.precision)]
+    # What is zero on paper holds the rounding of the other entries. But huge ones must not make
+    # noise of a number of everyday size, nor of one far below their own last digit.
+    largest, part = sizes[np.isfinite(sizes)].max(initial=0), row.rounding / (row.run or 1)
+    typical = tolerances.typical(sizes)
+    could_be_noise = sizes > 1e-5 * row.rounding * typical
+    least = np.maximum(part * typical * could_be_noise, min(part * largest, 1))
+    found = tolerances.relative(gaps, sizes, least)
+    allowed = row.run if rtol is None else rtol
+    is_too_large = bool(((found > allowed) & (gaps > atol)).any())
+    return Difference(is_too_large, float(found.max(initial=0)), allowed)
 
 
 def difference(a: list[Value], b: list[Value], rtol: float | None, atol: float) -> Difference:
     """The worst difference between two runs' values of one name, call by call."""
     if len(a) != len(b):
         return _mismatch(f"recorded {len(a)} and {len(b)} times")
-    found = []
-    for index, (x, y) in enumerate(zip(a, b)):
-        measured = _gap_and_scale(x.array, y.array) if x.array.shape == y.array.shape else ()
-        if measured is None:
-            found.append(_mismatch("NaN or infinite in one", index))
-        elif not measured:
-            found.append(_mismatch(f"shapes {x.array.shape} and {y.array.shape}", index))
-        else:
-            gap, scale = measured
-            allowed = TOLERANCES[coarsest(x.precision, y.precision)] if rtol is None else rtol
-            size = gap / scale if gap else 0.0
-            found.append(Difference(size > allowed and gap > atol, size, allowed, "", index))
-    return max(found)
+    return max(_between(x, y, rtol, atol)._replace(call=i) for i, (x, y) in enumerate(zip(a, b)))
 
 
 def _summary(series: list[Value], index: int) -> str:

@@ -8,11 +8,12 @@ import os
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sciconfig._api.results import EXACT, PRECISIONS, Value, Values
+from sciconfig._api.results import Value, Values
 from sciconfig._settings import documents
 from sciconfig._settings.files import RECORD_KEY, RECORD_VERSION
 from sciconfig._util.atomic import write_atomically
 from sciconfig._util.messages import show
+from sciconfig._util.tolerances import TOLERANCES
 from sciconfig.errors import ConfigError, InvalidValueError
 
 _NOT_FINITE = ("nan", "inf", "-inf")
@@ -65,7 +66,7 @@ def _decode(stored: dict[str, Any]) -> Value:
     import numpy as np
 
     dtype, precision = np.dtype(stored["dtype"]), stored["precision"]
-    if dtype.kind not in "biufc" or precision not in (*PRECISIONS, EXACT):
+    if dtype.kind not in "biufc" or precision not in TOLERANCES:
         raise ValueError(f"it has the type {dtype} with the precision {show(precision)}")
     data = [float(x) if x in _NOT_FINITE else x for x in stored["data"]]
     flat = np.array(data, np.zeros((), dtype).real.dtype).view(dtype)

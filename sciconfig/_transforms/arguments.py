@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from sciconfig._transforms import active
+from sciconfig._transforms.wrapping import transformed as transformed
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, flatten, unflatten
 from sciconfig.errors import InvalidValueError

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
@@ -13,15 +14,21 @@ from sciconfig._transforms.arguments import (
     check_callable,
     join,
     name_of,
-    named_after,
     positions,
     split,
     split_leaves,
+    transformed,
 )
 from sciconfig._util.messages import show, warn
 from sciconfig._util.tracing import state
 from sciconfig._util.trees import flatten
 from sciconfig.errors import InvalidValueError
+
+if TYPE_CHECKING:
+    from typing_extensions import ParamSpec
+
+    _P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 #: The number of traces of one function at which it warns.
 _MANY_TRACES = 8
@@ -175,19 +182,35 @@ class _Cache:
                 ) from None
 
 
-def jit(f: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Callable[..., Any]:
-    """Compile ``f``, where the backend has a compiler.
+_NO_FUNCTION: Any = object()
 
-    Tensors, NumPy arrays and Python floats are traced, also inside nested lists, tuples and
-    dicts. Ints, strings and the arguments at ``static_argnums`` key the cache. Tensors that
-    ``f`` closes over may be frozen at the first call, so pass what changes.
+
+@overload
+def jit(f: Callable[_P, _R], static_argnums: int | Sequence[int] = ()) -> Callable[_P, _R]: ...
+@overload
+def jit(
+    *, static_argnums: int | Sequence[int] = ()
+) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]: ...
+def jit(f: Any = _NO_FUNCTION, static_argnums: int | Sequence[int] = ()) -> Any:
+    """Compile a function, where the backend has a compiler.
+
+    Tensors, NumPy arrays and Python floats are traced, also inside trees. Ints, strings and other
+    objects key the cache.
+
+    Args:
+        f: The function. Without it, the result is a decorator: ``@jit(static_argnums=1)``.
+        static_argnums: The positions of arguments that key the cache, whatever they hold.
+
+    Returns:
+        A function with the arguments and the result of ``f``.
     """
-    check_callable(f, "jit")
     chosen = positions(static_argnums, "static_argnums")
+    if f is _NO_FUNCTION:
+        return functools.partial(jit, static_argnums=chosen)
+    check_callable(f, "jit")
     static = _static_places(f, chosen) if chosen else None
     cache = _Cache(f, bool(static))
 
-    @named_after(f)
     def jitted(*args: Any, **kwargs: Any) -> Any:
         if static:
             args = tuple(
@@ -211,4 +234,4 @@ def jit(f: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Call
         tensors, frame = split_leaves(leaves, structure)
         return result if tensors is leaves else join(tensors, frame)
 
-    return jitted
+    return transformed(jitted, jit, f, chosen)

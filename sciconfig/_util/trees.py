@@ -1,48 +1,150 @@
-"""Nested lists, tuples, namedtuples and dicts, taken apart and put together."""
+"""Trees, taken apart and put together.
+
+The branches are lists, tuples, namedtuples and dicts, dataclasses that hold a tensor, and what a
+framework has registered. None is a branch without leaves.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import FunctionType
+from typing import Any, NamedTuple
 
+from sciconfig._util import nodes
 from sciconfig._util.messages import show
+from sciconfig._util.nodes import is_array
 from sciconfig.errors import InvalidValueError
 
-#: A tree without its leaves, hashable. A leaf is None, and a node is (type, keys, children).
+#: A tree without its leaves, hashable. A leaf is None, and a branch is (type, keys, children).
+#: The keys are None for a sequence, a tuple for a dict, and a ``nodes.Recipe`` for any other.
 Structure = Any
+#: Whether a dataclass is a branch.
+Opens = Callable[[Any], bool]
 
-_NODES = (list, tuple, dict, type(None))
+MAX_DEPTH = 200
+#: What lies deeper than this is checked for cycles before it is walked. Few trees get there.
+_USUAL_DEPTH = 12
 _NONE = (type(None), None, ())
 
+#: Types whose values are always leaves. Those of tensors join as they are met.
+_leaf_types: set[type] = {bool, int, float, complex, str, bytes, FunctionType}
 
-def flatten(tree: Any) -> tuple[list[Any], Structure]:
-    """The leaves in order, and the structure. None is a node without leaves."""
+
+class _Defaults(NamedTuple):
+    """The recipe of a defaultdict."""
+
+    factory: Any
+    names: tuple[Any, ...]
+
+    def labels(self) -> Sequence[str]:
+        return [f"[{key!r}]" for key in self.names]
+
+    def build(self, kind: Any, children: list[Any]) -> Any:
+        return kind(self.factory, zip(self.names, children))
+
+
+def always(_: Any) -> bool:
+    """For ``opens``, where a dataclass of plain numbers is data too."""
+    return True
+
+
+def hashes_by_identity(value: Any) -> bool:
+    kind: Any = type(value)
+    return kind.__hash__ is object.__hash__
+
+
+def holds_tensor(instance: Any, is_tensor: Callable[[Any], bool] = is_array) -> bool:
+    """For ``opens``. One that is told by its identity and leads back to itself stays a leaf."""
+    is_identity = hashes_by_identity(instance)
+    pending, seen, found = [instance], {}, False
+    while pending and (is_identity or not found):
+        node = pending.pop()
+        opened = branch(node, always)
+        if opened is None:
+            found = found or is_tensor(node)
+        elif id(node) not in seen:
+            seen[id(node)] = node
+            pending += opened[1]
+        elif node is instance and is_identity:
+            return False
+    return found
+
+
+def branch(node: Any, opens: Opens = holds_tensor) -> tuple[Any, Iterable[Any]] | None:
+    """A branch's keys and children, or None for a leaf."""
+    if type(node) in _leaf_types:
+        return None
+    if isinstance(node, dict):
+        keys = tuple(node)
+        is_default = isinstance(node, defaultdict)
+        return _Defaults(node.default_factory, keys) if is_default else keys, node.values()  # type: ignore[attr-defined]
+    if node is None or isinstance(node, (list, tuple)):
+        return None, node or ()
+    opened = nodes.open_registered(node)
+    if opened is not None:
+        return opened
+    if nodes.is_dataclass(node):
+        return nodes.open_dataclass(node) if opens(node) else None
+    if is_array(node):
+        _leaf_types.add(type(node))
+    return None
+
+
+def flatten(tree: Any, opens: Opens = holds_tensor) -> tuple[list[Any], Structure]:
+    """The leaves in order, and the structure."""
+    if type(tree) in _leaf_types:
+        return [tree], None
     leaves: list[Any] = []
-    return leaves, _take(tree, leaves)
+    return leaves, _take(tree, leaves, opens, 0)
 
 
-def _take(tree: Any, leaves: list[Any]) -> Structure:
+def _take(tree: Any, leaves: list[Any], opens: Opens, depth: int) -> Structure:
+    if depth == _USUAL_DEPTH:
+        check_nesting(tree, opens, depth)
     kind, keys = type(tree), None
-    if kind is not tuple and kind is not list:
-        if not isinstance(tree, _NODES):
+    if kind is dict:
+        keys, tree = tuple(tree), tree.values()
+    elif kind is not tuple and kind is not list:
+        opened = branch(tree, opens)
+        if opened is None:
             leaves.append(tree)
             return None
-        if tree is None:
-            return _NONE
-        if isinstance(tree, dict):
-            keys = tuple(tree)
-            if isinstance(tree, defaultdict):
-                return kind, (tree.default_factory, keys), _take(list(tree.values()), leaves)[2]
-            tree = tree.values()
-    children = []
+        keys, tree = opened
+    children: list[Structure] = []
     for item in tree:
-        if issubclass(type(item), _NODES):  # isinstance is slow to say no to a tensor.
-            children.append(_take(item, leaves))
-        else:
+        if type(item) in _leaf_types:
             leaves.append(item)
             children.append(None)
+        else:
+            children.append(_take(item, leaves, opens, depth + 1))
     return kind, keys, tuple(children)
+
+
+def check_nesting(tree: Any, opens: Opens = holds_tensor, depth: int = 0) -> None:
+    """Refuse a tree that contains itself, or that would exhaust Python's stack."""
+    above: list[Any] = []
+
+    def visit(node: Any) -> None:
+        opened = branch(node, opens)
+        if opened is None:
+            return
+        if any(node is other for other in above):
+            raise InvalidValueError(
+                f"A {type(node).__name__} in this tree contains itself, and a tree may have no "
+                "cycle. Take out the reference that leads back."
+            )
+        if depth + len(above) >= MAX_DEPTH:
+            raise InvalidValueError(
+                f"This tree is nested more than {MAX_DEPTH} deep, which is the limit. Keep a "
+                "chain of items in one list."
+            )
+        above.append(node)
+        for child in opened[1]:
+            visit(child)
+        above.pop()
+
+    visit(tree)
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
@@ -64,48 +166,98 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
         if structure == _NONE:
             return None
         return kind._make(items) if hasattr(kind, "_make") else kind(items)
-    if issubclass(kind, defaultdict):
-        return kind(keys[0], zip(keys[1], items))
-    return kind(dict(zip(keys, items)))
+    if type(keys) is tuple:
+        return kind(dict(zip(keys, items)))
+    return keys.build(kind, items)
 
 
-def leaves_like(model: Any, tree: Any, what: str, path: str = "") -> list[Any]:
+def dict_keys(structure: Structure) -> tuple[Any, ...] | None:
+    """The keys, if the top of the structure is a dict of any kind."""
+    keys = structure[1]
+    return keys.names if type(keys) is _Defaults else keys if type(keys) is tuple else None
+
+
+def labels(structure: Structure, key_text: Callable[[Any], str] = repr) -> Sequence[str]:
+    """How a path names each child of a branch: ``[0]``, ``['w']`` or ``.w``."""
+    _, recipe, children = structure
+    keys = range(len(children)) if recipe is None else dict_keys(structure)
+    return recipe.labels() if keys is None else [f"[{key_text(key)}]" for key in keys]
+
+
+def paths(structure: Structure, key_text: Callable[[Any], str] = repr) -> list[str]:
+    """The way to each leaf, such as ``['layers'][0].bias``."""
+    if structure is None:
+        return [""]
+    pairs = zip(labels(structure, key_text), structure[2])
+    return [label + rest for label, child in pairs for rest in paths(child, key_text)]
+
+
+def leaves_like(model: Any, tree: Any, what: str, opens: Opens = holds_tensor) -> list[Any]:
     """What ``tree`` holds where ``model`` has its leaves. Dicts are matched by key."""
-    if not isinstance(model, _NODES):
+    return leaves_at(flatten(model, opens)[1], tree, what)
+
+
+def leaves_at(structure: Structure, tree: Any, what: str) -> list[Any]:
+    """What ``tree`` holds where a structure has its leaves."""
+    if structure is None:
         return [tree]
-    keys: Iterable[Any]
-    branches: Any = model
-    if model is None:
-        fits, keys = tree is None, ()
-    elif isinstance(model, dict):
-        fits, keys = isinstance(tree, dict) and tree.keys() == model.keys(), model
-    else:
-        fits, keys = isinstance(tree, (list, tuple)) and len(tree) == len(model), range(len(model))
-    if not fits:
+    opened = branch(tree, always)
+    items = [] if opened is None else list(opened[1])
+    given = opened and (type(tree), opened[0], items)
+    if given is None or _signature(given) != _signature(structure):
         raise InvalidValueError(
-            f"{what}{path} is {_outline(tree)}, where {_outline(model)} is needed. "
+            f"{what} is {outline(given)}, where {outline(structure)} is needed. "
             "Pass trees of one structure."
         )
-    return [
-        leaf
-        for key in keys
-        for leaf in leaves_like(branches[key], tree[key], what, f"{path}[{key!r}]")
-    ]
+    keys = dict_keys(structure)
+    if keys is not None:
+        items = [tree[key] for key in keys]
+    elif structure[1] is not None:
+        by_label = dict(zip(labels(given), items))
+        items = [by_label[label] for label in labels(structure)]
+    found = []
+    for label, child, item in zip(labels(structure), structure[2], items):
+        found += leaves_at(child, item, what + label)
+    return found
 
 
-def _outline(node: Any) -> str:
-    if isinstance(node, dict):
-        return f"a dict with the keys {show(list(node))}"
-    if isinstance(node, (list, tuple)):
-        return f"a {type(node).__name__} of length {len(node)}"
-    return "None" if node is None else "a leaf"
+def _signature(structure: Structure) -> Any:
+    """Equal for branches whose children can be paired. A list goes with a tuple."""
+    kind, recipe, children = structure
+    if recipe is None:
+        return None if kind is type(None) else len(children)
+    keys = dict_keys(structure)
+    return (kind, set(recipe.labels())) if keys is None else set(keys)
+
+
+def outline(structure: Structure) -> str:
+    """The top of a structure, in words."""
+    if structure is None or structure[0] is type(None):
+        return "a leaf" if structure is None else "None"
+    kind, recipe, children = structure
+    if recipe is None:
+        return f"a {kind.__name__} of length {len(children)}"
+    keys = dict_keys(structure)
+    if keys is None:
+        return f"a {kind.__name__} with {', '.join(recipe.labels()) or 'nothing in it'}"
+    return f"a dict with the keys {show(list(keys))}"
 
 
 def tree_map(f: Callable[..., Any], tree: Any, *rest: Any) -> Any:
-    """Apply ``f`` to each leaf, together with the matching leaves of further trees."""
+    """Apply a function to each leaf of a tree.
+
+    Args:
+        f: Takes one leaf of each tree.
+        tree: Nested lists, tuples, dicts and dataclasses that hold tensors, and on JAX whatever
+            is registered there.
+        *rest: Further trees of that structure. Dicts are matched by key.
+
+    Returns:
+        A tree like the first, with what ``f`` gave for each leaf.
+    """
     leaves, structure = flatten(tree)
     columns = [leaves]
     for i, other in enumerate(rest, 2):
         found, shape = flatten(other)
-        columns.append(found if shape == structure else leaves_like(tree, other, f"Tree {i}"))
+        columns.append(found if shape == structure else leaves_at(structure, other, f"Tree {i}"))
     return unflatten(structure, [f(*row) for row in zip(*columns)])

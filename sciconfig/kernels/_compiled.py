@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, ModuleType
@@ -9,7 +10,8 @@ from typing import Any
 
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
-from sciconfig._util.trees import flatten, tree_map
+from sciconfig._transforms.wrapping import Transformed
+from sciconfig._util.trees import branch, flatten, hashes_by_identity, tree_map
 from sciconfig.kernels import _keys
 from sciconfig.kernels._support import support
 
@@ -34,17 +36,14 @@ def _frozen(leaf: Any) -> Hashable:
     return _Same(leaf), hash(leaf.tobytes()) if hasattr(leaf, "ctypes") else None
 
 
-def _hashes_by_identity(kind: Any) -> bool:
-    return kind.__hash__ is object.__hash__
-
-
 def _objects(head: Sequence[Any], values: Sequence[Any]) -> list[Any]:
     """``self``, and the arguments that ``jit`` tells apart by their identity alone."""
     others = (
         leaf
         for leaf in flatten(values)[0]
-        if _hashes_by_identity(type(leaf))
-        and not (isinstance(leaf, (type, FunctionType, ModuleType)) or _keys.is_tensor(leaf))
+        if hashes_by_identity(leaf)
+        and not isinstance(leaf, (type, FunctionType, Transformed, ModuleType))
+        and not _keys.is_tensor(leaf)
     )
     return [*head, *others]
 
@@ -57,7 +56,8 @@ def state(head: Sequence[Any], values: Sequence[Any]) -> Hashable:
 def _state_of(instance: Any) -> Hashable:
     slots = [name for kind in type(instance).__mro__ for name in _slot_names(kind)]
     attributes = dict(getattr(instance, "__dict__", {}))
-    leaves, structure = flatten([attributes, [getattr(instance, name, None) for name in slots]])
+    held = [attributes, [getattr(instance, name, None) for name in slots]]
+    leaves, structure = flatten(held, opens=lambda _: False)
     return _Same(instance), structure, tuple(map(_frozen, leaves))
 
 
@@ -71,7 +71,7 @@ class SideEffectError(Exception):
 
 
 class _Contents:
-    """What the lists and dicts under some roots hold now."""
+    """What the branches under some roots hold now."""
 
     def __init__(self, roots: Sequence[Any]) -> None:
         self._copies: list[tuple[Any, Any]] = []
@@ -79,10 +79,12 @@ class _Contents:
 
     def _add(self, items: Any) -> None:
         for item in items:
-            if type(item) in (list, dict, OrderedDict):
-                self._copies.append((item, item.copy()))
-            if isinstance(item, (list, tuple, dict)):
-                self._add(item.values() if isinstance(item, dict) else item)
+            opened = branch(item)
+            if opened is not None:
+                held = item if isinstance(item, (list, dict)) else getattr(item, "__dict__", ())
+                if type(held) in (list, dict, OrderedDict):
+                    self._copies.append((held, copy.copy(held)))
+                self._add(opened[1])
 
     def undo_changes(self) -> bool:
         """Put back what has changed since, and say whether anything had."""

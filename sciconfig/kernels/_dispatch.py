@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable
+from types import FunctionType
 from typing import Any
 
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._transforms.wrapping import Transformed
 from sciconfig._util import tracing
 from sciconfig._util.messages import log, show
 from sciconfig.errors import InvalidValueError
@@ -27,7 +29,7 @@ METHOD_MARK = "_sciconfig_kernel_method"
 
 
 def _is_accelerated_method(item: Any) -> bool:
-    return inspect.isfunction(item) and hasattr(item, METHOD_MARK)
+    return isinstance(item, (FunctionType, Transformed)) and hasattr(item, METHOD_MARK)
 
 
 class Dispatcher:
@@ -276,18 +278,14 @@ class Dispatcher:
                 wanted = comparison.wanted(plain)
                 if wanted is None:
                     return False
-                comparison.values(kernel, wanted)
-                excuse = comparison.gradients(plain, kernel, wanted.result)
+                comparison.values(plain, kernel, wanted)
+                caveat = comparison.derivatives(plain, kernel, wanted.result)
         except Mismatch as mismatch:
             raise KernelMismatchError(
                 f"The kernel for {cache.name} at shape {shape} {mismatch}. Mend the kernel, or "
                 "run with kernels = 'off'."
             ) from mismatch.__cause__
-        if excuse is not None:
-            cache.warn_once(
-                (self, "no gradient"),
-                f"Only the values of the kernel for {cache.name} were verified, as the plain "
-                f"function cannot be differentiated ({excuse!r}).",
-            )
+        if caveat is not None:
+            cache.warn_once((self, "partly verified"), caveat.sentence(cache.name))
         entry.is_ready = True
         return True

@@ -7,11 +7,10 @@ from typing import Any
 
 from sciconfig._transforms import active
 from sciconfig._util.trees import flatten
-from sciconfig.kernels import _dataclasses
 from sciconfig.kernels._support import support
 
 #: What the values of a type are. A tensor is _HERE if it cannot be on another device.
-_OTHER, _FLOAT, _SEQUENCE, _MAPPING, _DATACLASS, _HERE, _PLACED = range(7)
+_PLAIN, _FLOAT, _OBJECT, _HERE, _PLACED = range(5)
 
 # Plain dicts that fill on a KeyError: a subclass with __missing__ is slower at every look-up.
 _roles: dict[type, int] = {}
@@ -26,20 +25,18 @@ def _role(value: Any) -> int:
 
     if isinstance(value, (np.ndarray, np.number, np.bool_)):
         role = _HERE
-    elif isinstance(value, (list, tuple, dict)):
-        role = _MAPPING if isinstance(value, dict) else _SEQUENCE
     elif active.operands().native.is_tensor(value):
         role = _HERE if support().device is None else _PLACED
-    elif _dataclasses.is_instance(value):
-        role = _DATACLASS
+    elif value is None or isinstance(value, (float, int, str)):
+        role = _FLOAT if isinstance(value, float) else _PLAIN
     else:
-        role = _FLOAT if isinstance(value, float) else _OTHER
+        role = _OBJECT
     return _roles.setdefault(type(value), role)
 
 
-def _items(value: Any, role: int) -> Iterable[Any]:
-    mapping: dict[Any, Any] = value if role == _MAPPING else _dataclasses.fields(value)
-    return mapping.values()
+def _inside(value: Any) -> list[Any]:
+    leaves, structure = flatten(value)
+    return [] if structure is None else leaves
 
 
 def kinds(values: Iterable[Any], real: str, device: Any, found: list[Any]) -> list[Any]:
@@ -64,7 +61,7 @@ def kinds(values: Iterable[Any], real: str, device: Any, found: list[Any]) -> li
         elif role == _FLOAT:
             found.append(real)
         elif role:
-            kinds(value if role == _SEQUENCE else _items(value, role), real, device, found)
+            kinds(_inside(value), real, device, found)
     return found
 
 
@@ -74,14 +71,7 @@ def is_tensor(leaf: Any) -> bool:
 
 
 def tensors(tree: Any) -> list[Any]:
-    found = []
-    for leaf in flatten(tree)[0]:
-        role = _role(leaf)
-        if role >= _HERE:
-            found.append(leaf)
-        elif role == _DATACLASS:
-            found += tensors(_dataclasses.fields(leaf))
-    return found
+    return list(filter(is_tensor, flatten(tree)[0]))
 
 
 def _gather_shapes(values: Iterable[Any], found: list[Any]) -> list[Any]:
@@ -89,8 +79,8 @@ def _gather_shapes(values: Iterable[Any], found: list[Any]) -> list[Any]:
         role = _roles[type(value)]
         if role >= _HERE:
             found.append(tuple(value.shape))
-        elif role >= _SEQUENCE:
-            _gather_shapes(value if role == _SEQUENCE else _items(value, role), found)
+        elif role == _OBJECT:
+            _gather_shapes(_inside(value), found)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Compare a kernel with its plain function, in values and in gradients."""
+"""Compare a kernel with its plain function, in values and in derivatives."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 from sciconfig import backend as bkd
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._util import tolerances
 from sciconfig._util.messages import show
-from sciconfig._util.trees import flatten, leaves_like, unflatten
+from sciconfig._util.tolerances import EXACT, TOLERANCES
+from sciconfig._util.trees import always, flatten, leaves_like, paths, unflatten
 from sciconfig.errors import ConfigError, InvalidValueError
 from sciconfig.kernels import _keys
-from sciconfig.kernels._dataclasses import closed, opened
+from sciconfig.kernels._rounding import EPSILON, Flat, Rounding, explains
 from sciconfig.kernels._support import support
 
-#: Relative, for each float type. They allow for sums that are taken in another order.
-TOLERANCES = {"bfloat16": 1e-1, "float16": 2e-2, "float32": 1e-4, "float64": 1e-10}
-#: The part of the tolerance that rounding alone explains.
-_NOISE = 0.02
+#: The gradient of a PDE's residual by the weights is a third derivative.
+_ORDERS = ("gradient", "second derivative", "third derivative")
 
 #: The plain function or the kernel, as a function of the values of the call.
 Form = Callable[[Sequence[Any]], Any]
@@ -36,8 +36,18 @@ class Unverifiable(Exception):
     """The plain function gives no values on copies of the arguments. Its cause says why."""
 
 
+class Caveat(NamedTuple):
+    """How far a kernel was verified, and why no further."""
+
+    verified: str
+    reason: str
+
+    def sentence(self, name: str) -> str:
+        return f"Only the {self.verified} of the kernel for {name} were verified, as {self.reason}."
+
+
 class Outcome(NamedTuple):
-    """What a form gave, and its arguments afterwards. Dataclasses are opened in both."""
+    """What a form gave, and its arguments afterwards."""
 
     result: Any
     arguments: Any
@@ -56,12 +66,34 @@ def _copy(leaf: Any) -> Any:
     return leaf & leaf if _dtype(leaf) == "bool" else leaf * 1
 
 
-def _typical(array: Any) -> float:
-    """The median size, so that one huge entry, such as a mask, excuses no error in the others."""
+def _leaves(tree: Any) -> list[Any]:
+    return flatten(tree, always)[0]
+
+
+def _like(wanted: Any, found: Any, what: str = "its result") -> list[Any]:
+    try:
+        return leaves_like(wanted, found, what, always)
+    except InvalidValueError as error:
+        raise Mismatch(f"differs in structure: {str(error).rpartition('. ')[0]}") from None
+
+
+def _differentiated(f: Flat, order: int, rounding: Rounding) -> Flat:
+    """The gradient of a weighted sum of what ``f`` gives."""
     import numpy as np
 
-    sizes = np.abs(array[np.isfinite(array) & (array != 0)])
-    return float(np.median(sizes)) if sizes.size else 0.0
+    from sciconfig._transforms import vjp
+
+    def gradient(floats: list[Any]) -> list[Any]:
+        results, pull = vjp(f, floats)
+        # Equal weights would hide an error that keeps the sum. The user's streams stay untouched.
+        rng = np.random.default_rng(order)
+        shapes = [bkd.to_numpy(y).shape if None in bkd.shape(y) else bkd.shape(y) for y in results]
+        weights = [
+            bkd.as_tensor(rng.uniform(0.5, 1.5, s), y.dtype) for s, y in zip(shapes, results)
+        ]
+        return list(pull(list(map(rounding.nudged, weights))))
+
+    return gradient
 
 
 class Comparison:
@@ -70,27 +102,30 @@ class Comparison:
     def __init__(self, values: Sequence[Any], labels: Mapping[int, str]) -> None:
         skipped = len(values) - len(labels)
         self.head, self.labels = tuple(values[:skipped]), labels
-        self.leaves, self.structure = flatten(opened(tuple(values[skipped:])))
-        self.floats = [i for i, x in enumerate(self.leaves) if _dtype(x) in TOLERANCES]
-        self.floats = [i for i in self.floats if active.operands().is_data(self.leaves[i])]
-        for i in self.floats:
-            if bkd.is_tensor(self.leaves[i]):
-                self.leaves[i] = bkd.stop_gradient(self.leaves[i])
-        names = [_dtype(self.leaves[i]) for i in self.floats if self.leaves[i].shape != ()]
+        self.leaves, self.structure = flatten(tuple(values[skipped:]), always)
+        self.places = [
+            i
+            for i, x in enumerate(self.leaves)
+            if _dtype(x) in EPSILON and active.operands().is_data(x)
+        ]
+        floats = [self.leaves[i] for i in self.places]
+        self.floats = [bkd.stop_gradient(x) if bkd.is_tensor(x) else x for x in floats]
+        names = [str(_dtype(x)) for x in floats if x.shape != ()]
         if runtime.current["default_float"] == "mixed":
             names.append("float16")
-        self.least = max((TOLERANCES[str(name)] for name in names), default=0.0)
+        self.rounding = Rounding(self.floats)
+        self.precision = tolerances.coarsest(*names)
 
-    def run(self, form: Form, floats: Sequence[Any] = ()) -> Outcome:
-        given = dict(zip(self.floats, floats))
+    def run(self, form: Form, floats: Sequence[Any]) -> Outcome:
+        given = dict(zip(self.places, floats))
         leaves = [_copy(given.get(i, leaf)) for i, leaf in enumerate(self.leaves)]
-        arguments = closed(unflatten(self.structure, leaves))
-        return Outcome(opened(form((*self.head, *arguments))), opened(arguments))
+        arguments = unflatten(self.structure, leaves)
+        return Outcome(form((*self.head, *arguments)), arguments)
 
     def wanted(self, plain: Form) -> Outcome | None:
         """None if the plain function closes over a traced value."""
         try:
-            outcome = self.run(plain)
+            outcome = self.run(plain, self.floats)
             results = _keys.tensors(outcome.result)
             if any(map(active.is_traced, results)):
                 return None
@@ -100,98 +135,111 @@ class Comparison:
             raise Unverifiable from error
         return outcome
 
-    def values(self, kernel: Form, wanted: Outcome) -> None:
+    def values(self, plain: Form, kernel: Form, wanted: Outcome) -> None:
         """Raise unless the kernel gives what is wanted, and leaves the arguments alike."""
-        found = self.run(kernel)
-        leaves, structure = flatten(wanted.result)
-        for i, (a, b) in enumerate(zip(leaves, self._like(wanted.result, found.result))):
-            self._leaves(a, b, "the result" if structure is None else f"result {i}")
+        leaves, structure = flatten(wanted.result, always)
+        names = ["the result" if structure is None else f"result {i}" for i in range(len(leaves))]
+        left = [
+            f"what the call leaves in {self.labels[place]}"
+            for place in range(len(self.head), len(self.head) + len(wanted.arguments))
+        ]
+        names += [name for name, tree in zip(left, wanted.arguments) for _ in _leaves(tree)]
+
+        def flat(form: Form) -> Flat:
+            def everything(floats: list[Any]) -> list[Any]:
+                result, arguments = self.run(form, floats)
+                after = map(_like, wanted.arguments, arguments, left)
+                return [*_like(wanted.result, result), *(x for part in after for x in part)]
+
+            return everything
+
+        forms = flat(plain), flat(kernel)
         is_graph = support().graph is not None  # Its tensors never change, and cost a run to read.
-        for place, (tree, other) in enumerate(zip(wanted.arguments, found.arguments)):
-            what = f"what the call leaves in {self.labels[place + len(self.head)]}"
-            for a, b in zip(flatten(tree)[0], self._like(tree, other, what)):
-                if a is not b and not (is_graph and active.operands().native.is_tensor(a)):
-                    self._leaves(a, b, what)
+        for i, (a, b) in enumerate(zip(_leaves(tuple(wanted)), forms[1](self.floats))):
+            is_constant = i >= len(leaves) and is_graph and active.operands().native.is_tensor(a)
+            if a is b or is_constant:
+                continue
+            if _keys.is_tensor(a) and _keys.is_tensor(b) and _dtype(a) != _dtype(b):
+                raise Mismatch(f"gives {names[i]} as {_dtype(b)}, not {_dtype(a)}")
+            if all(_keys.is_tensor(x) or isinstance(x, (int, float)) for x in (a, b)):
+                self._compare(a, b, names[i], forms, i)
+            elif _keys.is_tensor(a) or _keys.is_tensor(b) or a != b:
+                raise Mismatch(f"gives {show(b)} for {names[i]}, not {show(a)}")
 
-    def _leaves(self, a: Any, b: Any, what: str) -> None:
-        if _keys.is_tensor(a) and _keys.is_tensor(b) and _dtype(a) != _dtype(b):
-            raise Mismatch(f"gives {what} as {_dtype(b)}, not {_dtype(a)}")
-        if all(_keys.is_tensor(x) or isinstance(x, (int, float)) for x in (a, b)):
-            self._compare(a, b, what)
-        elif _keys.is_tensor(a) or _keys.is_tensor(b) or a != b:
-            raise Mismatch(f"gives {show(b)} for {what}, not {show(a)}")
-
-    def _like(self, wanted: Any, found: Any, what: str = "its result") -> list[Any]:
-        try:
-            return leaves_like(wanted, found, what)
-        except InvalidValueError as error:
-            raise Mismatch(f"differs in structure: {str(error).rpartition('. ')[0]}") from None
-
-    def _gradients(self, form: Form, wanted: Any) -> list[Any]:
-        import numpy as np
-
-        from sciconfig._transforms import vjp
-
-        results = flatten(wanted)[0]
-        chosen = [i for i, y in enumerate(results) if _dtype(y) in TOLERANCES]
+    def derivatives(self, plain: Form, kernel: Form, wanted: Any) -> Caveat | None:
+        """Raise unless the first two derivatives agree. A fault past them is only a caveat."""
+        chosen = [i for i, y in enumerate(_leaves(wanted)) if _dtype(y) in EPSILON]
         if not chosen or not self.floats:
-            return []
+            return None
 
-        def flat(floats: list[Any]) -> list[Any]:
-            leaves = self._like(wanted, self.run(form, floats).result)
-            return [leaves[i] for i in chosen]
+        def flat(form: Form) -> Flat:
+            def results(floats: list[Any]) -> list[Any]:
+                leaves = _like(wanted, self.run(form, floats).result)
+                return [leaves[i] for i in chosen]
 
-        # Equal weights would hide an error that keeps the sum. The user's streams stay untouched.
-        rng = np.random.default_rng(0)
-        weights = [rng.uniform(0.5, 1.5, bkd.to_numpy(results[i]).shape) for i in chosen]
-        return list(vjp(flat, [self.leaves[i] for i in self.floats])[1](weights))
+            return results
 
-    def gradients(self, plain: Form, kernel: Form, wanted: Any) -> Exception | None:
-        """Raise unless the gradients agree. Returns why the plain function has none, if so."""
-        try:
-            expected = self._gradients(plain, wanted)
-        except Exception as error:
-            return error
-        try:
-            found = self._gradients(kernel, wanted)
-        except Exception as error:
-            raise Mismatch(f"cannot be differentiated ({error!r})") from error
-        # A gradient that is zero on paper is a sum of terms like those of the other gradients,
-        # and holds their rounding errors.
-        total = max((_typical(g) * g.size for g in map(bkd.to_numpy, expected)), default=0.0)
-        for i, a, b in zip(self.floats, expected, found):
-            floor = total / (bkd.size(a) or 1) * _NOISE
-            self._compare(a, b, f"the gradient by {self._label(i)}", floor)
+        names = [
+            self.labels[place] + path
+            for place, argument in enumerate(self.structure[2], len(self.head))
+            for path in paths(argument)
+        ]
+        forms = [flat(plain), flat(kernel)]
+        for order, what in enumerate(_ORDERS):
+            verified = ("values", "values and gradients", "values and two derivatives")[order]
+            forms = [_differentiated(form, order, self.rounding) for form in forms]
+            try:
+                expected = forms[0](self.floats)
+            except Exception as error:
+                reason = f"the plain function cannot be differentiated ({error!r})"
+                return None if order else Caveat(verified, reason)
+            try:
+                found = forms[1](self.floats)
+            except Exception as error:
+                if order:  # A program that needs it gets this error, and no wrong number.
+                    return None
+                raise Mismatch(f"cannot be differentiated ({error!r})") from error
+            try:
+                for i, (place, a, b) in enumerate(zip(self.places, expected, found)):
+                    self._compare(a, b, f"the {what} by {names[place]}", forms, i, order > 0)
+            except Mismatch as mismatch:
+                if order < 2:
+                    raise
+                return Caveat(verified, f"it {mismatch}")
         return None
 
-    def _label(self, leaf: int) -> str:
-        numbered = unflatten(self.structure, range(len(self.leaves)))
-        place, tree = next((i, x) for i, x in enumerate(numbered) if leaf in flatten(x)[0])
-        fields = dict(zip(tree._fields, tree)) if hasattr(tree, "_fields") else {}
-        if isinstance(tree, dict):
-            fields = tree
-        field = next((f".{name}" for name, x in fields.items() if x == leaf), "")
-        return self.labels[place + len(self.head)] + field
-
-    def _compare(self, wanted: Any, found: Any, what: str, floor: float = 0.0) -> None:
+    def _compare(
+        self,
+        wanted: Any,
+        found: Any,
+        what: str,
+        forms: Sequence[Flat],
+        index: int,
+        finite_only: bool = False,
+    ) -> None:
+        """Raise if two tensors differ. They are what the forms gave at ``index``."""
         import numpy as np
 
         a, b = bkd.to_numpy(wanted), bkd.to_numpy(found)
         if a.shape != b.shape:
             raise Mismatch(f"gives {what} the shape {b.shape}, not {a.shape}")
-        tolerance = 0.0
+        precision = EXACT
         if a.dtype.kind in "fc":
             name = _dtype(wanted) or _dtype(found) or runtime.float_name()
-            tolerance = max(TOLERANCES.get(name) or TOLERANCES[a.real.dtype.name], self.least)
-            a, b = (x.astype(np.result_type(x, np.float64)) for x in (a, b))
-        with np.errstate(all="ignore"):
-            gap = np.abs(a * 1.0 - b * 1.0)
-            close = np.isfinite(gap) & (gap < tolerance * (np.abs(a * 1.0) + _typical(a) + floor))
-            wrong = ~(close | (a == b) | ((a != a) & (b != b)))
+            precision = tolerances.coarsest(name, a.real.dtype.name, self.precision)
+        tolerance = TOLERANCES[precision].call
+        gaps, sizes = tolerances.gaps_and_sizes(a, b)
+        if finite_only:
+            gaps[~np.isfinite(a.ravel())] = 0
+        wrong = tolerances.relative(gaps, sizes) > tolerance
+        if wrong.any() and tolerance:
+            moved = self.rounding.measure(forms, index, (a, b))
+            wrong &= ~explains(moved, gaps, wrong)
         if wrong.any():
-            at = np.unravel_index(np.argmax(np.where(wrong, gap, -1)), a.shape)
+            worst = np.argmax(np.where(wrong, gaps, -1))
+            at = np.unravel_index(worst, a.shape)
             raise Mismatch(
-                f"differs in {what} by up to {gap[at]:.3g}, at {np.sum(wrong)} of {a.size} "
+                f"differs in {what} by up to {gaps[worst]:.3g}, at {np.sum(wrong)} of {a.size} "
                 f"entries: {b[at].item():.9g} against {a[at].item():.9g} at {list(map(int, at))}, "
                 f"with a relative tolerance of {tolerance:g}"
             )

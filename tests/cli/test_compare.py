@@ -27,7 +27,7 @@ def series(*arrays, precision="float64"):
 @pytest.mark.parametrize(
     ("a", "b", "options", "differs", "size"),
     [
-        (series([4, 1e-20]), series([4, 2e-20]), {}, False, 2.5e-21),
+        (series([4, 1e-20]), series([4, 2e-20]), {}, False, 2.5e-16),
         (series(1.0), series(1 + 1e-7), {}, True, 1e-7),
         (series(1.0), series(1 + 1e-7, precision="float32"), {}, False, 1e-7),
         (series(1.0), series(1 + 1e-7), {"rtol": 1e-6}, False, 1e-7),
@@ -35,6 +35,18 @@ def series(*arrays, precision="float64"):
         (series(0.0), series(1e-17), {}, True, 1),
         (series(0.0), series(1e-17), {"atol": 1e-15}, False, 1),
         (series(1e9, 1e-9), series(1e9, 2e-9), {}, True, 0.5),
+        (series([2e11, 0.3]), series([2e11, 0.49]), {}, True, 0.19),
+        (series([2e11, 2e11, 0.3]), series([2e11, 2e11, 0.49]), {}, True, 9.5e-8),
+        (
+            series([2e11, 7e10, 0.3], precision="float32"),
+            series([2e11, 7e10, 0.49]),
+            {},
+            True,
+            0.19,
+        ),
+        (series([2.0, 3e-12]), series([2.0, 4.9e-12]), {}, True, 9.5e-8),
+        (series([1, 1e-17, -1e-17, 0]), series([1, -1e-17, 0, 0]), {}, False, 2e-12),
+        (series([1, 2, 3, 1e-3]), series([1, 2, 3, 1e-3 + 1e-9]), {}, False, 1e-9),
         (series(1j), series(-1j), {}, True, 2),
         (series(2**62, precision="exact"), series(2**62 + 1, precision="exact"), {}, True, 2**-62),
         (series(True, precision="exact"), series(False, precision="exact"), {}, True, 1),

@@ -194,3 +194,39 @@ def test_verifying_draws_no_number_from_a_stream():
     with sc.override(random_seed=1):
         pair(lambda x: x * x, lambda x: x**2)(X)
         assert (np.random.rand(), sc.rng().random()) == wanted
+
+
+def bent(x, power):
+    """Zero, as are its derivatives below this order."""
+    shift = x - ops.stop_gradient(x)
+    return shift * shift if power == 2 else shift * shift * shift
+
+
+def test_higher_derivatives_are_verified(bkd):
+    x = bkd.as_real(X)
+    with pytest.raises(KernelMismatchError, match="in the second derivative by x"):
+        pair(lambda x: bkd.sin(x), lambda x: bkd.sin(x) + bent(x, 2))(x)
+    with pytest.warns(sc.ConfigWarning, match="differs in the third derivative by x"):
+        pair(lambda x: bkd.sin(x), lambda x: bkd.sin(x) + bent(x, 3))(x)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_a_result_that_is_zero_on_paper_passes(dtype, scale):
+    x = (scale * np.random.default_rng(0).normal(size=1000)).astype(dtype)
+    mean, total = ops.reduce_mean, ops.reduce_sum
+    pair(lambda x: total(x - mean(x)), lambda x: total(x) - 1000 * mean(x))(x)
+    pair(lambda x: ops.sin(x) ** 2 + ops.cos(x) ** 2 - 1, lambda x: 0 * x)(x / scale)
+    pair(lambda x: 0 * x, lambda x: x / 3 * 3 - x)(x)
+    with pytest.raises(KernelMismatchError, match="in the result"):
+        pair(lambda x: x / 3 * 3 - x, lambda x: 1e-3 * x)(x)
+
+
+def test_neither_a_jump_nor_huge_neighbours_excuse_a_gap():
+    for plain, kernel in [
+        (lambda x: (x > 1) * 1.0, lambda x: (x >= 1) * 1.0),
+        (lambda x: x * [1, 1e15, 1e15], lambda x: x * [1.1, 1e15, 1e15]),
+        (lambda x: x * 1, lambda x: x + 1e-6 * np.random.default_rng().normal(size=3)),
+    ]:
+        with pytest.raises(KernelMismatchError, match="in the result"):
+            pair(plain, kernel)(X)

@@ -1,3 +1,5 @@
+import copy
+import inspect
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -75,3 +77,53 @@ def test_reverse_mode_calls_the_function_once(bkd):
     calls = []
     sc.laplacian(lambda x: calls.append(x) or bkd.sin(x), mode="reverse")(bkd.ones((2, 3)))
     assert len(calls) == 1
+
+
+def test_jit_is_a_decorator_with_options_too(bkd):
+    @sc.jit(static_argnums=1)
+    def power(x, exponent):
+        return x ** int(exponent)
+
+    same(power(3.0, 2.0), 9)
+    assert str(inspect.signature(power)) == "(x, exponent)"
+    assert copy.deepcopy(power) is power
+
+
+PICKLED = '''
+    import copy, pickle, subprocess, sys, cloudpickle
+    from sciconfig import jit
+
+    def plain(x, n=2):
+        return x**n
+
+    @jit
+    @jit(static_argnums=1)
+    def decorated(x, n=3):
+        return x * decorated(x, n - 1) if n else 1.0
+
+    class Model:
+        @jit
+        def method(self, x):
+            return x + 1
+
+    if sys.argv[1:]:
+        sys.exit(pickle.loads(bytes.fromhex(sys.argv[1])) is not decorated)
+    functions = [jit(plain, 1), decorated, Model().method, jit(Model().method)]
+    for protocol in (2, 5):
+        again = pickle.loads(pickle.dumps(functions, protocol))
+        assert [f(3.0) for f in again] == [9, 27, 4, 4] and again[1] is decorated
+    try:
+        pickle.dumps(jit(lambda x: x))
+    except (pickle.PicklingError, AttributeError):
+        functions.append(jit(lambda x: -x))
+    subprocess.run([sys.executable, __file__, pickle.dumps(decorated).hex()], check=True)
+    code = """if 1:
+        import pickle, sys, cloudpickle
+        functions = pickle.loads(cloudpickle.dumps(pickle.load(sys.stdin.buffer)))
+        print(*(int(f(3.0)) for f in functions), functions[1].__qualname__)"""
+    subprocess.run([sys.executable, "-c", code], input=cloudpickle.dumps(functions), check=True)
+    '''
+
+
+def test_functions_pickle_as_their_originals_do(sandbox):
+    assert sandbox.python(PICKLED, DDE_BACKEND="numpy").stdout == "9 27 4 4 -3 decorated\n"
