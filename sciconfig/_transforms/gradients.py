@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
@@ -19,6 +19,11 @@ from sciconfig._transforms.arguments import (
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, flatten, leaves_like, unflatten
 from sciconfig.errors import InvalidValueError
+
+if TYPE_CHECKING:
+    from typing_extensions import ParamSpec
+
+    _P = ParamSpec("_P")
 
 Tensors = list[Any]
 
@@ -52,12 +57,23 @@ def push_forward(
     return ys, [push(vs) for vs in directions]
 
 
-def _inputs(tree: Any, transform: str) -> tuple[Tensors, Structure]:
+def is_complex(x: Any) -> bool:
+    return bool(active.operands().dtype_of(x).startswith("complex"))
+
+
+def recombined(real: Any, imaginary: Any) -> Any:
+    """The derivative of a complex result by a real input, from the pullbacks of 1 and of 1j."""
+    name = "complex128" if active.operands().dtype_of(real) == "float64" else "complex64"
+    return ops.cast(real, name) + ops.cast(imaginary, name) * ops.as_tensor(1j, name)
+
+
+def inputs(tree: Any, transform: str) -> tuple[Tensors, Structure]:
+    """The leaves to differentiate by, as tensors, and the structure."""
     operands = active.operands()
     leaves, structure = flatten(tree)
     xs = [ops.as_real(x) if type(x) is int else operands.tensor(x) for x in leaves]
     for x in xs:
-        if operands.dtype_of(x) not in operands.FLOATS:
+        if not operands.is_inexact(operands.dtype_of(x)):
             raise InvalidValueError(
                 f"{transform} cannot differentiate by a tensor of {operands.dtype_of(x)}. "
                 "Convert it with as_real, or leave it out of the differentiated arguments."
@@ -65,11 +81,23 @@ def _inputs(tree: Any, transform: str) -> tuple[Tensors, Structure]:
     return xs, structure
 
 
-def _matching(model: Any, given: Any, what: str) -> Tensors:
+def _holds_complex(data: Any) -> bool:
+    if hasattr(data, "dtype"):
+        return "complex" in str(data.dtype).lower()
+    return any(isinstance(item, complex) for item in flatten(data)[0])
+
+
+def matching(model: Any, given: Any, what: str) -> Tensors:
     """The leaves of ``given``, as tensors with the dtypes of ``model``'s and checked shapes."""
     operands, found = active.operands(), []
     for x, leaf in zip(flatten(model)[0], leaves_like(model, given, what)):
-        v = operands.tensor(leaf, operands.dtype_of(x))
+        name = operands.dtype_of(x)
+        if not is_complex(x) and _holds_complex(leaf):
+            raise InvalidValueError(
+                f"{what} is complex, for a tensor of {name}. Pass a real one, or make that tensor "
+                "complex."
+            )
+        v = operands.tensor(leaf, name)
         wanted, got = ops.shape(x), ops.shape(v)
         if len(wanted) != len(got) or any(
             a != b and None not in (a, b) for a, b in zip(wanted, got)
@@ -79,7 +107,7 @@ def _matching(model: Any, given: Any, what: str) -> Tensors:
     return found
 
 
-class _Flat:
+class Flat:
     """A function of one tree, as one of flat lists. It remembers the structure of its result."""
 
     def __init__(self, f: Callable[[Any], Any], inputs: Structure) -> None:
@@ -93,26 +121,44 @@ class _Flat:
 
 
 def vjp(f: Callable[[Any], Any], x: Any) -> tuple[Any, Callable[[Any], Any]]:
-    """``f(x)``, and a function from a cotangent shaped like it to a gradient shaped like ``x``."""
+    """Run ``f``, and keep what its reverse pass needs.
+
+    Args:
+        f: A function of one tensor or tree.
+        x: The point, which may be complex.
+
+    Returns:
+        ``f(x)``, and a function from a cotangent shaped like it to a gradient shaped like ``x``.
+        That is the gradient of ``real(sum(conj(cotangent) * f(x)))``, as ``grad`` gives it.
+    """
     check_callable(f, "vjp")
-    xs, structure = _inputs(x, "vjp")
-    flat = _Flat(f, structure)
+    xs, structure = inputs(x, "vjp")
+    flat = Flat(f, structure)
     ys, _, pull = active.transforms().vjp(lambda xs: (flat(xs), []), xs)
 
     def pullback(cotangent: Any) -> Any:
-        given = _matching(unflatten(flat.outputs, ys), cotangent, "The cotangent")
+        given = matching(unflatten(flat.outputs, ys), cotangent, "The cotangent")
         return unflatten(structure, filled(pull(given), xs))
 
     return unflatten(flat.outputs, ys), pullback
 
 
 def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> tuple[Any, Any]:
-    """``f(x)``, and its derivative along ``v``, which is shaped like ``x``."""
+    """Differentiate ``f`` along one direction, in forward mode.
+
+    Args:
+        f: A function of one tensor or tree.
+        x: The point, which may be complex.
+        v: The direction, shaped like ``x``.
+
+    Returns:
+        ``f(x)``, and the derivative of ``f(x + t * v)`` by ``t`` at zero. It is never conjugated.
+    """
     check_callable(f, "jvp")
-    xs, structure = _inputs(x, "jvp")
-    flat = _Flat(f, structure)
+    xs, structure = inputs(x, "jvp")
+    flat = Flat(f, structure)
     ys, (tangents,) = push_forward(
-        flat, xs, [_matching(unflatten(structure, xs), v, "The tangent")]
+        flat, xs, [matching(unflatten(structure, xs), v, "The tangent")]
     )
     return unflatten(flat.outputs, ys), unflatten(flat.outputs, tangents)
 
@@ -131,26 +177,55 @@ def _scalar(value: Any, f: object) -> Any:
     return y
 
 
-def value_and_grad(
-    f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
-) -> Callable[..., tuple[Any, Any]]:
-    """A function that gives the scalar ``f`` and its gradient by the arguments at ``argnums``.
+class _ComplexValue(Exception):
+    """The value is complex, so one pullback is not enough."""
 
-    Several positions give a tuple of gradients. With ``has_aux``, ``f`` returns
-    ``(value, aux)`` and the result is ``((value, aux), gradient)``.
+
+def _real_one(y: Any) -> Any:
+    if is_complex(y):
+        raise _ComplexValue
+    return ops.ones_like(y)
+
+
+def _by_parts(flat: Any, xs: Tensors, f: object) -> tuple[Tensors, Tensors, Tensors]:
+    if any(map(is_complex, xs)):
+        raise InvalidValueError(
+            f"grad by a complex argument needs a real value, but {name_of(f)} gave a complex one. "
+            "Return its real part or its size, or use jvp."
+        )
+    (y,), aux, pullback = active.transforms().vjp(flat, xs)
+    one = ops.ones_like(y)
+    parts = [filled(pullback([unit]), xs) for unit in (one, one * ops.as_tensor(1j, y.dtype))]
+    return [y], aux, list(map(recombined, *parts))
+
+
+def value_and_grad(
+    f: Callable[_P, Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[_P, tuple[Any, Any]]:
+    """Make a function that gives the scalar ``f`` and its gradient.
+
+    Args:
+        f: A function that returns a scalar.
+        argnums: The position of the argument to differentiate by, or several positions.
+        has_aux: Whether ``f`` returns ``(value, aux)``, where ``aux`` only passes through.
+
+    Returns:
+        A function with the parameters of ``f``. It gives ``(value, gradient)``, or with
+        ``has_aux``, ``((value, aux), gradient)``. See ``grad`` for the gradient.
     """
     check_callable(f, "grad")
     chosen, several = positions(argnums, "argnums"), hasattr(argnums, "__iter__")
+    function: Callable[..., Any] = f
 
     @named_after(f)
     def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         places = within(chosen, len(args), "argnums", "positional arguments")
-        xs, structure = _inputs(tuple([args[i] for i in places]), "grad")
+        xs, structure = inputs(tuple([args[i] for i in places]), "grad")
         frames = []
 
         def flat(xs: Tensors) -> tuple[Tensors, Tensors]:
             given = dict(zip(places, unflatten(structure, xs)))
-            value = f(*[given.get(i, arg) for i, arg in enumerate(args)], **kwargs)
+            value = function(*[given.get(i, arg) for i, arg in enumerate(args)], **kwargs)
             if not has_aux:
                 return [_scalar(value, f)], []
             if not isinstance(value, (tuple, list)) or len(value) != 2:
@@ -161,16 +236,29 @@ def value_and_grad(
             frames.append(frame)
             return [_scalar(value[0], f)], aux
 
-        (y,), aux, grads = active.transforms().value_and_grad(flat, xs, ops.ones_like)
+        try:
+            (y,), aux, grads = active.transforms().value_and_grad(flat, xs, _real_one)
+        except _ComplexValue:
+            (y,), aux, grads = _by_parts(flat, xs, f)
         slopes = unflatten(structure, filled(grads, xs))
         return (y, join(aux, frames[-1])) if has_aux else y, slopes if several else slopes[0]
 
     return evaluate
 
 
-def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
-    """A function that gives the gradient of the scalar ``f`` by the arguments at ``argnums``."""
-    both = value_and_grad(f, argnums)
+def grad(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_P, Any]:
+    """Make a function that gives the gradient of the scalar ``f``.
+
+    Args:
+        f: A function that returns a scalar.
+        argnums: The position of the argument to differentiate by, or several positions.
+
+    Returns:
+        A function with the parameters of ``f``. It gives a gradient shaped like that argument, or
+        a tuple of them for several positions. By a complex ``z`` the value must be real, and the
+        gradient is ``df/d(real z) + 1j * df/d(imag z)``, so a step against it descends.
+    """
+    both: Callable[..., Any] = value_and_grad(f, argnums)
 
     @named_after(f)
     def gradient(*args: Any, **kwargs: Any) -> Any:

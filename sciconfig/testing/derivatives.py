@@ -11,7 +11,7 @@ import pytest
 import sciconfig as sc
 from sciconfig import backend as bkd
 from sciconfig.testing.cases import ACTIVATIONS
-from sciconfig.testing.tools import MODES, Checks, gradient, same, same_tree
+from sciconfig.testing.tools import MODES, Checks, same, same_tree
 
 _each_mode = pytest.mark.parametrize("mode", MODES)
 _Layer = namedtuple("_Layer", "w b")
@@ -36,36 +36,22 @@ def _field_derivatives() -> tuple[Any, Any]:
     return np.moveaxis(np.array(first), -1, 0), np.moveaxis(np.array(second), -1, 0)
 
 
-def _curvature(f: Any, step: float = 1e-2) -> Any:
-    """The second derivative of ``f`` at zero, by central differences of sixth order."""
-    weights = (1 / 90, -3 / 20, 3 / 2, -49 / 18, 3 / 2, -3 / 20, 1 / 90)
-    return sum(w * f((i - 3) * step) for i, w in enumerate(weights)) / step**2
-
-
 class DerivativeChecks(Checks):
     @_each_mode
-    @pytest.mark.parametrize("activation", ACTIVATIONS)
-    def test_weight_gradient_of_a_laplacian_loss(self, activation: str, mode: str) -> None:
+    def test_weight_gradient_of_a_laplacian_loss(self, mode: str) -> None:
         """Some frameworks get this silently wrong when left to themselves."""
         x = np.array([[0.5, 0.2], [-0.4, -0.9], [0.8, 0.6]])
-        weights = [np.array([[0.9, -0.5], [0.3, -0.7]]), np.array([[0.6], [-0.8]])]
 
-        def network(act: Any, ws: Any, x: Any) -> Any:
-            return act(act(x @ ws[0]) @ ws[1] + 0.1)
+        def network(w: Any, v: Any, x: Any) -> Any:
+            activations = [getattr(bkd, name) for name in ACTIVATIONS]
+            return bkd.concat([act(act(x @ w) @ v + 0.1) for act in activations], 1)
 
-        def loss(ws: Any, x: Any) -> Any:
-            u = sc.laplacian(lambda x: network(getattr(bkd, activation), ws, x), mode=mode)
-            return bkd.reduce_mean(u(x) ** 2)
+        def losses(w: Any, v: Any) -> Any:
+            u = sc.laplacian(lambda x: network(w, v, x), mode=mode)
+            return bkd.reduce_mean(u(x) ** 2, 0)
 
-        def reference(*ws: Any) -> Any:
-            act = ACTIVATIONS[activation]
-            along = [lambda t, e=e: network(act, ws, x + t * e) for e in np.eye(2)]
-            return np.mean(sum(map(_curvature, along)) ** 2)
-
-        value, grads = sc.jit(sc.value_and_grad(loss))(weights, x)
-        same(value, reference(*weights), 1e-7)
-        same(grads[0], gradient(lambda w: reference(w, weights[1]), weights[0]), 1e-6)
-        same(grads[1], gradient(lambda w: reference(weights[0], w), weights[1]), 1e-6)
+        weights = np.array([[0.9, -0.5], [0.3, -0.7]]), np.array([[0.6], [-0.8]])
+        sc.check_derivatives(sc.jit(losses), *weights, order=1)
 
     @_each_mode
     @pytest.mark.parametrize("dims", [None, [2, 0], 1, (-2, -1)], ids=str)
@@ -93,30 +79,45 @@ class DerivativeChecks(Checks):
 
         (_, values), slope = sc.jit(sc.value_and_grad(biharmonic, has_aux=True))(1.5, x)
 
-        def exact(k: Any) -> Any:
-            return (k * k + 1) ** 2 * np.sin(k * x[:, :1]) * np.cos(x[:, 1:])
-
-        same(values, exact(1.5))
-        same(slope, gradient(lambda k: exact(k).sum(), np.array(1.5)), 1e-8)
+        a, b, size = 1.5 * x[:, :1], np.cos(x[:, 1:]), 1.5**2 + 1
+        same(values, size**2 * np.sin(a) * b)
+        same(slope, np.sum((6 * size * np.sin(a) + size**2 * x[:, :1] * np.cos(a)) * b))
 
     @_each_mode
     def test_fourth_derivative_of_each_smooth_op(self, mode: str) -> None:
-        from scipy import special
-
-        references = {**ACTIVATIONS, "log": np.log, "sqrt": np.sqrt, "lgamma": special.gammaln}
-        # Each op acts on a column of its own, so that one pass serves them all.
-        shifts = {name: 2.5 if name in ("log", "sqrt", "lgamma") else 0.0 for name in references}
+        # Each op acts on a row of its own, so that one pass serves them all.
+        shifts = {**dict.fromkeys(ACTIVATIONS, 0.0), "log": 2.5, "sqrt": 2.5, "lgamma": 2.5}
 
         def f(x: Any) -> Any:
             ops = [getattr(bkd, name)(x[i : i + 1] + shifts[name]) for i, name in enumerate(shifts)]
             return bkd.concat(ops, 0)
 
-        x = np.full((len(references), 1), -0.7)
-        found = sc.jit(sc.laplacian(sc.laplacian(f, mode=mode), mode=mode))(x)
-        for row, (name, g) in zip(bkd.to_numpy(found), references.items()):
-            at = shifts[name] - 0.7
-            wanted = _curvature(lambda s: _curvature(lambda t: g(at + s + t), 0.04), 0.04)  # noqa: B023
-            assert row[0] == pytest.approx(wanted, abs=1e-5), name
+        x, second = np.full((len(shifts), 1), -0.7), sc.laplacian(f, mode=mode)
+        sc.check_derivatives(sc.jit(second), x)
+        fourth = sc.jit(sc.laplacian(second, mode=mode))(x)
+        same(fourth, bkd.to_numpy(sc.jit(sc.laplacian(second, mode="reverse"))(x)), 1e-10)
+
+    def test_complex_numbers(self) -> None:
+        z, v = np.array([0.3 - 0.4j, 1.1 + 0.2j]), np.array([1 + 2j, -0.5j])
+
+        def cube(z: Any) -> Any:
+            return z * z * z
+
+        def wave(x: Any) -> Any:
+            return bkd.exp(bkd.cast(x, "complex128") * bkd.as_tensor(2j, "complex128"))
+
+        same(sc.jvp(cube, z, v)[1], 3 * z * z * v)
+        same(sc.vjp(cube, z)[1](v), np.conj(3 * z * z) * v)
+        same(sc.jit(sc.grad(lambda z: bkd.reduce_sum(bkd.abs(z) ** 2)))(z), 2 * z)
+        same(sc.jvp(wave, 0.3, 1.0)[1], 2j * np.exp(0.6j))
+        same(sc.vjp(wave, 0.3)[1](1 + 2j), np.real((1 - 2j) * 2j * np.exp(0.6j)))
+        same(sc.grad(wave)(0.3), 2j * np.exp(0.6j))
+        same(sc.grad(sc.grad(wave))(0.3), -4 * np.exp(0.6j))
+        sc.check_derivatives(lambda z, x: cube(z) * wave(x), z, 0.3)
+        with pytest.raises(sc.InvalidValueError, match="needs a real value"):
+            sc.grad(cube)(z[0])
+        with pytest.raises(sc.InvalidValueError, match="tangent is complex"):
+            sc.jvp(wave, 0.3, 1j)
 
     @_each_mode
     def test_results_with_more_axes_nest(self, mode: str) -> None:

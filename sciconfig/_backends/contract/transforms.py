@@ -35,7 +35,7 @@ class Transforms:
 
     #: ``vjp(f, xs)`` gives the two results of ``f(xs)`` and a pullback for many calls. It
     #: differentiates by ``xs`` as arguments: where ``f`` closes over the same tensor, that use
-    #: is a constant.
+    #: is a constant. On complex tensors the pullback is the conjugate transpose of ``jvp``.
     vjp: Callable[[Differentiable, Tensors], tuple[Tensors, Tensors, Pullback]]
 
     #: ``jvp(f, xs, vs)`` gives ``f(xs)`` and its tangents, with None for zeros. Without it,

@@ -20,13 +20,17 @@ from sciconfig._backends.contract.transforms import (
 from sciconfig._backends.jax import precision
 
 
+def _conjugated(gs: Sequence[Tensor]) -> Tensors:
+    """JAX pulls back by the transpose, where ours is the conjugate transpose."""
+    return [g.conj() if g.dtype.kind == "c" else g for g in gs]
+
+
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     ys, pull, aux = jax.vjp(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
-        return list(
-            pull([jnp.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)])[0]
-        )
+        given = [jnp.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)]
+        return _conjugated(pull(_conjugated(given))[0])
 
     return ys, aux, pullback
 
@@ -39,7 +43,8 @@ def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pul
         def chosen(vs: Tensors) -> Tensors:
             return [t for t, g in zip(push(vs), cotangents) if g is not None]
 
-        return list(jax.linear_transpose(chosen, xs)([g for g in cotangents if g is not None])[0])
+        given = _conjugated([g for g in cotangents if g is not None])
+        return _conjugated(jax.linear_transpose(chosen, xs)(given)[0])
 
     return ys, aux, pullback
 

@@ -55,7 +55,14 @@ def unbox(y: Tensor, level: int) -> tuple[Tensor, Any]:
 
 
 def _like(x: Tensor, g: Tensor | None) -> Tensor | None:
-    return g if g is None or getattr(g, "dtype", None) == x.dtype else rules.cast(g, x.dtype)
+    if g is None or getattr(g, "dtype", None) == x.dtype:
+        return g
+    return rules.cast(g if x.dtype.kind == "c" else anp.real(g), x.dtype)
+
+
+def _conjugated(g: Tensor | None) -> Tensor | None:
+    """autograd pulls back by the transpose, where ours is the conjugate transpose."""
+    return anp.conj(g) if g is not None and g.dtype.kind == "c" else g
 
 
 def _node(parents: Sequence[Any], vjp: Callable[[Any], Any]) -> Any:
@@ -77,10 +84,11 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
         root.vjp = collect(i)
 
     def pullback(cotangents: Sequence[Any]) -> list[Tensor | None]:
-        pairs = [(node, g) for (_, node), g in zip(opened, cotangents) if node and g is not None]
+        given = map(_conjugated, cotangents)
+        pairs = [(node, g) for (_, node), g in zip(opened, given) if node and g is not None]
         found.grads = grads = [None] * len(xs)
         backward_pass(None, _node([node for node, _ in pairs], lambda _: [g for _, g in pairs]))
-        return [_like(x, g) for x, g in zip(xs, grads)]
+        return [_conjugated(_like(x, g)) for x, g in zip(xs, grads)]
 
     return [y for y, _ in opened], [unbox(y, level)[0] for y in aux], pullback
 
