@@ -265,3 +265,11 @@ def grad(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_P,
         return both(*args, **kwargs)[1]
 
     return gradient
+
+
+def paths(structure: Structure) -> list[str]:
+    if structure is None:
+        return [""]
+    _, keys, children = structure
+    pairs = zip(keys or range(len(children)), children)
+    return [f"[{key!r}]{rest}" for key, child in pairs for rest in paths(child)]

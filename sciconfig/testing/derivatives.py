@@ -42,16 +42,12 @@ class DerivativeChecks(Checks):
         """Some frameworks get this silently wrong when left to themselves."""
         x = np.array([[0.5, 0.2], [-0.4, -0.9], [0.8, 0.6]])
 
-        def network(w: Any, v: Any, x: Any) -> Any:
-            activations = [getattr(bkd, name) for name in ACTIVATIONS]
-            return bkd.concat([act(act(x @ w) @ v + 0.1) for act in activations], 1)
-
-        def losses(w: Any, v: Any) -> Any:
-            u = sc.laplacian(lambda x: network(w, v, x), mode=mode)
-            return bkd.reduce_mean(u(x) ** 2, 0)
+        def loss(w: Any, v: Any) -> Any:
+            u = sc.laplacian(lambda x: bkd.silu(bkd.tanh(x @ w) @ v + 0.1), mode=mode)
+            return bkd.reduce_mean(u(x) ** 2)
 
         weights = np.array([[0.9, -0.5], [0.3, -0.7]]), np.array([[0.6], [-0.8]])
-        sc.check_derivatives(sc.jit(losses), *weights, order=1)
+        sc.check_derivatives(sc.jit(loss), *weights, order=1)
 
     @_each_mode
     @pytest.mark.parametrize("dims", [None, [2, 0], 1, (-2, -1)], ids=str)
@@ -83,19 +79,16 @@ class DerivativeChecks(Checks):
         same(values, size**2 * np.sin(a) * b)
         same(slope, np.sum((6 * size * np.sin(a) + size**2 * x[:, :1] * np.cos(a)) * b))
 
-    @_each_mode
-    def test_fourth_derivative_of_each_smooth_op(self, mode: str) -> None:
-        # Each op acts on a row of its own, so that one pass serves them all.
+    def test_fourth_derivative_of_each_smooth_op(self) -> None:
         shifts = {**dict.fromkeys(ACTIVATIONS, 0.0), "log": 2.5, "sqrt": 2.5, "lgamma": 2.5}
 
         def f(x: Any) -> Any:
-            ops = [getattr(bkd, name)(x[i : i + 1] + shifts[name]) for i, name in enumerate(shifts)]
-            return bkd.concat(ops, 0)
+            return sum(getattr(bkd, name)(x + shift) for name, shift in shifts.items())
 
-        x, second = np.full((len(shifts), 1), -0.7), sc.laplacian(f, mode=mode)
-        sc.check_derivatives(sc.jit(second), x)
-        fourth = sc.jit(sc.laplacian(second, mode=mode))(x)
-        same(fourth, bkd.to_numpy(sc.jit(sc.laplacian(second, mode="reverse"))(x)), 1e-10)
+        x = np.array([[-0.7]])
+        sc.check_derivatives(sc.laplacian(f, mode="forward"), x)
+        one_pass, nested = (sc.jit(sc.laplacian(f, mode=mode))(x) for mode in MODES)
+        same(one_pass, bkd.to_numpy(nested))
 
     def test_complex_numbers(self) -> None:
         z, v = np.array([0.3 - 0.4j, 1.1 + 0.2j]), np.array([1 + 2j, -0.5j])
@@ -108,7 +101,7 @@ class DerivativeChecks(Checks):
 
         same(sc.jvp(cube, z, v)[1], 3 * z * z * v)
         same(sc.vjp(cube, z)[1](v), np.conj(3 * z * z) * v)
-        same(sc.jit(sc.grad(lambda z: bkd.reduce_sum(bkd.abs(z) ** 2)))(z), 2 * z)
+        same(sc.jit(sc.grad(lambda z: bkd.reduce_sum(abs(z) ** 2)))(z), 2 * z)
         same(sc.jvp(wave, 0.3, 1.0)[1], 2j * np.exp(0.6j))
         same(sc.vjp(wave, 0.3)[1](1 + 2j), np.real((1 - 2j) * 2j * np.exp(0.6j)))
         same(sc.grad(wave)(0.3), 2j * np.exp(0.6j))

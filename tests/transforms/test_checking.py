@@ -26,7 +26,7 @@ def right_below(order):
         (lambda x: bkd.sin(x), np.array([1e5, 1e-9])),
         (lambda x: bkd.relu(x), X + 1e-6),
         (lambda x: bkd.tanh(x), X.astype("float32")),
-        (lambda x: x * x * bkd.abs(x), X + 1j),
+        (lambda x: x * x * abs(x), X + 1j),
         (lambda x: x * x, X[:0]),
     ],
 )
