@@ -16,10 +16,10 @@ from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, name_of
 from sciconfig._transforms.compiler import jit
-from sciconfig._transforms.gradients import Tensors, jvp, paths, vjp
+from sciconfig._transforms.gradients import Tensors, jvp, vjp
 from sciconfig._util.imports import LateModule
 from sciconfig._util.messages import show
-from sciconfig._util.trees import flatten, unflatten
+from sciconfig._util.trees import flatten, paths, unflatten
 from sciconfig.errors import InvalidValueError
 
 np: Any = LateModule("numpy")

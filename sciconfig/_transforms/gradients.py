@@ -11,9 +11,9 @@ from sciconfig._transforms.arguments import (
     check_callable,
     join,
     name_of,
-    named_after,
     positions,
     split,
+    transformed,
     within,
 )
 from sciconfig._util.messages import show
@@ -157,9 +157,7 @@ def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> tuple[Any, Any]:
     check_callable(f, "jvp")
     xs, structure = inputs(x, "jvp")
     flat = Flat(f, structure)
-    ys, (tangents,) = push_forward(
-        flat, xs, [matching(unflatten(structure, xs), v, "The tangent")]
-    )
+    ys, (tangents,) = push_forward(flat, xs, [matching(unflatten(structure, xs), v, "The tangent")])
     return unflatten(flat.outputs, ys), unflatten(flat.outputs, tangents)
 
 
@@ -217,7 +215,6 @@ def value_and_grad(
     chosen, several = positions(argnums, "argnums"), hasattr(argnums, "__iter__")
     function: Callable[..., Any] = f
 
-    @named_after(f)
     def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         places = within(chosen, len(args), "argnums", "positional arguments")
         xs, structure = inputs(tuple([args[i] for i in places]), "grad")
@@ -243,7 +240,7 @@ def value_and_grad(
         slopes = unflatten(structure, filled(grads, xs))
         return (y, join(aux, frames[-1])) if has_aux else y, slopes if several else slopes[0]
 
-    return evaluate
+    return transformed(evaluate, value_and_grad, f, argnums, has_aux)
 
 
 def grad(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_P, Any]:
@@ -260,16 +257,7 @@ def grad(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_P,
     """
     both: Callable[..., Any] = value_and_grad(f, argnums)
 
-    @named_after(f)
     def gradient(*args: Any, **kwargs: Any) -> Any:
         return both(*args, **kwargs)[1]
 
-    return gradient
-
-
-def paths(structure: Structure) -> list[str]:
-    if structure is None:
-        return [""]
-    _, keys, children = structure
-    pairs = zip(keys or range(len(children)), children)
-    return [f"[{key!r}]{rest}" for key, child in pairs for rest in paths(child)]
+    return transformed(gradient, grad, f, argnums)
