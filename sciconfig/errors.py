@@ -1,5 +1,7 @@
 """The exceptions and the warning that sciconfig raises."""
 
+import sys
+
 __all__ = [
     "BackendUnavailableError",
     "ConfigError",
@@ -24,6 +26,10 @@ class UnsupportedError(ConfigError):
 
 class TooLateError(ConfigError, RuntimeError):
     """The setting's deadline has passed."""
+
+    def __str__(self) -> str:
+        text, cure = super().__str__(), " In a notebook, restart the kernel first."
+        return text + cure if "ipykernel" in sys.modules and cure not in text else text
 
 
 class BackendUnavailableError(ConfigError, ImportError):

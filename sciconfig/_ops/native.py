@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -28,12 +30,16 @@ def _primitive(row: Row, module: Any, defined: dict[str, Any], own_rules: Collec
     return row.derivative.attach(row.name, row.kind, function)
 
 
-class _Native:
-    """Each name is bound once, so that reading it again costs one look-up."""
+class _Native(threading.local):
+    """Each thread binds a name once, so that reading it again costs one look-up."""
+
+    _stand_in: Callable[[str], Any] | None = None
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and not hasattr(Primitives, name):
             raise AttributeError(name)
+        if self._stand_in is not None:
+            return self._stand_in(name)
         module = runtime.load().module("ops")
         contract = _contract()
         found = None
@@ -56,6 +62,20 @@ if TYPE_CHECKING:
     native: Native
 else:
     native = _Native()
+
+
+@contextmanager
+def standing_in(stand_in: Callable[[str], Any]) -> Iterator[None]:
+    """Have ``native.name`` be ``stand_in(name)`` in this thread, to run a rule on symbols."""
+    bound = vars(native)
+    kept = dict(bound)
+    bound.clear()
+    bound["_stand_in"] = stand_in
+    try:
+        yield
+    finally:
+        bound.clear()
+        bound.update(kept)
 
 
 @cache
