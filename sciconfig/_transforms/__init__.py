@@ -2,7 +2,7 @@
 
 from sciconfig._transforms.compiler import jit
 from sciconfig._transforms.gradients import grad, jvp, value_and_grad, vjp
-from sciconfig._transforms.pointwise import hessian, jacobian, laplacian
+from sciconfig._transforms.pointwise import hessian, jacobian, laplacian, partials
 from sciconfig._util.trees import tree_map
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "jit",
     "jvp",
     "laplacian",
+    "partials",
     "tree_map",
     "value_and_grad",
     "vjp",

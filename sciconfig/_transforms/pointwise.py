@@ -9,20 +9,24 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, Optional, Union
+from typing import Any, Literal, Optional, SupportsIndex, Union
 
 from sciconfig._runtime.state import runtime
-from sciconfig._transforms import active
+from sciconfig._transforms import active, nested
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, name_of, positions, within
-from sciconfig._transforms.directions import Field, along, only, units
+from sciconfig._transforms.directions import Field, only, units
 from sciconfig._transforms.gradients import Tensors, filled
+from sciconfig._transforms.nested import NoOnePass as NoOnePass
+from sciconfig._transforms.nested import Operator
+from sciconfig._transforms.wanted import Item, Request
 from sciconfig._util.messages import show, suggest
 from sciconfig.errors import InvalidValueError
 
-Dims = Optional[Union[int, Sequence[int]]]
-#: ``method(f, x, dims)``, where ``f`` gives ``(N, m)``.
-Method = Callable[["_Checked", Any, list[int]], Any]
+Dims = Optional[Union[SupportsIndex, Sequence[SupportsIndex]]]
+Mode = Literal["reverse", "forward"]
+#: A function of the points, and of any further arguments.
+Function = Callable[..., Any]
 
 _MODES = ("reverse", "forward")
 
@@ -56,16 +60,8 @@ def reverse_jacobian(f: Field, x: Any, dims: list[int]) -> Any:
     return _picked(ops.stack(_gradients(f, x), 1), dims)
 
 
-def forward_jacobian(f: Field, x: Any, dims: list[int]) -> Any:
-    return ops.stack(along(f, x, dims), 2)
-
-
 def reverse_hessian(f: Field, x: Any, dims: list[int]) -> Any:
     return _picked(ops.stack([ops.stack(rows, 1) for rows in _hessian_rows(f, x, dims)], 1), dims)
-
-
-def forward_hessian(f: Field, x: Any, dims: list[int]) -> Any:
-    return ops.stack(along(lambda x: forward_jacobian(f, x, dims), x, dims), 3)
 
 
 def reverse_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
@@ -76,29 +72,60 @@ def reverse_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
     return sums[0] if len(sums) == 1 else ops.concat(sums, 1)
 
 
-def forward_laplacian(f: _Checked, x: Any, dims: list[int]) -> Any:
-    from sciconfig._transforms.onepass import method  # Importing it loads the backend.
+def _forward(f: _Checked, x: Any, wanted: Sequence[Operator]) -> Tensors:
+    from sciconfig._transforms.onepass import method  # Importing it loads NumPy.
 
-    return method.laplacian(f, x, dims, name_of(f.f))
+    return method.derivatives(f, x, tuple(wanted), f"{f.transform}({name_of(f.f)})")
+
+
+def forward_jacobian(f: _Checked, x: Any, dims: list[int]) -> Any:
+    return ops.stack(_forward(f, x, [(((i,), 1.0),) for i in dims]), 2)
+
+
+def forward_hessian(f: _Checked, x: Any, dims: list[int]) -> Any:
+    pairs = [(i, j) for i in sorted(dims) for j in sorted(dims) if i <= j]
+    found = dict(zip(pairs, _forward(f, x, [((pair, 1.0),) for pair in pairs])))
+    rows = [[found[min(i, j), max(i, j)] for j in dims] for i in dims]
+    return ops.stack([ops.stack(row, 2) for row in rows], 2)
+
+
+def forward_laplacian(f: _Checked, x: Any, dims: list[int]) -> Any:
+    return _forward(f, x, [tuple(((i, i), 1.0) for i in dims)])[0]
 
 
 class _Checked:
-    """``f`` with its result checked, and flattened to ``(N, m)`` if it has further axes."""
+    """``f`` as a real function from ``(N, d)`` to ``(N, m)``, with its result checked."""
 
-    def __init__(self, f: Field, transform: str) -> None:
-        self.f, self.transform = f, transform
-        self.trailing: list[int] = []
+    def __init__(self, f: Function, transform: str, x: Any, args: Any, kwargs: Any) -> None:
+        self.f, self.transform, self._rest = f, transform, (args, kwargs)
+        operands = active.operands()
+        self.points, self._offset = operands.inexact(x), None
+        shape = ops.shape(self.points)
+        if len(shape) != 2 or not shape[1]:
+            raise InvalidValueError(
+                f"{transform} takes points of shape (N, d), but got shape {shape}. Give each point "
+                "a row, also in one dimension: reshape(x, (-1, 1))."
+            )
+        self.count, self.width = shape
+        if operands.dtype_of(self.points) not in operands.FLOATS:
+            # Along the real axis, which gives a holomorphic function's own derivatives.
+            real = operands.native.real(self.points)
+            self.points, self._offset = real, self.points - ops.cast(real, self.points.dtype)
+        self._trailing: list[int] = []
+        self._complex: Any = None
 
     def __call__(self, x: Any) -> Any:
         operands = active.operands()
+        if self._offset is not None:
+            x = ops.cast(x, self._offset.dtype) + self._offset
         with active.transforms().nestable():
-            value = self.f(x)
+            value = self.f(x, *self._rest[0], **self._rest[1])
         y = operands.inexact(value) if operands.is_data(value) else None
-        rows, shape = ops.shape(x)[0], [] if y is None else ops.shape(y)
+        shape = [] if y is None else ops.shape(y)
         if (
             len(shape) < 2
             or not all(shape[1:])
-            or (None not in (rows, shape[0]) and rows != shape[0])
+            or (None not in (self.count, shape[0]) and self.count != shape[0])
         ):
             raise InvalidValueError(
                 f"{self.transform} needs a function that maps points (N, d) to (N, m), but "
@@ -106,72 +133,152 @@ class _Checked:
                 f"points of shape {ops.shape(x)}. Return one row for each point: slice with "
                 "x[:, 0:1], reduce with keepdims=True, and join outputs with concat."
             )
-        self.trailing = shape[1:]
-        return y if len(shape) == 2 else ops.reshape(y, (-1, math.prod(self.trailing)))
+        self._trailing = shape[1:]
+        y = y if len(shape) == 2 else ops.reshape(y, (-1, math.prod(self._trailing)))
+        if operands.dtype_of(y) in operands.FLOATS:
+            return y
+        self._complex = operands.dtype_of(y)
+        return ops.concat([operands.native.real(y), operands.native.imag(y)], 1)
+
+    def restored(self, result: Any) -> Any:
+        """A derivative ``(N, m, ...)``, with the dtype and the further axes that ``f`` gave."""
+        if self._complex is not None:
+            half = math.prod(self._trailing)
+            real, imaginary = (
+                ops.cast(x, self._complex) for x in (result[:, :half], result[:, half:])
+            )
+            result = real + imaginary * 1j
+        if len(self._trailing) == 1:
+            return result
+        rows = 0 if self.count == 0 else -1
+        return ops.reshape(result, (rows, *self._trailing, *ops.shape(result)[2:]))
 
 
-def _empty(name: str, y: Any, dims: list[int]) -> Any:
-    """The result for no points, as on a rank whose share is empty. Not every rule takes them."""
-    y = ops.stop_gradient(y)
-    for _ in range({"laplacian": 0, "jacobian": 1, "hessian": 2}[name]):
-        y = ops.stack([y] * len(dims), -1)
-    return y
-
-
-def _pointwise(name: str, f: Field, dims: Dims, mode: str | None, **methods: Method) -> Field:
+def _check_call(name: str, f: object, mode: object) -> None:
     check_callable(f, name)
     if mode is not None and mode not in _MODES:
         raise InvalidValueError(
             f"mode = {show(mode)} is not a mode of {name}. {suggest(mode, _MODES)}"
             f"Choices: {', '.join(_MODES)}."
         )
+
+
+#: For each transform: its methods in the order of ``_MODES``, and the axes that it adds.
+_METHODS: dict[str, tuple[Any, Any, int]] = {
+    "jacobian": (reverse_jacobian, forward_jacobian, 1),
+    "hessian": (reverse_hessian, forward_hessian, 2),
+    "laplacian": (reverse_laplacian, forward_laplacian, 0),
+}
+
+
+def _pointwise(name: str, f: Function, dims: Dims, mode: Mode | None) -> Function:
+    _check_call(name, f, mode)
     chosen = None if dims is None else positions(dims, "dims")
     if chosen == ():
         raise InvalidValueError(f"dims = {show(dims)} is empty. Name a coordinate, or pass None.")
+    *methods, axes = _METHODS[name]
 
-    def derivative(x: Any) -> Any:
-        x = active.operands().inexact(x)
-        shape = ops.shape(x)
-        if len(shape) != 2 or not shape[1]:
-            raise InvalidValueError(
-                f"{name} takes points of shape (N, d), but got shape {shape}. Give each point a "
-                "row, also in one dimension: reshape(x, (-1, 1))."
-            )
-        coordinates = within(chosen or range(shape[1]), shape[1], "dims", "coordinates")
-        checked = _Checked(f, name)
-        method = methods[mode or runtime.current["autodiff"] or "reverse"]
-        result = (
-            method(checked, x, coordinates)
-            if shape[0] != 0
-            else _empty(name, checked(x), coordinates)
-        )
-        if len(checked.trailing) == 1:
-            return result
-        return ops.reshape(result, (-1, *checked.trailing, *ops.shape(result)[2:]))
+    def derivative(x: Any, *args: Any, **kwargs: Any) -> Any:
+        checked = _Checked(f, name, x, args, kwargs)
+        coordinates = within(chosen or range(checked.width), checked.width, "dims", "coordinates")
+        if checked.count != 0:
+            method = methods[_MODES.index(mode or runtime.current["autodiff"] or "reverse")]
+            return checked.restored(method(checked, checked.points, coordinates))
+        # As on a rank whose share is empty. Not every rule takes no points.
+        result = ops.stop_gradient(checked(checked.points))
+        for _ in range(axes):
+            result = ops.stack([result] * len(coordinates), -1)
+        return checked.restored(result)
 
     derivative.__name__ = f"{name}({name_of(f)})"
     return derivative
 
 
-def jacobian(f: Field, dims: Dims = None, mode: str | None = None) -> Field:
-    """The first derivatives ``(N, m, d)`` of ``f``, which maps points ``(N, d)`` to ``(N, m)``.
+def jacobian(f: Function, dims: Dims = None, mode: Mode | None = None) -> Function:
+    """The first derivatives of ``f`` by the coordinates of each point.
 
-    ``dims`` picks coordinates. ``mode`` is "reverse" or "forward", and defaults to the
-    ``autodiff`` setting at the time of the call.
+    Args:
+        f: Maps points ``(N, d)``, and any further arguments, to ``(N, m)``: each row on its own.
+        dims: The coordinates to take, in this order. By default, all.
+        mode: "reverse" or "forward". By default, the ``autodiff`` setting at the time of the call.
+
+    Returns:
+        A function of the same arguments that gives ``(N, m, d)``.
     """
-    return _pointwise("jacobian", f, dims, mode, reverse=reverse_jacobian, forward=forward_jacobian)
+    return _pointwise("jacobian", f, dims, mode)
 
 
-def hessian(f: Field, dims: Dims = None, mode: str | None = None) -> Field:
-    """The second derivatives ``(N, m, d, d)`` of ``f``. See ``jacobian``."""
-    return _pointwise("hessian", f, dims, mode, reverse=reverse_hessian, forward=forward_hessian)
+def hessian(f: Function, dims: Dims = None, mode: Mode | None = None) -> Function:
+    """The second derivatives of ``f`` by the coordinates of each point.
 
+    Args:
+        f: Maps points ``(N, d)``, and any further arguments, to ``(N, m)``: each row on its own.
+        dims: The coordinates to take, in this order. By default, all.
+        mode: "reverse" or "forward". By default, the ``autodiff`` setting at the time of the call.
 
-def laplacian(f: Field, dims: Dims = None, mode: str | None = None) -> Field:
-    """The sum ``(N, m)`` of the unmixed second derivatives of ``f``. See ``jacobian``.
-
-    In forward mode it takes one pass for all coordinates, which is much the faster.
+    Returns:
+        A function of the same arguments that gives ``(N, m, d, d)``.
     """
-    return _pointwise(
-        "laplacian", f, dims, mode, reverse=reverse_laplacian, forward=forward_laplacian
-    )
+    return _pointwise("hessian", f, dims, mode)
+
+
+def laplacian(f: Function, dims: Dims = None, mode: Mode | None = None) -> Function:
+    """The sum of the unmixed second derivatives of ``f``, without forming the Hessian.
+
+    Args:
+        f: Maps points ``(N, d)``, and any further arguments, to ``(N, m)``: each row on its own.
+        dims: The coordinates to sum over. By default, all.
+        mode: "reverse", or "forward", which takes one pass and is much the faster. By default, the
+            ``autodiff`` setting at the time of the call.
+
+    Returns:
+        A function of the same arguments that gives ``(N, m)``.
+    """
+    return _pointwise("laplacian", f, dims, mode)
+
+
+def partials(
+    f: Function, *wanted: Item, mode: Mode | None = None
+) -> Callable[..., tuple[Any, ...]]:
+    """Every derivative that an equation needs, from one run of ``f``.
+
+    ``u, u_t, u_xx = partials(f, (), (1,), (0, 0))(points)``
+
+    Args:
+        f: Maps points ``(N, d)``, and any further arguments, to ``(N, m)``: each row on its own.
+        *wanted: A tuple of coordinates is a derivative: ``()`` the value, ``(0, 0, 1)`` a mixed
+            third one. A dict from such tuples to numbers is their weighted sum.
+        mode: "reverse" nests derivatives. Otherwise it takes one pass, whatever ``autodiff`` is.
+
+    Returns:
+        A function of the same arguments that gives a tuple, with an ``(N, m)`` for each item.
+    """
+    _check_call("partials", f, mode)
+    request = Request(wanted)
+
+    def derivatives(x: Any, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        checked = _Checked(f, "partials", x, args, kwargs)
+        operators = request.operators(checked.width)
+        if checked.count == 0:
+            found = [checked(checked.points)] * len(operators)
+        elif mode == "reverse":
+            indices = nested.indices_of(operators)
+            every = nested.tower(
+                lambda xs: ([checked(xs[0])], []), [checked.points], indices, nested.by_outputs
+            )
+            found = nested.combined(every, operators)
+        else:
+            found = _forward(checked, checked.points, operators)
+        return request.items([checked.restored(each) for each in found])
+
+    derivatives.__name__ = f"partials({name_of(f)})"
+    return derivatives
+
+
+def partials_in_one_pass(f: Function, wanted: Sequence[Item], x: Any) -> Tensors:
+    """As ``partials``, but it raises ``NoOnePass`` rather than nest, or where rows may mix."""
+    from sciconfig._transforms.onepass import method
+
+    request, checked = Request(wanted), _Checked(f, "partials", x, (), {})
+    found = method.strictly(checked, checked.points, request.operators(checked.width))
+    return list(request.items([checked.restored(each) for each in found]))

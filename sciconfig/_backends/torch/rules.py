@@ -61,14 +61,14 @@ class _RuledInTorchFunc(_Ruled):
         _save(ctx, inputs[0](), inputs[1:], ys)
 
 
-_in_torch_func = getattr(torch._C, "_are_functorch_transforms_active", lambda: True)  # Private.
+in_torch_func = getattr(torch._C, "_are_functorch_transforms_active", lambda: True)  # Private.
 
 
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     ys: Sequence[Tensor]
     if has_torch_function(xs):  # So that a recorder sees one call.
         ys = handle_torch_function(under_rule, xs, rule, xs)
-    elif _in_torch_func():
+    elif in_torch_func():
         ys = _RuledInTorchFunc.apply(lambda: rule, *xs)
     else:
         ys = _Ruled.apply(rule, *xs)

@@ -1,5 +1,8 @@
-"""The forward Laplacian: value, gradient and Laplacian carried through each op together.
+"""Every derivative that is wanted, from one pass of truncated Taylor coefficients.
 
-The function runs once, on real tensors, while the backend records it. The rules then go through
-the record. If any op on the way from the points to the result has no rule, none is applied.
+The function runs once, on real tensors, while the backend's recorder describes it (``reader``,
+``calls``, ``follower``). ``basis`` finds the fewest derivatives that must be carried, and
+``sweep`` takes them through the record by ``rules``. An elementwise op's share is worked out once
+on ``symbols``, and kept as one of the ``programs``. If any op on the way from the points to the
+result has no rule, ``method`` nests derivatives instead.
 """

@@ -1,86 +1,99 @@
-"""The forward-mode Laplacian: in one pass where the rules reach, and nested where they do not."""
+"""Forward-mode derivatives: in one pass where the rules reach, and nested where they do not."""
 
 from __future__ import annotations
 
 import functools
-import operator
-from collections.abc import Callable
 from typing import Any
 
-from sciconfig._backends.recording.program import Recording, value_of
-from sciconfig._transforms import active
-from sciconfig._transforms.directions import Field, along, only, units
-from sciconfig._transforms.gradients import Tensors, transposed
-from sciconfig._transforms.onepass import recorder
-from sciconfig._transforms.onepass.sweep import NoRule, sweep
+from sciconfig._backends.contract.recording import Node, Recording, value_of
+from sciconfig._transforms import active, nested
+from sciconfig._transforms.directions import Field
+from sciconfig._transforms.gradients import Tensors
+from sciconfig._transforms.nested import NoOnePass, Operator
+from sciconfig._transforms.onepass import reader
+from sciconfig._transforms.onepass.basis import basis_for
+from sciconfig._transforms.onepass.sweep import ancestors, sweep
+from sciconfig._transforms.onepass.terms import shape
 from sciconfig._util.messages import log
 
-Record = Callable[[Field, Any], Recording]
+Wanted = tuple[Operator, ...]
+
+#: Linear ops that cannot reach across rows without changing their number.
+_ROW_BY_ROW = frozenset(
+    """
+    index where select_n select selectv2 concat concatv2 concatenate concatenate_args cat stack pack
+    hstack reshape view flatten squeeze unsqueeze expand_dims expanddims broadcast_in_dim split
+    splitv chunk slice sum reduce_sum mean cast to convert_element_type addn clone contiguous
+    """.split()
+)
 
 
 @functools.lru_cache(maxsize=256)
-def _report(function: str, op: str) -> None:
+def _report(call: str, reason: str) -> None:
     """Cached, so that a training loop says it once."""
-    log.info("laplacian(%s) uses nested derivatives: one pass has no rule for %s.", function, op)
+    log.info("%s uses nested derivatives: %s.", call, reason)
 
 
-def _attempt(recording: Recording, dims: list[int], name: str) -> Any:
+def _attempt(recording: Recording, wanted: Wanted, call: str) -> Tensors | None:
     try:
-        return sweep(recording.output, dims)
-    except NoRule as missing:
-        _report(name, str(missing))
+        return sweep(recording.output, basis_for(wanted))
+    except NoOnePass as reason:
+        _report(call, str(reason))
         return None
 
 
-def _over_jvp(record: Record | None, f: Field, x: Any, dims: list[int], name: str) -> Any:
-    if record is not None:
-        recording = record(f, x)
-        result = _attempt(recording, dims, name)
-        if result is not None:
-            return result
-        f = recording.again
-        if recording.reverse_only:
-            return _over_vjp(None, f, x, dims, name)
-
-    def second(i: int) -> Any:
-        return along(lambda x: along(f, x, [i])[0], x, [i])[0]
-
-    return functools.reduce(operator.add, map(second, dims))
-
-
-def _over_vjp(record: Record | None, f: Field, x: Any, dims: list[int], name: str) -> Any:
-    """Forward mode is two reverse passes here, and they can start from the recorded run.
-
-    So ``f`` runs once either way, which matters to dropout and to running statistics.
-    """
-    vjp = active.transforms().vjp
+def derivatives(f: Field, x: Any, wanted: Wanted, call: str) -> Tensors:
+    """Each wanted operator of ``f``, which gives ``(N, m)``. The log names it as ``call``."""
+    indices = nested.indices_of(wanted)
+    if indices == [()]:
+        return nested.combined({(): f(x)}, wanted)
+    can_record = reader.recorder() is not None
+    if can_record and active.transforms().jvp is not None:
+        recording, can_record = reader.record(f, x), False
+        found = _attempt(recording, wanted, call)
+        if found is not None:
+            return found
+        if recording.replay is not None:
+            return nested.combined(nested.over_jvp(recording.replay, x, indices), wanted)
 
     def run(xs: Tensors) -> tuple[Tensors, Tensors]:
-        if record is None:
+        # Nesting can start from the recorded run. So f runs once either way, which matters to
+        # dropout and to running statistics.
+        if not can_record:
             return [f(xs[0])], []
-        recording = record(f, xs[0])
-        result = _attempt(recording, dims, name)
-        return ([value_of(recording.output)], []) if result is None else ([], [result])
+        recording = reader.record(f, xs[0])
+        found = _attempt(recording, wanted, call)
+        return ([value_of(recording.output)], []) if found is None else ([], found)
 
-    def first(xs: Tensors) -> tuple[Tensors, Tensors]:
-        ys, done, pullback = vjp(run, xs)
-        if done:
-            return [], done
-        push = transposed(pullback, ys, xs)
-        return [push([unit])[0] for unit in units(xs[0], dims)], []
-
-    columns, done, pullback = vjp(first, [x])
-    if done:
-        return done[0]
-
-    def second(k: int, unit: Any) -> Any:
-        push = transposed(lambda us: pullback(only(k, us[0], len(dims))), [columns[k]], [x])
-        return push([unit])[0]
-
-    return functools.reduce(operator.add, map(second, range(len(dims)), units(x, dims)))
+    answer = nested.tower(run, [x], indices, nested.by_coordinates)
+    return nested.combined(answer, wanted) if isinstance(answer, dict) else list(answer)
 
 
-def laplacian(f: Field, x: Any, dims: list[int], name: str) -> Any:
-    """The Laplacian ``(N, m)`` of ``f``, which the log calls ``name``."""
-    method = _over_vjp if active.transforms().jvp is None else _over_jvp
-    return method(recorder.record if recorder.module() else None, f, x, dims, name)
+def _refuse_mixing(output: Any, x: Any) -> None:
+    for node, parents in ancestors(output).items() if type(output) is Node else ():
+        if node.form == "unknown":
+            continue
+        lengths = shape(node.value)
+        is_kept = lengths[:1] == shape(x)[:1]
+        if node.form in ("linear", "affine", "bilinear", "selection"):
+            is_kept &= node.form != "bilinear" and node.name.lower() in _ROW_BY_ROW
+        elif node.form == "softmax":
+            is_kept &= node.detail % len(lengths) > 0
+        elif node.form != "columns":
+            is_kept &= all(len(parent.value.shape) == len(lengths) for parent in parents)
+        if not is_kept:
+            raise NoOnePass(f"{node.name} may mix rows")
+
+
+def strictly(f: Field, x: Any, wanted: Wanted) -> Tensors:
+    """As ``derivatives``, but it raises ``NoOnePass`` rather than nest, or where rows may mix."""
+    if reader.recorder() is None:
+        raise NoOnePass("this backend has no recorder")
+
+    def run(xs: Tensors) -> tuple[Tensors, Tensors]:
+        output = reader.record(f, xs[0]).output
+        _refuse_mixing(output, xs[0])
+        return [], sweep(output, basis_for(wanted))
+
+    backend = active.transforms()
+    return (backend.vjp(run, [x]) if backend.jvp is None else run([x]))[1]

@@ -1,186 +1,212 @@
-"""How each kind of op carries a gradient and a Laplacian forward.
+"""How each form of node carries a jet forward.
 
-The Laplacian here is the sum of second derivatives along directions that move every point at
-once. That is also what nested forward derivatives give, so the two agree even where rows mix.
+The derivatives are along directions that move every point at once. That is also what nested
+forward derivatives give, so the two agree even where rows mix.
 """
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.recording.program import Node, value_of
-from sciconfig._ops.operands import native
-from sciconfig._transforms.onepass import recorder, slopes
-from sciconfig._transforms.onepass.gradients import Gradient, Parts, through
+from sciconfig._backends.contract.recording import Node, value_of
+from sciconfig._ops.native import native
+from sciconfig._transforms.gradients import push_forward
+from sciconfig._transforms.onepass import chain, reader
+from sciconfig._transforms.onepass.basis import Basis
 from sciconfig._transforms.onepass.terms import (
+    Jet,
+    Pattern,
+    Scaled,
     Term,
+    add_to,
     constant,
     is_number,
-    plus,
+    is_small,
+    shape,
+    solid,
     spread,
-    squared,
     times,
-    total,
 )
-
-
-class Jet(NamedTuple):
-    #: None where no later op has a use for it.
-    gradient: Any
-    laplacian: Term
-
 
 #: The jets of a node's varying operands, by position.
 Jets = Mapping[int, Jet]
-#: The last argument says whether the result's gradient is wanted.
-Rule = Callable[[Node, Jets, bool], Jet]
+Needed = frozenset[int]
+#: Gives the terms of the node for the operators that are needed.
+Rule = Callable[[Node, Jets, Needed, Basis], Jet]
 
 
 def is_curved(node: Node) -> bool:
-    """Whether the node's Laplacian needs the gradients of its operands."""
-    if node.kind in ("multiply", "bilinear"):
-        return len(node.parents()) == 2
-    if node.kind == "divide":
-        return isinstance(node.operands[1], Node)
-    return node.kind in ("elementwise", "power")
+    """Whether an operator of the node needs lower ones of its operands."""
+    if node.form in ("multiply", "bilinear"):
+        return len(node.parents()) > 1
+    if node.form == "divide":
+        return type(node.operands[1]) is Node
+    return node.form in ("elementwise", "power", "softmax")
 
 
-def _chain(
-    jets: Jets, wanted: bool, first: Mapping[int, Term], second: Mapping[tuple[int, int], Term]
-) -> Jet:
-    """The chain rule for an elementwise op. ``second`` holds each pair of operands once."""
-    laplacian = total(times(jet.laplacian, first[i]) for i, jet in jets.items())
-    for (i, j), bend in second.items():
-        overlap = jets[i].gradient.dot(jets[j].gradient)
-        laplacian = plus(laplacian, times(times(overlap, 1 if i == j else 2), bend))
-    gradient = total(jet.gradient.scaled(first[i]) for i, jet in jets.items()) if wanted else None
-    return Jet(gradient, laplacian)
+def _only(jet: Jet, needed: Needed) -> Jet:
+    return {c: term for c, term in jet.items() if c in needed}
 
 
 def _signed(*signs: float) -> Rule:
-    return lambda node, jets, wanted: _chain(jets, wanted, dict(enumerate(signs)), {})
+    def rule(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+        result: Jet = {}
+        for i, jet in jets.items():
+            for c, term in jet.items():
+                if c in needed:
+                    add_to(result, c, term, signs[i])
+        return result
+
+    return rule
 
 
-def _terms(node: Node) -> list[Term]:
-    return [x.value if isinstance(x, Node) else constant(x, node.value) for x in node.operands]
+def _multiply_or_divide(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+    is_product = node.form == "multiply"
+    if is_curved(node):
+        return chain.through(node, "*" if is_product else "/", jets, needed, basis)
+    ((position, jet),) = jets.items()
+    factor = constant(node.operands[1 - position], node.value)
+    factor = factor if is_product else 1 / factor
+    return {c: times(term, factor) for c, term in _only(jet, needed).items()}
 
 
-def _multiply(node: Node, jets: Jets, wanted: bool) -> Jet:
-    a, b = _terms(node)
-    return _chain(jets, wanted, {0: b, 1: a}, {(0, 1): 1.0} if len(jets) == 2 else {})
+def _elementwise(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+    function = float(node.detail) if node.form == "power" else node.row
+    return chain.through(node, function, jets, needed, basis)
 
 
-def _divide(node: Node, jets: Jets, wanted: bool) -> Jet:
-    b = _terms(node)[1]
-    inverse = 1 / b
-    if 1 not in jets:
-        return _chain(jets, wanted, {0: inverse}, {})
-    slope = -node.value * inverse
-    second = {(1, 1): slope * inverse * -2}
-    if 0 in jets:
-        second[0, 1] = -squared(inverse)
-    return _chain(jets, wanted, {0: inverse, 1: slope}, second)
+def _softmax(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+    """Near its operand it is ``e / sum(e)``, where ``e`` is an exponential whose value is its own."""
+    y, reach = node.value, basis.behind(needed)
+    top = Node("elementwise", node.name, y, node.operands)
+    above = chain.through(top, "exp", jets, reach, basis)
+    bottom = native.sum(y, node.detail, True)
+    below = {c: native.sum(spread(term, y), node.detail, True) for c, term in above.items()}
+    ratio = Node("divide", node.name, y, [y, bottom])
+    return chain.through(ratio, "/", {0: above, 1: below}, needed, basis)
 
 
-def _along(curve: slopes.Curve, jet: Jet, wanted: bool) -> Jet:
-    gradient = jet.gradient
-    bent = times(times(gradient.dot(gradient), curve.factor), curve.bend)
-    if curve.relative:
-        laplacian = times(plus(jet.laplacian, bent), curve.slope)
-    else:
-        laplacian = plus(times(jet.laplacian, curve.slope), bent)
-    return Jet(gradient.scaled(curve.slope) if wanted else None, laplacian)
+def _unstack(stacked: Tensor) -> Sequence[Tensor]:
+    # The gradient of each single index would be as large as the whole stack.
+    return list(getattr(reader.recorder(), "unstack", list)(stacked))
 
 
-def _power(node: Node, jets: Jets, wanted: bool) -> Jet:
-    return _along(slopes.power(node.operands[0].value, node.detail), jets[0], wanted)
+def _folded(scale: Tensor, parts: list[Tensor], weights: Tensor) -> Sequence[Tensor]:
+    """``(scale * part) @ weights`` for each part, which is a vector."""
+    if len(parts) == 1:
+        return [native.matmul(scale, native.expand_dims(parts[0], 1) * weights)]
+    split = reader.shortcut("split")
+    if split is None:
+        folded = _unstack(native.expand_dims(native.stack(parts, 0), 2) * weights)
+        return [native.matmul(scale, each) for each in folded]
+    folded = native.expand_dims(native.stack(parts, 1), 2) * native.expand_dims(weights, 1)
+    wide = native.matmul(scale, native.reshape(folded, (shape(weights)[0], -1)))
+    return list(split(wide, len(parts)))
 
 
-def _elementwise(node: Node, jets: Jets, wanted: bool) -> Jet:
-    values = [value_of(operand) for operand in node.operands]
-    through_tanh = node.name == "tanh" and recorder.fused("through_tanh")
-    if through_tanh:
-        gradient, laplacian = jets[0]
-        squares = gradient.dot(gradient)
-        if squares is not None and not is_number(squares) and not is_number(laplacian):
-            slope, laplacian = through_tanh(node.value, laplacian, squares)
-            return Jet(gradient.scaled(slope) if wanted else None, laplacian)
-    if node.name in slopes.CURVES:
-        return _along(slopes.CURVES[node.name](values[0], node.value), jets[0], wanted)
-    return _chain(jets, wanted, *slopes.partials(node.detail, values, list(jets), node.value))
-
-
-def _dense(node: Node, jets: Jets, wanted: bool) -> Jet:
+def _dense(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
     value, weights = node.operands[0].value, constant(node.detail(), node.value)
-    gradient = jets[0].gradient.dense(weights, value) if wanted else None
-    return Jet(gradient, through(jets[0].laplacian, weights, value))
+    lengths, result = shape(value), Jet()
+    is_tall = len(lengths) > 1 and (lengths[0] or math.inf) >= (shape(weights)[1] or 0)
+    rows: Sequence[Tensor] = ()
+    folds: dict[int, dict[int, Scaled]] = defaultdict(dict)
+    for c, term in _only(jets[0], needed).items():
+        if type(term) is Pattern and len(term.weights) == lengths[-1]:
+            rows = rows or _unstack(weights)
+            for i in term.weights.nonzero()[0]:
+                add_to(result, c, rows[i], float(term.weights[i]))
+        elif type(term) is Scaled and is_tall and shape(term.part) == lengths[-1:]:
+            folds[id(term.scale)][c] = term
+        else:
+            term = solid(term)
+            is_whole_row = shape(term)[-1:] == lengths[-1:] and is_small(term, value)
+            result[c] = native.matmul(term if is_whole_row else spread(term, value), weights)
+    for group in folds.values():
+        scale = spread(next(iter(group.values())).scale, value)
+        result.update(zip(group, _folded(scale, [term.part for term in group.values()], weights)))
+    return result
 
 
-def _columns(node: Node, jets: Jets, wanted: bool) -> Jet:
-    value, laplacian = node.operands[0].value, jets[0].laplacian
-    gradient = jets[0].gradient.columns(node.detail, value) if wanted else None
-    return Jet(gradient, None if laplacian is None else spread(laplacian, value)[:, node.detail])
+def _columns(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+    value, result = node.operands[0].value, Jet()
+    for c, term in _only(jets[0], needed).items():
+        if type(term) is not Pattern or len(term.weights) != shape(value)[-1]:
+            result[c] = term if is_number(term) else spread(term, value)[:, node.detail]
+        elif (picked := term.weights[node.detail]).any():
+            result[c] = picked.item() if picked.size == 1 else Pattern(picked, term.like)
+    return result
 
 
-def _each(jets: Jets, wanted: bool, apply: Callable[[dict[int, Term]], Term]) -> Jet:
-    """Apply one linear map to the Laplacians, and to the gradients in each direction."""
-    laplacian = apply({i: jet.laplacian for i, jet in jets.items()})
-    if not wanted:
-        return Jet(None, laplacian)
-    directions = zip(*(jet.gradient.parts for jet in jets.values()))
-    return Jet(Gradient(Parts([apply(dict(zip(jets, parts))) for parts in directions])), laplacian)
-
-
-def _linear(node: Node, jets: Jets, wanted: bool) -> Jet:
+def _linear(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
     values = [value_of(operand) for operand in node.operands]
     zeros: dict[int, Tensor] = {}
 
-    def operand(i: int, term: Term) -> Tensor:
-        if term is not None:
-            return spread(term, values[i])
+    def operand(i: int, c: int | None) -> Tensor:
+        if c in jets.get(i, ()):
+            return spread(jets[i][c], values[i])  # type: ignore[index]
         if i not in zeros:
             zeros[i] = 0.0 if is_number(values[i]) else native.zeros_like(values[i])
         return zeros[i]
 
-    def apply(terms: dict[int, Term]) -> Term:
-        if all(term is None for term in terms.values()):
-            return None
-        return node.detail(*(operand(i, terms.get(i)) for i in range(len(values))))
+    def apply(c: int | None) -> Term:
+        return node.detail(*(operand(i, c) for i in range(len(values))))
 
-    return _each(jets, wanted, apply)
+    result = {c: apply(c) for c in sorted(needed) if any(c in jet for jet in jets.values())}
+    if node.form == "affine" and result:
+        offset = apply(None)
+        return {c: term - offset for c, term in result.items()}
+    return result
 
 
-def _bilinear(node: Node, jets: Jets, wanted: bool) -> Jet:
-    values = [value_of(operand) for operand in node.operands]
+def _bilinear(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+    values, result = [value_of(operand) for operand in node.operands], Jet()
 
-    def product(terms: dict[int, Term]) -> Term:
-        if any(term is None for term in terms.values()):
-            return None
+    def product(terms: dict[int, Term]) -> Tensor:
         return node.detail(
             *(spread(terms[i], v) if i in terms else v for i, v in enumerate(values))
         )
 
-    jet = _each(jets, wanted, lambda terms: total(product({i: t}) for i, t in terms.items()))
-    if len(jets) == 1:
-        return jet
-    pairs: Sequence[Any] = list(zip(jets[0].gradient.parts, jets[1].gradient.parts))
-    crossed = total(product({0: a, 1: b}) for a, b in pairs)
-    return Jet(jet.gradient, plus(jet.laplacian, times(crossed, 2)))
+    for i, jet in jets.items():
+        for c, term in _only(jet, needed).items():
+            add_to(result, c, product({i: term}))
+    if len(jets) > 1:
+        (i, left), (j, right) = jets.items()
+        for c in sorted(needed):
+            for a, b, weight in basis.products[c]:
+                if a in left and b in right:
+                    add_to(result, c, product({i: left[a], j: right[b]}), weight)
+    return result
 
 
-RULES: Mapping[str, Rule] = {
-    "same": lambda node, jets, wanted: jets[0],
+def _selection(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+    """It is linear near its operand, and the framework knows which entries it took."""
+    value, jet = node.operands[0].value, _only(jets[0], needed)
+    if not jet:
+        return {}
+    directions = [[spread(term, value)] for term in jet.values()]
+    fixed = [native.stop_gradient(value)]
+    tangents = push_forward(lambda xs: [node.detail(xs[0])], fixed, directions)[1]
+    return {c: tangent for c, (tangent,) in zip(jet, tangents)}
+
+
+RULES: Mapping[Any, Rule] = {
+    "same": _signed(1.0),
     "add": _signed(1.0, 1.0),
     "subtract": _signed(1.0, -1.0),
     "negative": _signed(-1.0),
-    "multiply": _multiply,
-    "divide": _divide,
+    "multiply": _multiply_or_divide,
+    "divide": _multiply_or_divide,
     "elementwise": _elementwise,
-    "power": _power,
+    "power": _elementwise,
+    "softmax": _softmax,
     "dense": _dense,
     "columns": _columns,
     "linear": _linear,
+    "affine": _linear,
     "bilinear": _bilinear,
+    "selection": _selection,
 }

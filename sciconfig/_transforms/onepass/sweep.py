@@ -2,79 +2,123 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.recording.program import Node
-from sciconfig._ops.operands import FLOATS, dtype_of, native, tensor
-from sciconfig._transforms.onepass.gradients import Gradient, Units
-from sciconfig._transforms.onepass.rules import RULES, Jet, is_curved
-from sciconfig._transforms.onepass.terms import shape, spread
+from sciconfig._backends.contract.recording import Node
+from sciconfig._ops.operands import dtype_of, is_inexact, native, tensor
+from sciconfig._transforms.nested import NoOnePass
+from sciconfig._transforms.onepass.basis import Basis
+from sciconfig._transforms.onepass.rules import RULES, is_curved
+from sciconfig._transforms.onepass.terms import (
+    Jet,
+    Pattern,
+    add_to,
+    is_number,
+    shape,
+    solid,
+    spread,
+)
+
+#: These forms repeat their own op on each term, which converts it as it did the value.
+_CONVERTING = ("linear", "affine", "bilinear", "selection")
 
 
-class NoRule(Exception):
-    """Its text names the op."""
-
-
-def _ancestors(output: Node) -> list[Node]:
-    """The nodes that the output needs, each after its operands."""
-    order: dict[Node, None] = {}
+def ancestors(output: Node) -> dict[Node, list[Node]]:
+    """The nodes that the output needs, with their parents, and each after those."""
+    order: dict[Node, list[Node]] = {}
     pending = [output]
     while pending:
-        unmet = [parent for parent in pending[-1].parents() if parent not in order]
+        parents = pending[-1].parents()
+        unmet = [parent for parent in parents if parent not in order]
         if unmet:
             pending += unmet
         else:
-            order[pending.pop()] = None
-    return list(order)
+            order[pending.pop()] = parents
+    return order
 
 
-def _check(node: Node) -> None:
-    if node.kind == "unknown" or (node.kind != "input" and not node.parents()):
-        raise NoRule(node.name)
+def _check(node: Node, parents: list[Node]) -> bool:
+    """Whether the terms of an operand must be widened to the node's dtype."""
+    if node.form == "unknown" or (node.form != "input" and not parents):
+        raise NoOnePass(f"one pass has no rule for {node.name}")
     dtype = dtype_of(node.value)
-    if dtype not in FLOATS:
-        raise NoRule(f"{node.name} in {dtype}")
-    # A cast is linear. Any other change of type follows rules that only the framework knows.
-    if node.kind != "linear" and not native.host_arrays:
-        for parent in node.parents():
-            if dtype_of(parent.value) != dtype:
-                raise NoRule(f"{node.name} from {dtype_of(parent.value)} to {dtype}")
+    if not is_inexact(dtype):
+        raise NoOnePass(f"one pass has no rule for {node.name} in {dtype}")
+    if node.form == "bilinear" and len(parents) > 2:
+        raise NoOnePass(f"one pass has no rule for {node.name} of three varying operands")
+    others = {dtype_of(parent.value) for parent in parents} - {dtype}
+    if not others or node.form in _CONVERTING:
+        return False
+    for other in others:
+        # Any other change of type follows rules that only the framework knows.
+        if "bfloat16" in (dtype, other) or np.promote_types(other, dtype) != dtype:
+            raise NoOnePass(f"one pass has no rule for {node.name} from {other} to {dtype}")
+    return True
 
 
-def _seed(points: Tensor, dims: Sequence[int]) -> Jet:
-    pattern = np.eye(shape(points)[1] or 0, dtype=np.float32)[list(dims)]
-    return Jet(Gradient(Units(pattern, dtype_of(points))), None)
+def _widened(jet: Jet, like: Tensor) -> Jet:
+    return {c: t if is_number(t) else tensor(solid(t), dtype_of(like)) for c, t in jet.items()}
 
 
-def sweep(output: Any, dims: Sequence[int]) -> Tensor:
-    """The Laplacian of a recorded output."""
-    if not isinstance(output, Node):
-        return native.zeros_like(output)
-    nodes = _ancestors(output)
-    for node in nodes:
-        _check(node)
-    # After the last curved op only the Laplacian matters, and that spares a layer's gradient.
-    wanted: set[Node] = set()
+def _seed(points: Tensor, basis: Basis) -> Jet:
+    jet = {}
+    for c, slopes in enumerate(basis.slopes):
+        if slopes:
+            weights = np.zeros(shape(points)[1] or 0)
+            weights[list(slopes)] = list(slopes.values())
+            jet[c] = Pattern(weights, points)
+    return jet
+
+
+def _carry(output: Node, basis: Basis) -> Jet:
+    nodes = ancestors(output)
+    widening = {node for node, parents in nodes.items() if _check(node, parents)}
+    # After the last curved op only the wanted operators matter, which spares a layer's lower ones.
+    needed = {output: basis.results}
     last_use: dict[Node, Node] = {}
-    for node in reversed(nodes):
-        if node in wanted or is_curved(node):
-            wanted.update(node.parents())
-        for parent in node.parents():
+    for node, parents in reversed(nodes.items()):
+        own = basis.behind(needed[node]) if is_curved(node) else needed[node]
+        for parent in parents:
+            needed[parent] = needed[parent] | own if parent in needed else own
             last_use.setdefault(parent, node)
     jets: dict[Node, Jet] = {}
-    for node in nodes:
-        given = {i: jets[x] for i, x in enumerate(node.operands) if isinstance(x, Node)}
+    for node, parents in nodes.items():
+        given = {i: jets[x] for i, x in enumerate(node.operands) if type(x) is Node}
         try:
+            if node in widening:
+                given = {i: _widened(jet, node.value) for i, jet in given.items()}
+            rule = RULES.get(node.form)
             jets[node] = (
-                RULES[node.kind](node, given, node in wanted) if given else _seed(node.value, dims)
+                rule(node, given, needed[node], basis) if rule else _seed(node.value, basis)
             )
+        except NoOnePass:
+            raise
         except Exception as error:
-            raise NoRule(f"this use of {node.name} ({type(error).__name__}: {error})") from error
-        for parent in node.parents():
+            raise NoOnePass(
+                f"one pass has no rule for this use of {node.name} "
+                f"({type(error).__name__}: {error})"
+            ) from error
+        for parent in parents:
             if last_use[parent] is node:
                 jets.pop(parent, None)
-    return tensor(spread(jets[output].laplacian, output.value), dtype_of(output.value))
+    return jets[output]
+
+
+def sweep(output: Any, basis: Basis) -> list[Tensor]:
+    """Each wanted operator of a recorded output."""
+    is_varying = type(output) is Node
+    value = output.value if is_varying else output
+    jet = _carry(output, basis) if is_varying and (basis.results or value is None) else {}
+    results = []
+    for of_value, weights in basis.wanted:
+        total: Jet = {}
+        if of_value:
+            add_to(total, 0, value, of_value)
+        for c in weights.keys() & jet.keys():
+            add_to(total, 0, jet[c], weights[c])
+        found = spread(total[0], value) if total else native.zeros_like(value)
+        results.append(tensor(found, dtype_of(value)))
+    return results

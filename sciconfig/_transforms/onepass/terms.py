@@ -1,75 +1,97 @@
-"""Arithmetic that skips work: None is zero, and a term is only as large as it needs to be.
+"""The coefficients that are carried, each only as large as it needs to be.
 
-A term is None, a Python number, or a tensor that broadcasts to the value that it belongs to.
+A term is a Python number, a tensor that broadcasts to the value that it belongs to, or one of the
+two classes here. A jet maps the number of an operator to its term, and leaves out the zeros.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.operands import dtype_of, native, tensor
-from sciconfig._transforms.onepass import recorder
 
 Term = Any
+Jet = dict[int, Term]
+
+
+class Pattern:
+    """A term of the points, or of some of their columns: a weight for each, known on the host."""
+
+    def __init__(self, weights: np.ndarray[Any, Any], like: Tensor) -> None:
+        self.weights, self.like = weights, like
+
+    @cached_property
+    def tensor(self) -> Tensor:
+        return native.constant(self.weights, dtype_of(self.like))
+
+
+class Scaled:
+    """``scale * part``, put off: a dense layer can scale its weights by a small part instead."""
+
+    def __init__(self, scale: Tensor, part: Term) -> None:
+        self.scale, self.part = scale, part
+
+    @cached_property
+    def tensor(self) -> Tensor:
+        return times(self.scale, self.part)
 
 
 def is_number(term: Term) -> bool:
-    return type(term) in (int, float)
+    return type(term) in (float, int, complex)
+
+
+def solid(term: Term) -> Term:
+    """The term as a number or a tensor."""
+    return term.tensor if type(term) is Pattern or type(term) is Scaled else term
 
 
 def constant(operand: Any, like: Tensor) -> Term:
     """An operand of any type that the framework took, as a term beside ``like``."""
     if isinstance(operand, (int, float, np.integer, np.floating)):
         return float(operand)
+    if isinstance(operand, (complex, np.complexfloating)):
+        return complex(operand)
     return tensor(operand, dtype_of(like))
 
 
 def times(a: Term, b: Term) -> Term:
-    if a is None or b is None:
-        return None
     if is_number(a):
         a, b = b, a
-    if is_number(a) or not is_number(b):
-        return a * b
-    return a if b == 1 else a * b
+    if not is_number(b):
+        return solid(a) * solid(b)
+    if b == 1:
+        return a
+    if type(a) is Pattern and type(b) is not complex:
+        return Pattern(a.weights * b, a.like)
+    return Scaled(a.scale, times(a.part, b)) if type(a) is Scaled else solid(a) * b
 
 
-def plus(a: Term, b: Term) -> Term:
-    return b if a is None else a if b is None else a + b
-
-
-def total(terms: Iterable[Term]) -> Term:
-    result = None
-    for term in terms:
-        result = plus(result, term)
-    return result
-
-
-def squared(term: Term) -> Term:
-    return times(term, term) if term is None or is_number(term) else native.square(term)
-
-
-def sum_of_squares(terms: Iterable[Term]) -> Term:
-    parts = [term for term in terms if term is not None]
-    fused = recorder.fused("sum_of_squares")
-    if fused and not any(map(is_number, parts)) and len({(shape(x), x.dtype) for x in parts}) == 1:
-        return fused(parts)
-    return total(map(squared, parts))
+def add_to(jet: Jet, operator: int, term: Term, weight: float = 1.0) -> None:
+    """Add ``weight * term`` to what the jet holds for an operator."""
+    if operator not in jet:
+        jet[operator] = times(term, weight)
+    elif weight == -1:
+        jet[operator] = solid(jet[operator]) - solid(term)
+    else:
+        jet[operator] = solid(jet[operator]) + solid(times(term, weight))
 
 
 def shape(term: Term) -> tuple[int | None, ...]:
     return () if is_number(term) else tuple(native.shape(term))
 
 
+def is_small(term: Term, like: Tensor) -> bool:
+    """Whether a solid term is the same for every row of ``like``."""
+    return len(shape(term)) < len(like.shape) or shape(term)[:1] == (1,) != shape(like)[:1]
+
+
 def spread(term: Term, like: Tensor) -> Tensor:
     """The term as a tensor with the whole shape of ``like``."""
-    if term is None:
-        return native.zeros_like(like)
-    wanted = shape(like)
+    term, wanted = solid(term), shape(like)
     if is_number(term) or None in wanted:
         # Two lengths that a graph does not know yet may still differ.
         return native.zeros_like(like) + term

@@ -12,36 +12,33 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from sciconfig._backends.recording.program import Kind, Node, Recording, value_of
+from sciconfig._backends.contract.primitives import Rule
+from sciconfig._backends.contract.recording import Node, Reader, Recording, value_of
+from sciconfig._backends.tensorflow import rules
 
 unstack = tf.unstack
 
 _PACKAGE = os.path.dirname(tf.__file__)
 _CUSTOM_GRADIENTS = tf.custom_gradient.__code__.co_filename
 
-_KINDS: dict[str, Kind] = {
-    "Add": "add",
-    "AddV2": "add",
-    "Sub": "subtract",
-    "Neg": "negative",
-    "Mul": "multiply",
-    "RealDiv": "divide",
-    "Identity": "same",
-    "EnsureShape": "same",
-}
-_GROUPS: dict[Kind, str] = {
+FORMS = {
+    "add": "Add AddV2",
+    "subtract": "Sub",
+    "negative": "Neg",
+    "multiply": "Mul",
+    "divide": "RealDiv",
+    "same": "Identity EnsureShape",
     "elementwise": """
-        Tanh Sigmoid Sin Cos Sinh Cosh Exp Sqrt Square Reciprocal Log Erf Abs Acos Acosh Asin Asinh
-        Atan Atan2 Atanh Tan Erfc Expm1 Log1p Rsqrt Lgamma Digamma Softplus Softsign Elu Selu Relu
-        Relu6 LeakyRelu Maximum Minimum Pow SquaredDifference Sign TanhGrad SigmoidGrad
+        Reciprocal Acos Acosh Asin Asinh Atan Atanh Tan Erfc Log1p Rsqrt Digamma Softsign Elu Selu
+        Relu6 LeakyRelu Maximum Minimum SquaredDifference Sign TanhGrad SigmoidGrad
     """,
     "linear": """
-        Reshape Transpose Squeeze ExpandDims BroadcastTo Tile StridedSlice Slice ConcatV2 Pack
-        Unpack Split SplitV GatherV2 Pad ReverseV2 Roll Sum Mean Cumsum AddN Cast Select SelectV2
+        Tile StridedSlice Slice Unpack Split SplitV GatherV2 Pad AddN Real Imag Complex FFT IFFT
     """,
-    "bilinear": "MatMul BatchMatMul BatchMatMulV2 Einsum",
+    "bilinear": "Einsum",
+    "selection": "Max Min",
+    "softmax": "Softmax",
 }
-_KINDS.update({name: kind for kind, names in _GROUPS.items() for name in names.split()})
 #: For the ops that take a list first: how many inputs follow it.
 _AFTER_LIST = {"ConcatV2": 1, "Pack": 0, "AddN": 0, "Einsum": 0}
 #: The ways into a branch or a loop of TensorFlow 1.
@@ -108,8 +105,18 @@ def _special(op: _Op, y: Any) -> Node | None:
     return None
 
 
-def _node(op: _Op, position: int, y: Any) -> Node:
-    kind = _KINDS.get(op.type, "unknown")
+@functools.lru_cache(maxsize=1)
+def _by_type(reader: Reader) -> dict[str, tuple[Any, str | None]]:
+    """An op's type is the name of its function, as ``ExpandDims`` is of ``expand_dims``."""
+    found: dict[str, tuple[Any, str | None]] = {}
+    for name, (form, row) in reader.ops.items():
+        key = name.replace("_", "").lower()
+        found[key] = form, row or found.get(key, (None, None))[1]
+    return found
+
+
+def _node(op: _Op, position: int, y: Any, reader: Reader) -> Node:
+    form, row = _by_type(reader).get(op.type.lower(), ("unknown", None))
     places = [i for i, x in enumerate(op.inputs) if _is_data(x)]
 
     def repeat(*data: Any) -> Any:
@@ -117,21 +124,45 @@ def _node(op: _Op, position: int, y: Any) -> Node:
         result = op.run([given.get(i, x) for i, x in enumerate(op.inputs)])
         return result[position] if isinstance(result, (list, tuple)) else result
 
-    if y.shape.rank is None or (kind == "bilinear" and len(places) != 2):
+    is_short = form == "bilinear" and len(places) != 2 and op.type != "Einsum"
+    if y.shape.rank is None or is_short:
         return Node("unknown", op.type, y)
-    name = op.type.lower() if kind == "elementwise" else op.type
-    return _special(op, y) or Node(kind, name, y, [op.inputs[i] for i in places], repeat)
+    data, detail = [op.inputs[i] for i in places], -1 if form == "softmax" else repeat
+    return _special(op, y) or Node(form, op.type, y, data, detail, row)
 
 
-class _Reader:
-    def __init__(self, points: Any) -> None:
-        self.nodes = {id(points): Node("input", "input", points)}
+class _Notes:
+    """The nodes so far, by the ``id`` of their tensors."""
+
+    def __init__(self, points: Any, reader: Reader) -> None:
+        self.nodes, self._reader = {id(points): Node("input", "input", points)}, reader
+        #: For each result of ``under_rule``: the rule, the operands, its position, and itself.
+        self._ruled: dict[int, tuple[Rule, Sequence[Any], int, Any]] = {}
 
     def operand(self, x: Any) -> Any:
         return self.nodes.get(id(x), x)
 
     def varies(self, inputs: Any) -> bool:
         return any(id(x) in self.nodes for x in inputs)
+
+    def listen(self, rule: Rule, xs: Sequence[Any], ys: Sequence[Any]) -> None:
+        self._ruled.update({id(y): (rule, xs, i, y) for i, y in enumerate(ys)})
+
+    def run(self, f: Callable[[Any], Any], x: Any) -> Any:
+        outer = rules.thread.listeners
+        rules.thread.listeners = (*outer, self.listen)
+        try:
+            return f(x)
+        finally:
+            rules.thread.listeners = outer
+
+    def read_ruled(self, outputs: Any) -> bool:
+        """False unless these are results of ``under_rule``."""
+        found = [self._ruled[id(y)] for y in outputs if id(y) in self._ruled]
+        for rule, xs, position, y in found:
+            if self.varies(xs) and _is_data(y):
+                self.nodes[id(y)] = self._reader.ruled(rule, [*map(self.operand, xs)], position, y)
+        return bool(found)
 
     def read(
         self, op_type: str, inputs: Any, attribute: Callable[[str], Any], outputs: Any
@@ -140,7 +171,7 @@ class _Reader:
             op = _Op(op_type, [self.operand(x) for x in inputs], attribute)
             for i, y in enumerate(outputs):
                 if _is_data(y) and op_type not in ("ZerosLike", "OnesLike"):
-                    self.nodes[id(y)] = _node(op, i, y)
+                    self.nodes[id(y)] = _node(op, i, y, self._reader)
 
 
 def _gradient_author(calls: Iterable[tuple[str, str]]) -> str | None:
@@ -160,25 +191,25 @@ def _gradient_author(calls: Iterable[tuple[str, str]]) -> str | None:
     return None
 
 
-def _record_graph(f: Callable[[Any], Any], x: Any) -> Any:
-    reader, before = _Reader(x), len(x.graph.get_operations())
-    y = f(x)
+def _record_graph(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
+    before = len(x.graph.get_operations())
+    y = notes.run(f, x)
     for op in x.graph.get_operations()[before:]:
-        if not reader.varies(op.inputs):
+        if notes.read_ruled(op.outputs) or not notes.varies(op.inputs):
             continue
         if op.type in _CONTROL_FLOW:
             # Ops in there come before their inputs, so they would be taken for constants.
             return Node("unknown", "cond or while_loop", y)
         if "_gradient_op_type" not in op.node_def.attr:
-            reader.read(op.type, op.inputs, op.get_attr, op.outputs)
+            notes.read(op.type, op.inputs, op.get_attr, op.outputs)
         elif _gradient_author([(c.filename, c.name) for c in op.traceback][::-1]) == "tensorflow":
-            reader.read("Identity", op.inputs[:1], op.get_attr, op.outputs[:1])
+            notes.read("Identity", op.inputs[:1], op.get_attr, op.outputs[:1])
         else:
-            reader.read("a custom gradient", op.inputs, op.get_attr, op.outputs)
-    return reader.operand(y)
+            notes.read("a custom gradient", op.inputs, op.get_attr, op.outputs)
+    return notes.operand(y)
 
 
-def _record_eager(f: Callable[[Any], Any], x: Any) -> Any:
+def _record_eager(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
     try:
         from tensorflow.python.framework.op_callbacks import add_op_callback, remove_op_callback
     except ImportError:
@@ -202,19 +233,20 @@ def _record_eager(f: Callable[[Any], Any], x: Any) -> Any:
     try:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(x)
-            y = f(x)
+            y = notes.run(f, x)
     finally:
         remove_op_callback(saw)
-    reader = _Reader(x)
     for op_type, inputs, attrs, outputs in ran:
-        reader.read(op_type, inputs, dict(zip(attrs[::2], attrs[1::2])).get, outputs)
+        if not notes.read_ruled(outputs):
+            notes.read(op_type, inputs, dict(zip(attrs[::2], attrs[1::2])).get, outputs)
     # A copy to another device reaches the tape without being an op.
-    met = [y, *(operand for node in reader.nodes.values() for operand in node.operands)]
-    constants = [c for c in map(reader.operand, met) if tf.is_tensor(c) and c.dtype.is_floating]
+    met = [y, *(operand for node in notes.nodes.values() for operand in node.operands)]
+    constants = [c for c in map(notes.operand, met) if tf.is_tensor(c) and _is_data(c)]
     if constants and tape.gradient(constants, x) is not None:
         return Node("unknown", "a step that is not an op", y)
-    return reader.operand(y)
+    return notes.operand(y)
 
 
-def record(f: Callable[[Any], Any], x: Any) -> Recording:
-    return Recording((_record_eager if tf.executing_eagerly() else _record_graph)(f, x), f)
+def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
+    run = _record_eager if tf.executing_eagerly() else _record_graph
+    return Recording(run(f, x, _Notes(x, reader)))

@@ -9,29 +9,30 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal
 
-from sciconfig._backends.recording.program import Kind, Node, Recording, value_of
+from sciconfig._backends.contract.recording import Node, Reader, Recording, value_of
 from sciconfig.errors import ConfigError
 
-_ARITHMETIC: dict[str, Kind] = {
-    "add": "add",
-    "add_any": "add",
-    "sub": "subtract",
-    "neg": "negative",
-    "mul": "multiply",
-    "div": "divide",
+FORMS = {
+    "add": "add add_any",
+    "subtract": "sub",
+    "negative": "neg",
+    "multiply": "mul",
+    "divide": "div",
+    "power": "integer_pow",
+    "elementwise": """
+        abs acos acosh asin asinh atan atanh tan erfc erf_inv exp2 log1p rsqrt cbrt digamma
+        polygamma clamp sign
+    """,
+    "linear": """
+        broadcast_in_dim slice dynamic_slice dynamic_update_slice gather split unstack tile pad
+        reduce_sum select_n convert_element_type copy scatter scatter-add real imag complex fft
+    """,
+    "bilinear": "dot_general conv_general_dilated",
+    "selection": "reduce_max reduce_min sort top_k",
 }
-_ELEMENTWISE = """
-    tanh logistic sin cos sinh cosh exp sqrt square log erf abs acos acosh asin asinh atan atan2
-    atanh tan erfc erf_inv exp2 expm1 log1p rsqrt cbrt lgamma digamma pow max min clamp sign
-""".split()
-_LINEAR = """
-    reshape transpose squeeze broadcast_in_dim slice dynamic_slice dynamic_update_slice gather
-    concatenate stack split unstack tile pad rev reduce_sum cumsum select_n convert_element_type
-    copy scatter-add
-""".split()
+_ARITHMETIC = ("add", "subtract", "negative", "multiply", "divide")
 #: What else the body of an elementwise function with a derivative of its own may hold.
-_POINTWISE = {*_ARITHMETIC, *_ELEMENTWISE, "integer_pow", "select_n", "convert_element_type"}
-_POINTWISE |= {"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "is_finite"}
+_POINTWISE = "select_n convert_element_type eq ne lt le gt ge and or not is_finite".split()
 _INLINED = ("jit", "pjit", "closed_call")
 
 
@@ -54,19 +55,20 @@ def _bind(equation: Any, values: Sequence[Any], **changes: Any) -> list[Any]:
     return list(results) if primitive.multiple_results else [results]
 
 
-def _is_pointwise(equation: Any) -> bool:
+def _is_pointwise(equation: Any, reader: Reader) -> bool:
     name = equation.primitive.name
     if name in (*_INLINED, "custom_jvp_call"):
         body = equation.params.get("call_jaxpr") or equation.params["jaxpr"]
-        return all(map(_is_pointwise, body.jaxpr.eqns))
-    return name in _POINTWISE or (name == "broadcast_in_dim" and not equation.invars[0].aval.shape)
+        return all(_is_pointwise(each, reader) for each in body.jaxpr.eqns)
+    if name == "broadcast_in_dim":
+        return not equation.invars[0].aval.shape
+    form = reader.ops.get(name, ("unknown",))[0]
+    return name in _POINTWISE or form in (*_ARITHMETIC, "elementwise", "power")
 
 
 def _special(name: str, params: Any, operands: Sequence[Any], y: Any) -> Node | None:
     """The forms of an op that keep the gradient sparse."""
     first = value_of(operands[0])
-    if name in _ARITHMETIC:
-        return Node(_ARITHMETIC[name], name, y, operands)
     if name == "integer_pow":
         return Node("power", name, y, operands, params["y"])
     if name in ("convert_element_type", "copy") and y.dtype == first.dtype:
@@ -86,7 +88,7 @@ def _special(name: str, params: Any, operands: Sequence[Any], y: Any) -> Node | 
     return None
 
 
-def _node(equation: Any, operands: Sequence[Any], position: int, y: Any) -> Node:
+def _node(equation: Any, operands: Sequence[Any], position: int, y: Any, reader: Reader) -> Node:
     name = equation.primitive.name
     places = [i for i, variable in enumerate(equation.invars) if _is_data(variable)]
     # What is read from outside an array is a constant.
@@ -98,19 +100,18 @@ def _node(equation: Any, operands: Sequence[Any], position: int, y: Any) -> Node
             values[i] = jnp.asarray(value, equation.invars[i].aval.dtype)
         return _bind(equation, values, **changes)[position]
 
-    kind: Kind = "unknown"
-    if name in _LINEAR:
-        kind = "linear"
-    elif name in ("dot_general", "conv_general_dilated") and len(places) == 2:
-        kind = "bilinear"
-    elif name in _ELEMENTWISE or (name == "custom_jvp_call" and _is_pointwise(equation)):
-        kind = "elementwise"
-    data = [operands[i] for i in places]
-    known_as = "sigmoid" if name == "logistic" else name
-    return _special(name, equation.params, operands, y) or Node(kind, known_as, y, data, repeat)
+    form, row = reader.ops.get(name, ("unknown", None))
+    if form in _ARITHMETIC:
+        return Node(form, name, y, operands)
+    if name == "custom_jvp_call" and len(equation.outvars) == 1 and _is_pointwise(equation, reader):
+        form = "elementwise"
+    elif len(places) != {"bilinear": 2, "selection": 1}.get(form, len(places)):
+        form = "unknown"
+    data, row = [operands[i] for i in places], row if len(places) == len(operands) else None
+    return _special(name, equation.params, operands, y) or Node(form, name, y, data, repeat, row)
 
 
-def _evaluate(closed: Any, arguments: Sequence[Any]) -> list[Any]:
+def _evaluate(closed: Any, arguments: Sequence[Any], reader: Reader) -> list[Any]:
     jaxpr = closed.jaxpr
     held = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*closed.consts, *arguments)))
 
@@ -123,11 +124,13 @@ def _evaluate(closed: Any, arguments: Sequence[Any]) -> list[Any]:
         varies = name != "stop_gradient" and any(isinstance(x, Node) for x in operands)
         if varies and name in _INLINED:
             results = _evaluate(
-                equation.params.get("jaxpr") or equation.params["call_jaxpr"], operands
+                equation.params.get("jaxpr") or equation.params["call_jaxpr"], operands, reader
             )
         else:
             results = [
-                _node(equation, operands, i, y) if varies and _is_data(equation.outvars[i]) else y
+                _node(equation, operands, i, y, reader)
+                if varies and _is_data(equation.outvars[i])
+                else y
                 for i, y in enumerate(_bind(equation, [value_of(x) for x in operands]))
             ]
         held.update(zip(equation.outvars, results))
@@ -142,7 +145,7 @@ def _is_reverse_only(jaxpr: Any) -> bool:
     )
 
 
-def record(f: Callable[[Any], Any], x: Any) -> Recording:
+def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     # JAX caches a trace by its function, so this one must be new.
     def fresh(x: Any) -> Any:
         # What does not depend on the points stays concrete, as it does in nested derivatives.
@@ -160,13 +163,13 @@ def record(f: Callable[[Any], Any], x: Any) -> Recording:
         )
     tree = jax.tree_util.tree_structure(layout)
 
-    def again(x: Any) -> Any:
-        return tree.unflatten(_evaluate(closed, [x]))
+    def replay(x: Any) -> Any:
+        return tree.unflatten(_evaluate(closed, [x], reader))
 
     # Evaluating it for the rules, and then for nested derivatives, would repeat the effects.
     effect = Node("unknown", "an op with a side effect", None)
-    output = effect if closed.effects else again(Node("input", "input", x))
-    return Recording(output, again, _is_reverse_only(closed))
+    output = effect if closed.effects else replay(Node("input", "input", x))
+    return Recording(output, None if _is_reverse_only(closed) else replay)
 
 
 def split(x: Any, count: int) -> Any:

@@ -1,0 +1,148 @@
+"""The record of one run of a function, in terms that all the frameworks share.
+
+A backend takes part in the one-pass method by having a module ``recorder``, with
+``record(f, x, reader) -> Recording``. That runs ``f`` once, on real tensors, and describes each op
+whose result depends on ``x``. What it cannot describe it must still report, as an ``unknown``
+node: a tensor that is not a node is taken for a constant. On a backend that has no ``jvp``,
+``record`` is called inside its ``vjp``, so ``x`` is tracked.
+
+An op is known by the backend's ``NATIVE`` table, and then has the kind of its row. The module's
+``FORMS`` lists, for each form, the names of the ops that have no row or need a closer reading.
+
+For speed, the module may also have ``unstack(x)``; ``split(x, count)``, which cuts the last axis
+into equal parts, if a wide product beats several narrow ones; and ``sum_of_products(terms)``, if
+the framework can multiply and add in one kernel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+from sciconfig._backends.contract.primitives import Rule, Tensor
+
+Form = Literal[
+    "input",
+    "unknown",
+    # One operand, unchanged or broadcast by NumPy's rules.
+    "same",
+    # Arithmetic, with broadcasting.
+    "add",
+    "subtract",
+    "negative",
+    "multiply",
+    "divide",
+    # ``detail(*operands)`` acts on each entry alone.
+    "elementwise",
+    # One operand to the Python number ``detail``.
+    "power",
+    # One operand times the constant matrix ``detail()``, perhaps plus a constant.
+    "dense",
+    # ``operand[:, detail]`` for an int or a slice.
+    "columns",
+    # ``detail(*operands)`` is linear in all its operands together, or that plus a constant.
+    "linear",
+    "affine",
+    # ``detail(*operands)`` is linear in each operand, and two at most are nodes.
+    "bilinear",
+    # ``detail(operand)`` picks entries by their size, as a maximum or a sort does.
+    "selection",
+    # The softmax of one operand along the axis ``detail``.
+    "softmax",
+]
+
+
+class Node:
+    """A tensor that depends on the points. An operand is a node, a tensor or a number."""
+
+    __slots__ = ("detail", "form", "name", "operands", "row", "value")
+
+    def __init__(
+        self,
+        form: Form,
+        name: str,
+        value: Tensor,
+        operands: Sequence[Any] = (),
+        detail: Any = None,
+        row: str | None = None,
+    ) -> None:
+        self.form = form
+        #: For the log.
+        self.name = name
+        self.value = value
+        self.operands = operands
+        self.detail = detail
+        #: The row of the op table whose function this is, with no option that could change it.
+        self.row = row
+
+    def parents(self) -> list[Node]:
+        return [operand for operand in self.operands if type(operand) is Node]
+
+
+def value_of(operand: Any) -> Any:
+    return operand.value if type(operand) is Node else operand
+
+
+class Recording(NamedTuple):
+    #: A node, or whatever ``f`` returned if that does not depend on the points.
+    output: Any
+    #: Stands for ``f`` in nested ``jvp``s. None if they would fail, or repeat its side effects.
+    replay: Callable[[Tensor], Tensor] | None = None
+
+
+class BackwardGraph(Protocol):
+    """What an eager framework tells of the graph that it keeps on its tensors."""
+
+    def step(self, x: Any) -> Any:
+        """The step that ``x`` came from, or None. It has a ``name()``."""
+
+    def earlier(self, step: Any) -> Iterable[Any]:
+        """The steps that feed this one."""
+
+    def identity(self, step: Any) -> Hashable: ...
+
+    def version(self, x: Any) -> Any:
+        """A count of the changes made in place to a tensor, or None for anything else."""
+
+    def is_data(self, x: Any) -> bool:
+        """Whether ``x`` is a tensor of floats, and so not an index or a mask."""
+
+
+class Follower(Protocol):
+    """Builds the record from the calls of an eager framework."""
+
+    def saw(
+        self,
+        name: str | None,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        result: Any,
+    ) -> None:
+        """Note a call. Its name is None if the recorder cannot vouch for the function."""
+
+    def finish(self, y: Any) -> Any:
+        """The output of the recording."""
+
+
+class Reader(Protocol):
+    """What the one-pass method hands to a recorder."""
+
+    #: For the name of each op that is known, its form, and its row if it has one.
+    ops: Mapping[str, tuple[Any, str | None]]
+
+    def ruled(self, rule: Rule, operands: Sequence[Any], position: int, y: Tensor) -> Node:
+        """The node for one result of ``under_rule``."""
+
+    def call(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        result: Tensor,
+        is_data: Callable[[Any], bool],
+    ) -> Node:
+        """The node for a Python call, among whose arguments nodes stand for their tensors."""
+
+    def follow(self, points: Tensor, graph: BackwardGraph) -> Follower: ...

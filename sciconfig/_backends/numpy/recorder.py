@@ -1,0 +1,101 @@
+"""Records a function as a trace of autograd's, whose boxes no op can pass unseen."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import autograd.numpy as anp
+import numpy as np
+from autograd.builtins import container_take
+from autograd.core import VJPNode
+from autograd.numpy.numpy_boxes import ArrayBox
+from autograd.tracer import Node as Step
+from autograd.tracer import new_box, notrace_primitives
+
+from sciconfig._backends.contract.recording import Node, Reader, Recording, value_of
+from sciconfig._backends.numpy import rules, transforms
+
+FORMS = {
+    **{name: name for name in ("add", "subtract", "negative", "multiply", "power", "where")},
+    "divide": "divide true_divide",
+    "elementwise": """
+        reciprocal arccos arccosh arcsin arcsinh arctan arctan2 arctanh tan exp2 log1p log2 log10
+        logaddexp hypot sinc clip
+    """,
+    "matmul": "matmul",
+    "bilinear": "dot tensordot einsum outer inner",
+    "rearranged": """
+        reshape ravel transpose swapaxes moveaxis expand_dims squeeze roll tile repeat cumsum sum
+        mean atleast_1d atleast_2d broadcast_to _array_from_scalar_or_array _astype real imag conj
+        conjugate
+    """,
+    "selection": "max min amax amin",
+    "joined": "concatenate_args",
+    "index": "__getitem__",
+}
+
+
+@functools.lru_cache(maxsize=1)
+def _names(reader: Reader) -> dict[Any, str]:
+    """By the function itself: a user's primitive may have any name."""
+    spaces = (anp.fft, anp.linalg, anp.numpy_wrapper)
+    found = {getattr(space, name, None): name for name in reader.ops for space in spaces}
+    return {**found, ArrayBox.__getitem__: "__getitem__"}
+
+
+def _is_data(x: Any) -> bool:
+    return isinstance(x, (np.ndarray, np.generic, ArrayBox)) and x.dtype.kind in "fc"
+
+
+def _frozen(x: Any) -> Any:
+    """The rules run later, and by then the function may have written to a work array."""
+    if type(x) in (list, tuple):
+        return type(x)(map(_frozen, x))
+    return x.copy() if isinstance(x, np.ndarray) else x
+
+
+def _node(reader: Reader, fun: Any, args: Any, kwargs: Any, value: Any) -> Any:
+    if fun is rules.ruled:
+        # Several results come as one tuple, from which each is then taken.
+        several = isinstance(value, tuple) or hasattr(value, "index")
+        node = functools.partial(reader.ruled, args[0], args[1:])
+        return node if several else node(0, value)
+    if fun is container_take and callable(args[0]):
+        return args[0](args[1], value)
+    name = _names(reader).get(fun)
+    if name == "dot" and all(np.ndim(value_of(x)) == 2 for x in args):
+        name = "matmul"
+    elif name == "concatenate_args":
+        fun, args = functools.partial(_joining, fun, args[0]), [args[1:]]
+    # A sum can be given a value to start from.
+    if name is None or "initial" in kwargs or (name == "sum" and len(args) > 2):
+        return Node("unknown", fun.__name__, value)
+    return reader.call(name, fun, args, kwargs, value, _is_data)
+
+
+def _joining(concatenate: Any, axis: int, parts: Any) -> Any:
+    return concatenate(axis, *parts)
+
+
+class _Seen(Step):  # type: ignore[misc]
+    __slots__ = ("node", "reader")
+
+    def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
+        nodes = {i: parent.node for i, parent in zip(argnums, parents)}
+        args = [nodes[i] if i in nodes else _frozen(x) for i, x in enumerate(args)]
+        self.reader: Reader = parents[0].reader
+        self.node = _node(self.reader, fun, args, {k: _frozen(x) for k, x in kwargs.items()}, value)
+
+    def initialize_root(self, node: Node, reader: Reader) -> None:
+        self.node, self.reader = node, reader
+
+
+notrace_primitives[_Seen] = notrace_primitives[VJPNode]
+
+
+def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
+    level, root = transforms.new_level(), _Seen.new_root(Node("input", "input", x), reader)
+    y, seen = transforms.unbox(f(new_box(x, level, root)), level)
+    return Recording(seen.node if seen else y)

@@ -1,0 +1,169 @@
+"""Runs planned formulas on tensors: op by op, or fused under one rule with a planned reverse."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops import elementwise
+from sciconfig._ops.derivatives import pulled_rule
+from sciconfig._ops.native import native
+from sciconfig._transforms.onepass.symbols import ONE, Sheet, Symbol, Value
+from sciconfig._transforms.onepass.terms import is_number
+
+#: ``sum_of_products(terms)``, for ``(weight, a, b)``. None stands for a factor of one.
+Kernel = Callable[[Sequence[tuple[float, Any, Any]]], Tensor]
+
+
+def _product(a: Any, b: Any) -> Any:
+    if b is None:
+        return a
+    return native.square(a) if a is b and not is_number(a) else a * b
+
+
+def _op_by_op(terms: Sequence[tuple[float, Any, Any]]) -> Any:
+    """The terms come in runs of one weight, so that each weight costs one pass at most."""
+    result = run = None
+    for i, (weight, a, b) in enumerate(terms):
+        if a is None:
+            result = weight if result is None else result + weight
+            continue
+        term = _product(a, b)
+        run = term if run is None else run + term
+        if i + 1 == len(terms) or terms[i + 1][0] != weight or terms[i + 1][1] is None:
+            if result is not None and weight == -1:
+                result = result - run
+            else:
+                run = run if weight == 1 else run * weight
+                result = run if result is None else result + run
+            run = None
+    return result
+
+
+def _called(function: Any, operands: list[Any]) -> Any:
+    if function == -1:
+        return 1 / operands[0]
+    if not isinstance(function, float):
+        return getattr(native, function)(*operands)
+    return (
+        operands[0] ** function
+        if is_number(operands[0])
+        else elementwise.pow(operands[0], function)
+    )
+
+
+class Program:
+    """Computes the values ``results`` of a sheet, given those in ``given``."""
+
+    def __init__(self, sheet: Sheet, given: Iterable[int], results: Sequence[int]) -> None:
+        known, needed, pending = set(given), set(), list(results)
+        while pending:
+            number = pending.pop()
+            if number not in needed:
+                needed.add(number)
+                pending += () if number in known else sheet.values[number].uses()
+        self.sheet, self.results = sheet, results
+        #: The given values that it reads, in the order in which it takes them.
+        self.inputs = sorted(needed & known)
+        self.computed = sorted(needed - known - {ONE})
+        last_use = {i: n for n in self.computed for i in sheet.values[n].uses()}
+        spent = defaultdict(list)
+        for number in last_use.keys() - {ONE, *results}:
+            spent[last_use[number]].append(number)
+        self._steps = [(n, self._ordered(sheet.values[n]), spent[n]) for n in self.computed]
+
+    @staticmethod
+    def _ordered(value: Value) -> Value:
+        if value.kind != "sum":
+            return value
+        terms = [(weight, a, b) for (a, b), weight in value.operands]
+        terms.sort(key=lambda term: (term[0] != 1, term[0], term[1] == ONE, term[2] != ONE))
+        return value._replace(operands=tuple(terms))
+
+    def run(self, inputs: Sequence[Any], kernel: Kernel = _op_by_op) -> list[Any]:
+        held: dict[int, Any] = {ONE: None, **dict(zip(self.inputs, inputs))}
+        for number, (kind, function, operands), spent in self._steps:
+            if kind == "sum":
+                held[number] = kernel([(weight, held[a], held[b]) for weight, a, b in operands])
+            else:
+                held[number] = _called(function, [held[i] for i in operands])
+            for i in spent:
+                del held[i]
+        held[ONE] = 1.0
+        return [held[number] for number in self.results]
+
+
+class Fused:
+    """A program as one step of the framework's graph, for real tensors of one shape.
+
+    The values that its reverse needs are further results, so that it has every derivative.
+    """
+
+    def __init__(self, program: Program, kernel: Kernel) -> None:
+        self._program, self._kernel = program, kernel
+        self._reverses: dict[Any, tuple[Program, list[int | None]]] = {}
+        sheet, inputs, computed = program.sheet, program.inputs, program.computed
+        # A constant has no tensor to take its shape from.
+        tensors = [n for n in computed if set(sheet.values[n].uses()) - {ONE}]
+        self._kept = [n for n in dict.fromkeys(program.results) if n in tensors]
+        self._rest = Program(sheet, [*inputs, *self._kept], program.results)
+        seeds = (True,) * len(self._kept)
+        read = self._plan_reverse(seeds, (True,) * len(inputs), [*inputs, *tensors])[0].inputs
+        self._kept += [n for n in read if n in tensors and n not in self._kept]
+        self._forward = Program(sheet, inputs, self._kept)
+        self._rule = pulled_rule("the one-pass step", "other", self._function, self._pull)
+
+    def run(self, inputs: Sequence[Tensor]) -> list[Any]:
+        held = dict(zip(self._program.inputs, inputs))
+        if self._kept:
+            xs = [held[number] for number in self._forward.inputs]
+            held.update(zip(self._kept, native.under_rule(self._rule, xs)))
+        return self._rest.run([held[number] for number in self._rest.inputs])
+
+    def _function(self, *xs: Tensor) -> list[Tensor]:
+        return self._forward.run(xs, self._kernel)
+
+    def _plan_reverse(
+        self, seeded: Sequence[bool], wanted: Sequence[bool], given: list[int]
+    ) -> tuple[Program, list[int | None]]:
+        sheet = self._program.sheet
+        inputs = getattr(self, "_forward", self._program).inputs
+        varying = {number for number, is_wanted in zip(inputs, wanted) if is_wanted}
+        for number in self._program.computed:
+            if not varying.isdisjoint(sheet.values[number].uses()):
+                varying.add(number)
+        seeds = {n: sheet.input(("cotangent", n)) for n, on in zip(self._kept, seeded) if on}
+        parts: dict[int, list[Symbol]] = defaultdict(list, {n: [g] for n, g in seeds.items()})
+        for number in reversed(self._program.computed):
+            if number not in parts:
+                continue
+            g = sheet.shared(sheet.total(parts[number]))
+            kind, _, operands = sheet.values[number]
+            if kind == "call":
+                for i, x in enumerate(operands):
+                    parts[x] += [g * sheet.slope(number, i)] if x in varying else []
+                continue
+            for pair, weight in operands:
+                for a, b in (pair, pair[::-1]):
+                    parts[a] += [g * sheet.symbol(b) * weight] if a in varying else []
+        sums = [sheet.total(parts[number]) for number in inputs]
+        results = [sheet.exact(each) if each.terms else None for each in sums]
+        known = [*given, *map(sheet.exact, seeds.values())]
+        return Program(sheet, known, [n for n in results if n is not None]), results
+
+    def _pull(self, xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Tensor | None]:
+        sheet, inputs = self._program.sheet, self._forward.inputs
+        key = tuple([g is not None for g in cotangents]), tuple(wanted)
+        with sheet.lock:
+            if key not in self._reverses:
+                self._reverses[key] = self._plan_reverse(*key, [*inputs, *self._kept])
+        reverse, results = self._reverses[key]
+        held = dict(zip([*inputs, *self._kept], [*xs, *ys]))
+        seeds = dict(zip(self._kept, cotangents))
+        given = [
+            held[n] if n in held else seeds[sheet.values[n].function[1]] for n in reverse.inputs
+        ]  # type: ignore[index]
+        found = iter(reverse.run(given, self._kernel))
+        return [None if number is None else next(found) for number in results]

@@ -1,0 +1,77 @@
+"""Runs the backend's recorder, and tells it what each op is from the table of ops."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sciconfig._backends.contract.primitives import Rule, Tensor
+from sciconfig._backends.contract.recording import BackwardGraph, Node, Recording
+from sciconfig._ops.table import ROWS
+from sciconfig._runtime.state import runtime
+from sciconfig._transforms.onepass import calls
+from sciconfig._transforms.onepass.follower import Follower
+
+
+class _Thread(threading.local):
+    open_records = 0
+
+
+_thread = _Thread()
+
+
+@functools.cache
+def recorder() -> Any:
+    """The backend's ``recorder`` module, or None."""
+    spec = runtime.load()
+    return spec.module("recorder") if importlib.util.find_spec(f"{spec.package}.recorder") else None
+
+
+def _form_of(row: str) -> str:
+    if row in calls.ROW_FORMS:
+        return calls.ROW_FORMS[row]
+    kind = ROWS[row].kind if row in ROWS else "other"
+    return "unknown" if kind == "other" else kind
+
+
+class _Reader:
+    def __init__(self) -> None:
+        rows = runtime.load().module("ops").NATIVE.rows()
+        self.ops: dict[str, tuple[Any, str | None]] = {
+            name: (_form_of(row), row) for name, row in rows.items() if _form_of(row) != "unknown"
+        }
+        for form, names in recorder().FORMS.items():
+            self.ops.update({name: (form, rows.get(name)) for name in names.split()})
+
+    def ruled(self, rule: Rule, operands: Sequence[Any], position: int, y: Tensor) -> Node:
+        return calls.ruled(rule, operands, position, y)
+
+    def call(self, name: str, *facts: Any) -> Node:
+        form, row = self.ops.get(name, ("unknown", None))
+        return calls.read(form, calls.Call(name, row, *facts))
+
+    def follow(self, points: Tensor, graph: BackwardGraph) -> Follower:
+        return Follower(points, graph, self)
+
+
+@functools.lru_cache(maxsize=1)
+def _reader(rows: int) -> _Reader:
+    """Made again when the table has grown, as it does at the first use of ``xp``."""
+    return _Reader()
+
+
+def record(f: Callable[[Any], Any], x: Any) -> Recording:
+    _thread.open_records += 1
+    try:
+        recording: Recording = recorder().record(f, x, _reader(len(ROWS)))
+    finally:
+        _thread.open_records -= 1
+    return recording
+
+
+def shortcut(name: str) -> Any:
+    """A faster step of the backend's own, unless an enclosing pass would need a rule for it."""
+    return None if _thread.open_records else getattr(recorder(), name, None)
