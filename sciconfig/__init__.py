@@ -49,6 +49,7 @@ if TYPE_CHECKING:
         value_and_grad,
         vjp,
     )
+    from sciconfig._transforms.checking import check_derivatives
     from sciconfig.config import autodiff as autodiff
     from sciconfig.config import backend_name as backend_name
     from sciconfig.config import comm as comm
@@ -88,6 +89,7 @@ __all__ = [
     "TooLateError",
     "UnsupportedError",
     "add_arguments",
+    "check_derivatives",
     "coerce_accelerator_devices",
     "coerce_devices",
     "config",

@@ -56,26 +56,23 @@ def tower(
     """
     below = {index[:k] for index in wanted for k in range(len(index) + 1)} | {()}
     levels = [sorted(i for i in below if len(i) == k) for k in range(max(map(len, below)) + 1)]
-    backend = active.transforms()
-
-    def level(k: int, xs: Tensors) -> tuple[Tensors, Tensors]:
-        if k == 0:
-            return f(xs)
-        vjp = backend.vjp_by_output if len(levels[k - 1]) > 1 else backend.vjp
-        ys, lower, pullback = vjp(functools.partial(level, k - 1), xs)
-        higher = []
-        for place, (index, y) in enumerate(zip(levels[k - 1], ys)):
-            coordinates = [each[-1] for each in levels[k] if each[:-1] == index]
-            if coordinates:
-                pull = functools.partial(_pull_one, pullback, place, len(ys))
-                higher += step(pull, y, xs, coordinates)
-        return higher, [*lower, *ys]
-
-    try:
-        top, lower = level(len(levels) - 1, xs)
-    finally:
-        del level  # It is a cycle, which would keep the tensors until the collector runs.
+    top, lower = _level(f, levels, step, xs)
     return dict(zip((i for each in levels for i in each), [*lower, *top])) if top else lower
+
+
+def _level(f: Any, levels: list[list[Index]], step: Step, xs: Tensors) -> tuple[Tensors, Tensors]:
+    """The derivatives of the last level, and then all the lower ones."""
+    if len(levels) == 1:
+        return f(xs)  # type: ignore[no-any-return]
+    backend, higher = active.transforms(), []
+    vjp = backend.vjp_by_output if len(levels[-2]) > 1 else backend.vjp
+    ys, lower, pullback = vjp(functools.partial(_level, f, levels[:-1], step), xs)
+    for place, (index, y) in enumerate(zip(levels[-2], ys)):
+        coordinates = [each[-1] for each in levels[-1] if each[:-1] == index]
+        if coordinates:
+            pull = functools.partial(_pull_one, pullback, place, len(ys))
+            higher += step(pull, y, xs, coordinates)
+    return higher, [*lower, *ys]
 
 
 def _pull_one(pullback: Pullback, place: int, count: int, cotangents: Tensors) -> Any:

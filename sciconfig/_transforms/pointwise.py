@@ -20,6 +20,7 @@ from sciconfig._transforms.gradients import Tensors, filled
 from sciconfig._transforms.nested import NoOnePass as NoOnePass
 from sciconfig._transforms.nested import Operator
 from sciconfig._transforms.wanted import Item, Request
+from sciconfig._transforms.wrapping import transformed
 from sciconfig._util.messages import show, suggest
 from sciconfig.errors import InvalidValueError
 
@@ -190,8 +191,19 @@ def _pointwise(name: str, f: Function, dims: Dims, mode: Mode | None) -> Functio
             result = ops.stack([result] * len(coordinates), -1)
         return checked.restored(result)
 
-    derivative.__name__ = f"{name}({name_of(f)})"
-    return derivative
+    return _named(name, transformed(derivative, _remade, f, name, dims, mode), f)
+
+
+def _named(transform: str, made: Any, f: Function) -> Function:
+    made.__name__ = f"{transform}({name_of(f)})"
+    return made  # type: ignore[no-any-return]
+
+
+def _remade(f: Function, name: str, chosen: Any, mode: Mode | None) -> Function:
+    """What a pickle calls."""
+    return (
+        partials(f, *chosen, mode=mode) if name == "partials" else _pointwise(name, f, chosen, mode)
+    )
 
 
 def jacobian(f: Function, dims: Dims = None, mode: Mode | None = None) -> Function:
@@ -271,8 +283,7 @@ def partials(
             found = _forward(checked, checked.points, operators)
         return request.items([checked.restored(each) for each in found])
 
-    derivatives.__name__ = f"partials({name_of(f)})"
-    return derivatives
+    return _named("partials", transformed(derivatives, _remade, f, "partials", wanted, mode), f)
 
 
 def partials_in_one_pass(f: Function, wanted: Sequence[Item], x: Any) -> Tensors:

@@ -3,8 +3,8 @@
 A backend takes part in the one-pass method by having a module ``recorder``, with
 ``record(f, x, reader) -> Recording``. That runs ``f`` once, on real tensors, and describes each op
 whose result depends on ``x``. What it cannot describe it must still report, as an ``unknown``
-node: a tensor that is not a node is taken for a constant. On a backend that has no ``jvp``,
-``record`` is called inside its ``vjp``, so ``x`` is tracked.
+node: a tensor that is not a node is taken for a constant. If the module sets
+``NEEDS_TRACKED_POINTS``, the backend must have no ``jvp``, and it records inside its ``vjp``.
 
 An op is known by the backend's ``NATIVE`` table, and then has the kind of its row. The module's
 ``FORMS`` lists, for each form, the names of the ops that have no row or need a closer reading.

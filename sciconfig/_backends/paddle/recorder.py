@@ -14,6 +14,7 @@ from sciconfig._backends.contract.recording import Follower, Reader, Recording
 from sciconfig._backends.paddle import rules
 from sciconfig._backends.paddle.graph import grad_node
 
+NEEDS_TRACKED_POINTS = True
 FORMS = {
     "add": "add __add__ __radd__",
     "subtract": "subtract __sub__",

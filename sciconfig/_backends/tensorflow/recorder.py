@@ -1,4 +1,4 @@
-"""Records a function by reading the ops that it adds to a graph, or that it runs eagerly."""
+"""Records a function by reading the graph that leads to its result, or its eager ops."""
 
 from __future__ import annotations
 
@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from sciconfig._backends.contract.primitives import Rule
 from sciconfig._backends.contract.recording import Node, Reader, Recording, value_of
-from sciconfig._backends.tensorflow import rules
 
 unstack = tf.unstack
 
@@ -136,8 +134,6 @@ class _Notes:
 
     def __init__(self, points: Any, reader: Reader) -> None:
         self.nodes, self._reader = {id(points): Node("input", "input", points)}, reader
-        #: For each result of ``under_rule``: the rule, the operands, its position, and itself.
-        self._ruled: dict[int, tuple[Rule, Sequence[Any], int, Any]] = {}
 
     def operand(self, x: Any) -> Any:
         return self.nodes.get(id(x), x)
@@ -145,21 +141,11 @@ class _Notes:
     def varies(self, inputs: Any) -> bool:
         return any(id(x) in self.nodes for x in inputs)
 
-    def listen(self, rule: Rule, xs: Sequence[Any], ys: Sequence[Any]) -> None:
-        self._ruled.update({id(y): (rule, xs, i, y) for i, y in enumerate(ys)})
-
-    def run(self, f: Callable[[Any], Any], x: Any) -> Any:
-        outer = rules.thread.listeners
-        rules.thread.listeners = (*outer, self.listen)
-        try:
-            return f(x)
-        finally:
-            rules.thread.listeners = outer
-
     def read_ruled(self, outputs: Any) -> bool:
         """False unless these are results of ``under_rule``."""
-        found = [self._ruled[id(y)] for y in outputs if id(y) in self._ruled]
-        for rule, xs, position, y in found:
+        found = [y for y in outputs if hasattr(y, "_sciconfig_ruled")]
+        for y in found:
+            rule, xs, position = y._sciconfig_ruled
             if self.varies(xs) and _is_data(y):
                 self.nodes[id(y)] = self._reader.ruled(rule, [*map(self.operand, xs)], position, y)
         return bool(found)
@@ -191,10 +177,22 @@ def _gradient_author(calls: Iterable[tuple[str, str]]) -> str | None:
     return None
 
 
+def _ancestors(y: Any, x: Any) -> list[Any]:
+    """The ops that ``y`` needs beyond ``x``, each after its inputs. Some may predate the call."""
+    order, seen, pending = [], {x.op}, [(y.op, False)] if tf.is_symbolic_tensor(y) else []
+    while pending:
+        op, is_ready = pending.pop()
+        if is_ready:
+            order.append(op)
+        elif op not in seen:
+            seen.add(op)
+            pending += [(op, True), *((each.op, False) for each in op.inputs)]
+    return order
+
+
 def _record_graph(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
-    before = len(x.graph.get_operations())
-    y = notes.run(f, x)
-    for op in x.graph.get_operations()[before:]:
+    y = f(x)
+    for op in _ancestors(y, x):
         if notes.read_ruled(op.outputs) or not notes.varies(op.inputs):
             continue
         if op.type in _CONTROL_FLOW:
@@ -233,7 +231,7 @@ def _record_eager(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
     try:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(x)
-            y = notes.run(f, x)
+            y = f(x)
     finally:
         remove_op_callback(saw)
     for op_type, inputs, attrs, outputs in ran:

@@ -2,23 +2,12 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
-
-Listener = Callable[[Rule, Sequence[Tensor], Sequence[Tensor]], None]
-
-
-class _Thread(threading.local):
-    #: The open recorders, which are told of each call with its operands and results.
-    listeners: tuple[Listener, ...] = ()
-
-
-thread = _Thread()
 
 
 def _is_smooth(x: Tensor) -> bool:
@@ -36,8 +25,8 @@ def _attached(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Seq
         return list(rule.pull(xs, _attached(rule, xs, values), given, list(map(_is_smooth, xs))))
 
     ys: Sequence[Tensor] = tf.custom_gradient(lambda *_: (list(values), gradients))(*xs)
-    for listener in thread.listeners:
-        listener(rule, xs, ys)
+    for position, y in enumerate(ys):
+        y._sciconfig_ruled = rule, xs, position  # So that a recorder sees one op.
     return ys
 
 

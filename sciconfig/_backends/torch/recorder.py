@@ -11,6 +11,7 @@ import torch
 from sciconfig._backends.contract.recording import Follower, Node, Reader, Recording
 from sciconfig._backends.torch import rules
 
+NEEDS_TRACKED_POINTS = True
 FORMS = {
     "add": "add __add__ __radd__",
     "subtract": "sub subtract __sub__",
@@ -101,6 +102,9 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
+    x = x.view_as(x) if x.grad_fn is None else x  # A leaf has no step that others could lead to.
+    if x.grad_fn is None:
+        return Recording(Node("unknown", "points that PyTorch does not track", f(x)))
     follower = reader.follow(x, _Graph())
     with _Mode(follower, _names(reader)) as mode:
         y = f(x)

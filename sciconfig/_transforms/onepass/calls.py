@@ -73,7 +73,7 @@ def substitute(
 
 
 def frozen(x: Any) -> Any:
-    """The rules run later, and by then the function may have written to an index or a work array."""
+    """The rules run later, and by then the function may have written to an index array."""
     return x.copy() if isinstance(x, np.ndarray) else x
 
 

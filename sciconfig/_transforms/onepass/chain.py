@@ -48,7 +48,9 @@ def _factors(sheet: Sheet, basis: Basis, layout: Layout, needed: frozenset[int])
             parts[basis.orders[c], position][c] = sheet.input((position, c))
     reach, highest = basis.behind(needed), max(basis.orders[c] for c in needed)
     sums: dict[int, dict[Index, list[Symbol]]] = defaultdict(lambda: defaultdict(list))
-    pending = [((part,), jet) for part, jet in parts.items()]
+    pending: list[tuple[tuple[tuple[int, int], ...], dict[int, Symbol]]] = [
+        ((part,), jet) for part, jet in parts.items()
+    ]
     while pending:
         chosen, product = pending.pop()
         repeats = math.prod(map(math.factorial, Counter(chosen).values()))

@@ -95,5 +95,5 @@ def strictly(f: Field, x: Any, wanted: Wanted) -> Tensors:
         _refuse_mixing(output, xs[0])
         return [], sweep(output, basis_for(wanted))
 
-    backend = active.transforms()
-    return (backend.vjp(run, [x]) if backend.jvp is None else run([x]))[1]
+    needs_vjp = getattr(reader.recorder(), "NEEDS_TRACKED_POINTS", False)
+    return (active.transforms().vjp(run, [x]) if needs_vjp else run([x]))[1]

@@ -118,18 +118,18 @@ class Fused:
     def run(self, inputs: Sequence[Tensor]) -> list[Any]:
         held = dict(zip(self._program.inputs, inputs))
         if self._kept:
-            xs = [held[number] for number in self._forward.inputs]
-            held.update(zip(self._kept, native.under_rule(self._rule, xs)))
+            held.update(zip(self._kept, native.under_rule(self._rule, inputs)))
         return self._rest.run([held[number] for number in self._rest.inputs])
 
     def _function(self, *xs: Tensor) -> list[Tensor]:
-        return self._forward.run(xs, self._kernel)
+        held = dict(zip(self._program.inputs, xs))
+        return self._forward.run([held[number] for number in self._forward.inputs], self._kernel)
 
     def _plan_reverse(
         self, seeded: Sequence[bool], wanted: Sequence[bool], given: list[int]
     ) -> tuple[Program, list[int | None]]:
         sheet = self._program.sheet
-        inputs = getattr(self, "_forward", self._program).inputs
+        inputs = self._program.inputs
         varying = {number for number, is_wanted in zip(inputs, wanted) if is_wanted}
         for number in self._program.computed:
             if not varying.isdisjoint(sheet.values[number].uses()):
@@ -154,16 +154,14 @@ class Fused:
         return Program(sheet, known, [n for n in results if n is not None]), results
 
     def _pull(self, xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Tensor | None]:
-        sheet, inputs = self._program.sheet, self._forward.inputs
+        sheet, inputs = self._program.sheet, self._program.inputs
         key = tuple([g is not None for g in cotangents]), tuple(wanted)
         with sheet.lock:
             if key not in self._reverses:
                 self._reverses[key] = self._plan_reverse(*key, [*inputs, *self._kept])
         reverse, results = self._reverses[key]
         held = dict(zip([*inputs, *self._kept], [*xs, *ys]))
-        seeds = dict(zip(self._kept, cotangents))
-        given = [
-            held[n] if n in held else seeds[sheet.values[n].function[1]] for n in reverse.inputs
-        ]  # type: ignore[index]
+        seeds: dict[Any, Tensor] = {("cotangent", n): g for n, g in zip(self._kept, cotangents)}
+        given = [held[n] if n in held else seeds[sheet.values[n].function] for n in reverse.inputs]
         found = iter(reverse.run(given, self._kernel))
         return [None if number is None else next(found) for number in results]

@@ -80,7 +80,7 @@ def _elementwise(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
 
 
 def _softmax(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
-    """Near its operand it is ``e / sum(e)``, where ``e`` is an exponential whose value is its own."""
+    """Near its operand it is ``e / sum(e)``, for the exponential ``e`` that has its value."""
     y, reach = node.value, basis.behind(needed)
     top = Node("elementwise", node.name, y, node.operands)
     above = chain.through(top, "exp", jets, reach, basis)
@@ -117,7 +117,7 @@ def _dense(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
     for c, term in _only(jets[0], needed).items():
         if type(term) is Pattern and len(term.weights) == lengths[-1]:
             rows = rows or _unstack(weights)
-            for i in term.weights.nonzero()[0]:
+            for i in term.weights.nonzero()[0].tolist():
                 add_to(result, c, rows[i], float(term.weights[i]))
         elif type(term) is Scaled and is_tall and shape(term.part) == lengths[-1:]:
             folds[id(term.scale)][c] = term

@@ -1,8 +1,7 @@
-"""The one-pass Laplacian is compared with nested derivatives."""
+"""One pass is compared with nested derivatives."""
 
 import logging
 from contextlib import ExitStack
-from functools import partial
 
 import numpy as np
 import pytest
@@ -33,29 +32,35 @@ def fallbacks(bkd, caplog):
 
 @pytest.fixture
 def compare(bkd, fallbacks):
-    """Checks the Laplacian of ``f(w, x)`` and its gradient in ``w``, and that it took one pass.
+    """Checks derivatives of ``f(w, x)``, their gradient in ``w``, and that they took one pass.
 
-    With ``falls_back``, the log must name that op instead.
+    They are the Laplacian, unless ``wanted`` lists others. With ``falls_back``, the log must name
+    that op instead.
     """
 
-    def trace_of_hessian(f, dims):
-        def trace(x):
-            hessian = sc.hessian(f, dims, mode="forward")(x)
-            return sum(hessian[:, :, k, k] for k in range(hessian.shape[-1]))
+    def by_jvp(f, dims):
+        def second(unit, x):
+            return sc.jvp(lambda x: sc.jvp(f, x, unit)[1], x, unit)[1]
 
-        return trace
+        return lambda x: sum(second(0 * x + bkd.as_real(e), x) for e in np.eye(x.shape[1]))
 
-    def check(f, w, x, dims=None, falls_back=None, jit=False, rows_mix=False):
-        # Reverse mode is much the cheaper, but has another meaning where rows mix.
-        nested = trace_of_hessian if rows_mix else partial(sc.laplacian, mode="reverse")
+    def check(f, w, x, dims=None, falls_back=None, jit=False, rows_mix=False, wanted=None):
+        def method(mode, f):
+            if wanted:
+                return lambda x: bkd.concat(sc.partials(f, *wanted, mode=mode)(x), 1)
+            # Reverse mode is much the cheaper, but has another meaning where rows mix.
+            return (
+                by_jvp(f, dims) if rows_mix and mode == "reverse" else sc.laplacian(f, dims, mode)
+            )
 
-        def loss(method, w, x):
-            result = method(lambda x: f(w, x), dims)(x)
-            return bkd.reduce_sum(bkd.sin(result)), result
+        def loss(mode, w, x):
+            result = method(mode, lambda x: f(w, x))(x)
+            return bkd.reduce_sum(bkd.sqrt(bkd.square(result + 0.3) + 1)), result
 
         def both(w, x):
-            methods = partial(sc.laplacian, mode="forward"), nested
-            return [sc.value_and_grad(loss, 1, has_aux=True)(each, w, x) for each in methods]
+            return [
+                sc.value_and_grad(loss, 1, has_aux=True)(m, w, x) for m in ("forward", "reverse")
+            ]
 
         w, x = sc.tree_map(bkd.as_real, (w, np.asarray(x, float)))
         # Outside jit, JAX would compile each op and TensorFlow 1 would run once for each leaf.
@@ -68,7 +73,7 @@ def compare(bkd, fallbacks):
 
         def close(a, b):
             assert a.shape == b.shape and a.dtype == b.dtype and np.isfinite(b).all()
-            np.testing.assert_allclose(a, b, rtol=1e-8, atol=1e-9)
+            np.testing.assert_allclose(a, b, rtol=1e-8, atol=1e-9 * max(1, np.abs(b).max()))
 
         sc.tree_map(close, ours, expected)
         return ours[0][1]

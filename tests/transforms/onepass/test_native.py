@@ -47,9 +47,11 @@ def test_layers_with_the_frameworks_own_backward(bkd, fallbacks):
 @pytest.mark.backends("pytorch", "paddle")
 @pytest.mark.parametrize("layer", ["Tanh", "Sigmoid"])
 def test_an_activation_layer_takes_the_closed_form(bkd, monkeypatch, layer):
-    from sciconfig._transforms.onepass import slopes
+    from sciconfig._transforms.onepass import chain
 
-    monkeypatch.setattr(slopes, "partials", lambda *_: pytest.fail("It asked the framework."))
+    monkeypatch.setattr(
+        chain, "_from_the_framework", lambda *_: pytest.fail("It asked the framework.")
+    )
     net = getattr(bkd.lib.nn, layer)()
     np.testing.assert_allclose(*(float(residual(bkd, net, m)) for m in ("forward", "reverse")))
 
@@ -147,7 +149,7 @@ def test_normalization_is_right_beyond_the_second_derivative(bkd, fallbacks, lay
     def loss(w, normalize, mode):
         def f(x):
             y = normalize((x @ w).sin().reshape(-1, 2, 3)).sin()
-            return y.amax(1) if falls_back else y
+            return y.prod(1) if falls_back else y
 
         return residual(bkd, f, mode)
 
@@ -172,16 +174,16 @@ def test_normalization_is_right_beyond_the_second_derivative(bkd, fallbacks, lay
 
 def test_an_op_without_a_rule_falls_back_and_is_named_once(bkd, compare, fallbacks):
     def f(w, x):
-        return bkd.max(bkd.tanh(x @ w), 1, keepdims=True)
+        return bkd.solve(bkd.tanh(x @ w)[:, :1, None], x[:, :1, None])[:, 0]
 
     for _ in range(2):
-        compare(f, W, X, dims=[1, 0], falls_back="max")
+        compare(f, W, X, dims=[1, 0], falls_back="solve")
     assert len(fallbacks()) == 1
 
 
 def test_an_op_without_a_rule_is_harmless_off_the_path(bkd, compare):
     def f(w, x):
-        bkd.max(x, 1)
+        bkd.solve(x[:, :1, None], x[:, :1, None])
         return bkd.sin(x[:, :1] * bkd.reduce_max(w))
 
     compare(f, W, X)
@@ -228,10 +230,11 @@ def test_the_function_runs_once_also_when_it_falls_back(bkd, fallbacks):
 
     def f(x):
         runs.append(1)
-        return bkd.max(bkd.sin(x), 1, keepdims=True)
+        return bkd.solve(bkd.exp(x)[:, :1, None], bkd.ones_like(x)[:, :1, None])[:, 0]
 
-    result = sc.laplacian(f, mode="forward")(X)
-    np.testing.assert_allclose(bkd.to_numpy(result), -np.sin(X).max(1, keepdims=True))
+    found = sc.partials(f, (), (0, 0), (0, 0, 0))(X)
+    for result, sign in zip(found, (1, 1, -1)):
+        np.testing.assert_allclose(bkd.to_numpy(result), sign * np.exp(-X[:, :1]))
     assert fallbacks() and len(runs) == 1
 
 
@@ -328,16 +331,16 @@ def test_a_work_array_that_is_written_twice(bkd, fallbacks):
 
 
 def test_a_backend_without_a_recorder_gets_nested_derivatives(bkd, monkeypatch):
-    from sciconfig._transforms.onepass import recorder
+    from sciconfig._transforms.onepass import reader
 
-    monkeypatch.setattr(recorder, "module", lambda: None)
+    monkeypatch.setattr(reader, "recorder", lambda: None)
     result = sc.laplacian(bkd.sin, mode="forward")(X)
     np.testing.assert_allclose(bkd.to_numpy(result), -np.sin(X))
 
 
 @pytest.mark.backends("numpy", "pytorch", "paddle", "tensorflow")
 def test_the_record_is_freed_without_the_garbage_collector(bkd):
-    from sciconfig._backends.recording.program import Node
+    from sciconfig._backends.contract.recording import Node
 
     def count():
         return sum(type(x) is Node for x in gc.get_objects())

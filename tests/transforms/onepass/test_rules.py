@@ -8,7 +8,7 @@ import sciconfig as sc
 
 N, WIDTH = 5, 3
 #: Fewer where each program must be compiled.
-SEEDS = {"jax": 4, "tensorflow.compat.v1": 3, "tensorflow": 8}.get(BACKEND, 40)
+SEEDS = {"jax": 4, "tensorflow.compat.v1": 3, "tensorflow": 8}.get(BACKEND, 32)
 
 
 def smooth(bkd):
@@ -51,6 +51,7 @@ def smooth(bkd):
         "broadcast": lambda h, w, g: bkd.broadcast_to(h[:, :1], (N, WIDTH)) @ w,
         "implicit broadcast": lambda h, w, g: (h[:, :1] + w[0]) @ w,
         "where": lambda h, w, g: bkd.where(h > 0.1, bkd.sin(h), g) + bkd.where(g > 0, 0.5, h),
+        "max": lambda h, w, g: bkd.max(h, 1, keepdims=True) * g - bkd.min(g, 1, keepdims=True),
         "stop_gradient": lambda h, w, g: h * bkd.stop_gradient(bkd.sin(g)),
     }
 
@@ -77,21 +78,38 @@ def test_each_rule_on_the_points_and_deeper(bkd, compare, group):
     assert np.abs(compare(f, w, x, dims=(2, 0))).max() > 0.1
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
-def test_random_compositions(bkd, compare, seed):
-    dim = 1 + seed % 3
-    rng, w, x = draw(seed, dim, steps=6)
+def random_item(rng, dim, highest):
+    def index():
+        return tuple(rng.integers(dim, size=rng.integers(highest + 1)).tolist())
+
+    if rng.random() < 0.6:
+        return index()
+    return {index(): round(rng.normal(), 2) for _ in range(3)}
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        *range(SEEDS),
+        *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(SEEDS, 4 * SEEDS)),
+    ],
+)
+def test_random_programs_and_random_wanted_sets(bkd, compare, seed):
+    dim, highest = 1 + seed % 3, (2, 3, 3, 4)[seed % 4] if SEEDS > 10 else 2 + (seed % 4 == 1)
+    count = {2: 6, 3: 4 if SEEDS > 10 else 2, 4: 2}[highest]
+    rng, w, x = draw(seed, dim, steps=count)
     steps = list(smooth(bkd).values())
-    plan = [(steps[rng.integers(len(steps))], rng.integers(i + 1)) for i in range(6)]
-    dims = None if seed % 2 else rng.permutation(dim)[:2].tolist()
+    plan = [(steps[rng.integers(len(steps))], rng.integers(i + 1)) for i in range(count)]
+    wanted = [tuple(rng.integers(dim, size=highest).tolist())]
+    wanted += [random_item(rng, dim, highest) for _ in range(2)]
 
     def f(w, x):
         results = [x if dim == WIDTH else x @ w[0]]
         for (step, earlier), matrix in zip(plan, w[1:]):
             results.append(step(results[-1], matrix, results[earlier]))
-        return bkd.sin(results[-1]) if seed == 2 else total(bkd, results[-2:])
+        return bkd.sin(results[-1]) if seed % 8 == 2 else total(bkd, results[-2:])
 
-    compare(f, w, x, dims, jit=seed < 2)
+    compare(f, w, x, jit=seed < 2, wanted=wanted)
 
 
 def test_rows_that_mix_keep_their_nested_meaning(bkd, compare):
