@@ -6,6 +6,7 @@ Importing it loads no framework, writes no file and prints nothing: each name lo
 import os as _os
 
 from sciconfig import config
+from sciconfig._api import startup as _startup
 from sciconfig._hardware import ranks as _ranks
 from sciconfig._util import lazy as _lazy
 from sciconfig._version import __version__ as __version__
@@ -185,3 +186,4 @@ if any(map(_os.environ.get, ("RANK", "HOROVOD_RANK", "PMIX_RANK", "PMI_RANK", "S
     from sciconfig.parallel._hooks import on_import as _on_import
 
     _on_import()
+_startup.begin()

@@ -36,6 +36,18 @@ world_size: int
 rank: int
 comm: Any
 hvd: Any
+parallel_engine: str
+devices: str | None
+gpu_memory: float | str | None
+gpu_preallocate: bool | None
+intra_op_threads: int | None
+inter_op_threads: int | None
+tf32: bool | None
+torch_compile: bool
+check_nans: bool
+deterministic: bool | str
+kernel_cache_size: int
+deepxde_one_pass: bool
 
 # The live attributes are left out: a star import would freeze them, and load the backend.
 __all__ = [

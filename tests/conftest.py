@@ -61,10 +61,10 @@ def fresh(sandbox, monkeypatch):
     It costs no process, so it suits tests of sources and parsers that come by the hundred.
     """
     from sciconfig._hardware import launcher
-    from sciconfig._runtime import randomness
+    from sciconfig._runtime import seeding
     from sciconfig._runtime.state import Runtime, runtime
-    from sciconfig._settings import environment
-    from sciconfig._util import messages
+    from sciconfig._settings import environment, files
+    from sciconfig._util import beginning, messages
 
     before, state = dict(os.environ), dict(vars(runtime))
     for name in before.keys() - sandbox.environ().keys():
@@ -74,7 +74,11 @@ def fresh(sandbox, monkeypatch):
     monkeypatch.setattr(environment, "_written", {})
     monkeypatch.setattr(messages, "_warned", set())
     monkeypatch.setattr(launcher, "_launch", launcher.Launch())
-    monkeypatch.setattr(randomness, "streams", randomness.Streams(None))
+    monkeypatch.setattr(files, "found_files", {})
+    monkeypatch.setattr(beginning, "folder", None)
+    monkeypatch.setattr(seeding, "epoch", seeding.Epoch(None))
+    # Their seeds come from earlier tests, and not from this one.
+    monkeypatch.setattr(seeding, "_ever_seeded", {"random", "numpy"})
     monkeypatch.setattr("sciconfig._backends.numpy.precision._name", "float32")
     # Hot paths hold on to the one look-up table, so it is emptied and not replaced.
     vars(runtime).update(vars(Runtime()), current=runtime.current)

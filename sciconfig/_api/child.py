@@ -13,14 +13,14 @@ from sciconfig._settings.sources import FILE_VARIABLE, read_variables
 from sciconfig._settings.table import SETTINGS
 
 
-def _text(value: object) -> str:
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
 def to_environ() -> dict[str, str]:
     """The variables to add to a child's environment. An empty one unsets what it would inherit.
 
-    The child is one process, on the cards that this one sees. This loads no framework.
+    The child is one process, on the cards that this one sees. This loads no framework. Workers of
+    multiprocessing and joblib get the settings without it.
+
+    Returns:
+        The variables by name, for ``env={**os.environ, **to_environ()}``.
     """
     # A program may put the result in its own environment, which must not change its settings.
     sources = runtime.pin()
@@ -31,7 +31,7 @@ def to_environ() -> dict[str, str]:
     variables = {spelling: "" for spelling, _ in read_variables().values()}
     for name, entry in plan.entries.items():
         if entry.value is not None or (name in lower and name != "devices"):
-            variables[SETTINGS[name].variable] = _text(entry.value)
+            variables[SETTINGS[name].variable] = entry.text
     for name in ("DDE_BACKEND", "DDEBACKEND"):
         variables[name] = spec.name
     if FILE_VARIABLE in sources.variables:  # The child may start in another folder.
@@ -47,15 +47,21 @@ def to_environ() -> dict[str, str]:
     return variables
 
 
-def _hardware(plan: Plan, must_override: bool) -> dict[str, str]:
+def within_our_mask(plan: Plan) -> dict[str, str | None]:
     """A child counts ids within the mask that it gets from us, so ours would be wrong there."""
-    cards = plan.targets.get("devices")
-    if cards is None:
-        return {}
     # "all" keeps the whole of that mask, and has PyTorch put tensors on it as it does here.
-    devices = "all" if cards.ids else "cpu" if must_override else ""
-    variables = {**dict(cards.variables), SETTINGS["devices"].variable: devices}
+    values: dict[str, str | None] = {"devices": "all" if plan.targets["devices"].ids else "cpu"}
     if ":" in str(plan.value("gpu_memory")):
         sizes = {i: size for i, size in enumerate(plan.targets["gpu_memory"].given) if size}
-        variables[SETTINGS["gpu_memory"].variable] = pairs_text(sizes) or "none"
-    return variables
+        values["gpu_memory"] = pairs_text(sizes) or None
+    return values
+
+
+def _hardware(plan: Plan, must_override: bool) -> dict[str, str]:
+    cards = plan.targets.get("devices")
+    if cards is None or plan.value("devices") == "mps":
+        return {}
+    texts = {name: value or "none" for name, value in within_our_mask(plan).items()}
+    if not (cards.ids or must_override):
+        texts["devices"] = ""
+    return {**dict(cards.variables), **{SETTINGS[name].variable: t for name, t in texts.items()}}

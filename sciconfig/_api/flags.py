@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from sciconfig._api.spellings import spare_other_flags
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.entries import Entry, Level, from_code
+from sciconfig._settings.parsers import fold
 from sciconfig._settings.table import SETTINGS, Setting
 from sciconfig.errors import ConfigError
 
@@ -39,7 +41,12 @@ def _converter(setting: Setting) -> Callable[[str], Any]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Give a parser a flag for each setting. ``configure_from_args`` applies them."""
+    """Give a parser a flag for each setting. ``configure_from_args`` applies them.
+
+    Args:
+        parser: Any parser from ``argparse``.
+    """
+    spare_other_flags(parser)
     group = parser.add_argument_group(
         "runtime settings", "A BOOL flag alone means true, and --no-NAME means false."
     )
@@ -55,14 +62,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(row.flag, type=_converter(row), help=text, **common, **shape)
 
 
-def flag_entries(args: argparse.Namespace) -> list[Entry]:
-    """The settings that were given as flags."""
-    given = {name: getattr(args, name, None) for name in SETTINGS}
+def flag_entries(args: argparse.Namespace | Mapping[Any, Any]) -> list[Entry]:
+    """Parse the settings that were given as flags.
+
+    Args:
+        args: As for ``configure_from_args``.
+
+    Returns:
+        An entry for each, with its ``name`` and ``value``.
+    """
+    if isinstance(args, Mapping):
+        keys = {fold(key): key for key in args if isinstance(key, str)}
+        given = {name: args[keys[name]] for name in SETTINGS if name in keys}
+    else:
+        given = {name: getattr(args, name, None) for name in SETTINGS}
     return [_entry(SETTINGS[name], value) for name, value in given.items() if value is not None]
 
 
-def configure_from_args(args: argparse.Namespace) -> None:
-    """Apply the flags from ``add_arguments``, all or none."""
+def configure_from_args(args: argparse.Namespace | Mapping[Any, Any]) -> None:
+    """Apply settings that were given on a command line, all or none.
+
+    Args:
+        args: What a parser with ``add_arguments`` gave, or a mapping, such as click's keywords or
+            Hydra's configuration. None means "not given". Other names are left alone.
+    """
     runtime.write(flag_entries(args))
 
 
@@ -130,8 +153,11 @@ def _applying(method: Callable[..., Any]) -> Any:
 class ArgumentParser(argparse.ArgumentParser):
     """A parser with a flag for each setting, which applies them as it parses.
 
-    ``devices`` and ``gpu_pre_allocate`` are the script's defaults for the ``devices`` setting
-    and for the ``gpu_memory`` fraction. None leaves them as inherited.
+    Args:
+        *args: As for ``argparse.ArgumentParser``.
+        devices: The script's default for the ``devices`` setting. None leaves them as inherited.
+        gpu_pre_allocate: The script's default for the ``gpu_memory`` fraction.
+        **kwargs: As for ``argparse.ArgumentParser``.
     """
 
     def __init__(
@@ -147,6 +173,7 @@ class ArgumentParser(argparse.ArgumentParser):
             self._conditionals += getattr(parent, "_conditionals", ())
             self._default_entries[:0] = getattr(parent, "_default_entries", ())
             self._flags += getattr(parent, "_flags", ())
+        spare_other_flags(self)
         if not self._flags:
             known = len(self._actions)
             add_arguments(self)
@@ -155,9 +182,16 @@ class ArgumentParser(argparse.ArgumentParser):
                 _note_when_given(action)
 
     def add_argument(self, *args: Any, when: Predicate | None = None, **kwargs: Any) -> Any:
-        """As argparse's. With ``when``, the option applies only if ``when(args)`` is true.
+        """Add an argument, which may depend on the others.
 
-        Where it does not apply, its value is None, and giving it is an error.
+        Args:
+            *args: As in ``argparse``.
+            when: The option applies only if ``when(args)`` is true. Where it does not, its value
+                is None, and giving it is an error.
+            **kwargs: As in ``argparse``.
+
+        Returns:
+            The ``argparse.Action``.
         """
         return self._add(super().add_argument, *args, when=when, **kwargs)
 

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from sciconfig._backends.contract.settings import BackendSpec
+from sciconfig._backends.shared import host
 from sciconfig._hardware import launcher
-from sciconfig._runtime import randomness
+from sciconfig._runtime import seeding
 from sciconfig._runtime.state import runtime
-from sciconfig._runtime.streams import entropy, fresh_bits, rng
+from sciconfig._runtime.streams import current_epoch, entropy, fresh_bits
 from sciconfig._util import tracing
 from sciconfig._util.messages import show, warn
 from sciconfig.errors import ConfigError, InvalidValueError, UnsupportedError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PREFIX = "The state given to set_rng_state()"
 
 
@@ -30,23 +31,34 @@ def _plain(value: Any) -> Any:
 
 
 def get_rng_state() -> dict[str, Any]:
-    """The state of the streams, and of Python's, NumPy's and each framework's generators."""
+    """The state of the streams, and of Python's, NumPy's and each framework's generators.
+
+    Returns:
+        Plain Python values for ``set_rng_state``, which pickle and which ``save`` takes.
+    """
     tracing.refuse_inside_jit("get_rng_state()")
     spec = runtime.load()
-    streams = randomness.streams
-    generators = {each.name: each.controls.generators for each in randomness.frameworks(spec)}
+    epoch, generators = current_epoch(), seeding.frameworks(spec)
+    streams = {key: bits for each in [*epoch.lineage()][::-1] for key, bits in each.bits.items()}
     return {
         "format_version": FORMAT_VERSION,
         "backend": spec.name,
         "rank": launcher.current().rank,
         "python": random.getstate(),
-        "numpy": _plain(np.random.get_state(legacy=False)),
+        "numpy": _plain(host.NUMPY.get_state()),
         "entropy": entropy(),
-        "jax_seed": streams.jax_seed,
-        "jax_keys_made": streams.jax_keys_made,
+        "worker": {"number": epoch.worker_number, "loader": list(epoch.loader)},
+        "workers_started": epoch.workers_started,
+        "jax_seed": epoch.jax_seed,
+        "jax_keys_made": epoch.jax_keys_made,
         "streams": [
-            {"name": name, "per_rank": per_rank, "state": _plain(stream.bit_generator.state)}
-            for (name, per_rank), stream in streams.generators.items()
+            {
+                "name": name,
+                "per_rank": per_rank,
+                "state": _plain(bits.state),
+                "children": int(host.seed_sequence(bits).n_children_spawned),
+            }
+            for (name, per_rank), bits in streams.items()
         ],
         "frameworks": {name: each.get_state() for name, each in generators.items()},
         "unsaved": [text for each in generators.values() for text in each.unsaved()],
@@ -54,20 +66,26 @@ def get_rng_state() -> dict[str, Any]:
 
 
 def set_rng_state(state: Mapping[str, Any]) -> None:
-    """Continue from what ``get_rng_state`` gave. Warns of each generator that cannot follow."""
+    """Continue from a saved state. Warns of each generator that cannot follow.
+
+    Args:
+        state: What ``get_rng_state`` gave, in this process or another.
+    """
     tracing.refuse_inside_jit("set_rng_state()")
     if not isinstance(state, Mapping) or "format_version" not in state:
         raise InvalidValueError(f"{_PREFIX}, {show(state)}, is not from get_rng_state().")
-    if state["format_version"] != FORMAT_VERSION:
+    if state["format_version"] not in (1, FORMAT_VERSION):
         raise UnsupportedError(
             f"{_PREFIX} has format {show(state['format_version'])}, and this sciconfig reads "
-            f"format {FORMAT_VERSION}. Upgrade sciconfig."
+            f"up to format {FORMAT_VERSION}. Upgrade sciconfig."
         )
     spec = runtime.load()
     with ExitStack() as undo:
-        undo.callback(randomness.snapshot(spec))
+        undo.callback(seeding.snapshot(spec))
         try:
-            missed = _restore(state, spec)
+            missed = _restore(
+                _from_format_1(state) if state["format_version"] == 1 else state, spec
+            )
         except ConfigError as error:
             raise type(error)(f"{_PREFIX} {error}") from None
         except Exception as error:
@@ -82,30 +100,51 @@ def set_rng_state(state: Mapping[str, Any]) -> None:
         undo.pop_all()
 
 
+def _from_format_1(state: Mapping[str, Any]) -> Mapping[str, Any]:
+    """It did not count the children of streams, and kept Keras 3 with TensorFlow."""
+    frameworks = dict(state["frameworks"])
+    for saved in state["frameworks"].values():
+        if "seed" in saved.get("keras", {}).get("keras", {}):
+            frameworks["keras"] = saved["keras"]["keras"]
+    return {
+        **state,
+        "worker": {"number": 0, "loader": []},
+        "workers_started": 0,
+        "streams": [{**item, "children": 0} for item in state["streams"]],
+        "frameworks": frameworks,
+    }
+
+
 def _restore(state: Mapping[str, Any], spec: BackendSpec) -> list[str]:
-    saved = {(item["name"], item["per_rank"]): item["state"] for item in state["streams"]}
     rank = launcher.current().rank
-    if state["rank"] != rank and any(per_rank for _, per_rank in saved):
+    if state["rank"] != rank and any(item["per_rank"] for item in state["streams"]):
         raise InvalidValueError(
             f"holds the own streams of rank {state['rank']}, and this is rank {rank}. "
             "Save one state for each rank."
         )
-    missed = list(state["unsaved"])
-    present = {each.name: each.controls.generators for each in randomness.frameworks(spec)}
+    missed, present = list(state["unsaved"]), seeding.frameworks(spec)
     if state["backend"] != spec.name:
         missed.append(f"the backend's generators, since it was saved on {state['backend']}")
         present.pop(spec.name)
     for name, theirs in state["frameworks"].items():
+        # Keras 3 has a generator only once it has drawn from it.
+        is_used = theirs.get("generator") is not None if name == "keras" else bool(theirs)
         if name in present:
             present[name].set_state(theirs)
-        elif theirs and name not in (spec.name, state["backend"]):
+        elif is_used and name not in (spec.name, state["backend"]):
             missed.append(f"the generators saved on {name}, which is not imported here")
-    random.setstate(state["python"])
-    np.random.set_state(state["numpy"])
-    streams = randomness.streams
-    streams.entropy = int(state["entropy"])
-    streams.jax_seed, streams.jax_keys_made = int(state["jax_seed"]), int(state["jax_keys_made"])
-    # In place, since the program may hold a stream. One made since the save starts again.
-    for key in {*saved, *streams.generators}:
-        rng(*key).bit_generator.state = saved.get(key) or fresh_bits(*key).state
+    version, words, gaussian = state["python"]
+    random.setstate((version, tuple(words), gaussian))
+    host.NUMPY.set_state(state["numpy"])
+    # The streams follow at their next use. One made since the save starts again.
+    epoch = seeding.epoch = current_epoch().branch()
+    epoch.parent, epoch.is_seeded_in_loader = None, bool(seeding.loader_worker())
+    epoch.entropy, epoch.workers_started = int(state["entropy"]), int(state["workers_started"])
+    epoch.worker_number = int(state["worker"]["number"])
+    epoch.loader = tuple(map(int, state["worker"]["loader"]))
+    epoch.jax_seed, epoch.jax_keys_made = int(state["jax_seed"]), int(state["jax_keys_made"])
+    for item in state["streams"]:
+        key = item["name"], bool(item["per_rank"])
+        epoch.bits[key] = fresh_bits(key, int(item["children"]))
+        epoch.bits[key].state = item["state"]
     return missed

@@ -34,5 +34,6 @@ def set_default_backend(backend_name: str) -> None:
     if not is_installed(spec.framework):
         warn(f"{spec.name} is not installed here, so runs will fail until `{spec.install}`.")
     saving.save_backend(path, spec.name)
+    files.found_files.pop(files.USER, None)
     runtime.current.clear()
     log.info("Saved backend = %r in %s", spec.name, path)

@@ -4,49 +4,81 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, cast
 
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.entries import Entry, Level, from_code
 from sciconfig.errors import UnsupportedError
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from sciconfig._api.keywords import Settings
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def _set(call: str, **settings: Any) -> None:
+def _set(call: str, **settings: object) -> None:
     runtime.write(from_code(settings, call))
 
 
-def _given(**settings: Any) -> dict[str, Any]:
+def _given(**settings: object) -> dict[str, object]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def configure(**settings: Any) -> None:
-    """Apply several settings, all or none. With none, load the backend and apply the sources."""
+def configure(**settings: Unpack[Settings]) -> None:
+    """Apply several settings, all or none. With none, load the backend and apply the sources.
+
+    Args:
+        **settings: Values by name, such as ``default_float="float64", random_seed=0``.
+    """
     if settings:
         _set("configure", **settings)
     else:
         runtime.load()
 
 
-def set_defaults(**settings: Any) -> None:
-    """Give values that every other source overrides. This never loads or fixes the backend."""
+def set_defaults(**settings: Unpack[Settings]) -> None:
+    """Give values that every other source overrides. This never loads or fixes the backend.
+
+    Args:
+        **settings: Values by name, as for ``configure``.
+    """
     runtime.write(from_code(settings, "set_defaults", Level.DEFAULT))
 
 
-class _Override:
+class Override:
+    """What ``override`` returns: a context manager, and a decorator."""
+
     def __init__(self, entries: list[Entry]) -> None:
         self._entries = entries
-        self._open: list[AbstractContextManager[None]] = []
+        self._tickets: list[object] = []
 
     def __enter__(self) -> None:
-        block = runtime.override(self._entries)
-        block.__enter__()
-        self._open.append(block)
+        ticket = object()
+        try:
+            self._tickets.append(ticket)
+            runtime.begin_override(ticket, self._entries)
+        except BaseException:  # Ctrl-C may come just after the settings have changed.
+            self._end(ticket)
+            raise
 
-    def __exit__(self, *error: Any) -> None:
-        self._open.pop().__exit__(*error)
+    def __exit__(self, *error: object) -> None:
+        ticket = self._tickets[-1]
+        try:
+            self._end(ticket)
+        finally:  # One Ctrl-C cannot interrupt both tries.
+            self._end(ticket)
+
+    def _end(self, ticket: object) -> None:
+        if ticket in self._tickets:
+            runtime.end_override(ticket)
+            self._tickets.remove(ticket)
+
+    def __del__(self) -> None:
+        """Ctrl-C may keep Python from entering ``__exit__`` at all."""
+        for ticket in self._tickets[::-1]:
+            self._end(ticket)
 
     def __call__(self, function: _Function) -> _Function:
         import inspect
@@ -61,54 +93,93 @@ class _Override:
                 f"override() cannot decorate {function.__name__}, whose body runs after the call "
                 "returns. Put a `with sciconfig.override(...)` block inside it."
             )
+        entries = self._entries
 
         @functools.wraps(function)
         def overridden(*args: Any, **kwargs: Any) -> Any:
-            with runtime.override(self._entries):
-                return function(*args, **kwargs)
+            ticket = object()
+            try:
+                try:
+                    runtime.begin_override(ticket, entries)
+                    return function(*args, **kwargs)
+                finally:
+                    runtime.end_override(ticket)
+            finally:  # One Ctrl-C cannot interrupt both tries.
+                runtime.end_override(ticket)
 
         return cast(_Function, overridden)
 
 
-def override(**settings: Any) -> _Override:
+def override(**settings: Unpack[Settings]) -> Override:
     """Apply settings for the length of a ``with`` block, or of each call to a decorated function.
 
     Their values and sources come back afterwards, and so do the generators' states if it set
-    ``random_seed``. A setting with a deadline is refused.
+    ``random_seed``.
+
+    Args:
+        **settings: Values by name, as for ``configure``. A setting with a deadline is refused.
+
+    Returns:
+        A context manager that is also a decorator.
     """
-    return _Override(from_code(settings, "override"))
+    return Override(from_code(settings, "override"))
 
 
 def set_backend(name: str) -> None:
-    """Choose the framework, before its first use. This imports nothing."""
+    """Choose the framework, before its first use. This imports nothing.
+
+    Args:
+        name: numpy, pytorch, jax, tensorflow, tensorflow.compat.v1, paddle, or an outside backend.
+    """
     _set("set_backend", backend=name)
 
 
 def default_float() -> str:
-    """The name of the type that new tensors get. Under mixed precision it is that of ``real``."""
+    """The type that new tensors get. This loads the backend.
+
+    Returns:
+        Its name, such as ``"float64"``. Under mixed precision it is that of ``real``.
+    """
     return runtime.float_name()
 
 
-def set_default_float(value: Any) -> None:
-    """Set the type of new tensors and layers: float16, bfloat16, float32, float64 or mixed."""
+def set_default_float(value: object) -> None:
+    """Set the type of new tensors and layers.
+
+    Args:
+        value: float16, bfloat16, float32, float64 or mixed, or any package's object for the type.
+    """
     _set("set_default_float", default_float=value)
 
 
-def set_random_seed(seed: Any, deterministic: bool | str | None = None) -> None:
-    """Seed every generator, or with None go back to fresh entropy.
+def set_random_seed(
+    seed: SupportsIndex | str | None, deterministic: bool | str | None = None
+) -> None:
+    """Seed every generator.
 
-    A seed also turns on the framework's deterministic mode, unless ``deterministic`` is False.
+    Args:
+        seed: An integer from 0 to 2**32 - 1, or None to go back to fresh entropy.
+        deterministic: A seed also turns on the framework's deterministic mode, unless this is
+            False.
     """
     _set("set_random_seed", random_seed=seed, **_given(deterministic=deterministic))
 
 
-def set_deterministic(mode: bool | str = True) -> None:
-    """Turn the framework's deterministic mode on or off. With "auto" it follows the seed."""
+def set_deterministic(mode: bool | int | str = True) -> None:
+    """Turn the framework's deterministic mode on or off.
+
+    Args:
+        mode: True, False, or ``"auto"`` to follow the seed.
+    """
     _set("set_deterministic", deterministic=mode)
 
 
-def enable_xla_jit(mode: bool | None = True) -> None:
-    """Compile ``jit`` functions with XLA, or stop doing so."""
+def enable_xla_jit(mode: bool | int | str | None = True) -> None:
+    """Compile ``jit`` functions with XLA, or stop doing so.
+
+    Args:
+        mode: Whether to compile.
+    """
     # None is what ``xla_jit`` reads as on TensorFlow once it is off.
     _set("enable_xla_jit", xla_jit=False if mode is None else mode)
 
@@ -119,25 +190,49 @@ def disable_xla_jit() -> None:
 
 
 def set_default_autodiff(value: str) -> None:
-    """Set the mode of ``jacobian``, ``hessian`` and ``laplacian``: reverse or forward."""
+    """Set the mode of ``jacobian``, ``hessian`` and ``laplacian``.
+
+    Args:
+        value: reverse or forward.
+    """
     _set("set_default_autodiff", autodiff=value)
 
 
 def set_parallel_scaling(scaling_mode: str | None) -> None:
-    """Choose whether each rank samples n points (weak), or all ranks share n (strong)."""
+    """Choose how several ranks divide the points that they sample.
+
+    Args:
+        scaling_mode: weak, where each rank samples n points, or strong, where all share n.
+    """
     _set("set_parallel_scaling", parallel_scaling=scaling_mode)
 
 
-def set_visible_devices(devices: Any) -> None:
-    """Choose GPUs by id within the inherited mask, or "cpu", "gpu", "all", "auto", "auto:N"."""
+def set_visible_devices(devices: object) -> None:
+    """Choose the GPUs, before the first is used.
+
+    Args:
+        devices: Ids within the inherited mask, or cpu, gpu, mps, all, auto or auto:N.
+    """
     _set("set_visible_devices", devices=devices)
 
 
-def set_gpu_memory(limit: Any, preallocate: bool | None = None) -> None:
-    """Cap each GPU's memory at a fraction, a size such as "4GiB", or ``id:size`` pairs in MiB."""
+def set_gpu_memory(limit: object, preallocate: bool | str | None = None) -> None:
+    """Cap each GPU's memory, before the first is used.
+
+    Args:
+        limit: A fraction, a size such as ``"4GiB"``, or ``id:size`` pairs in MiB.
+        preallocate: Whether to take the memory at the start. None leaves that as it is.
+    """
     _set("set_gpu_memory", gpu_memory=limit, **_given(gpu_preallocate=preallocate))
 
 
-def set_num_threads(intra_op: int | None = None, inter_op: int | None = None) -> None:
-    """Limit the CPU threads within an op, and between ops. 0 is automatic; None leaves one be."""
+def set_num_threads(
+    intra_op: SupportsIndex | str | None = None, inter_op: SupportsIndex | str | None = None
+) -> None:
+    """Limit the CPU threads. For each count, 0 is automatic and None leaves it be.
+
+    Args:
+        intra_op: The threads within one op, BLAS included.
+        inter_op: The threads that run separate ops side by side.
+    """
     _set("set_num_threads", **_given(intra_op_threads=intra_op, inter_op_threads=inter_op))

@@ -9,6 +9,7 @@ import shlex
 import sys
 from contextlib import suppress
 
+from sciconfig._api import startup
 from sciconfig._api.flags import flag_entries
 from sciconfig._backends import registry
 from sciconfig._cli import early, output, records, replay, script
@@ -19,8 +20,6 @@ from sciconfig._runtime.choice import DETECTED
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.entries import Entry, drawn_seed
 from sciconfig._settings.sources import Sources
-from sciconfig._settings.table import SETTINGS
-from sciconfig._util.messages import blame
 from sciconfig.errors import ConfigError, InvalidValueError, UnsupportedError
 
 
@@ -73,23 +72,19 @@ def _apply(args: argparse.Namespace, then: Record | None) -> list[Entry]:
     recorded = [] if then is None else replay.entries(args.replay, then)
     given = list({entry.name: entry for entry in (*recorded, *flag_entries(args))}.values())
     early.export(given)
-    runtime.write(given, load=False)
+    runtime.stage(given)
     if args.record:
         drawn = [entry for entry in _seed_for_record(args) if entry not in given]
-        runtime.write(drawn, load=False)
+        runtime.stage(drawn)
         given += drawn
-    runtime.stage()
-    backend = runtime.chosen_backend()
-    if backend.source != DETECTED or len(registry.detect()) == 1:
-        plan = runtime.preview()
-        with blame("backend", backend.value, backend.where):
-            registry.require(plan.spec)
-        runtime.driver(plan.spec).vet(plan, SETTINGS)
+    if runtime.chosen_backend().source != DETECTED or len(registry.detect()) == 1:
+        runtime.rehearse()
     return given
 
 
 def command(args: argparse.Namespace) -> int | BaseException:
     """The exit status, or the exception with which the script failed."""
+    startup.stand_by()
     _check_options(args)
     then = None if args.replay is None else records.read(args.replay)
     words = args.script if then is None else replay.command_line(args.replay, then, args.script)
@@ -103,7 +98,7 @@ def command(args: argparse.Namespace) -> int | BaseException:
         except ConfigError as error:
             hint = " A flag overrides the record." if then is not None else ""
             raise type(error)(f"{error}{hint}") from None
-        early.Early().start()
+        early.start()
         if is_first_rank and (args.record or then is not None):
             recorder = Recorder(args.record, words, source, deepxde, given)
         if deepxde:

@@ -1,115 +1,56 @@
-"""The one mutable runtime, and its one write path: parse, check, apply, undo on failure."""
+"""The one mutable runtime: the occasions on which settings change, and what needs a load."""
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Iterable
+from contextlib import suppress
 
 from sciconfig._backends import registry
-from sciconfig._backends.contract.settings import BackendSpec, FloatControl
-from sciconfig._hardware import ranks
-from sciconfig._runtime import randomness
-from sciconfig._runtime.choice import DETECTED, Choice
-from sciconfig._runtime.driver import Driver
+from sciconfig._backends.contract.settings import BackendSpec
+from sciconfig._backends.keras.internals import KERAS_PACKAGES
+from sciconfig._runtime import check, overrides, seeding
+from sciconfig._runtime.audience import Reach
+from sciconfig._runtime.framework import Share
 from sciconfig._runtime.plan import Plan
-from sciconfig._runtime.rollout import Drivers
-from sciconfig._settings import environment
+from sciconfig._runtime.write import Change, Writer
 from sciconfig._settings.entries import Entry, Level, Stated
 from sciconfig._settings.sources import Sources
 from sciconfig._settings.table import SETTINGS, WITH_DEADLINE
 from sciconfig._util import tracing
-from sciconfig._util.messages import blame, caller, log, warn_once
-from sciconfig.errors import ConfigError, TooLateError, UnsupportedError
+from sciconfig._util.imports import is_ready
+from sciconfig._util.messages import blame, caller, is_importing
+from sciconfig.errors import ConfigError, UnsupportedError
 
 
-class _Current(dict[str, Any]):
-    """Values by name, worked out on first use, so that a hot path pays for one look-up."""
-
-    def __missing__(self, name: str) -> Any:
-        entry = runtime.entries().get(name)
-        value = self[name] = SETTINGS[name].default if entry is None else entry.value
-        return value
-
-
-def _warn_if_overridden(entry: Entry, spec: BackendSpec, stated: Stated, sources: Sources) -> None:
-    """A library's setter must not beat the user's variable or flag in silence."""
-    if entry.level is not Level.CODE:
-        return
-    given = {each.name: each for each in sources.entries(spec)}
-    user = stated.get((Level.FLAG, entry.name)) or given.get(entry.name)
-    if user is None and entry.name == "backend":
-        with suppress(ConfigError):
-            user = (named := sources.backend()) and named.parsed()
-    if user and user.level >= Level.VARIABLE and user.value != entry.value:
-        warn_once(
-            ("overridden", entry.name),
-            f"{entry.name} = {entry.value!r} (from {entry.where}) overrides {user.value!r} from "
-            f"{user.where}. Code that should yield to the user calls "
-            f"set_defaults({entry.name}={entry.value!r}) instead.",
-        )
-
-
-class Runtime:
+class Runtime(Writer):
     def __init__(self) -> None:
-        self.current = _Current()
-        #: The backend, once its framework is imported and holds the settings.
-        self.loaded: BackendSpec | None = None
-        self.plan: Plan | None = None
-        #: Kept from the load on, or from ``pin``. Until then each write reads them afresh.
-        self.sources: Sources | None = None
-        self.stated: Stated = {}
-        #: Entered around each write that reaches the framework. ``sciconfig run`` sets it.
-        self.around_apply: Callable[[Plan], AbstractContextManager[Any]] = nullcontext
-        self._choice = Choice()
-        self._closed: dict[str, str] = {}
-        self._drivers = Drivers(self._choice)
-        self._lock = threading.RLock()
-        self._overrides: list[threading.Thread] = []
-        self._traced: tuple[Any, ...] = ()
-        self._float_name: Callable[[], str] = lambda: "float32"
+        super().__init__()
+        #: The defaults that modules gave as they were imported. They will not be given again.
+        self.defaults_from_imports: list[Entry] = []
+        self._ended: list[object] = []
 
-    # Reading
+    # Reading, where that fixes the backend or loads it
 
     def backend(self) -> BackendSpec:
         """The backend. This fixes the choice, and loads nothing."""
-        if self._choice.fixed is None:
+        if self.choice.fixed is None:
             with self._lock:
-                if self._choice.fixed is None:
-                    entry = self._choice.choose(self.stated, Sources())
-                    with blame("backend", entry.value, entry.where):
-                        registry.require(registry.find(entry.value))
-                    self._choice.fix(entry, f"the use of its name at {caller()[1]}")
-        return self.loaded or self._drivers.spec(self.chosen_backend())
-
-    def chosen_backend(self) -> Entry:
-        """The backend that is fixed, or that would be if it were used now."""
-        return self._choice.fixed or self._choice.choose(self.stated, Sources())
+                entry = self.chosen_backend()
+                with blame("backend", entry.value, entry.where):
+                    registry.require(registry.find(entry.value))
+                self.choice.fix(entry, f"the use of its name at {caller()[1]}")
+        return self.loaded or self._frameworks.named_by(self.chosen_backend()).spec
 
     def load(self) -> BackendSpec:
         """Import the framework and apply the settings, unless that is done."""
         if self.loaded is None:
             with self._lock:
                 if self.loaded is None:
-                    self._transact(self.stated, (), load=True)
+                    self._make(Change(self.stated), self._enforce)
         assert self.loaded is not None
         return self.loaded
-
-    def entries(self) -> dict[str, Entry]:
-        """The strongest entry for each setting that has one. Loads and fixes nothing."""
-        if self.loaded and self.plan:
-            return dict(self.plan.entries)
-        sources = self.sources or Sources()
-        return self._merge(self.stated, sources, self._choice.choose(self.stated, sources))
-
-    def preview(self) -> Plan:
-        """The plan in force, or the one that a load would apply now."""
-        if self.loaded and self.plan:
-            return self.plan
-        entries = self.entries()
-        return Plan(self._drivers.spec(entries["backend"]), entries, self.plan)
 
     def float_name(self) -> str:
         """The type of new tensors, as the framework has it now."""
@@ -133,54 +74,126 @@ class Runtime:
             self.load()
         return self._traced, self._float_name()
 
-    def driver(self, spec: BackendSpec) -> Driver:
-        return self._drivers.of(spec)
-
     # Writing
 
-    def write(self, entries: Iterable[Entry], load: bool | None = None) -> None:
-        """Apply parsed entries, all or none. By default, load unless all have a deadline."""
-        entries = list(entries)
-        if load is None:
-            load = any(e.level > Level.DEFAULT and e.name not in WITH_DEADLINE for e in entries)
-        with self._writing():
-            stated = {**self.stated, **{(entry.level, entry.name): entry for entry in entries}}
-            is_urgent = any(e.name in WITH_DEADLINE and e.name != "backend" for e in entries)
-            only_defaults = all(entry.level <= Level.DEFAULT for entry in entries)
-            if only_defaults and not (load or is_urgent or self._choice.fixed):
-                # A library's import must not read files, let alone fail on them.
-                self.stated = stated
+    def write(self, entries: Collection[Entry]) -> None:
+        """Apply parsed entries. This loads, unless each is a default or has a deadline."""
+        with self._lock:
+            change = self._stating(entries)
+            given = [entry for entry in entries if entry.level > Level.DEFAULT]
+            has_hardware = any(e.name in WITH_DEADLINE and e.name != "backend" for e in entries)
+            if any(entry.name not in WITH_DEADLINE for entry in given):
+                self._make(change, self._enforce)
+            elif given or has_hardware or self.choice.fixed:
+                self._make_without_loading(change)
+            else:  # A library's import must not fail on the user's files.
+                self.stated = change.stated
                 self.current.clear()
-            else:
-                self._transact(stated, entries, load)
+                with suppress(ConfigError):
+                    self.catch_up(check.carry_on)
+            if len(given) < len(entries) and is_importing():
+                self.defaults_from_imports += [e for e in entries if e.level is Level.DEFAULT]
+            self._end_blocks()
 
-    def stage(self) -> None:
-        """Hand over the settings with a deadline, from every source, and load nothing."""
-        with self._writing():
-            self._transact(self.stated, (), load=False)
+    def stage(self, entries: Collection[Entry] = ()) -> None:
+        """As ``write``, but it never loads. Settings with a deadline are handed over now."""
+        with self._lock:
+            self._make_without_loading(self._stating(entries))
+
+    def restate(self, stated: Stated) -> None:
+        """Replace all that the program has stated, or refuse and change nothing."""
+        with self._lock:
+            self._make_without_loading(self._stating(())._replace(stated=stated))
+
+    def reread(self) -> None:
+        """In a worker, take the sources anew, since its parent has sent other settings."""
+        with self._lock:
+            self.current.clear()
+            if self.loaded:
+                self._make(Change(self.stated, sources=Sources()), self._enforce)
+            else:
+                self.sources = None
+                self.catch_up_or_warn()
 
     def pin(self) -> Sources:
-        """Fix the backend, stage, and never read the files and variables again. Loads nothing."""
+        """Fix the backend, stage, and never read the variables again. Loads nothing."""
         self.backend()
         with self._lock:
             if self.sources is None:
                 sources = Sources()
-                self._transact(self.stated, (), load=False)
+                self._make(Change(self.stated, sources=sources), self._stage)
                 self.sources = sources
             return self.sources
 
-    def restate(self, stated: Stated) -> None:
-        """Replace all that the program has stated, or refuse and change nothing."""
-        with self._writing():
-            self._transact(stated, (), load=True)
+    def expect_load(self) -> None:
+        """From now on, write the variables that the backend needs even if no setting is given."""
+        with self._lock:
+            self._is_load_expected = True
+            self._make_without_loading(Change(self.stated, on_refusal=check.carry_on))
 
     def close(self, name: str, reason: str) -> None:
         """Note that the deadline of a setting with no control has passed."""
         self._closed.setdefault(name, reason)
 
-    @contextmanager
-    def override(self, entries: list[Entry]) -> Iterator[None]:
-        """Apply entries for the length of a block."""
+    def rehearse(self, entries: Iterable[Entry] = ()) -> None:
+        """Raise what a load with these entries would, as far as can be told without it."""
+        merged = {**self.entries(), **{entry.name: entry for entry in entries}}
+        framework = self._frameworks.named_by(merged["backend"])
+        plan = Plan(framework.spec, merged, self.plan)
+        with plan.blame("backend"):
+            registry.require(plan.spec)
+        check.check(plan, [Share(framework, SETTINGS, check.reject)])
+
+    def _stating(self, entries: Collection[Entry]) -> Change:
+        tracing.refuse_inside_jit("Changing a setting", "Change it before the call.")
+        if self._blocks and self._blocks[0].thread is not threading.current_thread():
+            raise ConfigError(
+                f"Settings are shared by the whole process, and the thread "
+                f"{self._blocks[0].thread.name!r} has an override open. Change them when it ends."
+            )
+        return Change({**self.stated, **{(e.level, e.name): e for e in entries}}, entries)
+
+    def _make_without_loading(self, change: Change) -> None:
+        self._make(change, self._enforce if self.loaded else self._stage)
+
+    # Imports by other code
+
+    def catch_up(self, on_refusal: Callable[[ConfigError], None], arriving: str = "") -> None:
+        """Give the settings to packages imported since the last change, or to one ``arriving``."""
+        # This runs under an import's lock, for which a thread that is loading may be waiting.
+        if self.is_changing or not self._lock.acquire(timeout=1):
+            return
+        try:
+            if self._is_anyone_waiting(arriving):
+                self._make_without_loading(Change(self.stated, on_refusal=on_refusal))
+        finally:
+            self._lock.release()
+
+    def catch_up_or_warn(self, arriving: str = "") -> None:
+        """As ``catch_up``, where nothing may be raised. The first use of sciconfig will."""
+        try:
+            self.catch_up(check.carry_on, arriving)
+        except ConfigError as error:
+            check.carry_on(error)
+
+    def _is_anyone_waiting(self, arriving: str) -> bool:
+        if self.loaded:
+            return not arriving
+        if self.plan is not None or self.reach is not Reach.NAMED:
+            return True
+        frameworks = {spec.framework for spec in registry.built_in()}
+        if not arriving and not any(map(is_ready, frameworks)):
+            return False
+        entries = self.entries()
+        if len(entries) == 1 or not self._is_named(entries["backend"]):
+            return False
+        ours = self._frameworks.named_by(entries["backend"]).spec.framework
+        return is_ready(ours) or arriving in (ours, *KERAS_PACKAGES)
+
+    # Overrides
+
+    def begin_override(self, ticket: object, entries: Collection[Entry]) -> None:
+        """Apply entries until ``end_override`` is called with the same ticket."""
         for entry in entries:
             if entry.name in WITH_DEADLINE:
                 with blame(entry.name, entry.value, entry.where):
@@ -188,111 +201,49 @@ class Runtime:
                         f"could not be undone, as it has a deadline "
                         f"({SETTINGS[entry.name].deadline}). Use configure() instead."
                     )
-        keys = [(entry.level, entry.name) for entry in entries]
-        with self._writing():
-            before = self.stated
-            if self.loaded is None and entries:
-                self._vet_unloaded(entries)
-            spec, seeds = self.load(), (Level.CODE, "random_seed") in keys
-            restore_generators = randomness.snapshot(spec) if seeds else None
-            self.write(entries)
-            self._overrides.append(threading.current_thread())
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._overrides.pop()
-                kept = {k: e for k, e in self.stated.items() if k not in keys}
-                back = {k: e for k, e in before.items() if k in keys}
-                self._transact({**kept, **back}, (), load=True, leaving=True)
-                if restore_generators is not None:
-                    restore_generators()
-
-    def _vet_unloaded(self, entries: Iterable[Entry]) -> None:
-        """Refuse what can be refused before a load, so that a refused override loads nothing."""
-        merged = {**self.entries(), **{entry.name: entry for entry in entries}}
-        spec = self._drivers.spec(merged["backend"])
-        self.driver(spec).vet(Plan(spec, merged, self.plan), SETTINGS)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        tracing.refuse_inside_jit("Changing a setting", "Change it before the call.")
         with self._lock:
-            if self._overrides and self._overrides[0] is not threading.current_thread():
-                raise ConfigError(
-                    f"Settings are shared by the whole process, and the thread "
-                    f"{self._overrides[0].name!r} has an override open. Change them when it ends."
-                )
-            yield
+            change = self._stating(entries)
+            if self.loaded is None and entries:
+                self.rehearse(entries)  # So that a refused override loads nothing.
+            spec, seeds = self.load(), any(entry.name == "random_seed" for entry in entries)
+            block = overrides.Block(
+                ticket,
+                threading.current_thread(),
+                [(entry, self.stated.get((entry.level, entry.name))) for entry in entries],
+                seeding.snapshot(spec) if seeds else None,
+            )
+            self._make(change._replace(blocks=(*self._blocks, block)), self._enforce)
+            self._end_blocks()
 
-    def _transact(
-        self, stated: Stated, written: Collection[Entry], load: bool, leaving: bool = False
-    ) -> None:
-        sources = self.sources or Sources()
-        backend = self._choice.choose(stated, sources)
-        spec = self._drivers.spec(backend)
-        # Once loaded, a mask that the program changes counts only if it asks for devices again.
-        is_settled = self.loaded is not None and all(e.name != "devices" for e in written)
-        plan = Plan(spec, self._merge(stated, sources, backend), self.plan, is_settled)
-        self._refuse_closed(plan)
-        # Asked for by name, a value is applied even if it was ours already: a seed restarts.
-        again = {e.name for e in written if e.level >= Level.FLAG and plan.entries[e.name] == e}
-        with ExitStack() as undo:
-            undo.callback(environment.write, environment.written())
-            if load or self.loaded:
-                with self.around_apply(plan):
-                    self._drivers.apply(
-                        plan, self.plan if self.loaded else None, again, undo, leaving
-                    )
-            else:
-                self._drivers.stage(plan, again, undo)
-            for message in plan.warnings:
-                warn_once(message, message)
-            for name in {entry.name for entry in written if entry.level >= Level.FLAG}:
-                _warn_if_overridden(plan.entries[name], plan.spec, stated, sources)
-            undo.pop_all()
-        is_first_load = load and self.loaded is None
-        self._commit(plan, stated, sources if load or self.loaded else None)
-        if is_first_load and plan.launch.size > 1:
-            ranks.hooks().on_load()
+    def end_override(self, ticket: object) -> None:
+        """It does nothing for a block that is not open, so it may be tried again."""
+        with self._lock:
+            self._ended.append(ticket)
+            self._end_blocks()
 
-    def _commit(self, plan: Plan, stated: Stated, sources: Sources | None) -> None:
-        before = self.plan.entries if self.plan and (self.loaded or not sources) else {}
-        for name, entry in plan.entries.items():
-            is_in_force = sources or (name in WITH_DEADLINE and entry.source != DETECTED)
-            if is_in_force and (name not in before or before[name].value != entry.value):
-                log.info("%s = %r (from %s)", name, entry.value, entry.where)
-        for name in before.keys() - plan.entries.keys():
-            log.info("%s is unset again", name)
-        self.plan, self.stated = plan, stated
-        if sources is not None:
-            traced = [n for n, row in SETTINGS.items() if row.traced or n in plan.spec.traced]
-            self._traced = tuple(plan.targets.get(name, SETTINGS[name].default) for name in traced)
-            control = plan.spec.controls.settings.get("default_float")
-            if isinstance(control, FloatControl):
-                self._float_name = control.name
-            self.sources, self.loaded = sources, plan.spec
-        self.current.clear()
+    def _end_blocks(self) -> None:
+        # The garbage collector may end a generator's block in the middle of another change.
+        while self._ended and not self.is_changing:
+            ticket = self._ended[0]
+            if any(block.ticket is ticket for block in self._blocks):
+                blocks, stated, restore = overrides.end(self._blocks, ticket, self.stated)
+                if restore is not None:
+                    restore()
+                try:
+                    self._make(Change(stated, (), check.carry_on, blocks), self._enforce)
+                except Exception:
+                    self._blocks = blocks
+                    raise
+            del self._ended[0]
 
-    def _refuse_closed(self, plan: Plan) -> None:
-        for name, reason in self._closed.items():
-            if self.plan and plan.targets.get(name) != self.plan.targets.get(name):
-                with plan.blame(name):
-                    raise TooLateError(
-                        f"cannot be applied: {reason}. Set it at the top of the program, or run "
-                        f"with {SETTINGS[name].variable}={plan.value(name)}."
-                    )
-
-    def _merge(self, stated: Stated, sources: Sources, backend: Entry) -> dict[str, Entry]:
-        spec = self._drivers.spec(backend)
-        every = [*sources.entries(spec), *stated.values()]
-        merged = {entry.name: entry for entry in sorted(every, key=lambda entry: entry.level)}
-        merged["backend"] = backend
-        return {name: merged[name] for name in SETTINGS if name in merged}
+    def __reduce__(self) -> str:
+        """By name, for a function that cloudpickle ships together with its globals."""
+        return "runtime"
 
     def _after_fork(self) -> None:
-        self._lock = threading.RLock()
-        self._overrides = [threading.current_thread() for _ in self._overrides]
+        self._lock, thread = threading.RLock(), threading.current_thread()
+        self._blocks = tuple(block._replace(thread=thread) for block in self._blocks)
+        seeding.after_fork()
 
 
 runtime = Runtime()

@@ -2,31 +2,83 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import hashlib
 import secrets
+import sys
+import weakref
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from sciconfig._backends.shared.host import seed_sequence
 from sciconfig._hardware import launcher, ranks
-from sciconfig._runtime import randomness
+from sciconfig._runtime import seeding
+from sciconfig._runtime.seeding import Epoch, Key
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError, UnsupportedError
 
+_BITS: Any = vars(np.random.Generator)["bit_generator"]
+
 
 class Stream(np.random.Generator):
-    """A ``Generator`` that refuses to draw inside ``jit``."""
+    """A ``Generator`` that refuses to draw inside ``jit``.
+
+    A named one follows each seeding. It does so at its next use, so that a seeding costs the same
+    however many streams there are.
+    """
+
+    _key: Key | None = None
+    _epoch: Epoch | None = None
+
+    def _follow(self) -> None:
+        if self._key is not None and self._epoch is not seeding.epoch:
+            # Another thread may still be drawing from the old bits, with the lock released.
+            self._old_bits, epoch = _BITS.__get__(self), current_epoch()
+            np.random.Generator.__init__(self, bits_of(self._key))
+            # A spawned process that is still importing the script may yet become a loader's worker.
+            process = _from_multiprocessing("process", "current_process")
+            self._epoch = None if getattr(process, "_inheriting", False) else epoch
+
+    @property
+    def bit_generator(self) -> np.random.BitGenerator:
+        self._follow()
+        bits: np.random.BitGenerator = _BITS.__get__(self)
+        return bits
+
+    _bit_generator = bit_generator  # The name that SciPy reads.
+
+    def __reduce__(self) -> Any:
+        bits = self.bit_generator
+        if self._key is not None and _from_multiprocessing("context", "get_spawning_popen"):
+            return _as_if_forked, (self._key, bits)
+        return np.random.Generator, (bits,)
+
+
+def _from_multiprocessing(module: str, function: str) -> Any:
+    return getattr(sys.modules.get(f"multiprocessing.{module}"), function, lambda: None)()
+
+
+def _as_if_forked(key: Key, bits: Any) -> Stream:
+    """A stream that a new process is started with stays the stream of its name there."""
+    runtime.load()
+    seeding.epoch.bits[key] = bits
+    seeding.after_fork()
+    return _named.get(key) or _name_a_stream(key, bits)
 
 
 def _guarded(draw: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(draw)
-    def guarded(*args: Any, **kwargs: Any) -> Any:
+    def guarded(stream: Stream, /, *args: Any, **kwargs: Any) -> Any:
         tracing.refuse_inside_jit("A draw from an rng stream")
-        return draw(*args, **kwargs)
+        if stream._epoch is not seeding.epoch:
+            stream._follow()
+        return draw(stream, *args, **kwargs)
 
     return guarded
 
@@ -35,31 +87,76 @@ for _name, _method in vars(np.random.Generator).items():
     if not _name.startswith("_") and callable(_method):
         setattr(Stream, _name, _guarded(_method))
 
+_named: weakref.WeakValueDictionary[Key, Stream] = weakref.WeakValueDictionary()
+#: Keeps alive the streams that a loop asks for by name at each step.
+_recent: deque[Stream] = deque(maxlen=256)
+
+
+def _name_a_stream(key: Key, bits: Any) -> Stream:
+    stream = Stream(bits)
+    stream._key = key
+    _recent.append(stream)
+    return _named.setdefault(key, stream)
+
+
+def current_epoch() -> Epoch:
+    """In a data loader's worker, the streams start anew, unless the worker has seeded them."""
+    epoch, loader = seeding.epoch, seeding.loader_worker()
+    if loader and not epoch.loader and not epoch.is_seeded_in_loader:
+        epoch = seeding.epoch = epoch.branch()
+        epoch.loader, epoch.parent = loader, None
+    return epoch
+
 
 def entropy() -> int:
     """What every stream derives from: the seed, or else a number drawn once for all ranks."""
-    streams = randomness.streams
-    if streams.entropy is None:
+    epoch = seeding.epoch
+    if epoch.entropy is None:
         if launcher.current().size == 1:
-            streams.entropy = secrets.randbits(128)
+            epoch.entropy = secrets.randbits(128)
         else:
-            shared = ranks.hooks().shared_entropy()
-            streams.entropy = shared + (streams.unseeding or 0)
-    return streams.entropy
+            epoch.entropy = ranks.hooks().shared_entropy() + (epoch.unseeding or 0)
+    return epoch.entropy
 
 
-def fresh_bits(name: str, per_rank: bool) -> np.random.PCG64:
-    """A stream's bit generator, at its start."""
+def fresh_bits(key: Key, children: int = 0) -> np.random.PCG64:
+    """A stream's bit generator at its start, as if it had spawned so many children."""
+    (name, per_rank), epoch = key, seeding.epoch
     digest = hashlib.sha256(name.encode("utf-8", "surrogatepass")).digest()
-    key = (int.from_bytes(digest, "little"), launcher.current().rank + 1 if per_rank else 0)
-    return np.random.PCG64(np.random.SeedSequence(entropy(), spawn_key=key))
+    path = [int.from_bytes(digest, "little"), launcher.current().rank + 1 if per_rank else 0]
+    apart = (epoch.worker_number if per_rank else 0, *epoch.loader)
+    if any(apart):
+        # No child from spawn() has a number this high, so none shares the path.
+        path += [2**32 - 1, *apart]
+    seeds = np.random.SeedSequence(entropy(), spawn_key=path, n_children_spawned=children)
+    return np.random.PCG64(seeds)
+
+
+def bits_of(key: Key) -> Any:
+    """The bit generator that a stream draws from now."""
+    epoch = seeding.epoch
+    holder = next((each for each in epoch.lineage() if key in each.bits), None)
+    if holder is epoch:
+        return epoch.bits[key]
+    if holder is None:
+        return epoch.bits.setdefault(key, fresh_bits(key))
+    bits = np.random.PCG64(copy.copy(seed_sequence(holder.bits[key])))
+    bits.state = holder.bits[key].state
+    return epoch.bits.setdefault(key, bits)
 
 
 def rng(name: str = "default", per_rank: bool = False) -> np.random.Generator:
-    """The random stream of this name: the same object until the next seeding.
+    """The random stream of this name. It restarts at each seeding, also where it is held.
 
     It draws on the host, so its numbers are equal on every backend and every rank, and one
-    stream never shifts another. With ``per_rank``, each rank gets numbers of its own.
+    stream never shifts another. In a data loader's worker, it has numbers of its own.
+
+    Args:
+        name: What the numbers are for, such as ``"points"``.
+        per_rank: Give each rank, spawned worker and joblib task numbers of its own.
+
+    Returns:
+        A NumPy ``Generator``: the same object for the same name.
     """
     if not isinstance(name, str):
         raise InvalidValueError(
@@ -67,21 +164,27 @@ def rng(name: str = "default", per_rank: bool = False) -> np.random.Generator:
             "A seed goes to set_random_seed()."
         )
     runtime.load()
-    key, generators = (name, bool(per_rank)), randomness.streams.generators
-    stream: Stream = generators.get(key) or generators.setdefault(key, Stream(fresh_bits(*key)))
-    return stream
+    key = (name, bool(per_rank))
+    return _named.get(key) or _name_a_stream(key, bits_of(key))
 
 
 def jax_key() -> Any:
-    """A new JAX key. The sequence of keys follows from the seed."""
+    """A new JAX key. The sequence of keys follows from the seed.
+
+    Returns:
+        A key for the functions of ``jax.random``.
+    """
     tracing.refuse_inside_jit("jax_key()")
     spec = runtime.load()
-    streams = randomness.streams
-    key = spec.controls.generators.key(streams.jax_seed, streams.jax_keys_made)
+    epoch = current_epoch()
+    seed = epoch.jax_seed
+    if epoch.loader:
+        seed = int(np.random.SeedSequence(seed, spawn_key=epoch.loader).generate_state(1)[0])
+    key = spec.controls.generators.key(seed, epoch.jax_keys_made)
     if key is None:
         raise UnsupportedError(
             f"jax_key() needs the jax backend, and this is {spec.name}. "
             "Draw from rng(name), which works on every backend."
         )
-    streams.jax_keys_made += 1
+    epoch.jax_keys_made += 1
     return key

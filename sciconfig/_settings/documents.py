@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sciconfig._settings.parsers import clean, fold
@@ -15,20 +14,10 @@ from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 
 MAX_BYTES = 2**20
-MAX_DEPTH = 16
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# Comments and strings. Each also ends at the end of its line or file, so that the scan is linear.
-_INERT = re.compile(
-    r'#[^\n]*|"""(?:[^\\"]|\\.?|"(?!""))*(?:"{3,5}|\Z)|' r"'''.*?(?:'{3,5}|\Z)"
-    r'|"(?:[^"\\\n]|\\[^\n]?)*"?|' r"'[^'\n]*'?",
-    re.S,
-)  # fmt: skip
+# The slowest part of the TOML parser is quadratic in the dots of one key.
+_LONG_KEY = re.compile(r"^[ \t\[]*(?:(?:[\w-]+|\"[^\"\n]*\"|'[^'\n]*')[ \t]*\.[ \t]*){100}", re.M)
 _BARE_BOOLEAN = re.compile(
     r"^([ \t]*[\w\"'.-]+[ \t]*=[ \t]*)(yes|no|on|off|true|false)(?=[ \t]*(?:#|\r?$))", re.I | re.M
 )
@@ -65,16 +54,9 @@ def _at(path: str, text: str, position: int) -> str:
 
 
 def decode(raw: bytes) -> str:
-    for mark, encoding in _BOMS:
-        if raw.startswith(mark):
-            return raw.decode(encoding, "replace")
-    if len(raw) % 2 == 0 and raw[:2].count(0) == 1:
-        return raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le", "replace")
-    raw = raw.removeprefix(codecs.BOM_UTF8)
-    try:
-        return raw.decode("utf-8")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "replace")
+    from charset_normalizer import from_bytes
+
+    return str(from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0).best())
 
 
 def read_bytes(path: str, limit: int = MAX_BYTES) -> bytes:
@@ -115,9 +97,11 @@ def parse(path: str, text: str) -> Document:
     text = normalise(text)
     if not clean(text):
         return Document(path, text, {})
-    _check_depth(path, text)
     is_json = os.path.splitext(path)[1].lower() == ".json" or text.lstrip().startswith("{")
-    data = _parse_json(path, text) if is_json else _parse_toml(path, mend_toml(text))
+    try:
+        data = _parse_json(path, text) if is_json else _parse_toml(path, mend_toml(text))
+    except RecursionError:
+        raise too_deep(path) from None
     if not isinstance(data, dict):
         raise InvalidValueError(
             f"{path} holds a {type(data).__name__} at the top, not a table of settings. "
@@ -126,24 +110,11 @@ def parse(path: str, text: str) -> Document:
     return Document(path, text, data)
 
 
-def _depths(code: str) -> Iterator[tuple[int, int]]:
-    brackets = dots = 0
-    for match in re.finditer(r"[\[\]{}.=,\n]", code):
-        mark = match[0]
-        dots = dots + 1 if mark == "." else 0
-        brackets = max(0, brackets + (mark in "[{") - (mark in "]}"))
-        yield match.start(), brackets + dots
-
-
-def _check_depth(path: str, text: str) -> None:
-    """Runs before the parsers, which recurse on brackets and are quadratic in dotted keys."""
-    code = _INERT.sub(lambda match: "\n" * match[0].count("\n"), text)
-    for position, depth in _depths(code):
-        if depth > MAX_DEPTH:
-            raise InvalidValueError(
-                f"{_at(path, code, position)} is nested more than {MAX_DEPTH} deep. "
-                "Settings need only a key and a value, or a table for one backend."
-            )
+def too_deep(where: str) -> InvalidValueError:
+    return InvalidValueError(
+        f"{where} is nested too deeply. "
+        "Settings need only a key and a value, or a table for one backend."
+    )
 
 
 def repeated(where: str, key: str) -> InvalidValueError:
@@ -177,6 +148,9 @@ def _parse_toml(path: str, text: str) -> Any:
     else:
         import tomli as tomllib
 
+    long_key = _LONG_KEY.search(text)
+    if long_key:
+        raise too_deep(_at(path, text, long_key.start()))
     try:
         return tomllib.loads(text)
     except ValueError as error:

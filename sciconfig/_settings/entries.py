@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, MutableSequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -31,17 +32,25 @@ class Entry(NamedTuple):
     #: A seed drawn for the sake of a record, which turns on no determinism.
     drawn: bool = False
 
+    @property
+    def text(self) -> str:
+        """The value as a variable holds it."""
+        is_word = self.value is None or isinstance(self.value, bool)
+        return str(self.value).lower() if is_word else str(self.value)
+
     def parsed(self) -> Entry:
-        setting = lookup(self.name, self.where)
+        setting, value = lookup(self.name, self.where), self.value
+        if isinstance(value, MutableSequence):  # Such as OmegaConf's list.
+            value = list(value)
         with blame(self.name, self.value, self.where):
-            return self._replace(value=setting.parse(self.value))
+            return self._replace(value=setting.parse(value))
 
 
 #: What the program has said, as opposed to the files and the environment.
 Stated = dict[tuple[Level, str], Entry]
 
 
-def from_code(settings: dict[str, Any], call: str, level: Level = Level.CODE) -> list[Entry]:
+def from_code(settings: Mapping[str, Any], call: str, level: Level = Level.CODE) -> list[Entry]:
     """Parse the keywords of a setter, of ``configure`` or of ``set_defaults``."""
     source = "code" if level is Level.CODE else "default"
     where = f"{call}() at {caller()[1]}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 #: name -> (the value that we found, the value that we wrote)
 _written: dict[str, tuple[str | None, str | None]] = {}
@@ -39,3 +39,18 @@ def write(wanted: Mapping[str, str | None], insist: bool = False) -> None:
         if insist or name not in _written or _written[name][1] != value:
             _written[name] = (inherited(name), value)
             _put(name, value)
+
+
+def snapshot() -> Callable[[], None]:
+    """A function that undoes every ``write`` from now on, even one that was cut short."""
+    notes, values = dict(_written), {name: os.environ.get(name) for name in _written}
+
+    def restore() -> None:
+        for name in _written.keys() - notes.keys():
+            _put(name, inherited(name))
+        for name, value in values.items():
+            _put(name, value)
+        _written.clear()
+        _written.update(notes)
+
+    return restore

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Optional
 
 from sciconfig._settings import backend_names, documents
 from sciconfig._settings.documents import Document
 from sciconfig._settings.entries import Entry, Level
-from sciconfig._settings.parsers import clean, fold
+from sciconfig._settings.glance import PROJECT_FILE as PROJECT_FILE
+from sciconfig._settings.glance import PYPROJECT as PYPROJECT
+from sciconfig._settings.glance import project_paths
+from sciconfig._settings.parsers import UNSET, clean, fold
+from sciconfig._settings.record_files import RECORD_KEY, RECORD_VERSIONS, record_head
 from sciconfig._settings.table import SETTINGS, lookup
+from sciconfig._util import beginning
 from sciconfig._util.messages import show, suggest
 from sciconfig.errors import InvalidValueError
 
-PROJECT_FILE = "sciconfig.toml"
-PYPROJECT = "pyproject.toml"
-#: A run record is JSON with this key, whose value is the format version.
-RECORD_KEY = "sciconfig_record"
 RECORD_VERSION = 1
 # Records hold arrays, and a pyproject.toml may not be ours, so both may exceed the usual limit.
 _LARGE_BYTES = 256 * 2**20
@@ -35,6 +36,19 @@ class ConfigFile(NamedTuple):
 
     def entries(self, backend: str | None) -> dict[str, Entry]:
         return {**self.tables.get(None, {}), **self.tables.get(backend, {})}
+
+
+#: The files that have been found and read, by what was looked for. None is read a second time.
+found_files: dict[str, ConfigFile] = {}
+USER = "the user's"
+
+
+def once(key: str, find: Callable[[], ConfigFile | None]) -> ConfigFile | None:
+    if key not in found_files:
+        file = find()
+        if file is not None:
+            found_files[key] = file
+    return found_files.get(key)
 
 
 def user_path() -> str | None:
@@ -54,24 +68,13 @@ def user_file() -> ConfigFile | None:
 
 
 def project_file() -> ConfigFile | None:
-    """The nearest file with settings of ours, from the working folder up."""
-    try:
-        folder = os.getcwd()
-    except OSError:
-        return None
-    while True:
-        for name in (PROJECT_FILE, PYPROJECT):
-            path = os.path.join(folder, name)
-            found = read(path) if os.path.isfile(path) else None
-            if found is not None:
-                return found
-        if os.path.dirname(folder) == folder:
-            return None
-        folder = os.path.dirname(folder)
+    """The nearest file with settings of ours, from the folder of the import and then this one."""
+    return next(filter(None, map(read, filter(os.path.isfile, project_paths()))), None)
 
 
 def named_file(text: str, variable: str) -> ConfigFile:
-    path = os.path.abspath(os.path.expanduser(text))
+    places = [os.path.join(folder, os.path.expanduser(text)) for folder in beginning.folders()]
+    path = os.path.abspath(next(filter(os.path.exists, places), places[0] if places else text))
     if not os.path.exists(path):
         raise InvalidValueError(
             f"{variable} names {path}, which does not exist. Correct the path, or unset {variable}."
@@ -87,6 +90,11 @@ def named_file(text: str, variable: str) -> ConfigFile:
 
 def deepxde_backend() -> Entry | None:
     """The backend in DeepXDE's own file. Its other keys are not ours to judge."""
+    file = once("DeepXDE's", _deepxde_file)
+    return None if file is None else file.entries(None).get("backend")
+
+
+def _deepxde_file() -> ConfigFile | None:
     path = os.path.expanduser(os.path.join("~", ".deepxde", "config.json"))
     if not os.path.isfile(path):
         return None
@@ -95,18 +103,22 @@ def deepxde_backend() -> Entry | None:
     except InvalidValueError as error:
         raise InvalidValueError(f"{error} Or name the backend in DDE_BACKEND.") from None
     ours = {key: value for key, value in document.data.items() if fold(key) == "backend"}
-    return _tables(document, ours, ()).get(None, {}).get("backend")
+    return ConfigFile(path, _tables(document, ours, ()))
 
 
 def read(path: str) -> ConfigFile | None:
     """The settings in a file. None means a pyproject.toml with no table of ours."""
     if os.path.basename(path).lower() == PYPROJECT:
         return _read_pyproject(path)
+    head = record_head(path) if os.path.isfile(path) else None  # A pipe can be read only once.
+    if head is not None:
+        return _from_record(documents.parse(path, head))
     is_record = path.lower().endswith(".json")
     raw = documents.read_bytes(path, _LARGE_BYTES if is_record else documents.MAX_BYTES)
-    if not _RECORD_START.match(documents.decode(raw[:256])):
+    text = documents.decode(raw)
+    if not _RECORD_START.match(text):
         documents.check_size(path, raw)
-    document = documents.parse(path, documents.decode(raw))
+    document = documents.parse(path, text)
     if RECORD_KEY in document.data:
         return _from_record(document)
     return ConfigFile(path, _tables(document, document.data, ()))
@@ -138,10 +150,10 @@ def _read_pyproject(path: str) -> ConfigFile | None:
 def _from_record(document: Document) -> ConfigFile:
     """A record keeps its settings under ``configuration``, and says if its seed was drawn."""
     version = document.data[RECORD_KEY]
-    if version != RECORD_VERSION:
+    if type(version) is not int or version not in RECORD_VERSIONS:
         raise InvalidValueError(
             f"{document.path} is a run record of format {show(version)}, and this sciconfig reads "
-            f"format {RECORD_VERSION}. Upgrade sciconfig."
+            f"up to format {RECORD_VERSIONS[-1]}. Upgrade sciconfig."
         )
     tables = _tables(document, document.data.get("configuration"), ("configuration",))
     general = tables.get(None, {})
@@ -170,6 +182,8 @@ def _tables(document: Document, table: Any, prefix: tuple[str, ...]) -> Tables:
         entries = tables.setdefault(backend, {})
         if name in entries:
             raise documents.repeated(where, name)
+        if SETTINGS[name].is_path and isinstance(value, str) and fold(value) not in UNSET:
+            value = os.path.join(os.path.dirname(document.path), os.path.expanduser(clean(value)))
         entry = Entry(name, value, Level.FILE, document.path, where)
         # A backend's name is judged only if it wins: it may be a package that is not here.
         entries[name] = entry if name == "backend" else entry.parsed()
@@ -178,7 +192,7 @@ def _tables(document: Document, table: Any, prefix: tuple[str, ...]) -> Tables:
 
 def _leaves(table: dict[str, Any], keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key, value in table.items():
-        if isinstance(value, dict) and fold(key) not in SETTINGS:
+        if isinstance(value, dict) and fold(key) not in SETTINGS and len(keys) < 16:
             yield from _leaves(value, (*keys, key))
         else:
             yield (*keys, key), value

@@ -7,6 +7,7 @@ and its value.
 from __future__ import annotations
 
 import operator
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +22,7 @@ BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
+UNSET = ("none", "null")
 _FLOAT_ALIASES = {
     "half": "float16",
     "fp16": "float16",
@@ -87,7 +89,7 @@ def optional(parser: Parser) -> Parser:
     """Also accept None, or the word, which unsets the setting."""
 
     def parse(value: Any) -> Any:
-        unset = value is None or (isinstance(value, str) and fold(value) in ("none", "null"))
+        unset = value is None or (isinstance(value, str) and fold(value) in UNSET)
         return None if unset else parser(value)
 
     return parse
@@ -137,6 +139,13 @@ def determinism(value: Any) -> bool | str:
     if result is None:
         raise InvalidValueError("is not a determinism mode. Choices: true, false, auto.")
     return result
+
+
+def folder(value: Any) -> str:
+    path = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(path, str) or not clean(path) or "\0" in path or fold(path) in BOOLEANS:
+        raise InvalidValueError("is not a folder's path. Give one, such as '.cache', or none.")
+    return os.path.abspath(os.path.expanduser(clean(path)))
 
 
 def kernel_mode(value: Any) -> str:

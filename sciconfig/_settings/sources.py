@@ -1,4 +1,4 @@
-"""Everything that the environment and the files say, read at one moment."""
+"""What the variables say at one moment, and what the files said when they were first found."""
 
 from __future__ import annotations
 
@@ -44,8 +44,11 @@ def read_variables() -> dict[str, tuple[str, str]]:
 
 
 class Sources:
-    #: When set, these stand in for the files on disk: a script may change its folder.
+    #: When set, these stand in for the files on disk.
     pinned_files: list[ConfigFile] | None = None
+    #: In a worker, the parent's settings, and the variables that they already account for.
+    inherited: Mapping[str, Entry] = {}
+    parents_variables: Mapping[str, tuple[str, str]] = {}
 
     def __init__(self) -> None:
         self.variables = read_variables()
@@ -55,8 +58,12 @@ class Sources:
 
     def _read_files(self) -> list[ConfigFile]:
         named = self.variables.get(FILE_VARIABLE)
-        project = files.named_file(named[1], named[0]) if named else files.project_file()
-        return [file for file in (files.user_file(), project) if file is not None]
+        user = files.once(files.USER, files.user_file)
+        if named:
+            project = files.once(named[1], lambda: files.named_file(named[1], named[0]))
+        else:
+            project = files.once("the project's", files.project_file)
+        return [file for file in (user, project) if file is not None]
 
     def _warn_of_misspellings(self) -> None:
         endings = [name[len(_PREFIX) :] for name in _OURS]
@@ -71,7 +78,7 @@ class Sources:
 
     def _variable(self, setting: str, *names: str) -> Entry | None:
         for name in names:
-            if name in self.variables:
+            if name in self.variables and self.variables[name] != self.parents_variables.get(name):
                 spelling, value = self.variables[name]
                 return Entry(setting, value, Level.VARIABLE, spelling, spelling)
         return None
@@ -88,11 +95,12 @@ class Sources:
             )
         in_files = (file.entries(None).get(row.name) for file in reversed(self.files))
         variable = self._variable(row.name, row.variable, *row.other_variables)
-        return variable or next(filter(None, in_files), None)
+        return variable or self.inherited.get(row.name) or next(filter(None, in_files), None)
 
     def entries(self, spec: Backend) -> list[Entry]:
         """The entries that apply on a backend, lowest precedence first, without its name."""
         found = [entry for file in self.files for entry in file.entries(spec.name).values()]
+        found += self.inherited.values()
         for row in SETTINGS.values():
             own = [name for name, setting in spec.variables.items() if setting == row.name]
             entry = self._variable(row.name, row.variable, *row.other_variables, *own)

@@ -30,6 +30,8 @@ class Setting(NamedTuple):
     neutral: Any = None
     #: Whether a trace freezes it, so that it belongs in the key of a jit cache.
     traced: bool = False
+    #: Whether it is a path. In a file, a relative one counts from that file's folder.
+    is_path: bool = False
     #: Other variables for it, strongest first. All rank below ``SCICONFIG_<NAME>``.
     other_variables: tuple[str, ...] = ()
 
@@ -211,6 +213,15 @@ _ROWS = (
         "a count",
         "3",
         default=3,
+        controlled=False,
+    ),
+    Setting(
+        "deepxde_one_pass",
+        boolean,
+        "serve DeepXDE's derivatives from one pass where that is faster",
+        "true, false",
+        "true",
+        default=True,
         controlled=False,
     ),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from importlib import import_module
-from types import FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 
 LIVE = (
     "backend_name",
@@ -20,6 +20,38 @@ LIVE = (
     "comm",
     "hvd",
 )
+#: The other settings, which read as their value. ``backend``, ``kernels`` and ``default_float``
+#: are taken by modules and a function.
+PLAIN = (
+    "parallel_engine",
+    "devices",
+    "gpu_memory",
+    "gpu_preallocate",
+    "intra_op_threads",
+    "inter_op_threads",
+    "tf32",
+    "torch_compile",
+    "check_nans",
+    "deterministic",
+    "kernel_cache_size",
+    "deepxde_one_pass",
+)
+_READABLE = frozenset((*LIVE, *PLAIN))
+#: Packages that read attributes only to show them.
+_ONLOOKERS = frozenset(
+    ("inspect", "pydoc", "rlcompleter", "_pyrepl", "jedi", "IPython", "_pydevd_bundle", "doctest")
+)
+
+
+def is_looking() -> bool:
+    """Whether the attribute being read is wanted by completion, help or a debugger."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package != "sciconfig":
+            return package in _ONLOOKERS
+        frame = frame.f_back
+    return False
 
 
 class _LiveModule(ModuleType):
@@ -29,10 +61,12 @@ class _LiveModule(ModuleType):
     _live_home: str
 
     def __getattr__(self, name: str) -> object:
-        if name in LIVE:
-            return import_module(self._live_home).READERS[name]()
+        if name in _READABLE:
+            return import_module(self._live_home).read(name)
         if name not in self._homes:
-            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+            raise AttributeError(
+                f"module {self.__name__!r} has no attribute {name!r}{_hint(self, name)}"
+            )
         home = import_module(self._homes[name])
         is_submodule = home.__name__ == f"{self.__name__}.{name}"
         value = vars(self)[name] = home if is_submodule else getattr(home, name)
@@ -41,20 +75,32 @@ class _LiveModule(ModuleType):
     def __setattr__(self, name: str, value: object) -> None:
         """A plain assignment to a live attribute would hide the real value for good."""
         is_plain = name.startswith("_") or (
-            name not in LIVE and isinstance(value, (ModuleType, FunctionType))
+            name not in _READABLE and isinstance(value, (ModuleType, FunctionType))
         )
         if is_plain or not import_module(self._live_home).assign(self.__name__, name, value):
             super().__setattr__(name, value)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return import_module, (self.__name__,)
+
     def __delattr__(self, name: str) -> None:
-        if name in LIVE:
+        if name in _READABLE:
             raise AttributeError(
                 f"{self.__name__}.{name} cannot be deleted or patched. Use sciconfig.override()."
             )
         super().__delattr__(name)
 
     def __dir__(self) -> list[str]:
-        return sorted({*vars(self), *self._homes, *LIVE})
+        return sorted({*vars(self), *self._homes, *_READABLE})
+
+
+def _hint(module: ModuleType, name: str) -> str:
+    if name.startswith("_"):
+        return ""
+    from sciconfig._util.messages import suggest
+
+    hint = suggest(name, (each for each in dir(module) if not each.startswith("_")))
+    return f". {hint.strip()}" if hint else ""
 
 
 def install(module: str, live: str, homes: dict[str, tuple[str, ...]]) -> None:

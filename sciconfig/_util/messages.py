@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 from sciconfig.errors import ConfigError, ConfigWarning
 
@@ -32,6 +33,14 @@ def caller() -> tuple[int, str]:
         # The warnings module does not count the frames of an import.
         level += "importlib._bootstrap" not in frame.f_code.co_filename
     return level, f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def is_importing() -> bool:
+    """Whether the caller runs as part of a module's import."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and "importlib._bootstrap" not in frame.f_code.co_filename:
+        frame = frame.f_back
+    return frame is not None
 
 
 def warn(message: str) -> None:
@@ -60,7 +69,10 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
     if not isinstance(word, str):
         return ""
-    close = difflib.get_close_matches(word[:100], list(choices), n=1)
+    choices = list(choices)
+    # A name's last word, such as "seed", is too short to look like the whole of it.
+    close = [choice for choice in choices if choice.endswith(f"_{word}")]
+    close = close or difflib.get_close_matches(word[:100], choices, n=1)
     return f"Did you mean {close[0]!r}? " if close else ""
 
 

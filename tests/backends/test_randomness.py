@@ -37,7 +37,8 @@ def test_streams_are_the_same_numbers_on_every_backend(bkd):
         sc.rng("another").random(5)
         assert stream.integers(10**6, size=3).tolist() == [680804, 506296, 432691]
         sc.set_random_seed(0)
-        assert sc.rng("weights") is not stream
+        assert stream.integers(10**6, size=3).tolist() == [680804, 506296, 432691]
+        assert sc.rng("weights") is stream
 
 
 @pytest.mark.parametrize("seed", [-1, 2**32, 1.5, 2.0, True, np.True_, "abc", [1], float("nan")])
@@ -226,12 +227,12 @@ def test_a_state_from_another_backend_is_named(fresh):
 
 
 def test_a_bad_state_changes_nothing(fresh):
-    sc.rng()
+    sc.rng().random()
     old = sc.get_rng_state()
     host_draws()
     now, damaged = sc.get_rng_state(), copy.deepcopy(old)
     damaged["streams"][0]["state"] = {"bit_generator": "other"}
-    cases = [(damaged, "damaged"), ({**old, "format_version": 2}, "Upgrade"), (7, "not from")]
+    cases = [(damaged, "damaged"), ({**old, "format_version": 3}, "Upgrade"), (7, "not from")]
     for state, words in cases:
         with pytest.raises(sc.ConfigError, match=words):
             sc.set_rng_state(state)

@@ -16,7 +16,7 @@ def run(sandbox, *arguments, **options):
 
 def test_pytest_finds_it():
     points = metadata.distribution("sciconfig").entry_points
-    assert ("sciconfig", PLUGIN) in [(p.name, p.value) for p in points if p.group == "pytest11"]
+    assert [p.value for p in points if p.group == "pytest11"] == ["_sciconfig_pytest"]
 
 
 def test_it_is_inert_until_used(sandbox):
@@ -28,7 +28,7 @@ def test_it_is_inert_until_used(sandbox):
 
         def test_it(request):
             assert request.config.pluginmanager.has_plugin("sciconfig")
-            assert not {"numpy", "torch", "sciconfig._runtime.state"} & set(sys.modules)
+            assert not {"numpy", "torch", "sciconfig"} & set(sys.modules)
             assert "DDE_BACKEND" not in os.environ
         """,
     )
@@ -76,6 +76,32 @@ def test_a_wrong_flag_is_a_usage_error_also_where_a_conftest_loads_the_plugin(sa
         assert "'jaxx' (from --sciconfig-backend) is not a backend. Did you mean" in done.stderr
         assert "Traceback" not in done.stderr
         sandbox.write("conftest.py", f"pytest_plugins = [{PLUGIN!r}]")
+
+
+def test_it_may_be_named_or_turned_off_beside_the_entry_point(sandbox):
+    sandbox.write("test_it.py", "def test_it(sciconfig_isolated): pass")
+    assert "1 passed" in run(sandbox, "-p", PLUGIN, "-p", "sciconfig", DDE_BACKEND="numpy").stdout
+    command = sys.executable, "-m", "pytest", "-p", "no:sciconfig"
+    assert "'sciconfig_isolated' not found" in sandbox.run(*command, check=False).stdout
+
+
+def test_isolation_keeps_the_defaults_of_a_library_that_a_test_imports(sandbox):
+    sandbox.write("library.py", "import sciconfig; sciconfig.set_defaults(default_float='float64')")
+    sandbox.write(
+        "test_it.py",
+        """
+        import sciconfig as sc
+
+        def test_first(sciconfig_isolated):
+            import library
+            sc.set_defaults(default_float="float16", autodiff="forward")
+
+        def test_next(sciconfig_isolated):
+            import library
+            assert sc.backend.ones(1).dtype == "float64" and sc.autodiff == "reverse"
+        """,
+    )
+    assert "2 passed" in run(sandbox, "-p", "sciconfig", DDE_BACKEND="numpy").stdout
 
 
 def test_a_project_keeps_a_marker_of_its_own(sandbox):

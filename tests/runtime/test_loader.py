@@ -21,6 +21,8 @@ def test_import_loads_writes_and_prints_nothing(sandbox):
     done = sandbox.run(sys.executable, "-c", code, check=False)
     ours = {"sciconfig", "sciconfig._util", "sciconfig._util.lazy", "sciconfig._version"}
     ours |= {"sciconfig.config", "sciconfig._hardware", "sciconfig._hardware.ranks"}
+    ours |= {"sciconfig._api", "sciconfig._api.startup", "sciconfig._util.imports"}
+    ours |= {"sciconfig._settings", "sciconfig._settings.glance", "sciconfig._util.beginning"}
     cheap = {"sciconfig.errors", "__future__", "importlib", "types", "warnings"}
     assert {
         name for name in done.stderr.split() if not name.startswith("importlib.")

@@ -113,6 +113,11 @@ class Generators:
     def seed(self, seed: int | None) -> None:
         """Seed them all, layer initialisers included. None takes fresh entropy."""
 
+    def offer(self, seed: int) -> bool:
+        """As ``seed``, but give False and leave them be if the program has seeded them itself."""
+        self.seed(seed)
+        return True
+
     def read(self) -> int | None:
         """The seed that the framework holds, where it can be asked."""
         return None

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import sys
 
-from sciconfig._backends.contract.settings import Control, FloatControl, Targets, Undo
+from sciconfig._backends.contract.settings import Control, Targets, Undo
+from sciconfig._backends.shared.floats import SharedFloat
 from sciconfig.errors import UnsupportedError
 
-#: JAX has no 16-bit default, so that one reaches only our own tensors.
-_half: str | None = None
 
+class _Float(SharedFloat):
+    switch = "jax_enable_x64"
+    #: JAX has no 16-bit default, so that one reaches only our own tensors and Keras's.
+    _half: str | None = None
 
-def default_name() -> str:
-    return _half or ("float64" if sys.modules["jax"].config.jax_enable_x64 else "float32")
-
-
-class Float(FloatControl):
     def check(self, value: str, targets: Targets) -> None:
         if value == "mixed":
             raise UnsupportedError(
@@ -23,15 +21,22 @@ class Float(FloatControl):
                 "Choices: float16, bfloat16, float32, float64."
             )
 
-    def apply(self, value: str, targets: Targets) -> None:
+    def held(self) -> str:
+        return self._half or ("float64" if sys.modules["jax"].config.jax_enable_x64 else "float32")
+
+    def hold(self, value: str) -> None:
         import jax
 
-        global _half
         jax.config.update("jax_enable_x64", value == "float64")
-        _half = value if value.endswith("16") else None
+        self._half = value if value.endswith("16") else None
 
-    def read(self) -> str:
-        return default_name()
+
+FLOAT = _Float()
+default_name = FLOAT.name
+
+
+def Float() -> _Float:
+    return FLOAT
 
 
 class Tf32(Control):

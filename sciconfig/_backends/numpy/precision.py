@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from sciconfig._backends.contract.settings import FloatControl, Targets
+from sciconfig._backends.contract.settings import Targets
+from sciconfig._backends.shared.floats import SharedFloat
 from sciconfig.errors import UnsupportedError
 
 _CHOICES = ("float16", "float32", "float64")
@@ -13,16 +14,18 @@ def default_name() -> str:
     return _name
 
 
-class Float(FloatControl):
+class Float(SharedFloat):
     def check(self, value: str, targets: Targets) -> None:
         if value not in _CHOICES:
             raise UnsupportedError(
                 f"is not supported: NumPy cannot compute in it. Choices: {', '.join(_CHOICES)}."
             )
 
-    def apply(self, value: str, targets: Targets) -> None:
+    def hold(self, value: str) -> None:
         global _name
         _name = value
 
-    def read(self) -> str:
+    def held(self) -> str:
         return _name
+
+    name = held  # No other code can change it.

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 
-from sciconfig._backends.contract.settings import Control, FloatControl, Targets, Undo
+from sciconfig._backends.contract.settings import Control, Targets, Undo
+from sciconfig._backends.shared.floats import SharedFloat
 from sciconfig.errors import UnsupportedError
 
 
-class Float(FloatControl):
+class _Float(SharedFloat):
+    switch = "paddle.set_default_dtype"
+
     def check(self, value: str, targets: Targets) -> None:
         if value == "mixed":
             raise UnsupportedError(
@@ -25,33 +29,54 @@ class Float(FloatControl):
                 "Choices: float32, float64."
             )
 
-    def apply(self, value: str, targets: Targets) -> None:
+    def held(self) -> str:
+        return str(sys.modules["paddle"].get_default_dtype())
+
+    def hold(self, value: str) -> None:
         import paddle
 
         paddle.set_default_dtype(value)
 
-    def read(self) -> str:
-        return str(sys.modules["paddle"].get_default_dtype())
+
+FLOAT = _Float()
+default_name = FLOAT.name
+
+
+def Float() -> _Float:
+    return FLOAT
 
 
 class Tf32(Control):
-    def _write(self, products: bool, convolutions: bool) -> None:
+    """Paddle has flags from 3.3 on, beside the older switches. A CPU build of 3.0 has neither."""
+
+    def _switches(self) -> dict[str, bool]:
+        """Those that this build has."""
         import paddle
 
-        paddle.base.core.set_cublas_switch(products)
-        paddle.base.core.set_cudnn_switch(convolutions)
+        found = {}
+        for library in ("cublas", "cudnn"):
+            flag, getter = f"FLAGS_{library}_allow_tf32", f"get_{library}_switch"
+            with suppress(ValueError):
+                found[flag] = bool(paddle.get_flags(flag)[flag])
+            if hasattr(paddle.base.core, getter):
+                found[f"set_{library}_switch"] = bool(getattr(paddle.base.core, getter)())
+        return found
 
-    def _switches(self) -> tuple[bool, bool]:
+    def _write(self, switches: dict[str, bool]) -> None:
         import paddle
 
-        return paddle.base.core.get_cublas_switch(), paddle.base.core.get_cudnn_switch()
+        for name, is_on in switches.items():
+            if name.startswith("FLAGS_"):
+                paddle.set_flags({name: is_on})
+            else:
+                getattr(paddle.base.core, name)(is_on)
 
     def apply(self, value: bool, targets: Targets) -> None:
-        self._write(value, value)
+        self._write(dict.fromkeys(self._switches(), value))
 
     def read(self) -> bool:
-        return any(self._switches())
+        return any(self._switches().values())
 
     def snapshot(self) -> Undo:
         switches = self._switches()
-        return lambda: self._write(*switches)
+        return lambda: self._write(switches)

@@ -26,6 +26,10 @@ class PaddleGenerators(Generators):
 
         paddle.seed(secrets.randbits(31) if seed is None else seed)
 
+    def offer(self, seed: int) -> bool:
+        # It starts from a random seed of over 50 bits, and nobody types one as long.
+        return self.read() >= 2**32 and super().offer(seed)
+
     def read(self) -> int:
         return int(_generators()[0].initial_seed())
 

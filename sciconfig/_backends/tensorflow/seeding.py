@@ -1,4 +1,4 @@
-"""TensorFlow's and Keras's generators, and the deterministic mode."""
+"""TensorFlow's and Keras 2's generators, and the deterministic mode."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Generators, Targets
+from sciconfig._backends.keras import internals as keras_internals
 from sciconfig._backends.tensorflow import internals
 from sciconfig.errors import UnsupportedError
 
@@ -68,46 +69,39 @@ def _python_generator(state: Any) -> random.Random | None:
     return generator
 
 
+def _keras_2() -> list[Any]:
+    modules = keras_internals.keras_modules()
+    return [keras for keras in modules if keras_internals.keras3_state(keras) is None]
+
+
 def _keras_state(keras: Any) -> dict[str, Any]:
+    generator = getattr(keras_internals.keras2_seeds(keras), "generator", None)
+    return {"initialisers": generator and generator.getstate()}
+
+
+def _set_seed(seed: int | None) -> None:
     import tensorflow as tf
 
-    state = internals.keras3_state(keras)
-    if state is None:
-        generator = getattr(internals.keras2_seeds(keras), "generator", None)
-        return {"initialisers": generator and generator.getstate()}
-    seeds: Any = getattr(state, "global_seed_generator", None)
-    is_live = seeds is not None and tf.executing_eagerly()
-    return {
-        "seed": getattr(state, "global_random_seed", None),
-        "generator": seeds.state.numpy().tolist() if is_live else None,
-    }
-
-
-def _restore_keras(keras: Any, saved: Mapping[str, Any]) -> None:
-    state, seeds = internals.keras3_state(keras), internals.keras2_seeds(keras)
-    if state is None:
-        if seeds is not None:
-            seeds.generator = _python_generator(saved.get("initialisers"))
-        return
-    state.global_random_seed = saved.get("seed")
-    if saved.get("generator") is None:
-        state.global_seed_generator = None
-        return
-    if getattr(state, "global_seed_generator", None) is None:
-        state.global_seed_generator = keras.random.SeedGenerator(0)
-    state.global_seed_generator.state.assign(saved["generator"])
+    tf.random.set_seed(seed)
+    # A TensorFlow 1 program turns eager mode off after its import, and so after the seed.
+    tf.compat.v1.get_default_graph().seed = seed
 
 
 class TensorFlowGenerators(Generators):
     def seed(self, seed: int | None) -> None:
-        import tensorflow as tf
-
         number = secrets.randbits(31) if seed is None else seed
-        for keras in internals.keras_modules():
+        for keras in _keras_2():
             keras.utils.set_random_seed(number)
         # With deterministic ops on, a random op that has no seed raises.
-        tf.random.set_seed(number if is_deterministic() else seed)
+        _set_seed(number if is_deterministic() else seed)
         _seed_generator(number)
+
+    def offer(self, seed: int) -> bool:
+        if self.read() is None:
+            return super().offer(seed)
+        if internals.global_generator() is None:  # With deterministic ops on, there must be one.
+            _seed_generator(seed)
+        return False
 
     def read(self) -> int | None:
         import tensorflow as tf
@@ -126,21 +120,23 @@ class TensorFlowGenerators(Generators):
             "op_seeds": op_seeds and op_seeds.getstate(),
             "generator": None if live is None else live.state.numpy().tolist(),
             "generator_seed": None if generator is None else vars(generator).get(_PENDING),
-            "keras": {keras.__name__: _keras_state(keras) for keras in internals.keras_modules()},
+            "keras": {keras.__name__: _keras_state(keras) for keras in _keras_2()},
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         import tensorflow as tf
 
-        tf.random.set_seed(state["seed"])
+        _set_seed(state["seed"])
         if state["op_seeds"] is not None and tf.executing_eagerly():
             internals.eager_context()._rng = _python_generator(state["op_seeds"])
         pending = state["generator_seed"]
         _seed_generator(secrets.randbits(31) if pending is None else pending)
         if state["generator"] is not None:
             tf.random.get_global_generator().reset(state["generator"])
-        for keras in internals.keras_modules():
-            _restore_keras(keras, state["keras"].get(keras.__name__, {}))
+        for keras in _keras_2():
+            seeds, saved = keras_internals.keras2_seeds(keras), state["keras"].get(keras.__name__)
+            if seeds is not None:
+                seeds.generator = _python_generator((saved or {}).get("initialisers"))
 
     def unsaved(self) -> list[str]:
         import tensorflow as tf

@@ -5,13 +5,13 @@ from __future__ import annotations
 import sys
 from contextlib import suppress
 
-from sciconfig._backends.contract.settings import Control, FloatControl, Targets, Undo
+from sciconfig._backends.contract.settings import Control, Targets, Undo
+from sciconfig._backends.shared.floats import SharedFloat
 from sciconfig.errors import UnsupportedError
 
 
-class Float(FloatControl):
-    #: Mixed precision stores float32. It is ``jit`` that opens the autocast region.
-    _is_mixed = False
+class _Float(SharedFloat):
+    switch = "torch.set_default_dtype"
 
     def probe(self, value: str, targets: Targets) -> None:
         import torch
@@ -23,17 +23,25 @@ class Float(FloatControl):
                 "CPU. Upgrade it. Choices: bfloat16, float32, float64."
             )
 
-    def apply(self, value: str, targets: Targets) -> None:
-        import torch
-
-        torch.set_default_dtype(getattr(torch, "float32" if value == "mixed" else value))
-        self._is_mixed = value == "mixed"
-
-    def name(self) -> str:
+    def held(self) -> str:
         return str(sys.modules["torch"].get_default_dtype())[len("torch.") :]
 
+    def hold(self, value: str) -> None:
+        import torch
+
+        # Mixed precision stores float32. It is ``jit`` that opens the autocast region.
+        torch.set_default_dtype(getattr(torch, "float32" if value == "mixed" else value))
+
     def read(self) -> str:
-        return "mixed" if self._is_mixed and self.name() == "float32" else self.name()
+        return "mixed" if self.value == "mixed" and self.held() == "float32" else self.held()
+
+
+FLOAT = _Float()
+default_name = FLOAT.name
+
+
+def Float() -> _Float:
+    return FLOAT
 
 
 class Tf32(Control):

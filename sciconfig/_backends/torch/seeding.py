@@ -22,6 +22,10 @@ class TorchGenerators(Generators):
 
         torch.manual_seed(int.from_bytes(os.urandom(7), "little") if seed is None else seed)
 
+    def offer(self, seed: int) -> bool:
+        # It starts from a random seed of over 50 bits, and nobody types one as long.
+        return self.read() >= 2**32 and super().offer(seed)
+
     def read(self) -> int:
         import torch
 

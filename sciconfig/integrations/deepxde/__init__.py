@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 
+from sciconfig._api import workers
 from sciconfig._runtime.choice import DETECTED
 from sciconfig._runtime.state import runtime
-from sciconfig._settings import environment
 from sciconfig._util.imports import is_imported
 from sciconfig._util.messages import caller
 from sciconfig.errors import TooLateError
@@ -34,7 +34,13 @@ def install() -> None:
     backend = runtime.chosen_backend()
     # A framework that was only detected is judged at the import, as the script may name another.
     if backend.source != DETECTED or backend.value not in _checks.BACKENDS:
-        spec = _checks.check_plan(runtime.preview())
+        _checks.check_plan(runtime.preview())
         # A script may import TensorFlow before DeepXDE, and that import settles its Keras.
-        environment.write({**environment.written(), **spec.controls.variables()})
+        runtime.expect_load()
     sys.meta_path.insert(0, finder)
+    workers.also_run.append(_install_in_worker)
+
+
+def _install_in_worker() -> None:
+    if not is_imported("deepxde"):
+        install()

@@ -10,7 +10,7 @@ from typing import Any
 from sciconfig import config
 from sciconfig._api import live
 from sciconfig._api.floats import Real
-from sciconfig._runtime import randomness
+from sciconfig._runtime import seeding
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.entries import from_code
 from sciconfig._settings.parsers import as_integer
@@ -46,7 +46,7 @@ def _assign_jax_random_seed(value: Any) -> None:
     seed = as_integer(value)
     if seed is None:
         raise InvalidValueError("is not a seed. Pass an integer.")
-    randomness.streams.jax_seed = seed
+    seeding.epoch.jax_seed = seed
 
 
 _ASSIGNERS = {
@@ -73,6 +73,9 @@ class _Config(ModuleType):
 
     def __dir__(self) -> list[str]:
         return sorted({*vars(self), *live.READERS})
+
+    def __reduce__(self) -> Any:
+        return import_module, (self.__name__,)
 
 
 def build(module: ModuleType) -> None:

@@ -1,0 +1,77 @@
+"""What ``import sciconfig`` sets going: the settings reach a framework as soon as it is imported.
+
+Nothing heavier than this module is imported until a package arrives and a setting may be given.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from sciconfig._settings import glance
+from sciconfig._util import beginning, imports
+
+PACKAGES = ("numpy", "torch", "jax", "tensorflow", "paddle", "keras", "tf_keras")
+#: The modules that start workers, each with the function of ``pools`` that hooks into it.
+_POOLS = {
+    "multiprocessing.spawn": "hook_spawn",
+    "loky.backend.spawn": "hook_spawn",
+    "joblib.externals.loky.backend.spawn": "hook_spawn",
+    "joblib": "hook_joblib",
+}
+
+
+def is_in_use() -> bool:
+    """False if it is certain that no source, and no call, has given a setting."""
+    return imports.is_ready("sciconfig._runtime.state") or glance.may_hold_settings()
+
+
+class _Arrivals(imports.Listener):
+    def before_import(self, package: str) -> None:
+        _catch_up(package)
+
+    def after_import(self, package: str) -> None:
+        _catch_up("")
+
+
+def _catch_up(arriving: str) -> None:
+    if not is_in_use():
+        return
+    try:
+        from sciconfig._runtime.state import runtime
+
+        runtime.catch_up_or_warn(arriving)
+    except Exception:  # An import must not fail for it. The first use of sciconfig raises it again.
+        import logging
+
+        logging.getLogger("sciconfig").info("The settings wait for their first use", exc_info=True)
+
+
+def _hook_pool(module: str) -> None:
+    from sciconfig._api import pools
+
+    getattr(pools, _POOLS[module])(sys.modules[module], is_in_use)
+
+
+def _note_random() -> None:
+    beginning.note_random_words()
+    if hasattr(os, "register_at_fork"):  # Python gives a forked child's generator new words.
+        os.register_at_fork(after_in_child=beginning.note_random_words)
+
+
+def begin() -> None:
+    beginning.folder = beginning.working_folder()
+    imports.once_imported("random", __name__, _note_random)
+    for module in _POOLS:
+        imports.once_imported(module, __name__, lambda name=module: _hook_pool(name))  # type: ignore[misc]
+    # An outside backend is mostly named after its package.
+    named = os.environ.get("SCICONFIG_BACKEND") or os.environ.get("DDE_BACKEND") or "numpy"
+    imports.watch(*PACKAGES, named)
+    imports.listen(_Arrivals())
+    if any(map(imports.is_ready, (*PACKAGES, named))):
+        _catch_up("")
+
+
+def stand_by() -> None:
+    """For the command, whose own imports are not the program's."""
+    imports.listen(imports.Listener())

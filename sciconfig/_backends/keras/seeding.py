@@ -1,0 +1,54 @@
+"""Keras 3's global generator, on any framework. That of Keras 2 goes with TensorFlow's."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from sciconfig._backends.contract.settings import Generators
+from sciconfig._backends.keras import internals
+
+
+def is_in_use() -> bool:
+    return internals.keras3() is not None
+
+
+def _state() -> Any:
+    return internals.keras3_state(internals.keras3())
+
+
+def _can_be_read() -> bool:
+    is_on_tensorflow = internals.keras3().backend.backend() == "tensorflow"
+    return not is_on_tensorflow or sys.modules["tensorflow"].executing_eagerly()
+
+
+class _KerasGenerators(Generators):
+    def seed(self, seed: int | None) -> None:
+        # keras.utils.set_random_seed would import TensorFlow, and seed all else again. The
+        # generator is made anew at the next draw, from Python's.
+        self.set_state({"seed": seed})
+
+    def offer(self, seed: int) -> bool:
+        return self.read() is None and super().offer(seed)
+
+    def read(self) -> int | None:
+        return getattr(_state(), "global_random_seed", None)
+
+    def get_state(self) -> dict[str, Any]:
+        seeds = getattr(_state(), "global_seed_generator", None)
+        words = seeds.state.numpy().tolist() if seeds is not None and _can_be_read() else None
+        return {"seed": self.read(), "generator": words}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        theirs = _state()
+        theirs.global_random_seed = state.get("seed")
+        if state.get("generator") is None:
+            theirs.global_seed_generator = None
+            return
+        if getattr(theirs, "global_seed_generator", None) is None:
+            theirs.global_seed_generator = internals.keras3().random.SeedGenerator(0)
+        theirs.global_seed_generator.state.assign(state["generator"])
+
+
+GENERATORS = _KerasGenerators()

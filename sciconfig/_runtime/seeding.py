@@ -1,0 +1,174 @@
+"""Seed, save and restore every generator in the process.
+
+A seed that the program asks for restarts them all. One from a variable, a file or a default is
+only offered: to each package once, when it is there, unless the program has seeded it itself.
+"""
+
+from __future__ import annotations
+
+import itertools
+import secrets
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from sciconfig._backends import registry
+from sciconfig._backends.contract.settings import BackendSpec, Generators, Undo
+from sciconfig._backends.keras import seeding as keras
+from sciconfig._backends.shared import host
+from sciconfig._backends.shared.controls import together
+from sciconfig._util.imports import is_ready
+from sciconfig._util.messages import log
+
+#: A stream's name, and whether it is this rank's own.
+Key = tuple[str, bool]
+
+_unseedings = itertools.count()
+#: Which of its parent's workers or tasks this is. It is 0 in the parent too.
+worker_number = 0
+_task = 0
+#: The packages whose generators we have seeded, so that their seed is not the program's own.
+_ever_seeded: set[str] = set()
+
+
+class Epoch:
+    """All that follows from one seeding, until the next."""
+
+    def __init__(self, seed: int | None) -> None:
+        self.seed = seed
+        self.task, self.worker_number = _task, worker_number
+        #: The workers and tasks that this process has started since.
+        self.workers_started = 0
+        #: The packages that have been given this seed, or offered it.
+        self.reached: frozenset[str] = frozenset()
+        #: None until the ranks have agreed on it, in a run with no seed.
+        self.entropy = seed
+        #: Counts alike on every rank, so that they move to fresh entropy without a word.
+        self.unseeding = next(_unseedings) if seed is None else None
+        #: What tells apart the data loaders' workers, if this has been told of one.
+        self.loader: tuple[int, ...] = ()
+        self.is_seeded_in_loader = False
+        self.jax_seed = secrets.randbits(31) if seed is None else seed
+        self.jax_keys_made = 0
+        #: The streams' bit generators. One that is missing may be in the parent.
+        self.bits: dict[Key, Any] = {}
+        self.parent: Epoch | None = None
+
+    def branch(self) -> Epoch:
+        """One that goes on from here and leaves this be, at no cost for each stream."""
+        other = Epoch.__new__(Epoch)
+        vars(other).update(vars(self), bits={}, parent=self if self.bits else self.parent)
+        return other
+
+    def lineage(self) -> Iterator[Epoch]:
+        each: Epoch | None = self
+        while each is not None:
+            yield each
+            each = each.parent
+
+
+epoch = Epoch(None)
+
+
+def frameworks(active: BackendSpec | None) -> dict[str, Generators]:
+    """The generators of each imported framework, by the name of its backend, and Keras's."""
+    specs: dict[str, BackendSpec] = {}
+    for spec in filter(None, (active, *registry.built_in())):
+        if is_ready(spec.framework):
+            specs.setdefault(spec.framework, spec)
+    found = {spec.name: spec.controls.generators for spec in specs.values()}
+    return {**found, "keras": keras.GENERATORS} if keras.is_in_use() else found
+
+
+def _packages(active: BackendSpec) -> dict[str, Generators]:
+    # The two TensorFlows are one package, and NumPy's generator is among the host's.
+    names = {spec.name: spec.framework for spec in (*registry.built_in(), active)}
+    found = {names.get(name, name): each for name, each in frameworks(active).items()}
+    found.pop("numpy", None)
+    # The host's go last, since Keras 2 seeds them as well.
+    return {**found, "random": host.PYTHON, **({"numpy": host.NUMPY} if is_ready("numpy") else {})}
+
+
+def restart(active: BackendSpec, seed: int | None) -> None:
+    global epoch
+    epoch, packages = Epoch(seed), _packages(active)
+    epoch.reached, epoch.is_seeded_in_loader = frozenset(packages), bool(loader_worker())
+    _ever_seeded.update(packages)
+    for generators in packages.values():
+        generators.seed(seed)
+
+
+def is_due(active: BackendSpec, seed: int | None) -> bool:
+    """Whether ``offer`` would do anything."""
+    if seed is None:
+        return epoch.seed is not None
+    return not _is_current(seed) or not epoch.reached.issuperset(_packages(active))
+
+
+def _is_current(seed: int | None) -> bool:
+    return (seed, _task) == (epoch.seed, epoch.task)
+
+
+def offer(active: BackendSpec, seed: int | None) -> None:
+    global epoch
+    if not _is_current(seed):
+        epoch = Epoch(seed)
+    # Workers that all began at one seed would repeat each other's samples.
+    own = None if seed is None else (seed + worker_number * 0x9E3779B9) % 2**32
+    for name, generators in _packages(active).items():
+        if name in epoch.reached:
+            continue
+        restore_host = together() if generators in (host.PYTHON, host.NUMPY) else host_snapshot()
+        if name in _ever_seeded:
+            generators.seed(own)
+        elif own is not None and generators.offer(own):
+            _ever_seeded.add(name)
+        elif own is not None:
+            log.info("%s keeps the seed that the program gave it", name)
+        restore_host()
+        epoch.reached |= {name}
+
+
+def begin_task(number: int) -> None:
+    """In a worker: the next offer of a seed restarts the generators, even if it is the same."""
+    global worker_number, _task
+    worker_number, _task = number, _task + 1
+
+
+def offer_again(package: str) -> None:
+    epoch.reached -= {package}
+
+
+def host_snapshot() -> Undo:
+    """A function that undoes what is done to Python's and NumPy's global generators from now on."""
+    present = [host.PYTHON, *([host.NUMPY] if is_ready("numpy.random") else [])]
+    return together(*(each.snapshot() for each in present))
+
+
+def snapshot(active: BackendSpec) -> Undo:
+    """A function that undoes all seeding and drawing from now on. It may be called again."""
+    global epoch
+    kept = epoch
+
+    def restore_epoch() -> None:
+        global epoch
+        epoch = kept
+
+    restore = together(restore_epoch, *(each.snapshot() for each in _packages(active).values()))
+    epoch = kept.branch()
+    return restore
+
+
+def loader_worker() -> tuple[int, ...]:
+    """In a data loader's worker, numbers that differ between workers and between passes."""
+    for name in ("torch.utils.data", "paddle.io"):
+        info = getattr(sys.modules.get(name), "get_worker_info", lambda: None)()
+        if info is not None:
+            return int(info.seed), int(info.id)
+    return ()
+
+
+def after_fork() -> None:
+    """Have each stream look, at its next draw, at what kind of process this is."""
+    global epoch
+    epoch = epoch.branch()
