@@ -67,9 +67,11 @@ def _value(name: str) -> Any:
 def describe() -> dict[str, Any]:
     """Load the backend, and report on it as data that is ready for JSON.
 
-    ``settings`` maps each name to its ``value``, its ``source``, and ``effective``: what the
-    framework holds now, or None where it cannot be asked. ``changed_variables`` lists those
-    that were changed after they were read, and so have no effect.
+    Returns:
+        ``backend``, ``versions``, ``devices``, ``parallel``, ``settings`` and
+        ``changed_variables``. ``settings`` maps each name to its ``value``, its ``source``, and
+        ``effective``: what the framework holds now, or None where it cannot be asked.
+        ``changed_variables`` lists those that were changed after they were read, to no effect.
     """
     spec = runtime.load()
     entries, launch = runtime.entries(), launcher.current()
@@ -81,6 +83,7 @@ def describe() -> dict[str, Any]:
         "parallel": {
             "launcher": launch.launcher,
             "engine": runtime.engine(),
+            "read_from": list(launch.sources),
             "rank": launch.rank,
             "world_size": launch.size,
             "local_rank": launch.local_rank,

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, SupportsIndex, Union
 
-from sciconfig._hardware.masks import Visible
+from sciconfig._backends.shared.controls import Mask
+from sciconfig._hardware.masks import APPLE_GPU, Visible
 from sciconfig._runtime.state import runtime
 from sciconfig._settings import device_grammar
 from sciconfig._settings.parsers import as_integer, choice
@@ -16,39 +18,70 @@ _CHOICES = "Choices: cpu, cuda, auto, auto:N, a count, -1 for all, or a list of 
 _accelerator = choice("an accelerator that sciconfig has", "auto", "cpu", "gpu", "cuda")
 
 
+class _Unstated(int):
+    """The index of a device that was given none."""
+
+
+_UNSTATED = _Unstated(0)
+
+
 @dataclass(frozen=True)
 class Device:
-    """The CPU, or a GPU by its index among those that the process sees.
+    """The CPU, Apple's GPU, or a GPU by its index among those that the process sees.
 
-    ``Device("cuda", 1)`` and ``Device("cuda:1")`` are the same. Memory is in bytes.
+    ``Device("cuda", 1)`` and ``Device("cuda:1")`` are the same. In one of several ranks,
+    ``Device("cuda").native()``, with no index, is that rank's own card.
+
+    Args:
+        type: "cpu", "mps" or "cuda", which may end in an index.
+        index: The position among the GPUs that the process sees.
+        name: The card's model. ``list_devices`` fills in this and the rest.
+        uuid: The driver's name for the card.
+        free_memory: In bytes.
+        total_memory: In bytes.
     """
 
     type: str = "cpu"
-    index: int = 0
+    index: int = _UNSTATED
     name: str | None = field(default=None, compare=False)
     uuid: str | None = field(default=None, compare=False)
     free_memory: int | None = field(default=None, compare=False)
     total_memory: int | None = field(default=None, compare=False)
+    _has_index = True
 
     def __post_init__(self) -> None:
         kind, _, number = str(self.type).lower().partition(":")
         index = as_integer(number or self.index)
-        if kind not in ("cpu", "cuda", "gpu") or index is None or index < 0:
+        if kind not in ("cpu", "cuda", "gpu", "mps") or index is None or index < 0:
             raise InvalidValueError(
                 f"Device({show(self.type)}, {show(self.index)}) is not a device. "
-                "Choices: 'cpu', or 'cuda' with an index from 0."
+                "Choices: 'cpu', 'mps', or 'cuda' with an index from 0."
             )
-        object.__setattr__(self, "type", "cpu" if kind == "cpu" else "cuda")
-        object.__setattr__(self, "index", index)
+        object.__setattr__(self, "_has_index", bool(number) or self.index is not _UNSTATED)
+        object.__setattr__(self, "type", "cuda" if kind == "gpu" else kind)
+        object.__setattr__(self, "index", int(index))
 
     def __str__(self) -> str:
-        return "cpu" if self.type == "cpu" else f"cuda:{self.index}"
+        return f"cuda:{self.index}" if self.type == "cuda" else self.type
 
     def native(self) -> Any:
-        """The backend's own object for this device. On JAX, making one starts the runtime."""
-        spec = runtime.load()
+        """Load the backend, and convert. On JAX, that starts the runtime.
+
+        Returns:
+            The framework's own object for this device, such as a ``torch.device``.
+        """
+        spec, index = runtime.load(), self.index
+        mask, cards = (
+            spec.controls.settings.get("devices"),
+            runtime.preview().targets.get("devices"),
+        )
+        if isinstance(mask, Mask) and self.type == "mps":
+            with blame("devices", "mps", "Device.native()"):
+                mask.check(APPLE_GPU, {})
+        elif isinstance(mask, Mask) and cards and self.type == "cuda" and not self._has_index:
+            index = mask.own_index(cards)
         try:
-            return spec.controls.device(self.type, self.index)
+            return spec.controls.device(self.type, index)
         except (RuntimeError, IndexError, ValueError) as error:
             raise UnsupportedError(
                 f"{self} is not a device that {spec.name} can use: {error}. "
@@ -56,8 +89,15 @@ class Device:
             ) from error
 
 
+DeviceSpec = Union[str, SupportsIndex, Device, Iterable[Union[str, SupportsIndex, Device]], None]
+
+
 def list_devices() -> list[Device]:
-    """The GPUs that the process sees now, with their memory. This starts no CUDA context."""
+    """List the NVIDIA or AMD cards that the process sees now. This starts no CUDA context.
+
+    Returns:
+        Each card with its name, UUID and memory, in the order of the mask.
+    """
     try:
         return [Device("cuda", slot.id, *slot.card) for slot in Visible.now().slots]
     except BackendUnavailableError as error:
@@ -110,19 +150,33 @@ def _coerce(spec: Any, available: int | None) -> list[Device]:
     return gpus[:wanted]
 
 
-def coerce_devices(spec: Any, available: int | None = None) -> list[Device]:
+def coerce_devices(spec: DeviceSpec, available: int | None = None) -> list[Device]:
     """Read Lightning's ``devices``, where a bare number is a count. This changes nothing.
 
-    ``available`` is the number of GPUs, found when it is not given.
+    Args:
+        spec: A count, -1 for all, a list of ids, "cpu", "cuda", "auto" or "auto:N".
+        available: The number of GPUs, found when it is not given.
+
+    Returns:
+        The devices that ``spec`` stands for: at least one.
     """
     with blame("devices", spec, "coerce_devices()"):
         return _coerce(spec, available)
 
 
 def coerce_accelerator_devices(
-    accelerator: str, devices: Any, available: int | None = None
+    accelerator: str, devices: DeviceSpec, available: int | None = None
 ) -> list[Device]:
-    """Read Lightning's pair of ``accelerator`` and ``devices``. This changes nothing."""
+    """Read Lightning's pair of ``accelerator`` and ``devices``. This changes nothing.
+
+    Args:
+        accelerator: "auto", "cpu", "gpu" or "cuda".
+        devices: As for ``coerce_devices``. On the CPU, a count.
+        available: The number of GPUs, found when it is not given.
+
+    Returns:
+        The devices that the pair stands for: at least one.
+    """
     with blame("accelerator", accelerator, "coerce_accelerator_devices()"):
         kind = _accelerator(accelerator)
     with blame("devices", devices, "coerce_accelerator_devices()"):

@@ -208,8 +208,12 @@ def _device_rows(found: _Examination) -> Iterator[list[Cell]]:
         yield ["gpu", "unknown" if found.gpus is None else "none"]
     launch = found.launch
     engine = found.description and found.description["parallel"]["engine"]
+    if launch.launcher is None:
+        yield ["launcher", "none: one process"]
+        return
     ranks = f"{launch.launcher}, rank {launch.rank} of {launch.size}, engine {text_of(engine)}"
-    yield ["launcher", ranks if launch.launcher else "none: one process"]
+    yield ["launcher", f"{ranks} (from {', '.join(launch.sources)})"]
+    yield ["local rank", f"{launch.local_rank} of {launch.local_size}"]
 
 
 def _print(found: _Examination) -> None:

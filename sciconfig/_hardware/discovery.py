@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from sciconfig.errors import BackendUnavailableError
 
 SYSFS = Path("/sys/class")
 _NVML = "nvml.dll" if os.name == "nt" else "libnvidia-ml.so.1"
+_ROCM_DRIVER = "/dev/kfd"
 
 
 class Card(NamedTuple):
@@ -31,14 +33,27 @@ def has_nvidia_driver() -> bool:
     return True
 
 
+def _loaded_cuda_driver() -> ctypes.CDLL | None:
+    if sys.platform == "win32":
+        find = ctypes.WinDLL("kernel32").GetModuleHandleW
+        return ctypes.WinDLL("nvcuda.dll") if find("nvcuda.dll") else None
+    with suppress(OSError):
+        return ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+    return None
+
+
 def cuda_started() -> bool:
     """Whether anything in this process has initialised CUDA, which reads the mask once."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
-    except (AttributeError, OSError):
-        return False
+    driver = _loaded_cuda_driver()
     # Before cuInit this fails with "not initialised", and initialises nothing.
-    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
+    return driver is not None and driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0
+
+
+def rocm_started() -> bool:
+    """The same for ROCm, whose runtime holds its driver open from the moment it reads the mask."""
+    if not os.path.exists(_ROCM_DRIVER):
+        return False
+    return any(os.path.realpath(file) == _ROCM_DRIVER for file in Path("/proc/self/fd").glob("*"))
 
 
 @contextmanager

@@ -1,128 +1,73 @@
-"""Which rank of how many this process is, from the environment alone."""
+"""Which rank of how many this process is, and its share of the machine."""
 
 from __future__ import annotations
 
 import os
-import re
-from typing import NamedTuple
 
 from sciconfig._hardware import ranks
+from sciconfig._hardware.launch_table import (
+    FAMILIES,
+    NUMBERING_VARIABLES,
+    ON_MPI,
+    UNKNOWN,
+    Launch,
+    detect,
+    is_managed,
+)
 from sciconfig._settings import environment
 from sciconfig._settings.parsers import as_integer
-from sciconfig._util.messages import show
-from sciconfig.errors import InvalidValueError
+from sciconfig._util.imports import is_installed
 
+__all__ = ["FAMILIES", "ON_MPI", "Launch", "detect", "is_managed"]
 
-class _Family(NamedTuple):
-    launcher: str
-    rank: str
-    size: str
-    local_rank: str
-    local_size: str
-
-
-# Launchers nest, as torchrun does under srun, so the innermost comes first.
-FAMILIES = (
-    _Family("torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"),
-    _Family(
-        "horovodrun", "HOROVOD_RANK", "HOROVOD_SIZE", "HOROVOD_LOCAL_RANK", "HOROVOD_LOCAL_SIZE"
-    ),
-    _Family(
-        "openmpi",
-        "OMPI_COMM_WORLD_RANK",
-        "OMPI_COMM_WORLD_SIZE",
-        "OMPI_COMM_WORLD_LOCAL_RANK",
-        "OMPI_COMM_WORLD_LOCAL_SIZE",
-    ),
-    _Family("mpich", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
-    _Family(
-        "srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"
-    ),
-)
-ON_MPI = ("openmpi", "mpich", "srun")
 #: Tells the children of a rank, which inherit all its variables, that they are not the rank.
 _CLAIM = "_SCICONFIG_RANK_PROCESS"
-#: Set once a process with these numbers has imported sciconfig.
+#: What MPI told the rank, since a child cannot ask.
+_FROM_MPI = "_SCICONFIG_RANK_NUMBERS"
+#: Set once a process with these numbers is being watched for its failure.
 WATCHED = "_SCICONFIG_RANK_WATCHED"
-VARIABLES = (*(name for family in FAMILIES for name in family[1:]), _CLAIM, WATCHED)
-
-#: By these a launcher says where it can be reached.
-_CONTACTS = {
-    "torchrun": ("TORCHELASTIC_USE_AGENT_STORE",),
-    "horovodrun": ("HOROVOD_GLOO_RENDEZVOUS_ADDR",),
-    **dict.fromkeys(ON_MPI, ("PMIX_RANK", "PMI_FD", "PMI_PORT", "PMI_CONTROL_PORT")),
-}
-
-
-class Launch(NamedTuple):
-    launcher: str | None = None
-    rank: int = 0
-    size: int = 1
-    local_rank: int = 0
-    local_size: int = 1
-
-
-def _number(name: str) -> int | None:
-    text = os.environ.get(name, "").strip()
-    if not text:
-        return None
-    if name == "SLURM_STEP_TASKS_PER_NODE":
-        return _tasks_on_this_node(text)
-    number = as_integer(text)
-    if number is None or number < 0:
-        raise InvalidValueError(
-            f"{name} = {show(text)} is not a whole number, as a launcher would set it. Unset it."
-        )
-    return number
-
-
-def _tasks_on_this_node(text: str) -> int | None:
-    """Slurm writes the counts of four nodes as ``2(x3),1``."""
-    node = _number("SLURM_NODEID") or 0
-    for count, repeats in re.findall(r"(\d+)(?:\(x(\d+)\))?", text):
-        node -= int(repeats or 1)
-        if node < 0:
-            return int(count)
-    return None
-
-
-def detect() -> Launch:
-    for family in FAMILIES:
-        if not all(os.environ.get(name, "").strip() for name in (family.rank, family.size)):
-            continue
-        rank, size = _number(family.rank) or 0, _number(family.size) or 0
-        if rank >= size:
-            raise InvalidValueError(
-                f"{family.rank} = {rank} is not below {family.size} = {size}. "
-                "Unset both, and let the launcher set them."
-            )
-        # srun --mpi=pmi2 gives MPICH's rank and size, with only Slurm's local ones.
-        local = family if _number(family.local_rank) is not None else FAMILIES[-1]
-        local_rank = _number(local.local_rank)
-        if local_rank is None:
-            return Launch(family.launcher, rank, size, rank, size)
-        local_size = _number(local.local_size) or size
-        return Launch(family.launcher, rank, size, local_rank, local_size)
-    return Launch()
-
+VARIABLES = (*NUMBERING_VARIABLES, _CLAIM, _FROM_MPI, WATCHED)
 
 _launch = Launch()
+#: The launch for which this process has taken its place in the job.
+_joined: Launch | None = None
 _rank_pid: int | None = None
+#: What the ranks have in common by now, so that they can no longer be runs of their own.
+shared_so_far: list[str] = []
 
 
-def current() -> Launch:
-    """A rank stays one when it blanks the launcher's variables for the sake of a child."""
-    global _launch
+def current(is_own_run: bool | None = None) -> Launch:
+    """A rank stays one when it blanks the launcher's variables for the sake of a child.
+
+    With ``is_own_run``, which by default follows ``parallel_engine = "none"``, it is rank 0 of 1,
+    and keeps only its place on the machine.
+    """
+    global _launch, _joined
     if _launch.size == 1:
         _launch = detect()
+        if _launch.size == 1:
+            return _launch
+    if ranks.hooks().is_own_run() if is_own_run is None else is_own_run:
+        return _launch._replace(rank=0, size=1)
+    if _launch is not _joined:
+        _launch = _joined = _completed(_launch)
         if is_managed(_launch):
             enrol(_launch)
     return _launch
 
 
-def is_managed(launch: Launch) -> bool:
-    """Whether a launcher is there to connect the ranks. Variables set by hand only number them."""
-    return launch.size > 1 and any(map(os.environ.get, _CONTACTS[str(launch.launcher)]))
+def _completed(launch: Launch) -> Launch:
+    """Ask MPI for the numbers that the launcher does not give."""
+    can_ask = launch.launcher in ON_MPI and is_managed(launch) and is_installed("mpi4py")
+    if launch.size != UNKNOWN and not (launch.is_local_size_guessed and can_ask):
+        return launch
+    key, _, numbers = os.environ.get(_FROM_MPI, "").partition(": ")
+    if key != f"{launch.launcher} {launch.rank}":
+        numbers = " ".join(map(str, ranks.hooks().ask_mpi(launch)))
+        os.environ[_FROM_MPI] = f"{launch.launcher} {launch.rank}: {numbers}"
+    size, local_rank, local_size = map(int, numbers.split())
+    sources = (*launch.sources, "MPI")
+    return Launch(launch.launcher, launch.rank, size, local_rank, local_size, sources)
 
 
 def enrol(launch: Launch) -> None:
@@ -130,9 +75,9 @@ def enrol(launch: Launch) -> None:
     global _rank_pid
     if _rank_pid is None:
         pid, _, claimed = os.environ.get(_CLAIM, "").partition(" ")
-        is_taken = pid.isdigit() and claimed == repr(tuple(launch))
+        is_taken = pid.isdigit() and claimed == repr(launch[:3])
         _rank_pid = int(pid) if is_taken else os.getpid()
-        os.environ[_CLAIM] = f"{_rank_pid} {tuple(launch)!r}"
+        os.environ[_CLAIM] = f"{_rank_pid} {launch[:3]!r}"
     if is_the_rank():
         ranks.hooks().on_enrol(launch)
 
@@ -154,13 +99,18 @@ def usable_cores(pid: int = 0) -> set[int]:
         return set(range(os.cpu_count() or 1))
 
 
-def share_of_cores(launch: Launch) -> int:
-    """The threads that one rank may use without crowding the others on its machine."""
+def threads_given(launch: Launch) -> int | None:
+    """The count of threads that the launcher or the user has given each rank."""
     for name in ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK"):
         given = as_integer(environment.inherited(name))
-        is_one_task = name == "OMP_NUM_THREADS" or launch.launcher == "srun"
+        is_one_task = name == "OMP_NUM_THREADS" or "SLURM_LOCALID" in launch.sources
         if given is not None and given > 0 and is_one_task:
             return given
+    return None
+
+
+def share_of_cores(launch: Launch) -> int:
+    """The threads that one rank may use without crowding the others on its machine."""
     # A launcher that binds its ranks has already divided the cores that it may use itself.
     own = usable_cores()
     pool = own | usable_cores(os.getppid())

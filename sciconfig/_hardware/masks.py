@@ -45,6 +45,18 @@ class Selection(NamedTuple):
     entries: tuple[str, ...]
     #: True if the CPU would do, as under "auto".
     is_optional: bool = False
+    #: Who made the cards: "NVIDIA" or "AMD". "Apple" stands for its one GPU, which has no id.
+    vendor: str = ""
+    #: For a rank's one card, the cards of all the ranks on its machine.
+    among: Selection | None = None
+
+    @property
+    def position(self) -> int:
+        """The index of the first card where all of ``among`` show."""
+        return self.among.entries.index(self.entries[0]) if self.among else 0
+
+
+APPLE_GPU = Selection((), (), (), (), vendor="Apple")
 
 
 def _position(entry: str, cards: list[Card]) -> int | None:
@@ -55,7 +67,7 @@ def _position(entry: str, cards: list[Card]) -> int | None:
     return found[0] if len(found) == 1 and len(entry) > len("GPU-") else None
 
 
-def _through(mask: str | None, cards: list[Card]) -> list[Slot]:
+def _slots_under(mask: str | None, cards: list[Card]) -> list[Slot]:
     """As the driver reads a mask: it stops at a bad entry, and a repeat hides every card."""
     if mask is None:
         return [Slot(index, str(index), card) for index, card in enumerate(cards)]
@@ -81,9 +93,9 @@ class Visible:
         self.is_rocm = bool(amd)
         self.variable = HIP if amd and get(HIP) is not None else CUDA
         if amd:  # HIP's mask counts within ROCr's.
-            cards = [slot.card for slot in _through(get(ROCR), amd)]
+            cards = [slot.card for slot in _slots_under(get(ROCR), amd)]
         self.mask = get(self.variable)
-        self.slots = _through(self.mask, cards)
+        self.slots = _slots_under(self.mask, cards)
         #: Whether CUDA may number the cards otherwise than NVML does.
         self.is_order_in_doubt = (
             len({card.name for card in cards}) > 1
@@ -109,7 +121,7 @@ class Visible:
         cards = ", ".join(f"{s.id} ({s.card.name}, {s.card.uuid})" for s in self.slots)
         return f"The GPUs{under} are: {cards}." if cards else f"There is no GPU{under}."
 
-    def freest(self, count: int) -> list[Slot]:
+    def with_most_free_memory(self, count: int) -> list[Slot]:
         ranked = sorted(self.slots, key=lambda slot: -(slot.card.free_memory or 0))
         return sorted(ranked[:count])
 
@@ -127,7 +139,7 @@ class Visible:
         if count is not None:
             if count > len(self.slots):
                 raise UnsupportedError(f"asks for more GPUs than exist. {self.summary()}")
-            return self.freest(count)
+            return self.with_most_free_memory(count)
         chosen = [self._slot(word) for word in request.split(",")]
         if len(set(chosen)) < len(chosen):
             raise InvalidValueError(f"names one card twice. {self.summary()}")
@@ -154,7 +166,8 @@ class Visible:
             # Our ids follow NVML's order. An inherited mask keeps the order it was written in.
             variables[_ORDER] = "PCI_BUS_ID"
         totals = tuple(slot.card.total_memory for slot in slots)
-        return Selection(tuple(s.id for s in slots), totals, tuple(variables.items()), entries)
+        ids, vendor = tuple(slot.id for slot in slots), "AMD" if self.is_rocm else "NVIDIA"
+        return Selection(ids, totals, tuple(variables.items()), entries, vendor=vendor)
 
 
 def no_cards() -> Selection:
@@ -163,7 +176,7 @@ def no_cards() -> Selection:
     return Selection((), (), hidden, ())
 
 
-def shown(get: Lookup = os.environ.get) -> tuple[str, ...] | None:
+def shown_entries(get: Lookup = os.environ.get) -> tuple[str, ...] | None:
     """The words for the cards that show through the masks, or None where that cannot be known."""
     try:
         return tuple(slot.entry for slot in Visible(get).slots)
@@ -172,7 +185,7 @@ def shown(get: Lookup = os.environ.get) -> tuple[str, ...] | None:
 
 
 def gpu_shows(get: Lookup = os.environ.get) -> bool:
-    entries = shown(get)
+    entries = shown_entries(get)
     return get(CUDA) not in ("", "-1") if entries is None else bool(entries)
 
 

@@ -16,6 +16,8 @@ class Caps(NamedTuple):
     fraction: float | None
     given: tuple[int | None, ...]
     totals: tuple[int | None, ...]
+    #: The index of the first of those cards, for a rank that sees the other ranks' cards too.
+    first: int = 0
 
     def _known_totals(self) -> list[int]:
         known = [total for total in self.totals if total]
@@ -41,7 +43,7 @@ class Caps(NamedTuple):
 def caps(limit: float | str, cards: Selection, count: int) -> Caps:
     """Ids count within the inherited mask, which shows ``count`` cards."""
     if isinstance(limit, float):
-        return Caps(limit, (None,) * len(cards.ids), cards.totals)
+        return Caps(limit, (None,) * len(cards.ids), cards.totals, cards.position)
     pairs = sizes_of(limit, cards.ids)
     if cards.ids and max(pairs) >= count:
         raise UnsupportedError(f"names GPU {max(pairs)}, and the ids go from 0 to {count - 1}.")
@@ -50,4 +52,4 @@ def caps(limit: float | str, cards: Selection, count: int) -> Caps:
             raise UnsupportedError(
                 f"is more than the {total // MIB} MiB of GPU {index}. Ask for less."
             )
-    return Caps(None, tuple(map(pairs.get, cards.ids)), cards.totals)
+    return Caps(None, tuple(map(pairs.get, cards.ids)), cards.totals, cards.position)

@@ -1,18 +1,31 @@
 """Hooks by which the lower layers reach ``parallel``. ``sciconfig/__init__`` fills them in.
 
-It is imported with the package, so it imports nothing.
+It is imported with the package, so it imports only what Python has already loaded.
 """
 
 from __future__ import annotations
 
+import os
+import sys
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import FrameType
     from typing import Protocol
 
-    from sciconfig._hardware.launcher import Launch
+    from sciconfig._hardware.launch_table import Launch
 
     class Hooks(Protocol):
+        def is_own_run(self) -> bool:
+            """Whether ``parallel_engine`` is "none"."""
+
+        def ask_mpi(self, launch: Launch) -> tuple[int, int, int]:
+            """The size, local rank and local size."""
+
+        def on_import(self) -> None:
+            """The program has imported sciconfig under an MPI launcher."""
+
         def on_enrol(self, launch: Launch) -> None:
             """This process has taken the rank."""
 
@@ -25,3 +38,23 @@ if TYPE_CHECKING:
 
 #: Loads the hooks at their first use, which one process never reaches.
 hooks: Callable[[], Hooks]
+
+#: By these an MPI launcher says where it can be reached.
+MPI_CONTACTS = ("PMIX_RANK", "PMI_FD", "PMI_PORT", "PMI_CONTROL_PORT", "PALS_RANKID")
+
+
+def is_imported_by_an_mpi_rank() -> bool:
+    """During the package's import: whether an ``import`` statement of an MPI rank asked for it.
+
+    A tool that loads whatever is installed, as pytest does with plugins, makes a call instead.
+    """
+    if not any(map(os.environ.get, MPI_CONTACTS)):
+        return False
+    from opcode import opname
+
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and str(frame.f_globals.get("__name__")).startswith(
+        ("sciconfig", "importlib._bootstrap", "_frozen_importlib")
+    ):
+        frame = frame.f_back
+    return frame is not None and opname[frame.f_code.co_code[frame.f_lasti]] == "IMPORT_NAME"

@@ -13,7 +13,7 @@ from sciconfig._runtime.engines import choose_engine
 from sciconfig._settings import environment
 from sciconfig._settings.entries import Entry
 from sciconfig._util.messages import blame
-from sciconfig.errors import BackendUnavailableError, UnsupportedError
+from sciconfig.errors import BackendUnavailableError, TooLateError, UnsupportedError
 
 
 class Plan:
@@ -31,9 +31,10 @@ class Plan:
         previous: Plan | None = None,
         is_settled: bool = False,
     ) -> None:
+        """With ``is_settled``, a mask that the program has changed since then is ignored."""
         self.spec = spec
         self.entries = entries
-        self.launch = launcher.current()
+        self.launch = launcher.current(is_own_run=self.value("parallel_engine") == "none")
         self.targets = {name: e.value for name, e in entries.items() if e.value is not None}
         #: Targets that nobody asked for, with their origin. A refusal of one is only a warning.
         self.implied: dict[str, str] = {}
@@ -43,15 +44,20 @@ class Plan:
         with self.blame("parallel_engine"):
             requested = self.targets.pop("parallel_engine", "auto")
             engine = choose_engine(requested, spec, self.launch)
+            if requested == "none" and launcher.shared_so_far:
+                raise TooLateError(
+                    f"cannot be applied: the ranks already share {launcher.shared_so_far[0]}. Set "
+                    "it at the top of the program, or run with SCICONFIG_PARALLEL_ENGINE=none."
+                )
         if engine is not None:
             self.targets["parallel_engine"] = engine
         self._plan_determinism()
-        self._masks: list[str | None] = (
-            previous._masks
+        self._inherited_masks: list[str | None] = (
+            previous._inherited_masks
             if previous and is_settled
             else list(map(environment.inherited, masks.NAMES))
         )
-        if previous is not None and previous._masks != self._masks:
+        if previous is not None and previous._inherited_masks != self._inherited_masks:
             previous = None
         if previous is not None and previous._hardware_request() == self._hardware_request():
             self._keep_hardware(previous)
@@ -78,14 +84,14 @@ class Plan:
             self.targets["deterministic"] = "implied"
             self.implied["deterministic"] = f"the seed in {self.entries['random_seed'].where}"
 
-    _HARDWARE = ("devices", "gpu_memory", "gpu_preallocate", "intra_op_threads")
+    _HARDWARE_SETTINGS = ("devices", "gpu_memory", "gpu_preallocate", "intra_op_threads")
 
     def _hardware_request(self) -> tuple[Any, ...]:
-        return (self.launch, *map(self.value, self._HARDWARE))
+        return (self.launch, *map(self.value, self._HARDWARE_SETTINGS))
 
     def _keep_hardware(self, previous: Plan) -> None:
         """Look at the machine once: free memory moves, and frameworks write variables."""
-        for name in self._HARDWARE:
+        for name in self._HARDWARE_SETTINGS:
             if name in previous.targets:
                 self.targets[name] = previous.targets[name]
             if name in previous.implied:
@@ -98,16 +104,17 @@ class Plan:
 
     def _plan_devices(self, previous: Plan | None) -> None:
         request = self.targets.pop("devices", None)
-        if request is None and self.launch.size == 1:
+        if request is None and not self.launch.has_neighbours:
             return
         if request is None:
             self.implied["devices"] = f"local rank {self.launch.local_rank}"
         # The cards with the most free memory are others by now, so keep the first answer.
-        if previous and request and request == previous.value("devices"):
+        is_same_rank = previous and previous.launch == self.launch
+        if previous and is_same_rank and request and request == previous.value("devices"):
             self.targets["devices"] = previous.targets["devices"]
             return
-        if request == "cpu":
-            self.targets["devices"] = masks.no_cards()
+        if request in ("cpu", "mps"):
+            self.targets["devices"] = masks.no_cards() if request == "cpu" else masks.APPLE_GPU
             return
         try:
             with self.blame("devices"):
@@ -117,16 +124,21 @@ class Plan:
                 raise
             self.warnings.append(f"{error} Until then the ranks all see the same cards.")
             return
-        if slots and self.launch.size > 1:
-            # A launcher may already have given each rank a mask of one card.
-            slots = [slots[self.launch.local_rank % len(slots)]]
         if slots or request is not None:
-            selection = self._visible.selection(slots)
+            selection = self._own_cards(slots)
             self.targets["devices"] = selection._replace(is_optional=request in (None, "auto"))
         if request and request.startswith(("auto:", "GPU-")) and self._visible.mask is not None:
-            self._warn_of_order("devices")
+            self._warn_if_order_in_doubt("devices")
 
-    def _warn_of_order(self, name: str) -> None:
+    def _own_cards(self, slots: list[masks.Slot]) -> masks.Selection:
+        every = self._visible.selection(slots)
+        if len(slots) < 2 or not self.launch.has_neighbours:
+            return every
+        own = self._visible.selection([slots[self.launch.local_rank % len(slots)]])
+        # A run of its own sees its card alone, as cuda:0. A rank's program counts by local rank.
+        return own._replace(among=every) if self.launch.size > 1 else own
+
+    def _warn_if_order_in_doubt(self, name: str) -> None:
         if self._visible.is_order_in_doubt:
             self.warnings.append(
                 f"{name} = {self.value(name)!r} may reach the wrong card: this machine's cards "
@@ -137,10 +149,14 @@ class Plan:
         for name in ("gpu_memory", "gpu_preallocate"):
             if name not in self.targets:
                 continue
+            cards = self.targets.get("devices")
             with self.blame(name):
+                if cards == masks.APPLE_GPU and self.targets[name]:
+                    raise UnsupportedError(
+                        "is not supported: Apple's GPU shares the machine's memory. Leave it unset."
+                    )
                 if name == "gpu_memory":
                     self.targets[name] = self._caps(self.targets[name])
-            cards = self.targets.get("devices")
             if not (masks.gpu_shows(environment.inherited) if cards is None else cards.ids):
                 self.without_effect.add(name)
                 self.warnings.append(
@@ -154,16 +170,25 @@ class Plan:
             return memory.caps(limit, cards, 0)
         slots = self._visible.slots
         caps = memory.caps(limit, cards or self._visible.selection(slots), len(slots))
-        if cards and self.launch.size == 1 and not (caps.fraction or any(caps.given)):
+        if cards and not (self.launch.has_neighbours or caps.fraction or any(caps.given)):
             raise UnsupportedError(
                 f"caps none of the chosen GPUs, whose ids are {', '.join(map(str, cards.ids))}. "
                 "Use the ids of the devices setting, or give one size for all."
             )
         if cards is None or self._visible.mask is not None:
-            self._warn_of_order("gpu_memory")
+            self._warn_if_order_in_doubt("gpu_memory")
         return caps
 
     def _plan_threads(self) -> None:
-        if self.launch.size > 1 and "intra_op_threads" not in self.targets:
-            self.targets["intra_op_threads"] = launcher.share_of_cores(self.launch)
-            self.implied["intra_op_threads"] = "this rank's share of the cores"
+        launch = self.launch
+        if not launch.has_neighbours or "intra_op_threads" in self.targets:
+            return
+        given = launcher.threads_given(launch)
+        self.targets["intra_op_threads"] = given or launcher.share_of_cores(launch)
+        self.implied["intra_op_threads"] = "this rank's share of the cores"
+        if launch.is_local_size_guessed and launch.local_size < launch.size and not given:
+            self.warnings.append(
+                f"The launcher ({launch.launcher}) does not say how many ranks share this machine, "
+                f"so this one takes the cores that {launch.local_size} would each get. Set "
+                "LOCAL_SIZE to that count, or set intra_op_threads."
+            )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, MutableSequence
 from typing import Any
 
 from sciconfig._settings.parsers import as_integer, clean
@@ -11,10 +11,10 @@ from sciconfig._util.messages import suggest
 from sciconfig.errors import InvalidValueError
 
 MAX_ID = 1023
-_WORDS = {"cpu": "cpu", "none": "cpu", "gpu": "gpu", "cuda": "gpu", "all": "all", "auto": "auto"}
+_WORDS = {"none": "cpu", "cuda": "gpu", **{w: w for w in ("cpu", "gpu", "all", "auto", "mps")}}
 _CHOICES = (
-    "Choices: cpu, none, gpu, all, auto, auto:N, or GPU ids such as 1, '0,2', '0-3', 'cuda:1' "
-    "and UUIDs."
+    "Choices: cpu, none, gpu, all, auto, auto:N, mps, or GPU ids such as 1, '0,2', '0-3', "
+    "'cuda:1' and UUIDs."
 )
 _UUID = re.compile(r"(gpu|mig)-([0-9a-z/-]+)")
 #: A hook: a sentence that lists the cards, for an error. ``_hardware.masks`` fills it in.
@@ -30,7 +30,7 @@ def text_of(value: Any) -> str | None:
 
 def items_of(value: Any) -> list[Any] | None:
     """The items of a list, or of text that spells one. None for a single value."""
-    if isinstance(value, (list, tuple, range)):
+    if isinstance(value, (MutableSequence, tuple, range)) and not isinstance(value, bytearray):
         return list(value[: MAX_ID + 2])
     if getattr(value, "ndim", None) == 1:
         return list(value)
@@ -86,7 +86,7 @@ def _ids(item: Any) -> list[str]:
 
 
 def parse_devices(value: Any) -> str | None:
-    """Gives ``cpu``, ``gpu``, ``all``, ``auto``, ``auto:N``, or ids joined by commas."""
+    """Gives ``cpu``, ``gpu``, ``all``, ``auto``, ``auto:N``, ``mps``, or ids joined by commas."""
     if value is None:
         return None
     items = items_of(value)

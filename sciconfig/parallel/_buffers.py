@@ -5,13 +5,14 @@ from __future__ import annotations
 import enum
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._util import trees
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure
 from sciconfig.errors import InvalidValueError
@@ -29,11 +30,40 @@ def _numeric_name(dtype: np.dtype[Any]) -> str | None:
     return dtype.name if dtype.kind in "biufc" or dtype.name == "bfloat16" else None
 
 
+def refuse_masked(leaf: Any, call: str) -> None:
+    if isinstance(leaf, np.ndarray) and np.ma.is_masked(leaf):
+        raise InvalidValueError(
+            f"parallel.{call}() got a masked array, and a tensor would lose the mask. Pass "
+            "x.filled(0), and np.ma.getmaskarray(x) beside it where the mask is needed."
+        )
+
+
+def _refuse_overflow(array: Array, dtype: str, cure: str) -> None:
+    limits = np.iinfo(dtype)
+    for extreme in (int(array.min()), int(array.max())) if array.size else ():
+        if not limits.min <= extreme <= limits.max:
+            raise InvalidValueError(f"The ranks' result {extreme} does not fit in {dtype}. {cure}")
+
+
+def _integers_from_host(array: Array, dtype: str, is_array: bool) -> Any:
+    if array.itemsize > np.dtype(dtype).itemsize:
+        _refuse_overflow(array, dtype, "Cast the values to int64 first.")
+    array, operands = array.astype(dtype, copy=False), active.operands()
+    if is_array:
+        return array
+    if array.itemsize == 8 and runtime.float_name() != "float64":
+        held_as = operands.dtype_of(operands.native.constant(np.zeros((), dtype), None))
+        cure = "JAX has 64-bit integers only with default_float = 'float64'."
+        _refuse_overflow(array, held_as, cure)
+    return operands.native.constant(array, None)
+
+
 def to_host(leaf: Any, call: str) -> tuple[Array, str]:
     """A leaf as an array, and the name of its dtype. A bfloat16 may have become a float32."""
     operands = active.operands()
     native = operands.native
     if type(leaf) is not np.ndarray:
+        refuse_masked(leaf, call)
         if type(leaf) in operands.tensor_types or (
             native.is_tensor(leaf) and not native.is_sparse(leaf)
         ):
@@ -54,7 +84,10 @@ def to_host(leaf: Any, call: str) -> tuple[Array, str]:
 def from_host(array: Array, dtype: str) -> Any:
     """An array as the backend's tensor. Where that would add to a graph, it stays an array."""
     native = active.operands().native
-    if native.host_arrays or runtime.load().is_symbolic:
+    is_array = native.host_arrays or runtime.load().is_symbolic
+    if "int" in dtype:
+        return _integers_from_host(array, dtype, is_array)
+    if is_array:
         return array.astype(dtype, copy=False)
     if dtype == "bfloat16":
         return native.constant(array, dtype)
@@ -80,35 +113,22 @@ def _wire_dtype(call: str, dtype: str) -> str:
     return "float64" if call == "mean" or dtype.startswith("float") else "int64"
 
 
-def _label(key: Any, position: int) -> str:
-    """The text of a key that reads the same on every rank, or else its position."""
+def _key_text(key: Any, unnamed: dict[Any, int]) -> str:
+    """The text of a key that reads the same on every rank, or else its place among the others."""
     if isinstance(key, np.generic):
         key = key.item()
     if isinstance(key, tuple):
-        return f"({', '.join(_label(part, position) for part in key)})"
+        return f"({', '.join(_key_text(part, unnamed) for part in key)})"
     # The text of any other key may hold an address, which differs from rank to rank.
     is_plain = key is None or isinstance(key, (str, bytes, int, float, enum.Enum))
-    return repr(key) if is_plain else f"key {position}"
-
-
-def _paths(structure: Structure, path: str = "") -> Iterator[str]:
-    if structure is None:
-        yield path
-        return
-    _, keys, children = structure
-    if keys is None:
-        keys = range(len(children))
-    elif hasattr(structure[0], "default_factory"):
-        keys = keys[1]
-    for i, (key, child) in enumerate(zip(keys, children)):
-        yield from _paths(child, f"{path}[{_label(key, i)}]")
+    return repr(key) if is_plain else f"key {unnamed.setdefault(key, len(unnamed))}"
 
 
 class Layout:
     """Where each leaf of one kind of tree lies in the buffers."""
 
     def __init__(self, call: str, structure: Structure, leaves: Sequence[Leaf], detail: str):
-        paths = list(_paths(structure))
+        paths = trees.paths(structure, functools.partial(_key_text, unnamed={}))
         self.leaves = leaves
         self.dtypes = [result_dtype(call, leaf.dtype) for leaf in leaves]
         #: By path, so that dicts that were filled in another order still match.
@@ -158,7 +178,12 @@ class Layout:
         """Where ``jit`` moves host data itself, one call beats a transfer for each leaf."""
         backend, probe = active.transforms(), np.zeros((), np.float32)
         is_unchanged = all(self.dtypes[i] == d for d, group in self.buffers.items() for i in group)
-        if runtime.load().is_symbolic or not (is_unchanged and active.has_compiler()):
+        may_overflow = not {"int64", "uint64"}.isdisjoint(self.buffers)
+        if (
+            runtime.load().is_symbolic
+            or may_overflow
+            or not (is_unchanged and active.has_compiler())
+        ):
             return None
         if backend.argument(probe, active.operands().tensor) is not probe:
             return None

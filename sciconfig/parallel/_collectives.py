@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, SupportsFloat, SupportsIndex
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from sciconfig.errors import ConfigError, InvalidValueError
 from sciconfig.parallel import _buffers, _job
 from sciconfig.parallel._agreement import Step
 from sciconfig.parallel._engine import Array, Engine
-from sciconfig.parallel._rows import whole_number
+from sciconfig.parallel._rows import refuse_lists_of_rows, whole_number
 
 _TRANSFORMS = os.path.dirname(_transforms.__file__) + os.sep
 _BARRIER = Step("called parallel.barrier()")
@@ -64,6 +64,7 @@ class _Call:
 
     def _unchanged(self, leaf: Any) -> Any:
         operands, is_gather = active.operands(), self.name == "gather"
+        _buffers.refuse_masked(leaf, self.name)
         if type(leaf) in operands.tensor_types and type(leaf) is not np.ndarray:
             dtype = operands.dtype_of(leaf)
             is_same = _buffers.result_dtype(self.name, dtype) == dtype
@@ -104,11 +105,16 @@ def _weight(weight: Any) -> float:
     return float(number)
 
 
-def mean(tree: Any, weight: Any = 1) -> Any:
+def mean(tree: Any, weight: SupportsFloat = 1) -> Any:
     """The weighted mean of each leaf over the ranks.
 
-    With each rank's count of points as its ``weight``, the ranks' means over their own points
-    give the mean over all points. A rank of weight zero adds nothing, not even its NaNs.
+    Args:
+        tree: Tensors, arrays and numbers, with the same shapes and dtypes on every rank.
+        weight: With each rank's count of points, the ranks' means over their own points give the
+            mean over all points. A rank of weight zero adds nothing, not even its NaNs.
+
+    Returns:
+        The same tree of the backend's tensors, on every rank.
     """
     call, own, job = _Call("mean", tree), _weight(weight), _job.current()
     if job is None:
@@ -135,7 +141,14 @@ def _refuse_weightless(total: float) -> None:
 
 
 def sum(tree: Any) -> Any:
-    """The sum of each leaf over the ranks. Booleans are counted."""
+    """The sum of each leaf over the ranks. Booleans are counted.
+
+    Args:
+        tree: Tensors, arrays and numbers, with the same shapes and dtypes on every rank.
+
+    Returns:
+        The same tree of the backend's tensors, on every rank.
+    """
     call, job = _Call("sum", tree), _job.current()
     if job is None:
         return call.alone()
@@ -145,8 +158,16 @@ def sum(tree: Any) -> Any:
     return unflatten(call.structure, layout.unpack(buffers))
 
 
-def broadcast(tree: Any, root: int = 0) -> Any:
-    """The tree of rank ``root``. The others pass one with the same shapes and dtypes."""
+def broadcast(tree: Any, root: SupportsIndex = 0) -> Any:
+    """The tree of rank ``root``.
+
+    Args:
+        tree: Tensors, arrays and numbers, with the same shapes and dtypes on every rank.
+        root: The rank whose values count.
+
+    Returns:
+        The same tree of the backend's tensors, on every rank.
+    """
     call, job, size = _Call("broadcast", tree), _job.current(), launcher.current().size
     number = whole_number(root)
     if number is None or number >= size:
@@ -166,8 +187,17 @@ def broadcast(tree: Any, root: int = 0) -> Any:
 
 
 def gather(rows: Any) -> Any:
-    """The rows of all ranks, joined in rank order, on every rank. A scalar counts as one row."""
+    """The rows of all ranks, joined in rank order.
+
+    Args:
+        rows: A tensor or an array, or a tree of them. A scalar counts as one row. A list of
+            numbers, or one that ``shard`` gave, is refused: make it an array.
+
+    Returns:
+        The same tree of the backend's tensors, on every rank.
+    """
     call, job = _Call("gather", rows), _job.current()
+    refuse_lists_of_rows(rows)
     if job is None:
         return call.alone()
     arrays, layout = call.on_host()

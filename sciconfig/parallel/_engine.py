@@ -53,7 +53,8 @@ def library(engine: str, module: str, launch: Launch) -> ModuleType:
     try:
         return import_module(module)
     except Exception as error:
+        count = f"{launch.size} " if launch.size else ""
         raise BackendUnavailableError(
-            f"The {launch.size} ranks that {launch.launcher} started need the {engine} engine, "
+            f"The {count}ranks that {launch.launcher} started need the {engine} engine, "
             f"and importing {module} fails with {error!r}. {ENGINES[engine].cure}"
         ) from error

@@ -4,14 +4,34 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from sciconfig._hardware import launcher
-from sciconfig.errors import InvalidValueError
+from sciconfig._hardware import launcher, ranks
+from sciconfig.errors import ConfigError, InvalidValueError
+
+
+def is_own_run() -> bool:
+    from sciconfig._runtime.state import runtime
+
+    try:
+        return bool(runtime.current["parallel_engine"] == "none")
+    except ConfigError:  # The load will report it.
+        return False
+
+
+def ask_mpi(launch: launcher.Launch) -> tuple[int, int, int]:
+    from sciconfig.parallel import _mpi
+
+    _watch(launch, is_expected=False)
+    return _mpi.numbers(launch)
+
+
+def _watch(launch: launcher.Launch, is_expected: bool) -> None:
+    from sciconfig.parallel import _faults
+
+    _faults.watch(launch, is_expected, is_own_run)
 
 
 def on_enrol(launch: launcher.Launch) -> None:
-    from sciconfig.parallel import _faults
-
-    _faults.watch(launch, is_expected=True)
+    _watch(launch, is_expected=True)
 
 
 def on_load() -> None:
@@ -27,14 +47,15 @@ def shared_entropy() -> int:
 
 
 def on_import() -> None:
-    """Put the fault hooks in place before the program's first line.
+    """Watch an MPI rank from the program's first line. Other launchers see a failure themselves.
 
     ``sys.exit(main())`` looks ``exit`` up before ``main`` runs, and MPICH's launcher waits for
     ever on a rank that fails before it has started MPI.
     """
+    if not ranks.is_imported_by_an_mpi_rank():
+        return
     with suppress(InvalidValueError):
         launch = launcher.detect()
-        if launcher.is_managed(launch) and launcher.is_unclaimed():
-            from sciconfig.parallel import _faults
-
-            _faults.watch(launch, is_expected=False)
+        is_on_mpi = launch.launcher in launcher.ON_MPI and launcher.is_managed(launch)
+        if is_on_mpi and launcher.is_unclaimed():
+            _watch(launch, is_expected=False)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import secrets
+import zlib
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +19,7 @@ from sciconfig._util.imports import is_installed
 from sciconfig._util.messages import caller, log
 from sciconfig.errors import BackendUnavailableError, ConfigError, UnsupportedError
 from sciconfig.parallel import _torch
-from sciconfig.parallel._agreement import END, Fact, Step, compare, meet
+from sciconfig.parallel._agreement import END, Fact, Facts, Step, compare, meet
 from sciconfig.parallel._engine import Engine
 from sciconfig.parallel._horovod import Horovod
 from sciconfig.parallel._mpi import Mpi
@@ -53,7 +54,10 @@ class Job:
         #: Wherever the job runs on MPI, the ranks check each step there, whatever the engine.
         self._mpi: Mpi | None = None
         self._engine: Engine | None = None
-        self._checked: Engine | None = None
+        #: The settings that must agree, and the plan that they were read from.
+        self._settings: tuple[object, Facts] | None = None
+        #: By name, the last call of ``sample`` under strong scaling since the last collective.
+        self._samples: dict[str, Fact] = {}
 
     def on_load(self) -> None:
         launch = self.launch
@@ -70,6 +74,7 @@ class Job:
             return secrets.randbits(128)
         self._greet()
         assert self._entropy is not None
+        launcher.shared_so_far[:] = ["the entropy of their random streams"]
         return self._entropy
 
     def comm(self) -> Any:
@@ -99,11 +104,21 @@ class Job:
     def meet(self, step: Step, weight: float = 0.0) -> float:
         """Begin a collective. Gives the sum of the ranks' weights."""
         self._refuse_child()
-        if self._checked is None:
-            engine = self.engine()
-            meet(self._mpi or engine, Step("reached its first collective", _settings()))
-            self._checked = self._mpi or engine
-        return meet(self._checked, step, weight)
+        engine = self.engine()
+        if self._settings is None or self._settings[0] is not runtime.plan:
+            self._settings = runtime.plan, Facts(_settings())
+        also = [self._settings[1]]
+        if self._samples:
+            also.append(Facts(sorted(self._samples.values())))
+            self._samples.clear()
+        return meet(self._mpi or engine, step, weight, also)
+
+    def note_sample(self, name: str, n: int, key: int) -> None:
+        """The next collective checks that the ranks took their shares from the same rows."""
+        earlier = self._samples.get(name)
+        history = zlib.crc32(f"{earlier and earlier.value} {n} {key}".encode())
+        subject = f"parallel.sample(name={name!r})"
+        self._samples[name] = Fact(subject, f"n = {n} in draw {history:08x}", is_optional=True)
 
     def leave(self) -> None:
         """Wait for the others, as MPI_Finalize would. One that is in a collective is told."""
@@ -121,7 +136,7 @@ class Job:
         if runtime.loaded or self.launch.launcher not in launcher.ON_MPI:
             return False
         with suppress(ConfigError):
-            return bool(runtime.current["parallel_engine"] != "torch")
+            return bool(runtime.current["parallel_engine"] not in ("torch", "none"))
         return False
 
     def _refuse_child(self) -> None:
@@ -162,9 +177,7 @@ class Job:
         if name == "horovod":
             self._engine = Horovod(self.launch, framework)
         elif name == "torch":
-            cards = runtime.preview().targets.get("devices")
-            card = cards.entries[0] if framework == "torch" and cards and cards.ids else None
-            self._engine = _torch.Torch(self.launch, card)
+            self._engine = _torch.Torch(self.launch)
         else:
             self._engine = self._mpi = self._mpi or Mpi(self.launch)
         runtime.close("parallel_engine", f"the {name} engine was started at {caller()[1]}")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._hardware.launcher import Launch
+from sciconfig._hardware.launch_table import UNKNOWN, Launch
 from sciconfig._util.imports import is_imported
 from sciconfig.errors import UnsupportedError
 from sciconfig.parallel._engine import Array, Engine, library
@@ -18,17 +18,10 @@ from sciconfig.parallel._engine import Array, Engine, library
 class Mpi(Engine):
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
-        mpi = self._mpi = _import_unstarted(launch)
-        user = f"mpi4py on {mpi.get_vendor()[0]}"
-        if not mpi.Is_initialized():
-            if launch.launcher == "openmpi" and _is_mpich_without_pmix(mpi):
-                raise other_mpi(launch, user, 1)  # MPI_Init would abort, with no size.
-            options = library("mpi", "mpi4py", launch).rc
-            level = options.thread_level if options.threads else "single"
-            mpi.Init_thread(getattr(mpi, f"THREAD_{level.upper()}"))
+        mpi = self._mpi = _started(launch)
         self.world = mpi.COMM_WORLD
         if self.world.size != launch.size:
-            raise other_mpi(launch, user, self.world.size)
+            raise other_mpi(launch, _library_name(mpi), self.world.size)
         # Our own, so that our calls never meet the program's.
         self._comm = self.world.Dup()
 
@@ -46,6 +39,34 @@ class Mpi(Engine):
         return joined
 
 
+def numbers(launch: Launch) -> tuple[int, int, int]:
+    """The size, local rank and local size, for a launcher that does not give them all."""
+    mpi = _started(launch)
+    world = mpi.COMM_WORLD
+    is_too_small = world.size < launch.local_size and not launch.is_local_size_guessed
+    if is_too_small or world.rank != launch.rank or launch.size not in (UNKNOWN, world.size):
+        raise other_mpi(launch, _library_name(mpi), world.size)
+    if not launch.is_local_size_guessed:
+        return world.size, launch.local_rank, launch.local_size
+    machine = world.Split_type(mpi.COMM_TYPE_SHARED, world.rank)
+    return world.size, machine.rank, machine.size
+
+
+def _library_name(mpi: ModuleType) -> str:
+    return f"mpi4py on {mpi.get_vendor()[0]}"
+
+
+def _started(launch: Launch) -> ModuleType:
+    mpi = _import_unstarted(launch)
+    if not mpi.Is_initialized():
+        if launch.launcher == "openmpi" and _is_mpich_without_pmix(mpi):
+            raise other_mpi(launch, _library_name(mpi), 1)  # MPI_Init would abort, with no size.
+        options = library("mpi", "mpi4py", launch).rc
+        level = options.thread_level if options.threads else "single"
+        mpi.Init_thread(getattr(mpi, f"THREAD_{level.upper()}"))
+    return mpi
+
+
 def _import_unstarted(launch: Launch) -> ModuleType:
     options: Any = library("mpi", "mpi4py", launch).rc
     if options.initialize and not is_imported("mpi4py.MPI"):
@@ -61,8 +82,9 @@ def _is_mpich_without_pmix(mpi: ModuleType) -> bool:
 
 def other_mpi(launch: Launch, user: str, size: int) -> UnsupportedError:
     return UnsupportedError(
-        f"The launcher ({launch.launcher}) started {launch.size} ranks, but {user} sees a "
-        f"world of size {size}, so each rank would train alone. The launcher and the library are "
-        "of different MPIs. Use the mpiexec that came with the library, or give srun the --mpi "
-        "option that it needs."
+        f"The launcher ({launch.launcher}) started {launch.size or 'several'} ranks, but {user} "
+        f"sees a world of size {size}, so each rank would train alone. The launcher and the "
+        "library are of different MPIs. Use the mpiexec that came with the library, or give srun "
+        "the --mpi option that it needs. For tasks that are runs of their own, set "
+        "SCICONFIG_PARALLEL_ENGINE=none."
     )

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from sciconfig._backends.torch import placement
+from sciconfig._hardware import masks
 from sciconfig._hardware.launcher import Launch
 from sciconfig.errors import InvalidValueError, UnsupportedError
 from sciconfig.parallel._engine import Array, Engine, library
@@ -41,23 +43,28 @@ def earliest(launch: Launch, value: Any) -> Any:
     return json.loads(_store(launch).compare_set("earliest", "", json.dumps(value)))
 
 
+def _own_card() -> str | None:
+    """The card on which PyTorch makes this rank's tensors, by a name that no other card has."""
+    kind, _, index = str(placement.device).partition(":")
+    entries = masks.shown_entries() if kind == "cuda" else None
+    return f"{socket.gethostname()}/{entries[int(index)]}" if entries else None
+
+
 class Torch(Engine):
-    def __init__(self, launch: Launch, card: str | None) -> None:
-        """``card`` names this rank's GPU within its machine, if PyTorch computes on one."""
+    def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
         dist = self._dist = library("torch", "torch.distributed", launch)
         self._torch = library("torch", "torch", launch)
         self._group, self._device = None, "cpu"
         if dist.is_initialized():
             self._join()
-            return
-        store = _store(launch)
-        dist.init_process_group("gloo", store=store, rank=launch.rank, world_size=launch.size)
-        atexit.register(self._close, os.getpid())
-        has_nccl = card and dist.is_nccl_available() and self._torch.cuda.is_available()
-        cards = self.exchange(f"{socket.gethostname()}/{card}" if has_nccl else None)
+        else:
+            store = _store(launch)
+            dist.init_process_group("gloo", store=store, rank=launch.rank, world_size=launch.size)
+            atexit.register(self._close, os.getpid())
+        cards = self.exchange(_own_card() if dist.is_nccl_available() else None)
         if None not in cards and len(set(cards)) == len(cards):  # NCCL refuses a shared card.
-            self._group, self._device = dist.new_group(backend="nccl"), "cuda"
+            self._group, self._device = dist.new_group(backend="nccl"), str(placement.device)
 
     def _join(self) -> None:
         dist, launch = self._dist, self.launch
@@ -67,8 +74,10 @@ class Torch(Engine):
                 f"{dist.get_world_size()}, and the launcher ({launch.launcher}) rank "
                 f"{launch.rank} of {launch.size}. Give init_process_group() the launcher's numbers."
             )
-        if "nccl" in dist.get_backend():
-            self._device = "cuda"
+        # With no backend named, a group on a machine with GPUs has NCCL alone.
+        if "cpu:" not in dist.get_backend_config():
+            self._group = dist.new_group(backend="gloo")
+            atexit.register(setattr, self, "_group", None)  # Its threads must end before Python.
 
     def _close(self, pid: int) -> None:
         # A group that lives until the interpreter is gone may crash its rank.

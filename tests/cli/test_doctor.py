@@ -57,6 +57,7 @@ def test_a_broken_configuration_is_reported_with_all_the_rest(cli, sandbox, with
     assert rows(text)["numpy (in use)"][0] == "installed"
     assert rows(text)["autodiff"] == ["forward", "?", "SCICONFIG_AUTODIFF"]
     assert rows(text)["launcher"][0].startswith("mpich, rank 1 of 2")
+    assert rows(text)["launcher"][0].endswith("(from PMI_RANK, PMI_SIZE)")
     first, second = re.findall("^error: .*", text, re.M)
     assert "sciconfig.toml, line 2" in first and "Did you mean 'float64'?" in second
     report = json.loads(cli("doctor", "--json", status=1, **variables).stdout)

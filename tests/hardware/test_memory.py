@@ -160,7 +160,7 @@ print(json.dumps([got, os.environ["CUDA_VISIBLE_DEVICES"], late, again, reported
 @pytest.mark.backends("pytorch", "jax", *TENSORFLOWS, "paddle")
 def test_what_each_framework_receives_and_its_deadline(with_cards, backend):
     got, mask, late, again, reported = with_cards(
-        RECEIVE, DDE_BACKEND=backend, XLA_PYTHON_CLIENT_MEM_FRACTION=0.9
+        RECEIVE, DDE_BACKEND=backend, XLA_CLIENT_MEM_FRACTION=0.9
     )
     if backend == "pytorch":
         assert "CUDA" in got.pop("placed")

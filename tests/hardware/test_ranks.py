@@ -2,6 +2,7 @@
 
 import os
 
+import launchers
 import pytest
 
 import sciconfig as sc
@@ -25,3 +26,94 @@ def test_a_rank_sees_one_card_of_the_inherited_mask(cards, mask, devices, local_
         cards(CUDA_VISIBLE_DEVICES=mask)
     sc.configure()
     assert os.environ["CUDA_VISIBLE_DEVICES"] == sc.to_environ()["CUDA_VISIBLE_DEVICES"] == card
+
+
+RANK_TWO = {"RANK": "6", "WORLD_SIZE": "8", "LOCAL_RANK": "2", "LOCAL_WORLD_SIZE": "4"}
+
+
+@pytest.mark.parametrize("name", ["pytorch", "jax", "tensorflow", "paddle"])
+@pytest.mark.parametrize(("engine", "mask"), [("auto", "1,3,4,5"), ("none", "4")])
+def test_a_rank_keeps_the_local_indices_and_a_run_of_its_own_does_not(cards, name, engine, mask):
+    cards(RANK_TWO, DDE_BACKEND=name, SCICONFIG_PARALLEL_ENGINE=engine)
+    assert sc.to_environ()["CUDA_VISIBLE_DEVICES"] == "2"
+    sc.set_visible_devices("1,3,4,5")
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == mask
+    assert sc.to_environ()["CUDA_VISIBLE_DEVICES"] == "4"
+
+
+# With no card, each framework is told of pretend ones, or its call is caught.
+PICK = """
+import json, os, sys, warnings
+import sciconfig as sc
+from support import refusal
+
+warnings.filterwarnings("ignore", ".*CPU-only build")
+name, got = sc.backend_name, []
+if name == "pytorch":
+    import torch
+    torch.backends.cuda.is_built = torch.cuda.is_available = lambda: True
+    torch.cuda.set_device = got.append
+    torch.cuda.set_per_process_memory_fraction = lambda *cap: got.append(cap)
+    torch.cuda._queued_calls.clear()
+elif name == "tensorflow":
+    import tensorflow as tf
+    from tensorflow.python.eager import context
+    pretend = [context.PhysicalDevice(f"/physical_device:GPU:{i}", "GPU") for i in range(4)]
+    tf.config.list_physical_devices()
+    context.context()._physical_devices.extend(pretend)
+    context.context()._visible_device_list.extend(pretend)
+    context.context()._memory_growth_map.update(dict.fromkeys(pretend))
+elif name == "paddle":
+    import paddle
+    paddle.get_device, paddle.set_device = lambda: "gpu:0", got.append
+sc.configure(gpu_memory=None if name == "paddle" else "4GiB")
+if name == "pytorch":
+    from sciconfig.parallel._torch import _own_card
+    for call, _ in torch.cuda._queued_calls:
+        call()
+    got += [str(sc.Device(*words).native()) for words in (["cuda"], ["cuda", 0])]
+    got.append(_own_card().partition("/")[2])
+elif name == "tensorflow":
+    got = [gpu.name[-5:] for gpu in tf.config.get_visible_devices("GPU")]
+    got += [bool(tf.config.get_logical_device_configuration(gpu)) for gpu in pretend]
+    got += [sc.Device("cuda").native().device_index, "cuda:2" in refusal(sc.Device("cuda:0").native)]
+elif name == "jax":
+    got = [sc.backend.jax.config.read("jax_cuda_visible_devices")]
+    got.append(os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"])
+print(json.dumps([got, os.environ["CUDA_VISIBLE_DEVICES"]]))
+"""
+
+
+@pytest.mark.backends("pytorch", "jax", "tensorflow", "paddle")
+def test_the_framework_is_pointed_at_the_ranks_card(with_cards, backend):
+    variables = {"CUDA_VISIBLE_DEVICES": "1,3,4,5", "CUDA_DEVICE_ORDER": "PCI_BUS_ID", **RANK_TWO}
+    got, mask = with_cards(PICK, DDE_BACKEND=backend, **variables)
+    assert mask == "1,3,4,5"
+    assert got == {
+        "pytorch": ["cuda:2", [0.125, 2], "cuda:2", "cuda:0", "4"],
+        "tensorflow": ["GPU:2", False, False, True, False, 0, True],
+        "jax": ["2", "0.125"],
+        "paddle": ["gpu:2"],
+    }[backend]  # fmt: skip
+
+
+@pytest.mark.backends("pytorch")
+def test_ranks_whose_mask_came_too_late_stay_on_gloo(sandbox, nvml_folder):
+    code = """
+        import warnings
+
+        import torch
+
+        import sciconfig as sc
+        from sciconfig._backends.torch.controls import Devices
+
+        torch.backends.cuda.is_built = torch.cuda.is_available = lambda: True
+        torch.distributed.is_nccl_available = lambda: True
+        Devices.too_late = lambda self, value: "CUDA has already started"
+        with warnings.catch_warnings(record=True) as caught:
+            sc.configure()
+        assert "already started" in str(caught[0].message)
+        assert sc.parallel.sum(1.0) == 2
+    """
+    variables = {"LD_LIBRARY_PATH": nvml_folder, "PRETEND_GPUS": 2, "CUDA_VISIBLE_DEVICES": None}
+    launchers.python(sandbox, "torchrun", 2, code, DDE_BACKEND="pytorch", **variables)

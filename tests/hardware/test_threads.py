@@ -1,7 +1,10 @@
 import sys
+from types import SimpleNamespace
 
 import pytest
 from support import TENSORFLOWS
+
+import sciconfig as sc
 
 # A thread is busy if it took a fair part of the CPU time that the busiest one did.
 BUSY = """
@@ -113,3 +116,44 @@ def test_unsetting_undoes_what_the_import_read(sandbox, backend):
     print(json.dumps([*counts, sc.backend.jax and sc.backend.jax.config.jax_platforms]))
     """
     assert sandbox.json(code, DDE_BACKEND=backend, OMP_NUM_THREADS=2) == [2, None]
+
+
+@pytest.mark.backends("pytorch", "paddle")
+def test_a_thread_that_has_computed_is_warned_of_and_the_cure_works(sandbox, backend):
+    code = """
+    import json, os, warnings
+    from concurrent.futures import ThreadPoolExecutor
+    import native, sciconfig as sc, threadpoolctl
+
+    def count():
+        native.multiplier(sc.backend_name, 200)()
+        pools = threadpoolctl.ThreadpoolController().select(user_api="openmp").info()
+        return min(pool["num_threads"] for pool in pools)
+
+    pool = ThreadPoolExecutor(1)
+    pool.submit(int).result()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", sc.ConfigWarning)
+        sc.configure(intra_op_threads=2, default_float="float32")
+        sc.set_num_threads(2)
+    with warnings.catch_warnings(record=True) as caught:
+        pool.submit(sc.set_num_threads, 2).result()
+        pool.submit(count).result()
+        sc.set_num_threads(1)
+    before = pool.submit(count).result()
+    pool.submit(sc.set_num_threads, 1).result()
+    print(json.dumps([[str(w.message) for w in caught], before, pool.submit(count).result()]))
+    """
+    (warning,), before, after = sandbox.json(code, DDE_BACKEND=backend)
+    assert "does not reach threads that have already computed" in warning
+    assert (before, after) == (2, 1)
+
+
+@pytest.mark.parametrize("is_seen", [True, False])
+def test_a_blas_that_takes_no_limit_is_reported(fresh, monkeypatch, is_seen):
+    stubborn = SimpleNamespace(prefix="libblas", filepath="", num_threads=8, set_num_threads=int)
+    monkeypatch.setattr(
+        "sciconfig._backends.shared.controls.libraries", lambda kind: [stubborn] * is_seen
+    )
+    with pytest.warns(sc.ConfigWarning, match="libblas" if is_seen else "NumPy's BLAS"):
+        sc.configure(intra_op_threads=3, default_float="float32")

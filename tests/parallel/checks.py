@@ -4,6 +4,7 @@ It is one script, since starting the ranks costs more than all of its checks.
 """
 
 import collections
+import dataclasses
 import os
 import runpy
 import warnings
@@ -19,6 +20,7 @@ from sciconfig import backend as bkd
 from sciconfig import parallel
 
 Pair = collections.namedtuple("Pair", "left right")
+Layer = dataclasses.make_dataclass("Layer", ["weights", "bias"])
 
 
 @contextmanager
@@ -74,6 +76,27 @@ def check_dicts_are_matched_by_key(rank, ranks):
     items = [(key, float(i)) for i, key in enumerate(keys)]
     found = parallel.mean(dict(items[:: -1 if rank % 2 else 1]))
     assert_allclose([values(found[key]) for key in keys], range(len(keys)))
+
+
+def check_dataclasses_and_keys_with_no_text(rank, ranks):
+    found = parallel.sum({object(): Layer(np.ones(2), np.ones(())), object(): 2.0})
+    layer, number = found.values()
+    assert_array_equal(values(layer.weights), [len(ranks)] * 2)
+    assert (values(layer.bias), values(number)) == (len(ranks), 2 * len(ranks))
+
+
+def check_integers_are_right_or_refused(rank, ranks):
+    large = np.array([3_000_000_000])
+    with sc.override(default_float="float32"):
+        for call in (parallel.sum, parallel.broadcast, parallel.gather) * 3:
+            if bkd.jax:
+                with raises(sc.InvalidValueError, "does not fit in int32", "float64"):
+                    call(large)
+            else:
+                assert values(call(large))[0] in (3_000_000_000, 3_000_000_000 * len(ranks))
+    if len(ranks) > 1:
+        with raises(sc.InvalidValueError, "does not fit in int32", "int64"):
+            parallel.sum(np.array(2**31 - 1, np.int32))
 
 
 def check_a_loop_keeps_each_result(rank, ranks):
@@ -186,6 +209,26 @@ def check_a_mismatch_raises_on_every_rank(rank, ranks):
             parallel.sum(1.0) if rank else parallel.barrier()
         with raises(sc.InvalidValueError, "root=0", "root=1"):
             parallel.broadcast(1.0, root=rank)
+
+
+def check_ranks_that_come_to_disagree_are_told(rank, ranks):
+    def draw(generator, count):
+        return generator.uniform(size=count)
+
+    if len(ranks) == 1:
+        return
+    for name, value in (("random_seed", rank), ("parallel_scaling", ["weak", "strong"][rank % 2])):
+        with sc.override(**{name: value}), raises(sc.InvalidValueError, f"disagree on {name}"):
+            parallel.barrier()
+    parallel.sample(10 + rank, draw)
+    with sc.override(parallel_scaling="strong"):
+        if rank == 0:
+            parallel.sample(5, draw, name="for a plot")
+        parallel.barrier()
+        parallel.sample(10 + rank, draw)
+        parallel.sample(10, draw, name="boundary")
+        with raises(sc.InvalidValueError, "name='points'", "n = 10", "n = 11"):
+            parallel.mean(1.0)
 
 
 def check_the_engine(rank, ranks):

@@ -111,8 +111,11 @@ def test_the_engine_can_change_until_the_first_collective(sandbox):
 
 
 @pytest.mark.backends("pytorch")
-def test_a_group_that_the_program_makes_is_joined(sandbox):
+@pytest.mark.parametrize("carrier", ["gloo", "NCCL alone"])
+def test_a_group_that_the_program_makes_is_joined(sandbox, carrier):
     code = """
+        import sys
+
         import torch
         import torch.distributed as dist
 
@@ -120,15 +123,20 @@ def test_a_group_that_the_program_makes_is_joined(sandbox):
 
         sc.set_default_float("float64")
         first = sc.rng().uniform()
-        dist.init_process_group("gloo")
-        group = dist.group.WORLD
+        dist.init_process_group()
+        group, used, all_reduce = dist.group.WORLD, set(), dist.all_reduce
+        if sys.argv[1] == "NCCL alone":  # As on a machine with GPUs.
+            dist.get_backend_config = lambda: "cuda:nccl"
+        dist.all_reduce = lambda x, group, **rest: used.add(group is None) or all_reduce(
+            x, group=group, **rest
+        )
         assert sc.parallel.gather(first).tolist() == [first] * 2
         assert sc.parallel.mean(torch.tensor(float(sc.rank))) == 0.5
-        assert dist.group.WORLD is group
+        assert dist.group.WORLD is group and used == {sys.argv[1] == "gloo"}
         del group  # Or its threads would outlive the interpreter.
         dist.destroy_process_group()
     """
-    launchers.python(sandbox, "torchrun", 2, code, DDE_BACKEND=BACKEND)
+    launchers.python(sandbox, "torchrun", 2, code, carrier, DDE_BACKEND=BACKEND)
 
 
 def test_the_torch_engine_under_another_launcher(sandbox):

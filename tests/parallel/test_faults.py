@@ -32,6 +32,21 @@ FAILING = """
             file.write(str(time.time()))
         if how == "raise beside a thread":
             threading.Thread(target=time.sleep, args=[600]).start()
+        if how == "raise beside a pool, under rich's hook":
+            import concurrent.futures, rich.traceback
+
+            rich.traceback.install()
+            concurrent.futures.ThreadPoolExecutor().submit(time.sleep, 600)
+        if how == "raise under a hook":
+            sys.excepthook = lambda *error: sys.__excepthook__(*error)
+        if how == "exit through asyncio":
+            import asyncio
+
+            async def leave():
+                with sc.override(autodiff="forward"):
+                    sys.exit(2)
+
+            asyncio.run(leave())
         if how == "kill":
             os.kill(os.getpid(), 9)
         if how == "return 3":
@@ -72,6 +87,10 @@ def fail(sandbox, launcher, *fault):
     [
         *((launcher, *fault) for launcher in ON_MPI for fault in FAULTS),
         ("mpich", "raise beside a thread", "after a collective", "wait"),
+        ("openmpi", "raise beside a pool, under rich's hook", "after a collective", "work"),
+        ("mpich", "raise under a hook", "after a collective", "work"),
+        ("mpich", "raise under a hook", "before the load", "wait"),
+        ("mpich", "exit through asyncio", "after a collective", "work"),
         ("torchrun", "raise", "after a collective", "work"),
         ("torchrun", "sys.exit(1)", "before a collective", "wait"),
         ("torchrun", "kill", "after a collective", "wait"),
@@ -137,14 +156,19 @@ def test_what_is_no_failure_ends_no_job(sandbox, launcher):
         try:
             sys.exit(1)
         except SystemExit as caught:
-            assert caught.code == 1
+            assert caught.code == 1 and type(caught) is SystemExit
+            kept = caught
         try:
             1 / 0
         except ZeroDivisionError:
             sys.excepthook(*sys.exc_info())
         threading.Thread(target=sys.exit, args=[1]).start()
         if sc.rank == 1:
-            sys.exit(0)
+            try:
+                sys.exit(1)
+            except SystemExit:
+                pass
+            raise SystemExit(0)
 
         forked = multiprocessing.get_context("fork").Process(target=worker)
         forked.start()
@@ -260,6 +284,99 @@ def test_ranks_whose_code_differs_are_told_at_the_first_collective(sandbox):
         assert "TooLateError" in refusal(sc.configure, parallel_engine="torch")
     """
     run(sandbox, "openmpi", code)
+
+
+def test_with_no_engine_a_failed_task_ends_no_other(sandbox):
+    code = """
+        import os, sys, time
+
+        import sciconfig as sc
+
+        sc.configure(parallel_engine="none", default_float="float64")
+        assert sc.parallel.sum(1) == 1 and "mpi4py" not in sys.modules
+        os.mkdir(f"drew {sc.rng().uniform()}")
+        if sc.parallel.local_rank == 1:
+            raise RuntimeError("on purpose")
+        while len([name for name in os.listdir() if name.startswith("drew")]) < 2:
+            time.sleep(0.01)
+        time.sleep(1)
+        print("finished")
+    """
+    job = run(sandbox, "mpich", code, check=False)
+    assert job.stdout == "finished\n" and "sciconfig: rank" not in job.stderr
+
+
+def test_ranks_that_share_their_entropy_cannot_part(sandbox):
+    code = """
+        import sciconfig as sc
+        from support import refusal
+
+        sc.rng().uniform()
+        assert "TooLateError" in refusal(sc.configure, parallel_engine="none")
+        assert sc.parallel.sum(1) == 2
+    """
+    run(sandbox, "mpich", code)
+
+
+@pytest.mark.parametrize(
+    ("launcher", "hidden", "variables", "name"),
+    [
+        ("openmpi", "", {"RANK": 0, "WORLD_SIZE": 1}, "openmpi"),
+        ("openmpi", "OMPI_COMM_WORLD_", {"RANK": 0, "WORLD_SIZE": 1}, "pmix"),
+        ("mpich", "MPI_LOCAL", {}, "mpich"),
+    ],
+)
+def test_what_the_variables_leave_open_comes_from_mpi(sandbox, launcher, hidden, variables, name):
+    code = f"""
+        import os, subprocess, sys
+
+        for name in [name for name in os.environ if name.startswith({hidden or "-"!r})]:
+            del os.environ[name]
+        import sciconfig as sc
+
+        found = sc.describe()["parallel"]
+        assert (found["launcher"], found["world_size"], found["local_size"]) == ({name!r}, 2, 2)
+        assert ("MPI" in found["read_from"]) == {bool(hidden)}
+        assert sc.parallel.gather(sc.parallel.local_rank).tolist() == [0, 1]
+        child = "import sciconfig as sc, sys; assert sc.world_size == 2"
+        child += " and 'mpi4py' not in sys.modules"
+        subprocess.run([sys.executable, "-c", child], check=True)
+    """
+    run(sandbox, launcher, code, **variables)
+
+
+UNTOUCHED = """
+    import builtins, os, sys
+
+    def test_nothing_is_changed():
+        assert "sciconfig.integrations.pytest_plugin" in sys.modules
+        assert type(sys.exit) is type(len) and type(builtins.quit).__name__ == "Quitter"
+        assert sys.excepthook is sys.__excepthook__
+        assert not [name for name in os.environ if "SCICONFIG" in name]
+
+    def test_that_fails():
+        sys.exit(3)
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--assert=plain"]])
+def test_being_installed_changes_nothing_in_a_rank_that_runs_pytest(sandbox, options):
+    path = sandbox.write("test_other_project.py", UNTOUCHED)
+    variables = {"PMI_RANK": 0, "PMI_SIZE": 2, "PMI_PORT": "none"}
+    done = sandbox.run(sys.executable, "-m", "pytest", path, *options, check=False, **variables)
+    assert (done.returncode, done.stderr) == (1, "") and "1 failed, 1 passed" in done.stdout
+
+
+def test_the_import_changes_nothing_where_the_launcher_sees_failures_itself(sandbox):
+    code = """
+        import os, sys
+
+        before = sys.exit, sys.excepthook, dict(os.environ)
+        import sciconfig
+
+        assert before == (sys.exit, sys.excepthook, os.environ)
+    """
+    sandbox.python(code, RANK=0, WORLD_SIZE=2, TORCHELASTIC_USE_AGENT_STORE=True)
 
 
 def test_a_missing_engine_says_what_to_install(sandbox):

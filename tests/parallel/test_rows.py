@@ -1,5 +1,7 @@
 """``shard`` and ``sample`` need no engine, so one process can play each rank in turn."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -54,6 +56,12 @@ def test_shares_are_even_contiguous_and_complete(on_ranks, n, size):
 def test_a_tuple_is_split_member_by_member(on_ranks):
     ((x, labels),) = on_ranks(2, lambda: parallel.shard((np.eye(3), {"y": [7, 8, 9]})), [1])
     assert (x.tolist(), labels) == ([[0, 0, 1]], {"y": [9]})
+
+
+def test_a_dataclass_is_split_field_by_field_and_a_mask_is_kept(on_ranks):
+    batch = dataclasses.make_dataclass("Batch", ["x", "y"])(np.eye(2), np.ma.masked_all(2))
+    (own,) = on_ranks(2, lambda: parallel.shard(batch), [1])
+    assert (own.x.tolist(), own.y.tolist()) == ([[0, 1]], [None])
 
 
 @examples
@@ -119,6 +127,12 @@ def test_rows_may_be_a_tree_and_floats_take_the_default(fresh):
         (lambda: parallel.shard("abc"), "got 'abc'"),
         (lambda: parallel.sample(-1, normal), "n = -1"),
         (lambda: parallel.sample(1e3, normal), "n = 1000.0"),
+        (lambda: parallel.sample(10**30, normal), r"more than 2\*\*31 rows"),
+        (lambda: parallel.sample(3, lambda g, n: np.ma.masked_all(n)), "masked array"),
+        (lambda: parallel.mean([np.ma.masked_less([1.0, -1.0], 0)]), "masked array"),
+        (lambda: parallel.gather([0.0, 1.0]), "could be rows or a tree"),
+        (lambda: parallel.gather({"x": [[0, 1], [2, 3]]}), "np.asarray"),
+        (lambda: parallel.gather(parallel.shard(list(np.eye(3)))), "could be rows or a tree"),
         (lambda: parallel.sample(True, normal), "n = True"),
         (lambda: parallel.sample(3, np.zeros(3)), "Pass a function"),
         (lambda: parallel.sample(3, normal, name=0), "name = 0"),

@@ -6,20 +6,30 @@ import os
 import pkgutil
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Controls, Generators, Targets, Undo
-from sciconfig._backends.jax.precision import Float, Tf32
-from sciconfig._backends.shared.controls import AtStart, Blas, Mask, number_in, one_for_all
+from sciconfig._backends.jax.precision import FLOAT, Tf32
+from sciconfig._backends.shared.controls import (
+    AtStart,
+    Blas,
+    Mask,
+    index_beside,
+    number_in,
+    one_for_all,
+    together,
+)
 from sciconfig._hardware.masks import Selection
 from sciconfig._hardware.memory import Caps
 from sciconfig._settings import environment
 from sciconfig._util.messages import log
 from sciconfig.errors import UnsupportedError
 
-_FRACTION = "XLA_CLIENT_MEM_FRACTION"
-_OLD_FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION"
+# Every release reads the first of these two names, and only later ones the second.
+_FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION"
+_NEWER_FRACTION = "XLA_CLIENT_MEM_FRACTION"
+_VISIBLE_CARDS = ("jax_cuda_visible_devices", "jax_rocm_visible_devices")
 _PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 _ALLOCATOR = "XLA_PYTHON_CLIENT_ALLOCATOR"
 _THREADS = "PJRT_NPROC"
@@ -32,36 +42,82 @@ def _started() -> str | None:
     return "JAX has already started its runtime" if is_started else None
 
 
+def _plugin_vendors() -> list[str]:
+    folders = [os.path.join(folder, "jax_plugins") for folder in sys.path]
+    names = " ".join(plugin.name for plugin in pkgutil.iter_modules(folders))
+    return [vendor for word, vendor in (("cuda", "NVIDIA"), ("rocm", "AMD")) if word in names]
+
+
 class Devices(Mask):
-    """Also names the platform for the CPU, where a GPU plugin with no card would complain."""
+    """Also names the platform for "cpu", since no mask hides a TPU. "auto" leaves that alone."""
+
+    picks_own_card = True
+    #: The one card that JAX was told to take, which it then numbers 0.
+    own_card: int | None = None
+
+    def vendors(self) -> Collection[str]:
+        return _plugin_vendors()
 
     def variables(self, value: Selection, targets: Targets) -> Mapping[str, str | None]:
-        platforms = {} if value.ids else {"JAX_PLATFORMS": "cpu"}
+        platforms = {} if value.ids or value.is_optional else {"JAX_PLATFORMS": "cpu"}
         return {**super().variables(value, targets), **platforms}
 
     def check(self, value: Selection, targets: Targets) -> None:
-        is_needed = value.ids and not value.is_optional
-        if is_needed and environment.inherited("JAX_PLATFORMS") == "cpu":
-            raise UnsupportedError("cannot be applied: JAX_PLATFORMS=cpu hides it. Unset that.")
+        super().check(value, targets)
+        platforms = environment.inherited("JAX_PLATFORMS")
+        if (
+            value.ids
+            and not value.is_optional
+            and not re.search("cuda|rocm|gpu", platforms or "gpu")
+        ):
+            raise UnsupportedError(
+                f"cannot be applied: JAX_PLATFORMS={platforms} hides it. Unset that."
+            )
+
+    def too_late(self, value: Selection | None) -> str | None:
+        needs_pick = _started() and value and value.among and _picked() == "all"
+        return _started() if needs_pick else super().too_late(value)
 
     def apply(self, value: Selection, targets: Targets) -> None:
         import jax
 
-        if not value.ids:
+        self.probe(value, targets)
+        if not (value.ids or value.is_optional):
             jax.config.update("jax_platforms", "cpu")
         elif jax.config.jax_platforms == "cpu" and not _started():
             jax.config.update("jax_platforms", environment.inherited("JAX_PLATFORMS"))
+        if self.own_card is not None or _picked() == "all":  # Or the program has picked its own.
+            self._pick(value.position if value.among else None)
+
+    def _pick(self, card: int | None) -> None:
+        import jax
+
+        if card != self.own_card:
+            self.own_card = card
+            for option in _VISIBLE_CARDS:
+                jax.config.update(option, "all" if card is None else str(card))
+
+    def _going_back_to(self, platforms: str | None) -> Undo:
+        import jax
+
+        card = self.own_card
+        return together(
+            lambda: jax.config.update("jax_platforms", platforms), lambda: self._pick(card)
+        )
 
     def snapshot(self) -> Undo:
         import jax
 
-        platforms = jax.config.jax_platforms
-        return lambda: jax.config.update("jax_platforms", platforms)
+        return self._going_back_to(jax.config.jax_platforms)
 
     def as_if_unset(self) -> Undo:
-        import jax
+        return self._going_back_to(environment.inherited("JAX_PLATFORMS"))
 
-        return lambda: jax.config.update("jax_platforms", environment.inherited("JAX_PLATFORMS"))
+
+def _picked() -> str:
+    import jax
+
+    return str(jax.config.read(_VISIBLE_CARDS[0]))
 
 
 class Memory(AtStart):
@@ -75,11 +131,11 @@ class Memory(AtStart):
     def variables(self, value: Caps, targets: Targets) -> Mapping[str, str | None]:
         fraction = value.fraction or one_for_all(value.fractions(), "JAX", "fraction")
         # With both names set, JAX only logs an error, and the run lands on the CPU.
-        return {} if fraction is None else {_FRACTION: repr(fraction), _OLD_FRACTION: None}
+        return {} if fraction is None else {_FRACTION: repr(fraction), _NEWER_FRACTION: None}
 
     def read(self) -> float | None:
         try:
-            return float(os.environ.get(_FRACTION) or os.environ.get(_OLD_FRACTION, ""))
+            return float(os.environ.get(_FRACTION) or os.environ.get(_NEWER_FRACTION, ""))
         except ValueError:
             return None
 
@@ -167,8 +223,7 @@ class JaxControls(Controls):
         log.info("XLA is on: JAX always uses it")
 
     def supports_gpu(self) -> bool:
-        folders = [os.path.join(folder, "jax_plugins") for folder in sys.path]
-        return any(re.search("cuda|rocm", plugin.name) for plugin in pkgutil.iter_modules(folders))
+        return bool(_plugin_vendors())
 
     def xla(self, requested: bool | None, engine: str | None) -> bool:
         return True
@@ -176,16 +231,19 @@ class JaxControls(Controls):
     def device(self, kind: str, index: int) -> Any:
         import jax
 
-        return jax.devices("cpu")[0] if kind == "cpu" else jax.devices("gpu")[index]
+        if kind == "cpu":
+            return jax.devices("cpu")[0]
+        return jax.local_devices(backend="gpu")[index_beside(_DEVICES.own_card, index)]
 
 
+_DEVICES = Devices(_started)
 CONTROLS = JaxControls(
     {
-        "devices": Devices(_started),
+        "devices": _DEVICES,
         "gpu_memory": Memory(_started),
         "gpu_preallocate": Preallocate(_started),
         "intra_op_threads": Threads(),
-        "default_float": Float(),
+        "default_float": FLOAT,
         "tf32": Tf32(),
         "xla_jit": Xla(),
         "deterministic": Deterministic(),

@@ -5,6 +5,17 @@ from __future__ import annotations
 from sciconfig._backends.contract.settings import Control, Controls
 from sciconfig._backends.numpy.precision import Float
 from sciconfig._backends.shared.controls import Blas, Mask
+from sciconfig._hardware import launcher
+
+
+class Devices(Mask):
+    """NumPy uses no card, so the mask serves whatever else the program imports."""
+
+    @property
+    def picks_own_card(self) -> bool:  # type: ignore[override]
+        """Under torchrun or horovodrun, that is a framework which counts by local rank."""
+        launch = launcher.detect()
+        return launcher.is_managed(launch) and launch.launcher not in launcher.ON_MPI
 
 
 class Deterministic(Control):
@@ -17,7 +28,7 @@ class Deterministic(Control):
 # The runtime itself seeds NumPy's global generator, on every backend.
 CONTROLS = Controls(
     {
-        "devices": Mask(lambda: None),
+        "devices": Devices(lambda: None),
         # NumPy takes no GPU memory, so every cap holds.
         "gpu_memory": Control(),
         "intra_op_threads": Blas(),

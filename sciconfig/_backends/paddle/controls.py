@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import logging
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from sciconfig._backends.contract.settings import Controls, Targets, Undo
-from sciconfig._backends.paddle.precision import Float, Tf32
+from sciconfig._backends.paddle.precision import FLOAT, Tf32
 from sciconfig._backends.paddle.seeding import Deterministic, PaddleGenerators
 from sciconfig._backends.shared.controls import (
     AtStart,
-    Blas,
     Mask,
-    count,
+    OpenMp,
     libraries,
+    number_in,
     one_for_all,
-    together,
 )
+from sciconfig._hardware.masks import Selection
 from sciconfig._hardware.memory import Caps
 from sciconfig._util.imports import is_imported
 
 # FLAGS_fraction_of_gpu_memory_to_use is a chunk size, not a cap.
 _LIMIT = "FLAGS_gpu_memory_limit_mb"
 _STRATEGY = "FLAGS_allocator_strategy"
+#: By this Paddle's own launcher gives each rank its card.
+_PICKED = "FLAGS_selected_gpus"
 
 
 def _started() -> str | None:
@@ -35,6 +37,34 @@ def _flag(name: str) -> Any:
     import paddle
 
     return paddle.get_flags(name)[name]
+
+
+class Devices(Mask):
+    picks_own_card = True
+
+    def vendors(self) -> Collection[str]:
+        import paddle
+
+        if not paddle.is_compiled_with_cuda():
+            return []
+        return ["AMD" if paddle.is_compiled_with_rocm() else "NVIDIA"]
+
+    def own_index(self, value: Selection) -> int:
+        picked = number_in(_PICKED)
+        return value.position if picked is None else picked
+
+    def apply(self, value: Selection, targets: Targets) -> None:
+        import paddle
+
+        self.probe(value, targets)
+        if value.among and paddle.get_device() == "gpu:0":  # Or another has been picked.
+            paddle.set_device(f"gpu:{self.own_index(value)}")
+
+    def snapshot(self) -> Undo:
+        import paddle
+
+        device = paddle.get_device()
+        return lambda: None if paddle.get_device() == device else paddle.set_device(device)
 
 
 class Memory(AtStart):
@@ -60,25 +90,19 @@ class Preallocate(AtStart):
         return bool(_flag(_STRATEGY) == "naive_best_fit")
 
 
-class Threads(Blas):
+class Threads(OpenMp):
+    framework = "paddle"
     # Paddle's import prints a complaint about any OMP_NUM_THREADS but 1.
-    names = tuple(name for name in Blas.names if name != "OMP_NUM_THREADS")
+    names = tuple(name for name in OpenMp.names if name != "OMP_NUM_THREADS")
 
-    def apply(self, value: int, targets: Targets) -> None:
+    def hold(self, threads: int) -> None:
         import paddle
 
-        super().apply(value, targets)
-        paddle.base.core.set_num_threads(count(value))
+        paddle.base.core.set_num_threads(threads)
 
     def read(self) -> int | None:
         own = [pool.num_threads for pool in libraries("openmp") if "paddle" in pool.filepath]
         return int(own[0]) if own else super().read()
-
-    def snapshot(self) -> Undo:
-        import paddle
-
-        threads = self.read() or 1
-        return together(super().snapshot(), lambda: paddle.base.core.set_num_threads(threads))
 
 
 class PaddleControls(Controls):
@@ -104,16 +128,21 @@ class PaddleControls(Controls):
     def device(self, kind: str, index: int) -> Any:
         import paddle
 
-        return paddle.CPUPlace() if kind == "cpu" else paddle.CUDAPlace(index)
+        if kind == "cpu":
+            return paddle.CPUPlace()
+        # Paddle 3.0 would end the process.
+        if not self.supports_gpu() or index >= paddle.device.cuda.device_count():
+            raise ValueError("Paddle sees no such GPU")
+        return paddle.CUDAPlace(index)
 
 
 CONTROLS = PaddleControls(
     {
-        "devices": Mask(_started),
+        "devices": Devices(_started),
         "gpu_memory": Memory(_started),
         "gpu_preallocate": Preallocate(_started),
         "intra_op_threads": Threads(),
-        "default_float": Float(),
+        "default_float": FLOAT,
         "tf32": Tf32(),
         "deterministic": Deterministic(),
     },

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Controls, Targets, Undo
-from sciconfig._backends.shared.controls import AtStart, Blas, Mask, number_in, together
+from sciconfig._backends.shared.controls import (
+    AtStart,
+    Blas,
+    Mask,
+    index_beside,
+    number_in,
+    together,
+)
 from sciconfig._backends.tensorflow import internals
 from sciconfig._backends.tensorflow.precision import Float, Tf32
 from sciconfig._backends.tensorflow.seeding import (
@@ -17,8 +25,10 @@ from sciconfig._backends.tensorflow.seeding import (
     is_deterministic,
 )
 from sciconfig._hardware import masks
+from sciconfig._hardware.masks import Selection
 from sciconfig._hardware.memory import Caps
 from sciconfig._util.messages import log
+from sciconfig.errors import UnsupportedError
 
 # The variable, since the API refuses growth beside a cap.
 _GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
@@ -42,6 +52,55 @@ def gpus() -> list[Any]:
     return list(tf.config.list_physical_devices("GPU"))
 
 
+def _has_apple_gpu() -> bool:
+    import tensorflow as tf
+
+    return sys.platform == "darwin" and bool(tf.config.get_visible_devices("GPU"))
+
+
+class Devices(Mask):
+    picks_own_card = True
+    #: The one card that TensorFlow was told to take, which it then numbers 0.
+    own_card: int | None = None
+    _has_hidden = False
+
+    def vendors(self) -> Collection[str]:
+        import tensorflow as tf
+
+        return ["AMD" if tf.test.is_built_with_rocm() else "NVIDIA"] if _is_gpu_build() else []
+
+    def _must_hide(self, value: Selection | None) -> bool:
+        """Whether TensorFlow sees a GPU that no mask hides, and that this process must not use."""
+        import tensorflow as tf
+
+        if value is not None and value.among:  # Unless the program has picked its own.
+            return len(tf.config.get_visible_devices("GPU")) > 1
+        return value is not None and not (value.ids or value.is_optional) and _has_apple_gpu()
+
+    def too_late(self, value: Selection | None) -> str | None:
+        return _started() if _started() and self._must_hide(value) else super().too_late(value)
+
+    def apply(self, value: Selection, targets: Targets) -> None:
+        import tensorflow as tf
+
+        self.probe(value, targets)
+        if self._must_hide(value):
+            self.own_card, self._has_hidden = value.position if value.among else None, True
+            tf.config.set_visible_devices([gpus()[value.position]] if value.among else [], "GPU")
+
+    def snapshot(self) -> Undo:
+        import tensorflow as tf
+
+        had_hidden = self._has_hidden
+
+        def restore() -> None:
+            if self._has_hidden and not had_hidden and not _started():
+                tf.config.set_visible_devices(gpus(), "GPU")
+                self.own_card, self._has_hidden = None, False
+
+        return restore
+
+
 class Memory(AtStart):
     starts_devices = True
 
@@ -50,7 +109,7 @@ class Memory(AtStart):
 
     def apply(self, value: Caps, targets: Targets) -> None:
         if value.totals:
-            self._limit(value.mebibytes())
+            self._limit([*[None] * value.first, *value.mebibytes()])
 
     def _limit(self, sizes: list[int | None]) -> None:
         import tensorflow as tf
@@ -99,7 +158,8 @@ class Pool(Control):
 
     def too_late(self, value: int | None) -> str | None:
         # After the first Session, TensorFlow 1 takes a new count and ignores it.
-        return None if value == self.read() else _started()
+        # Before that, reading the count would list the cards, ahead of a mask in the same call.
+        return _started() if _started() and value != self.read() else None
 
     def _held(self) -> int:
         import tensorflow as tf
@@ -130,12 +190,23 @@ class Pool(Control):
 class Xla(Control):
     """``jit`` is handed this value, and compiles with it."""
 
+    def probe(self, value: bool, targets: Targets) -> None:
+        cards = targets.get("devices")
+        is_on_cpu = cards is not None and not (cards.ids or cards.is_optional)
+        if value and not is_on_cpu and _has_apple_gpu():
+            raise UnsupportedError(
+                "is not supported: there is no XLA for Apple's GPU. Choices: false, or true with "
+                "devices = 'cpu'."
+            )
+
 
 @cache
 def _xla_by_default() -> bool:
-    if gpus():
+    # A GPU that a plugin brings, as Apple's does, has no XLA.
+    has_xla = bool(gpus()) and _is_gpu_build() and sys.platform != "darwin"
+    if has_xla:
         log.info("XLA is on, since TensorFlow has a GPU")
-    return bool(gpus())
+    return has_xla
 
 
 class TensorFlowControls(Controls):
@@ -159,13 +230,16 @@ class TensorFlowControls(Controls):
     def device(self, kind: str, index: int) -> Any:
         import tensorflow as tf
 
-        name, index = ("CPU", 0) if kind == "cpu" else ("GPU", index)
+        name, index = (
+            ("CPU", 0) if kind == "cpu" else ("GPU", index_beside(_DEVICES.own_card, index))
+        )
         return tf.DeviceSpec(device_type=name, device_index=index)
 
 
+_DEVICES = Devices(_started)
 CONTROLS = TensorFlowControls(
     {
-        "devices": Mask(_started),
+        "devices": _DEVICES,
         "gpu_memory": Memory(_started),
         "gpu_preallocate": Preallocate(_started),
         "intra_op_threads": Pool("intra"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from sciconfig._backends.contract.settings import Control, Targets
+from sciconfig._backends.contract.settings import Targets
 from sciconfig._backends.tensorflow import controls as tf2
 from sciconfig._backends.tensorflow.precision import Float
 from sciconfig._settings import environment
@@ -14,9 +14,7 @@ from sciconfig.errors import UnsupportedError
 _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 
 
-class Xla(Control):
-    """``jit`` is handed this value, and compiles with it."""
-
+class Xla(tf2.Xla):
     def check(self, value: bool, targets: Targets) -> None:
         if value and targets.get("parallel_engine") == "horovod":
             raise UnsupportedError(
@@ -24,6 +22,7 @@ class Xla(Control):
             )
 
     def probe(self, value: bool, targets: Targets) -> None:
+        super().probe(value, targets)
         if value and not tf2.gpus():
             raise UnsupportedError(
                 "is not supported: TensorFlow 1 uses XLA only on a GPU, and it has none. "

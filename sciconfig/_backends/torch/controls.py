@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable, Collection
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Controls, Targets, Undo
-from sciconfig._backends.shared.controls import AtStart, Blas, Mask, count, together
+from sciconfig._backends.shared.controls import AtStart, Mask, OpenMp, count
 from sciconfig._backends.torch import placement
-from sciconfig._backends.torch.precision import Float, Tf32
+from sciconfig._backends.torch.precision import FLOAT, Tf32
 from sciconfig._backends.torch.seeding import Deterministic, TorchGenerators
-from sciconfig._hardware.masks import Selection
+from sciconfig._hardware.masks import APPLE_GPU, Selection
 from sciconfig._hardware.memory import Caps
 from sciconfig.errors import TooLateError, UnsupportedError
 
@@ -27,13 +28,63 @@ def _is_gpu_build() -> bool:
     return bool(torch.backends.cuda.is_built())
 
 
+def _as_cuda_starts(call: Callable[[], None]) -> None:
+    import torch
+
+    # Private. Without it, the call itself starts CUDA.
+    getattr(torch.cuda, "_lazy_call", lambda call: call())(call)
+
+
 class Devices(Mask):
+    picks_own_card = True
+
+    def vendors(self) -> Collection[str]:
+        import torch
+
+        return ["AMD" if torch.version.hip else "NVIDIA"] if _is_gpu_build() else []
+
+    def check(self, value: Selection, targets: Targets) -> None:
+        if value == APPLE_GPU and targets.get("default_float") == "float64":
+            raise UnsupportedError(
+                "cannot be used with default_float = 'float64': Apple's GPU (mps) has no float64. "
+                "Use float32 there, or devices = 'cpu'."
+            )
+
+    def probe(self, value: Selection, targets: Targets) -> None:
+        import torch
+
+        super().probe(value, targets)
+        if value != APPLE_GPU:
+            return
+        if not torch.backends.mps.is_available():
+            raise UnsupportedError(
+                "cannot be applied: PyTorch finds no Apple GPU (mps), which needs a Mac with "
+                "macOS 12.3 or later. Write 'cpu' or 'auto'."
+            )
+        if torch.get_default_dtype() == torch.float64:
+            self.check(value, {"default_float": "float64", **targets})
+
     def apply(self, value: Selection, targets: Targets) -> None:
-        placement.device = "cuda:0" if value.ids and _is_gpu_build() else None
+        import torch
+
+        self.probe(value, targets)
+        # Older releases keep their first count of the cards, whatever the mask then becomes.
+        getattr(torch.cuda.device_count, "cache_clear", lambda: None)()
+        if value == APPLE_GPU:
+            placement.choose(placement.Choice("mps"))
+        elif value.ids and self.can_use(value):
+            placement.choose(placement.Choice(f"cuda:{value.position}", value.is_optional))
+            if value.among and not torch.cuda.is_initialized():
+                _as_cuda_starts(placement.make_current)
+        else:
+            placement.choose(None)
+
+    def read(self) -> str | None:
+        return "mps" if placement.chosen == placement.Choice("mps") else super().read()
 
     def snapshot(self) -> Undo:
-        device = placement.device
-        return lambda: setattr(placement, "device", device)
+        chosen = placement.chosen
+        return lambda: placement.choose(chosen)
 
 
 class Memory(AtStart):
@@ -45,11 +96,9 @@ class Memory(AtStart):
         value.fractions()
 
     def apply(self, value: Caps, targets: Targets) -> None:
-        import torch
-
-        self._fractions = tuple(value.fractions())
+        self._fractions = (*[None] * value.first, *value.fractions())
         if self._fractions and _is_gpu_build():
-            getattr(torch.cuda, "_lazy_call", lambda call: call())(self._cap)
+            _as_cuda_starts(self._cap)
 
     def _cap(self) -> None:
         import torch
@@ -71,23 +120,18 @@ class Memory(AtStart):
         return lambda: setattr(self, "_fractions", fractions)
 
 
-class IntraOp(Blas):
-    def apply(self, value: int, targets: Targets) -> None:
+class IntraOp(OpenMp):
+    framework = "torch"
+
+    def hold(self, threads: int) -> None:
         import torch
 
-        super().apply(value, targets)
-        torch.set_num_threads(count(value))
+        torch.set_num_threads(threads)
 
     def read(self) -> int:
         import torch
 
         return int(torch.get_num_threads())
-
-    def snapshot(self) -> Undo:
-        import torch
-
-        threads = self.read()
-        return together(super().snapshot(), lambda: torch.set_num_threads(threads))
 
 
 class InterOp(Control):
@@ -154,7 +198,7 @@ class TorchControls(Controls):
     def device(self, kind: str, index: int) -> Any:
         import torch
 
-        return torch.device(super().device(kind, index))
+        return torch.device(kind if kind == "mps" else super().device(kind, index))
 
 
 CONTROLS = TorchControls(
@@ -163,7 +207,7 @@ CONTROLS = TorchControls(
         "gpu_memory": Memory(_started),
         "intra_op_threads": IntraOp(),
         "inter_op_threads": InterOp(),
-        "default_float": Float(),
+        "default_float": FLOAT,
         "tf32": Tf32(),
         "torch_compile": Compile(),
         "deterministic": Deterministic(),
