@@ -19,7 +19,7 @@ from sciconfig._ops.operands import (
     tensor_types,
 )
 from sciconfig._ops.row import backend_op
-from sciconfig._util.messages import show
+from sciconfig._util.messages import show, warn
 from sciconfig.errors import InvalidValueError
 
 
@@ -80,10 +80,19 @@ def as_tensor(data: Operand, dtype: Dtype = None) -> Tensor:
     return tensor(data, None if dtype is None else dtype_name(dtype))
 
 
+def _is_complex(data: Any) -> bool:
+    return isinstance(data, (complex, np.ndarray, np.generic)) and np.iscomplexobj(data)
+
+
 @backend_op()
 def as_real(data: Operand) -> Tensor:
     """Any data as a tensor in the default float."""
-    return tensor(data, native.default_float())
+    x = tensor(data, native.default_float())
+    if x is not data and (
+        operands.is_complex(tensor(data)) if is_tensor(data) else _is_complex(data)
+    ):
+        warn("as_real drops the imaginary part of complex data. Use as_tensor to keep it.")
+    return x
 
 
 @backend_op()
@@ -98,7 +107,7 @@ def from_numpy(np_array: Operand) -> Tensor:
 
 @backend_op(kind="linear")
 def cast(x: Operand, dtype: Dtype) -> Tensor:
-    """``x`` in another dtype. Gradients pass between float types."""
+    """``x`` in another dtype. Gradients pass between float and complex types."""
     return tensor(x, dtype_name(dtype))
 
 

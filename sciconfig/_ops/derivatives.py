@@ -13,7 +13,7 @@ from typing import Any
 
 from sciconfig._backends.contract.primitives import Kind, Rule, Sparse, Tensor
 from sciconfig._ops.native import native, transforms
-from sciconfig._ops.operands import dtype_of, is_inexact
+from sciconfig._ops.operands import dtype_of, is_complex, is_inexact
 from sciconfig._ops.row import Function
 
 Tensors = Sequence[Tensor]
@@ -22,7 +22,7 @@ Pull = Callable[[Tensors, Tensors, Sparse, Sequence[bool]], Sparse]
 
 def conjugate(x: Any) -> Any:
     """``x`` itself unless it is complex."""
-    if isinstance(x, (int, float)) or not dtype_of(x).startswith("complex"):
+    if isinstance(x, (int, float)) or not is_complex(x):
         return x
     return native.conj(x)
 
@@ -30,8 +30,10 @@ def conjugate(x: Any) -> Any:
 def unbroadcast(g: Tensor, like: Tensor) -> Tensor:
     """The gradient of an operand that was broadcast to the shape of ``g``."""
     have, want = tuple(native.shape(g)), tuple(native.shape(like))
-    if have == want:
+    if have == want and None not in have:
         return g
+    if None in want:
+        return native.sum_to_shape_of(g, like)
     extra = len(have) - len(want)
     ones = tuple(i for i, n in enumerate(want, extra) if n == 1 and have[i] != 1)
     g = native.sum(g, ones, True) if ones else g
@@ -93,7 +95,8 @@ class _Form:
 class Slopes(_Form):
     """Of an elementwise op: ``slope(*operands, result, *parameters)`` for each operand.
 
-    A slope may be a number. For complex operands the op must be holomorphic.
+    A slope may be a number. For complex operands the op must be holomorphic, or else have a real
+    result, whose tangent is then the real part of the operand's tangent times the slope.
     """
 
     def __init__(self, *slopes: Function) -> None:
@@ -101,8 +104,10 @@ class Slopes(_Form):
 
     def rule(self, name: str, kind: Kind, function: Function, parameters: Sequence[Any]) -> Rule:
         def pull(xs: Tensors, ys: Tensors, gs: Sparse, wanted: Sequence[bool]) -> Sparse:
+            g: Tensor = gs[0]
+            g = native.to_complex(g) if is_complex(xs[0]) and not is_complex(g) else g
             return [
-                unbroadcast(gs[0] * conjugate(slope(*xs, ys[0], *parameters)), x) if on else None
+                unbroadcast(g * conjugate(slope(*xs, ys[0], *parameters)), x) if on else None
                 for slope, x, on in zip(self.slopes, xs, wanted)
             ]
 
@@ -110,9 +115,28 @@ class Slopes(_Form):
             pairs = zip(self.slopes, tangents)
             terms = [t * slope(*xs, ys[0], *parameters) for slope, t in pairs if t is not None]
             total = functools.reduce(operator.add, terms)
+            total = native.real(total) if is_complex(total) and not is_complex(ys[0]) else total
             return [total if len(xs) == 1 else total + native.zeros_like(ys[0])]
 
         return Rule(name, kind, function, pull, push)
+
+
+class Flat(Slopes):
+    """Of an op that is constant between its jumps, such as rounding or a comparison."""
+
+    def __init__(self, operands: int = 1) -> None:
+        super().__init__(*[lambda *_: 0.0] * operands)
+
+    def attach(self, name: str, kind: Kind, function: Function) -> Function:
+        count, is_tracked, stop = self.operands, native.is_tracked, native.stop_gradient
+
+        def flat(*arguments: Any) -> Any:
+            for x in arguments[:count]:
+                if is_tracked(x):
+                    return function(*map(stop, arguments[:count]), *arguments[count:])
+            return function(*arguments)
+
+        return flat
 
 
 class Adjoint(_Form):

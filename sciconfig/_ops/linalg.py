@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.primitives import Binary, Tensor
 from sciconfig._ops import operands
-from sciconfig._ops.derivatives import Pullback, conjugate
+from sciconfig._ops.derivatives import Pullback, conjugate, unbroadcast
 from sciconfig._ops.operands import (
     Axes,
     Operand,
@@ -25,17 +25,17 @@ from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 
 
-def _misfit(op: str, x: Any, y: Any, rule: str) -> InvalidValueError:
+def misfit(op: str, x: Any, y: Any, rule: str) -> InvalidValueError:
     return InvalidValueError(f"{op} cannot take shapes {list(x.shape)} and {list(y.shape)}. {rule}")
 
 
-def _differ(first: int | None, second: int | None) -> bool:
+def differ(first: int | None, second: int | None) -> bool:
     return first != second and None not in (first, second)
 
 
-def _can_multiply(x: Tensor, y: Tensor) -> bool:
+def can_multiply(x: Tensor, y: Tensor) -> bool:
     left, right = native.shape(x), native.shape(y)
-    return bool(left and right) and not _differ(left[-1], right[-2:][0])
+    return bool(left and right) and not differ(left[-1], right[-2:][0])
 
 
 def adjoint(x: Tensor) -> Tensor:
@@ -44,8 +44,23 @@ def adjoint(x: Tensor) -> Tensor:
     return conjugate(native.transpose(x, (*range(rank - 2), rank - 1, rank - 2)))
 
 
+def _pull_product(g: Tensor, x: Tensor, y: Tensor, by_left: bool) -> Tensor:
+    left, right = x, y
+    if len(y.shape) == 1:
+        right, g = native.expand_dims(y, 1), native.expand_dims(g, len(g.shape))
+    if len(x.shape) == 1:
+        left, g = native.expand_dims(x, 0), native.expand_dims(g, len(g.shape) - 1)
+    if by_left:
+        return native.reshape(unbroadcast(native.matmul(g, adjoint(right)), left), tuple(x.shape))
+    return native.reshape(unbroadcast(native.matmul(adjoint(left), g), right), tuple(y.shape))
+
+
 @backend_op(
     kind="bilinear",
+    derivative=Pullback(
+        lambda g, _, x, y: _pull_product(g, x, y, True),
+        lambda g, _, x, y: _pull_product(g, x, y, False),
+    ),
     cases=[
         given(pair)
         for pair in ("matrix tall", "matrix row", "row tall", "row floor", "cube matrix")
@@ -57,11 +72,11 @@ def matmul(x: Operand, y: Operand) -> Tensor:
         try:
             return native.matmul(x, y)
         except Exception:
-            if x.dtype == y.dtype and _can_multiply(x, y):
+            if x.dtype == y.dtype and can_multiply(x, y):
                 raise
     x, y = promote((x, y))
-    if not _can_multiply(x, y):
-        raise _misfit("matmul", x, y, "The first needs a column for each row of the second.")
+    if not can_multiply(x, y):
+        raise misfit("matmul", x, y, "The first needs a column for each row of the second.")
     return native.matmul(x, y)
 
 
@@ -79,51 +94,67 @@ def sparse_dense_matmul(x: Operand, y: Operand) -> Tensor:
         )
     if native.is_sparse(y):
         y = native.to_dense(y)
-    y = inexact(y) if native.is_tensor(y) else operands.tensor(y, dtype_of(x))
+    y = inexact(y) if native.is_tensor(y) else operands.tensor(y, dtype_of(x), x)
     left, right = native.shape(x), native.shape(y)
-    if len(left) != 2 or len(right) not in (1, 2) or _differ(left[1], right[0]):
-        raise _misfit("sparse_dense_matmul", x, y, "Pass (n, k) with (k, m) or (k,).")
+    if len(left) != 2 or len(right) not in (1, 2) or differ(left[1], right[0]):
+        raise misfit("sparse_dense_matmul", x, y, "Pass (n, k) with (k, m) or (k,).")
     if len(right) == 1:
         return native.sparse_matmul(x, native.expand_dims(y, 1))[:, 0]
     return native.sparse_matmul(x, y)
 
 
+def solved(op: str, solver: Binary, a: Tensor, b: Tensor) -> Tensor:
+    """Extend a solver of equal stacks of matrices to vectors, and to stacks that broadcast."""
+    left, right = tuple(native.shape(a)), tuple(native.shape(b))
+    if len(left) < 2 or not right or differ(*left[-2:]) or differ(left[-1], right[-2:][0]):
+        raise misfit(op, a, b, "Pass (..., n, n) with (..., n, k) or (n,).")
+    if len(right) == 1:
+        return native.squeeze(solved(op, solver, a, native.expand_dims(b, 1)), (len(left) - 1,))
+    if left[:-2] != right[:-2]:
+        # Adding zeros broadcasts also where a graph does not know the lengths yet.
+        ends = [native.sum(native.zeros_like(x), (-2, -1), True) for x in (a, b)]
+        a, b = a + ends[1], b + ends[0]
+    return solver(a, b)
+
+
+def solution_rule(name: str) -> Pullback:
+    def by_right_side(g: Tensor, x: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        return getattr(native, name)(adjoint(a), g)
+
+    return Pullback(
+        lambda g, x, a, b: -native.matmul(by_right_side(g, x, a, b), adjoint(x)), by_right_side
+    )
+
+
 @backend_op(
     dtypes="inexact",
     reference=lambda a, b: np.linalg.solve(a[None] if b.ndim > 2 else a, b),
-    derivative=Pullback(
-        lambda g, x, a, b: -native.matmul(native.solve(adjoint(a), g), adjoint(x)),
-        lambda g, x, a, b: native.solve(adjoint(a), g),
-    ),
+    derivative=solution_rule("solve"),
     cases=[given("invertible row"), given("invertible cube")],
 )
 def solve(a: Operand, b: Operand) -> Tensor:
     """``x`` such that ``a @ x == b``. ``b`` is a vector only if it has one axis."""
-    a, b = map(inexact, promote((a, b)))
-    left, right = tuple(native.shape(a)), tuple(native.shape(b))
-    if len(left) < 2 or not right or _differ(*left[-2:]) or _differ(left[-1], right[-2:][0]):
-        raise _misfit("solve", a, b, "Pass (..., n, n) with (..., n, k) or (n,).")
-    if len(right) == 1:
-        return solve(a, native.expand_dims(b, 1))[..., 0]
-    if left[:-2] != right[:-2]:
-        # Adding zeros broadcasts also where a graph does not know the lengths yet.
-        zeros = native.zeros_like(a[..., :1, :1] + b[..., :1, :1])
-        a, b = a + zeros, b + zeros
-    return native.solve(a, b)
+    return solved("solve", native.solve, *map(inexact, promote((a, b))))
 
 
-def _power(x: Tensor, exponent: float) -> Tensor:
+def safe_power(x: Tensor, exponent: float) -> Tensor:
     """``x ** exponent`` for ``x >= 0``, with a slope of zero where the true one is not finite."""
     zero = x <= 0
     x = native.where(zero, native.ones_like(x), x)
     result = native.sqrt(x) if exponent == 0.5 else native.pow(*promote((x, exponent)))
-    return native.where(zero, operands.tensor(0 if exponent > 0 else math.inf, dtype_of(x)), result)
+    return native.where(zero, operands.constant(0 if exponent > 0 else math.inf, x), result)
 
 
-def _vector_norm(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor:
+def squared_magnitude(x: Tensor) -> Tensor:
+    """It is smooth at zero, which the square of ``abs`` is not."""
+    if operands.is_complex(x):
+        return native.square(native.real(x)) + native.square(native.imag(x))
+    return native.square(x)
+
+
+def vector_norm(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor:
     if ord is None or ord == 2:
-        real = dtype_of(x) in operands.FLOATS
-        return _power(native.sum(native.square(x if real else native.abs(x)), axis, keepdims), 0.5)
+        return safe_power(native.sum(squared_magnitude(x), axis, keepdims), 0.5)
     if not isinstance(ord, numbers.Real) or math.isnan(ord):
         raise InvalidValueError(f"ord = {show(ord)} is no vector norm. Pass a number, or inf.")
     x = native.abs(x)
@@ -133,12 +164,12 @@ def _vector_norm(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor:
         return native.sum(native.cast(x > 0, dtype_of(x)), axis, keepdims)
     if ord == 1:
         return native.sum(x, axis, keepdims)
-    return _power(native.sum(_power(x, float(ord)), axis, keepdims), 1 / float(ord))
+    return safe_power(native.sum(safe_power(x, float(ord)), axis, keepdims), 1 / float(ord))
 
 
-def _matrix_norm(x: Tensor, ord: Any, axes: tuple[int, ...], keepdims: bool) -> Tensor:
+def matrix_norm(x: Tensor, ord: Any, axes: tuple[int, ...], keepdims: bool) -> Tensor:
     if ord is None or ord == "fro":
-        return _vector_norm(x, None, axes, keepdims)
+        return vector_norm(x, None, axes, keepdims)
     if ord not in ("nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise InvalidValueError(
             f"ord = {show(ord)} is no matrix norm. Choices: 'fro', 'nuc', 1, -1, 2, -2, inf, -inf."
@@ -178,9 +209,9 @@ def norm(
     """
     x = inexact(tensor)
     if ord is None and axis is None:
-        return _vector_norm(x, None, None, keepdims)
+        return vector_norm(x, None, None, keepdims)
     rank = len(x.shape)
     axes = tuple(range(rank)) if axis is None else operands.axes(axis, rank)
     if len(axes) not in (1, 2):
         raise InvalidValueError(f"norm cannot take {len(axes)} axes at once. Give axis one or two.")
-    return (_vector_norm if len(axes) == 1 else _matrix_norm)(x, ord, axes, keepdims)
+    return (vector_norm if len(axes) == 1 else matrix_norm)(x, ord, axes, keepdims)

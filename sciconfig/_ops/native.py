@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from sciconfig._backends.contract.primitives import Primitives
 from sciconfig._backends.contract.transforms import Transforms
-from sciconfig._ops.row import ROWS, Row
+from sciconfig._ops.binding import bound
+from sciconfig._ops.row import ROWS
 from sciconfig._runtime.state import runtime
 from sciconfig.errors import UnsupportedError
 
@@ -18,16 +19,6 @@ from sciconfig.errors import UnsupportedError
 @cache
 def _contract() -> Primitives:
     return Primitives(runtime.load().module("ops"))
-
-
-def _primitive(row: Row, module: Any, defined: dict[str, Any], own_rules: Collection[str]) -> Any:
-    function = getattr(module, row.name, None) or defined.get(row.name)
-    if function is None:
-        return row.default
-    if row.name not in own_rules:
-        return function
-    assert row.derivative is not None, f"{row.name} has no rule to run under."
-    return row.derivative.attach(row.name, row.kind, function)
 
 
 class _Native(threading.local):
@@ -44,7 +35,7 @@ class _Native(threading.local):
         contract = _contract()
         found = None
         if name in ROWS:
-            found = _primitive(ROWS[name], module, vars(contract), contract.own_rules)
+            found = bound(ROWS[name], module, contract)
         if found is None:
             found = getattr(contract, name, None)
             if getattr(found, "__self__", None) is contract:  # It must compose repaired ops.

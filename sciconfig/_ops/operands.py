@@ -28,6 +28,15 @@ Lengths = Union[SupportsIndex, Sequence[Any]]
 Dtype = Any
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+#: The float type of each complex one's parts.
+PARTS = {"complex64": "float32", "complex128": "float64"}
+_KINDS = {
+    "b": "booleans",
+    "i": "integers",
+    "u": "integers",
+    "f": "real floats",
+    "c": "complex numbers",
+}
 _ARRAYS = (np.ndarray, np.generic)
 _names: dict[Any, str] = {}
 
@@ -43,6 +52,27 @@ def dtype_of(x: Tensor) -> str:
 
 def is_inexact(name: str) -> bool:
     return name in FLOATS or name.startswith(("float", "complex"))
+
+
+def kind_of(name: str) -> str:
+    """NumPy's letter for a dtype's kind."""
+    return "f" if name == "bfloat16" else name[0]
+
+
+def is_complex(x: Tensor) -> bool:
+    return dtype_of(x) in PARTS
+
+
+def complex_of(name: str) -> str:
+    """The complex type whose parts can hold this float type."""
+    return "complex128" if name in ("float64", "complex128") else "complex64"
+
+
+def check_kind(op: str, name: str, takes: str) -> None:
+    """Raise unless the kind of this dtype is among the letters of ``takes``."""
+    if kind_of(name) not in takes:
+        choices = " or ".join(dict.fromkeys(_KINDS[kind] for kind in takes))
+        raise InvalidValueError(f"{op} cannot take a tensor of {name}. Pass {choices}.")
 
 
 def dtype_name(dtype: Any) -> str:
@@ -82,39 +112,88 @@ def _items(data: Any) -> Iterator[Any]:
         yield data
 
 
-def tensor(data: Any, dtype: str | None = None) -> Tensor:
-    """Any data as a tensor. Python floats take the default float, and arrays keep their dtype."""
+def tensor(data: Any, dtype: str | None = None, like: Tensor = None) -> Tensor:
+    """Any data as a tensor. Python floats take the default float, and arrays keep their dtype.
+
+    Data from the host goes to the device of ``like``.
+    """
     if type(data) not in tensor_types:
         if not native.is_tensor(data):
-            return _from_host(data, dtype)
+            return _from_host(data, dtype, like)
         wrapper, data = data, native.unwrap(data)
         if data is wrapper and not native.is_sparse(data):
             tensor_types.add(type(data))
-    return data if dtype is None or dtype_of(data) == dtype else native.cast(data, dtype)
+    return data if dtype is None or dtype_of(data) == dtype else _cast(data, dtype)
 
 
-def _from_host(data: Any, dtype: str | None) -> Tensor:
-    plain = isinstance(data, float) and not isinstance(data, np.generic)
+def _cast(x: Tensor, dtype: str) -> Tensor:
+    if is_complex(x) == (dtype in PARTS) or dtype == "bool":
+        return native.cast(x, dtype)
+    if dtype in PARTS:
+        return native.to_complex(tensor(x, PARTS[dtype]))
+    return tensor(native.real(x), dtype)
+
+
+def constant(value: Any, like: Tensor) -> Tensor:
+    """A number or an array, in the dtype of ``like`` and on its device."""
+    return native.constant_like(np.asarray(value), dtype_of(like), like)
+
+
+def first_tensor(values: Sequence[Any]) -> Tensor:
+    """The operand that decides where constants go, or None if all are on the host."""
+    return next((tensor(x) for x in values if native.is_tensor(x)), None)
+
+
+def holds_tensors(data: Any) -> bool:
+    """Whether nested lists hold a tensor that NumPy could not take in."""
+    samples = {type(item): item for item in _items(data)}.values()
+    return any(native.is_tensor(item) and not isinstance(item, _ARRAYS) for item in samples)
+
+
+def check_fits(array: Any, dtype: str) -> None:
+    """Raise unless an integer dtype can hold all the integers of this array."""
+    if kind_of(dtype) in "iu" and array.dtype.kind in "iu" and array.size:
+        limits = np.iinfo(dtype)
+        for value in (int(array.min()), int(array.max())):
+            if not limits.min <= value <= limits.max:
+                raise InvalidValueError(
+                    f"{value} does not fit {dtype}, which holds {limits.min} to {limits.max}. "
+                    "Use a wider dtype, or floats."
+                )
+
+
+def _from_host(data: Any, dtype: str | None, like: Tensor) -> Tensor:
+    plain = not isinstance(data, _ARRAYS) and isinstance(data, (int, float, complex))
     if isinstance(data, (list, tuple, range)):
-        samples = {type(item): item for item in _items(data)}.values()
-        if any(native.is_tensor(item) and not isinstance(item, _ARRAYS) for item in samples):
-            rows = promote(data) if dtype is None else [tensor(row, dtype) for row in data]
+        kinds = {type(item) for item in _items(data)}
+        if not kinds <= {bool, int, float, complex} and holds_tensors(data):
+            like = first_tensor(list(_items(data)))
+            rows = promote(data, like) if dtype is None else [tensor(x, dtype, like) for x in data]
             return native.stack(rows, 0)
-        plain = not samples or not all(isinstance(item, _ARRAYS) for item in samples)
+        plain = not kinds or not all(issubclass(kind, _ARRAYS) for kind in kinds)
     try:
-        array = np.asarray(data)
-    except (TypeError, ValueError):
+        is_huge = type(data) is int and dtype is not None and is_inexact(dtype)
+        array = np.asarray(float(data) if is_huge else data)
+    except (TypeError, ValueError, OverflowError):
         array = np.asarray(None)
-    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+    kind = array.dtype.kind
+    if kind not in "biufc" and array.dtype.name != "bfloat16":
         raise InvalidValueError(
             f"{show(data)} cannot be made a tensor. Pass a tensor, a numeric array, a number, or "
-            "nested lists of numbers that are equal in length."
+            "nested lists of numbers that are equal in length. Integers must fit 64 bits."
         )
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    if dtype is None and plain and array.dtype.kind == "f":
-        dtype = native.default_float()
-    return native.constant(array, dtype)
+    if dtype is None:
+        if plain and kind in "fc":
+            dtype = native.default_float() if kind == "f" else complex_of(native.default_float())
+    elif kind == "c" and dtype not in (*PARTS, "bool"):
+        array = array.real
+    elif plain and kind in "iu":
+        check_fits(array, dtype)
+    return (
+        native.constant(array, dtype) if like is None else native.constant_like(array, dtype, like)
+    )
 
 
 def inexact(data: Any) -> Tensor:
@@ -144,12 +223,13 @@ class Caller:
     """Calls a row's primitive under its dtype rule, for as little as the native call costs.
 
     Reading a dtype takes as long as a small op. So ``quick`` hands a tensor straight to a
-    primitive that raises for integers, and only a failure leads to ``needs_conversion``.
+    primitive that raises for a dtype that it cannot take, and only a failure leads to ``careful``.
     """
 
     def __init__(self, row: Row) -> None:
-        self.name, self.convert = row.name, CONVERSIONS[row.dtypes]
-        self._floats: set[Any] = set()
+        self.name, self.takes, self.convert = row.name, row.takes, CONVERSIONS[row.dtypes]
+        #: The framework's dtypes that have turned out to need no conversion.
+        self.ready: set[Any] = set()
 
     @cached_property
     def primitive(self) -> Callable[..., Tensor]:
@@ -158,18 +238,22 @@ class Caller:
 
     @cached_property
     def quick(self) -> Callable[..., Tensor]:
-        is_trap = self.convert is not tensor and self.name in native.integer_traps
-        return self.careful if is_trap else self.primitive
+        if self.name not in native.integer_traps:
+            return getattr(self.primitive, "usual", self.primitive)
+        return self.primitive if self.convert is tensor else self.careful
+
+    def prepared(self, data: Any) -> Tensor:
+        x = self.convert(data)
+        name = dtype_of(x)
+        check_kind(self.name, name, self.takes)
+        if self.convert is tensor or is_inexact(name):
+            self.ready.add(x.dtype)
+        return x
 
     def careful(self, x: Any, *rest: Any) -> Tensor:
-        if type(x) not in tensor_types or x.dtype not in self._floats:
-            x = self.convert(x)
-            if is_inexact(dtype_of(x)):
-                self._floats.add(x.dtype)
+        if type(x) not in tensor_types or x.dtype not in self.ready:
+            x = self.prepared(x)
         return self.primitive(x, *rest)
-
-    def needs_conversion(self, x: Tensor) -> bool:
-        return self.convert(x) is not x
 
 
 def _wider(first: str, second: str) -> str:
@@ -181,7 +265,7 @@ def _wider(first: str, second: str) -> str:
     return np.promote_types(*pair).name
 
 
-def promote(values: Sequence[Any]) -> list[Tensor]:
+def promote(values: Sequence[Any], like: Tensor = None) -> list[Tensor]:
     """Tensors of one dtype. Floats decide it: tensors first, then arrays, then Python's own."""
     if tensor_types.issuperset(map(type, values)) and len({x.dtype for x in values}) == 1:
         return list(values)
@@ -199,9 +283,10 @@ def promote(values: Sequence[Any]) -> list[Tensor]:
     common = names[0]
     for name in names[1:]:
         common = _wider(common, name)
-    if any(isinstance(x, (complex, *_ARRAYS)) and np.iscomplexobj(x) for x in values):
+    if any(isinstance(x, (complex, *_ARRAYS)) and np.iscomplexobj(x) for x in _items([*values])):
         common = _wider(common, "complex64")
-    return [tensor(x, common) for x in values]
+    like = first_tensor([*values, like])
+    return [tensor(x, common, like) for x in values]
 
 
 def integers(value: Any, what: str) -> tuple[int, ...]:

@@ -32,7 +32,7 @@ def _regularizer(l1: Any, l2: Any) -> Any:
             for factor, f in terms
         ]
         if not parts:
-            return native.zeros((), dtype_of(leaves[0]) if leaves else native.default_float())
+            return operands.constant(0, leaves[0]) if leaves else inexact(0)
         first, *rest = promote(parts)
         return sum(rest, first)
 

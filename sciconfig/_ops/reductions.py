@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
 from sciconfig._backends.contract.primitives import Kind, Tensor
@@ -18,6 +20,23 @@ def _either(op: str, dim: Any, axis: Any) -> Any:
     if dim is not None and axis is not None:
         raise InvalidValueError(f"{op} got both dim and axis. They mean the same: pass one.")
     return axis if dim is None else dim
+
+
+def refuse_nothing(op: str, x: Tensor, axes: Sequence[int] | None) -> None:
+    """Raise if there is no entry to choose along the axes."""
+    lengths = list(native.shape(x))
+    if 0 in (lengths if axes is None else [lengths[i] for i in axes]):
+        raise InvalidValueError(
+            f"{op} has nothing to choose from in shape {lengths}. Pass at least one entry."
+        )
+
+
+def reduced(call: Caller, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    """A reduction, with every argument checked."""
+    axes = None if axis is None else operands.axes(axis, len(x.shape))
+    if call.name in ("min", "max"):
+        refuse_nothing(call.name, x, axes)
+    return x if axes == () else call.primitive(x, axes, keepdims)
 
 
 def reduction(name: str, result: str, kind: Kind, dtypes: DtypeRule, **facts: Any) -> None:
@@ -39,21 +58,16 @@ def reduction(name: str, result: str, kind: Kind, dtypes: DtypeRule, **facts: An
             try:
                 return call.quick(input_tensor, dim, keepdims)
             except Exception:
-                rank = len(input_tensor.shape)
-                if -rank <= dim < rank and not call.needs_conversion(input_tensor):
-                    raise
-        x = call.convert(input_tensor)
-        axes = None if dim is None else operands.axes(dim, len(x.shape))
-        return x if axes == () else call.primitive(x, axes, keepdims)
+                pass
+        return reduced(call, call.prepared(input_tensor), dim, keepdims)
 
     def whole(input_tensor: Operand) -> Tensor:
         if type(input_tensor) in tensor_types:
             try:
                 return call.quick(input_tensor, None, False)
             except Exception:
-                if not call.needs_conversion(input_tensor):
-                    raise
-        return call.careful(input_tensor, None, False)
+                pass
+        return reduced(call, call.prepared(input_tensor), None, False)
 
     along.__doc__ = (
         f"The {result} along one axis, several, or all. ``axis`` is the same as ``dim``."
@@ -63,12 +77,12 @@ def reduction(name: str, result: str, kind: Kind, dtypes: DtypeRule, **facts: An
     row.spelt(f"backend.reduce_{name}", "A tensor with no axes.")(whole)
 
 
-def with_axes(reduced: Tensor, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+def with_axes(y: Tensor, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     """A reduction of ``x``, in a shape that broadcasts against it."""
     if not keepdims and axis is not None:
         for each in sorted(operands.axes(axis, len(x.shape))):
-            reduced = native.expand_dims(reduced, each)
-    return reduced
+            y = native.expand_dims(y, each)
+    return y
 
 
 def _to_the_extremes(is_extreme: Function) -> Pullback:
@@ -84,8 +98,8 @@ def _to_the_extremes(is_extreme: Function) -> Pullback:
 reduction("mean", "mean", "linear", "inexact")
 reduction("sum", "sum", "linear", "summable")
 reduction("prod", "product", "other", "summable", cases=[given("with_zeros", axis=1)])
-reduction("min", "minimum", "other", "kept", derivative=_to_the_extremes(lambda x, y: x <= y))
-reduction("max", "maximum", "other", "kept", derivative=_to_the_extremes(lambda x, y: x >= y))
+for _name, _result, _reaches in (("min", "minimum", operator.le), ("max", "maximum", operator.ge)):
+    reduction(_name, _result, "other", "kept", derivative=_to_the_extremes(_reaches), takes="biuf")
 
 
 def _sum_of_the_rest(g: Tensor, x: Tensor, axis: int) -> Tensor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
@@ -19,13 +19,25 @@ DtypeRule = Literal["inexact", "kept", "summable"]
 class Given(NamedTuple):
     """A call for the conformance suite, which checks its value and its derivatives."""
 
-    #: Names from ``testing/samples.py``, which become the positional arguments.
+    #: Names from ``testing/samples.py``, which become the first arguments.
     operands: tuple[str, ...]
+    arguments: tuple[Any, ...]
     keywords: dict[str, Any]
 
 
-def given(operands: str, **keywords: Any) -> Given:
-    return Given(tuple(operands.split()), keywords)
+def given(operands: str, *arguments: Any, **keywords: Any) -> Given:
+    return Given(tuple(operands.split()), arguments, keywords)
+
+
+class Spelling(NamedTuple):
+    """A public function of a row."""
+
+    function: Function
+    #: The module that declares it.
+    home: str
+    #: These two are the row's, unless this spelling takes other arguments.
+    reference: Function | str | None
+    cases: Sequence[Given]
 
 
 class Derivative(Protocol):
@@ -49,25 +61,35 @@ class Row:
     #: The primitive, composed of others, for a backend that does not have it.
     default: Callable[..., Tensor] | None = None
     cases: Sequence[Given] = ()
-    #: The public functions, by their dotted name under ``sciconfig``, as "backend.reverse".
-    spellings: dict[str, Function] = field(default_factory=dict)
-    #: The module that defines it.
-    home: str = ""
+    #: The kinds of dtype that it takes, in NumPy's letters, once its dtype rule has acted.
+    takes: str = "biufc"
+    #: Whether it runs under its derivative on every backend that can attach one.
+    always_ruled: bool = False
+    #: The argument of the primitive that has the dtype in which it computes.
+    deciding_operand: int = 0
+    #: By their dotted name under ``sciconfig``, as "backend.reverse".
+    spellings: dict[str, Spelling] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         assert self.name not in ROWS, f"{self.name} has two rows."
         ROWS[self.name] = self
 
-    def spelt(self, path: str, returns: str = "A tensor.") -> Callable[[_F], _F]:
-        """Publish a function as ``path``, and complete its docstring."""
+    def spelt(
+        self,
+        path: str,
+        returns: str = "A tensor.",
+        args: Mapping[str, str] | None = None,
+        **own: Any,
+    ) -> Callable[[_F], _F]:
+        """Publish a function as ``path``. ``args`` and ``returns`` complete its docstring."""
 
         def publish(function: _F) -> _F:
-            function.__name__ = function.__qualname__ = path.rpartition(".")[2]
-            # Pickle finds a function by this, and help() lists it there.
-            self.home = self.home or function.__module__
-            function.__module__ = f"sciconfig.{path.rpartition('.')[0]}"
-            function.__doc__ = _documented(function, returns)
-            self.spellings[path] = function
+            usual = Spelling(function, function.__module__, self.reference, self.cases)
+            self.spellings[path] = usual._replace(**own)
+            # Pickle finds a function by these, and help() lists it there.
+            facade, _, function.__name__ = path.rpartition(".")
+            function.__module__, function.__qualname__ = f"sciconfig.{facade}", function.__name__
+            function.__doc__ = _documented(function, returns, args or {})
             return function
 
         return publish
@@ -88,10 +110,10 @@ def backend_op(
     return declare
 
 
-_OPERAND = "A tensor, a variable, an array, a number or nested lists."
+OPERAND = "A tensor, a variable, an array, a number or nested lists."
 #: What each parameter means, wherever a function's own docstring has no ``Args``.
 PARAMETERS = {
-    **dict.fromkeys(("x", "y", "a", "b", "tensor", "input_tensor", "data"), _OPERAND),
+    **dict.fromkeys(("x", "y", "a", "b", "tensor", "input_tensor", "data"), OPERAND),
     **dict.fromkeys(
         ("axis", "dim"), "The axis or axes to act on. A negative one counts from the end."
     ),
@@ -104,9 +126,11 @@ PARAMETERS = {
 }
 
 
-def _documented(function: Function, returns: str) -> str:
+def _documented(function: Function, returns: str, args: Mapping[str, str]) -> str:
     text, code = inspect.cleandoc(function.__doc__ or ""), function.__code__
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    names = list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    if code.co_flags & inspect.CO_VARARGS:
+        names.insert(code.co_argcount, f"*{code.co_varnames[len(names)]}")
     if function.__doc__ is not None and names and "Args:" not in text:  # It is None under -OO.
-        text += "\n\nArgs:" + "".join(f"\n    {name}: {PARAMETERS[name]}" for name in names)
+        text += "\n\nArgs:" + "".join(f"\n    {n}: {args.get(n) or PARAMETERS[n]}" for n in names)
     return f"{text}\n\nReturns:\n    {returns}"

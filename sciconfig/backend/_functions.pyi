@@ -145,7 +145,7 @@ def broadcast_to(tensor: Operand, shape: Lengths) -> Tensor:
     """
 
 def cast(x: Operand, dtype: Dtype) -> Tensor:
-    """``x`` in another dtype. Gradients pass between float types.
+    """``x`` in another dtype. Gradients pass between float and complex types.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.

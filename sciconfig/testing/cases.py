@@ -10,7 +10,7 @@ import numpy as np
 
 from sciconfig import backend as bkd
 from sciconfig._ops.row import Given, Row, given
-from sciconfig._ops.table import ROWS
+from sciconfig._ops.table import ROWS, all_rows
 from sciconfig.testing.samples import SAMPLES, spaced
 
 Function = Callable[..., Any]
@@ -22,12 +22,14 @@ class Case(NamedTuple):
     reference: Function
     #: The float arrays, by which it is differentiated.
     operands: tuple[Any, ...]
+    row: Row | None = None
 
 
-def reference_of(row: Row) -> Function:
-    if callable(row.reference):
-        return row.reference
-    module, _, name = (row.reference or row.name).rpartition(".")
+def reference_of(row: Row, path: str | None = None) -> Function:
+    reference = row.spellings[path].reference if path else row.reference
+    if callable(reference):
+        return reference
+    module, _, name = (reference or row.name).rpartition(".")
     package = "numpy" if hasattr(np, module or name) else "scipy"
     function: Function = getattr(import_module(f"{package}.{module}".rstrip(".")), name)
     return function
@@ -41,24 +43,28 @@ def case_of(row: Row, path: str, call: Given) -> Case:
     def calling(function: Function) -> Function:
         def called(*xs: Any) -> Any:
             supply = iter(xs)
-            arguments = [next(supply) if x.dtype.kind in "fc" else x for x in samples]
-            return function(*([arguments] if is_list else arguments), **call.keywords)
+            first = [next(supply) if np.asarray(x).dtype.kind in "fc" else x for x in samples]
+            return function(*([first] if is_list else first), *call.arguments, **call.keywords)
 
         return called
 
-    label = ",".join([*call.operands, *map(str, call.keywords.values())]).replace(" ", "")
+    label = ",".join(map(str, [*call.operands, *call.arguments, *call.keywords.values()]))
     return Case(
-        f"{path.removeprefix('backend.')}-{label}",
-        calling(row.spellings[path]),
-        calling(reference_of(row)),
-        tuple(x for x in samples if x.dtype.kind in "fc"),
+        f"{path.removeprefix('backend.')}-{label.replace(' ', '')}",
+        calling(row.spellings[path].function),
+        calling(reference_of(row, path)),
+        tuple(x for x in samples if np.asarray(x).dtype.kind in "fc"),
+        row,
     )
 
 
-def _cases(row: Row) -> Iterator[Case]:
-    for path in row.spellings:
-        takes_keywords = not path.startswith("backend.reduce_")
-        yield from (case_of(row, path, c) for c in row.cases if takes_keywords or not c.keywords)
+def _cases(facade: str) -> Iterator[Case]:
+    for row in all_rows().values():
+        for path, spelling in row.spellings.items():
+            takes_keywords = not path.startswith("backend.reduce_")
+            for call in spelling.cases if path.startswith(facade) else ():
+                if takes_keywords or not call.keywords:
+                    yield case_of(row, path, call)
 
 
 #: The ops of one operand that are smooth at zero or away from it, with their references.
@@ -91,7 +97,7 @@ def _indexing(x: Any, y: Any) -> Any:
 
 #: After the rows come the calls that take two steps, and the tensors' own operators.
 CASES = [
-    *(case for row in ROWS.values() for case in _cases(row)),
+    *_cases("backend"),
     Case("pow-base", lambda x: bkd.pow(0.3, x), lambda x: 0.3**x, (_MATRIX,)),
     Case("sparse", _sparse_product, lambda v, y: _dense(v) @ y, (spaced(4), _TALL)),
     Case("l1", lambda x: bkd.l1_regularization(0.1)(x), lambda x: 0.1 * abs(x).sum(), (_MATRIX,)),

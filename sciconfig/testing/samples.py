@@ -31,5 +31,6 @@ SAMPLES: dict[str, Any] = {
     "between_poles": np.array([[0.6, 1.0, 2.5], [-0.5, -2.4, 30.0]]),
     "invertible": spaced(3, 3) + 4 * np.eye(3),
     "with_zeros": np.array([[0.0, 1.2, 0.7], [0.0, 1.5, 0.0]]),
+    "whole": np.array([[0, 3, 1], [2, 0, 1]], np.int8),
     "mask": np.array([[True, False, True], [False, False, True]]),
 }

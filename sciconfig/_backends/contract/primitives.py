@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Optional
 
 from sciconfig.errors import BackendUnavailableError, UnsupportedError
@@ -18,6 +19,8 @@ Reduction = Callable[[Tensor, Any, bool], Tensor]
 Shape = Sequence[Optional[int]]
 
 DTYPES = ("float16", "float32", "float64", "uint8", "int8", "int16", "int32", "int64", "bool")
+#: The further dtypes of the array API standard, which a backend need not have.
+FURTHER_DTYPES = ("uint16", "uint32", "uint64", "complex64", "complex128")
 SELU_ALPHA = 1.6732632423543772
 SELU_SCALE = 1.0507009873554805
 
@@ -137,6 +140,12 @@ class Primitives:
     #: The primitives whose own derivative is missing or wrong at some order. They run under the
     #: rule in their row, which needs ``under_rule``.
     own_rules: Collection[str] = ()
+    #: The same, for complex operands only.
+    own_complex_rules: Collection[str] = ()
+    #: For a dtype, the primitives that fail or are wrong for it. NumPy computes those.
+    without_kernel: Mapping[str, Collection[str]] = MappingProxyType({})
+    #: The framework's dtype for each name in ``FURTHER_DTYPES`` that it has.
+    further_dtypes: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, module: Any) -> None:
         adopt(self, module, Primitives)
@@ -151,6 +160,36 @@ class Primitives:
     def is_tracked(self, x: Tensor) -> bool:
         """Whether a derivative may pass through ``x``. It is asked often, and may err to True."""
         return True
+
+    def holds(self, dtype: str) -> bool:
+        """Whether a tensor can have this dtype, under the settings in force."""
+        return dtype in self.dtypes or dtype in self.further_dtypes
+
+    def check_range(self, array: Any) -> None:
+        """Raise if a tensor made of this NumPy array would hold other integers than it does."""
+
+    def constant_like(self, array: Any, dtype: str | None, like: Tensor) -> Tensor:
+        """``constant``, on the device of ``like``."""
+        return self.constant(array, dtype)
+
+    def devices(self) -> Sequence[Any]:
+        """The framework's own objects for its devices. New tensors go to the first."""
+        return ["cpu"]
+
+    def to_device(self, x: Tensor, device: Any) -> Tensor:
+        """``x`` on a device, which is named in any way that the framework knows."""
+        if device not in self.devices():
+            raise ValueError("There is no such device")
+        return x
+
+    def on_host(self, function: Callable[..., Any], xs: Sequence[Tensor]) -> Any:
+        """Call a function of arrays. It gives an array or a tuple of them, and so does this."""
+        import numpy as np
+
+        found = function(*[np.asarray(self.to_numpy(self.stop_gradient(x))) for x in xs])
+        arrays = found if isinstance(found, tuple) else [found]
+        ys = [self.constant_like(np.array(y), None, xs[0]) for y in arrays]
+        return tuple(ys) if isinstance(found, tuple) else ys[0]
 
     def unwrap(self, x: Tensor) -> Tensor:
         """The tensor inside a variable that the other primitives cannot take."""

@@ -10,14 +10,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy import special
+from jax.scipy import linalg, special
 
-from sciconfig._backends.contract.primitives import DTYPES, Tensor
+from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Tensor
 from sciconfig._backends.jax import precision, rules
 from sciconfig._backends.shared.names import NativeNames
+from sciconfig.errors import UnsupportedError
 
 lib = jax
 dtypes = {name: getattr(jnp, name.replace("bool", "bool_")) for name in (*DTYPES, "bfloat16")}
+further_dtypes = {name: getattr(jnp, name) for name in FURTHER_DTYPES}
 integer_traps = ("mean",)
 
 default_float = precision.default_name
@@ -25,7 +27,10 @@ NATIVE = NativeNames(
     jnp,
     """
     zeros ones zeros_like ones_like reshape transpose broadcast_to expand_dims squeeze roll stack
-    sin cos sinh cosh tanh exp expm1 log sqrt square conj where cumsum matmul
+    sin cos sinh cosh tanh exp expm1 log sqrt square conj where cumsum matmul real imag tan log1p log2
+    log10 hypot logaddexp copysign nextafter remainder floor_divide floor ceil trunc round sign
+    signbit isnan isinf isfinite equal not_equal logical_and logical_or logical_xor logical_not
+    bitwise_and bitwise_or bitwise_xor argmax argmin searchsorted copy
     """,
     flip="flip rev",
     concat="concatenate",
@@ -37,7 +42,17 @@ NATIVE = NativeNames(
     erf="- erf",
     lgamma="- lgamma",
     sigmoid="- logistic",
+    bitwise_invert="invert",
+    bitwise_left_shift="left_shift",
+    bitwise_right_shift="right_shift",
+    take="- gather",
+    segment_sum="- scatter-add",
+    fftn="- fft",
+    try_solve="linalg.solve",
+    **{f"a{name}": f"arc{name} a{name}" for name in "sin cos tan sinh cosh tanh".split()},
+    **{name: f"linalg.{name}" for name in ("cholesky", "eigh", "eigvalsh", "slogdet")},
 )
+own_rules = "hypot copysign nextafter".split()
 stop_gradient, under_rule, integer_power = jax.lax.stop_gradient, rules.under_rule, jnp.power
 erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, jax.nn.softplus
 relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
@@ -113,8 +128,43 @@ def dtype_name(dtype: Any) -> str | None:
     return None
 
 
+def holds(dtype: str) -> bool:
+    return dtype == "bfloat16" or bool(jax.dtypes.canonicalize_dtype(dtype) == dtype)
+
+
+def check_range(array: Any) -> None:
+    if array.dtype.kind in "iu" and array.size and not holds(array.dtype.name):
+        limits = np.iinfo(jax.dtypes.canonicalize_dtype(array.dtype))
+        for value in (int(array.min()), int(array.max())):
+            if not limits.min <= value <= limits.max:
+                raise UnsupportedError(
+                    f"{value} does not fit {limits.dtype}, and JAX has no wider integers unless "
+                    "float64 is the default. Call set_default_float('float64'), or use floats."
+                )
+
+
 def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
+    if dtype is None or dtype in ("int64", "uint64"):
+        check_range(array if dtype is None else array.astype(dtype, copy=False))
     return jnp.asarray(array, dtype)
+
+
+def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) -> Tensor:
+    x = constant(array, dtype)
+    # An array that is committed to no device follows the others, but a result may have no other.
+    if not is_tracked(like) and getattr(like, "committed", False) and len(like.devices()) == 1:
+        return jax.device_put(x, *like.devices())
+    return x
+
+
+def devices() -> list[Any]:
+    return list(dict.fromkeys([*jnp.zeros(()).devices(), *jax.local_devices()]))
+
+
+def to_device(x: Tensor, device: Any) -> Tensor:
+    return jax.device_put(
+        x, jax.local_devices(backend=device)[0] if type(device) is str else device
+    )
 
 
 def to_numpy(x: Tensor) -> Any:
@@ -136,6 +186,41 @@ def _reduction(reduce: Callable[..., Tensor]) -> Callable[[Tensor, Any, bool], T
 
 
 sum, mean, prod, min, max = map(_reduction, (jnp.sum, jnp.mean, jnp.prod, jnp.min, jnp.max))
+
+
+def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    return jnp.take(x, indices, axis, mode="clip")
+
+
+def segment_sum(x: Tensor, ids: Tensor, count: int) -> Tensor:
+    return jax.ops.segment_sum(x, ids, count)
+
+
+def argsort(x: Tensor) -> Tensor:
+    return jnp.argsort(x, stable=True)
+
+
+def contract(x: Tensor, y: Tensor, equation: str) -> Tensor:
+    return jnp.einsum(equation, x, y)
+
+
+def solve_triangular(a: Tensor, b: Tensor, lower: bool) -> Tensor:
+    return linalg.solve_triangular(a, b, lower=lower)
+
+
+def qr(x: Tensor, is_complete: bool) -> Any:
+    return jnp.linalg.qr(x, "complete" if is_complete else "reduced")
+
+
+svd = functools.partial(jnp.linalg.svd, full_matrices=False)
+
+
+def _fourier(transform: Any) -> Any:
+    return lambda x, axes, *lengths: transform(x, *lengths, axes=axes)
+
+
+fftn, ifftn = _fourier(jnp.fft.fftn), _fourier(jnp.fft.ifftn)
+rfftn, irfftn = _fourier(jnp.fft.rfftn), _fourier(jnp.fft.irfftn)
 
 
 def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:

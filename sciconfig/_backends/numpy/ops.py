@@ -11,12 +11,14 @@ import numpy as np
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import getval
 
-from sciconfig._backends.contract.primitives import DTYPES, Tensor
+from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Tensor
 from sciconfig._backends.numpy import precision, rules
+from sciconfig._backends.shared.matrices import or_nan
 from sciconfig._backends.shared.names import NativeNames
 
 lib = np
 dtypes = {name: np.dtype(name).type for name in DTYPES}
+further_dtypes = {name: np.dtype(name).type for name in FURTHER_DTYPES}
 host_arrays = True
 integer_traps = ("prod",)
 
@@ -47,17 +49,31 @@ def _special(name: str) -> Callable[..., Tensor]:
     return function
 
 
+#: autograd has no rule for these, or one that is missing in a mode, slow, or of the wrong dtype.
+_PLAIN = """
+    tanh sqrt flip cumsum where minimum maximum real imag tan log1p log2 log10 hypot logaddexp
+    copysign nextafter remainder floor_divide floor ceil trunc round sign signbit isnan isinf
+    isfinite equal not_equal take argmax argmin
+"""
 NATIVE = NativeNames(
     np,
-    "zeros ones tanh sqrt flip cumsum where minimum maximum",
+    f"""
+    {_PLAIN} zeros ones logical_and logical_or logical_xor logical_not bitwise_and bitwise_or
+    bitwise_xor
+    """,
     abs="abs absolute fabs",
+    bitwise_invert="invert",
+    bitwise_left_shift="left_shift",
+    bitwise_right_shift="right_shift",
     solve="linalg.solve",
-    **{name: f"- {name}" for name in "sin cos sinh cosh exp expm1 log square".split()},
+    **{f"a{name}": f"arc{name}" for name in "sin cos tan sinh cosh tanh".split()},
+    **{name: f"linalg.{name}" for name in ("eigh", "eigvalsh", "slogdet")},
+    **{name: f"- {name}" for name in "sin cos sinh cosh exp expm1 log square conj".split()},
 )
-#: autograd has no rule for these, or one that is missing in a mode, slow, or of the wrong dtype.
-own_rules = """
-    tanh sqrt abs erf lgamma polygamma sigmoid softplus relu flip cumsum where minimum maximum min
-    max solve
+own_rules = f"""
+    {_PLAIN} abs erf lgamma polygamma sigmoid softplus relu min max asin acos atan asinh acosh
+    atanh copy segment_sum argsort searchsorted solve try_solve solve_triangular cholesky eigh
+    eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn
 """.split()
 default_float, under_rule = precision.default_name, rules.under_rule
 to_numpy = stop_gradient = getval
@@ -76,7 +92,7 @@ def is_tracked(x: Tensor) -> bool:
 
 
 def softplus(x: Tensor) -> Tensor:
-    return relu(x) + np.log1p(np.exp(-np.abs(x)))
+    return relu(x) + np.log1p(np.exp(np.copysign(x, x.dtype.type(-1))))
 
 
 def relu(x: Tensor) -> Tensor:
@@ -100,7 +116,7 @@ def is_gpu_available() -> bool:
 
 
 def dtype_name(dtype: Any) -> str | None:
-    if isinstance(dtype, np.dtype) or dtype in dtypes.values():
+    if isinstance(dtype, np.dtype) or dtype in dtypes.values() or dtype in further_dtypes.values():
         return str(np.dtype(dtype).name)
     return None
 
@@ -131,7 +147,54 @@ def mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
 
 
 def singular_values(x: Tensor) -> Tensor:
-    return anp.linalg.svd(x, full_matrices=False)[1]
+    return np.linalg.svd(x, compute_uv=False)
+
+
+def svd(x: Tensor) -> tuple[Tensor, ...]:
+    return tuple(np.linalg.svd(x, full_matrices=False))
+
+
+def qr(x: Tensor, is_complete: bool) -> tuple[Tensor, ...]:
+    return tuple(np.linalg.qr(x, "complete" if is_complete else "reduced"))
+
+
+try_solve, cholesky = or_nan(np.linalg.solve, np.stack), or_nan(np.linalg.cholesky, np.stack)
+
+
+def solve_triangular(a: Tensor, b: Tensor, lower: bool) -> Tensor:
+    from scipy import linalg
+
+    if a.ndim > 2:
+        return np.stack([solve_triangular(*pair, lower) for pair in zip(a, b)])  # type: ignore[call-arg]
+    return linalg.solve_triangular(a, b, lower=lower, check_finite=False)
+
+
+def _fourier(name: str) -> Callable[..., Tensor]:
+    def transform(x: Tensor, axes: tuple[int, ...], *lengths: tuple[int, ...]) -> Tensor:
+        from scipy import fft  # Unlike NumPy 1's, it keeps single precision.
+
+        return getattr(fft, name)(x, *lengths, axes=axes)
+
+    return transform
+
+
+fftn, ifftn, rfftn, irfftn = map(_fourier, ("fftn", "ifftn", "rfftn", "irfftn"))
+
+
+def copy(x: Tensor) -> Tensor:
+    return np.array(x)
+
+
+def argsort(x: Tensor) -> Tensor:
+    return np.argsort(x, kind="stable")
+
+
+def searchsorted(ordered: Tensor, values: Tensor, side: Any) -> Tensor:
+    return np.searchsorted(ordered, values, side)
+
+
+def segment_sum(x: Tensor, ids: Tensor, count: int) -> Tensor:
+    return rules.add_rows(x, ids, count)
 
 
 def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:

@@ -12,31 +12,53 @@ from paddle.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 from sciconfig._backends.contract.primitives import DTYPES, Rule, Tensor, Unary
 from sciconfig._backends.paddle import rules
-from sciconfig._backends.shared.matrices import with_vectors
+from sciconfig._backends.shared.matrices import of_something, or_nan, with_vectors
 from sciconfig._backends.shared.names import NativeNames
+from sciconfig.errors import UnsupportedError
 
 lib = paddle
 dtypes = {name: getattr(paddle, name) for name in (*DTYPES, "bfloat16")}
-_NAMES = {getattr(paddle, name): name for name in (*dtypes, "complex64", "complex128")}
+# Its uint16 is another name for bfloat16, and its wider unsigned types cannot hold data.
+further_dtypes = {name: getattr(paddle, name) for name in ("complex64", "complex128")}
+_NAMES = {dtype: name for name, dtype in {**dtypes, **further_dtypes}.items()}
 
 NATIVE = NativeNames(
     paddle,
     """
     is_tensor zeros ones zeros_like ones_like reshape transpose broadcast_to squeeze flip roll
     concat stack sin cos sinh cosh tanh exp expm1 log sqrt erf lgamma polygamma abs conj atan2 where
-    cumsum mean
+    cumsum mean real imag tan asin acos atan asinh acosh atanh log1p log2 log10 copysign nextafter
+    floor ceil trunc round signbit isnan isinf isfinite equal not_equal logical_and logical_or
+    logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_left_shift
+    bitwise_right_shift remainder floor_divide argmax argmin
     """,
     default_float="get_default_dtype",
     expand_dims="unsqueeze",
     pow="pow elementwise_pow",
     sigmoid="nn.functional.sigmoid",
     silu="- silu swish",
-    min="amin",
-    max="amax",
+    min="- amin",
+    max="- amax",
     solve="linalg.solve",
+    bitwise_invert="bitwise_not",
+    copy="assign",
+    take="gather",
+    eigh="linalg.eigh",
+    eigvalsh="linalg.eigvalsh",
+    svd="linalg.svd",
 )
-own_rules = "sinh cosh expm1 lgamma polygamma softplus atan2 min max solve".split()
+own_rules = """
+    sinh cosh expm1 lgamma polygamma softplus atan2 min max solve real imag conj to_complex tan asin
+    acos atan asinh acosh atanh log1p log2 log10 hypot logaddexp copysign nextafter floor ceil trunc
+    round remainder floor_divide argmax argmin argsort searchsorted take segment_sum try_solve
+    solve_triangular cholesky eigh eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn
+""".split()
+own_complex_rules = "sin cos tanh exp log sqrt abs pow matmul multiply divide".split()
+without_kernel: dict[str, Any] = {"complex128": ["exp"]}
 matmul = with_vectors(paddle.matmul, paddle.unsqueeze)
+min, max = of_something(paddle.amin), of_something(paddle.amax)
+try_solve = or_nan(paddle.linalg.solve, paddle.stack)
+cholesky = or_nan(paddle.linalg.cholesky, paddle.stack)
 
 
 class _Everything(frozenset[str]):
@@ -61,15 +83,46 @@ def softplus(x: Tensor) -> Tensor:
     return functional.softplus(x, 1, 40)
 
 
-def _pull_singular_values(xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Tensor]:
-    u, _, vt = paddle.linalg.svd(xs[0])
-    return [(u * cotangents[0].unsqueeze(-2)) @ vt]
+def negative(x: Tensor) -> Tensor:
+    return x * paddle.full([], -1, x.dtype)  # Its own adds zero, which loses the sign of a zero.
 
 
 def singular_values(x: Tensor) -> Tensor:
-    values = lambda x: [paddle.linalg.svd(x)[1]]  # noqa: E731
-    rule = Rule("singular_values", "other", values, _pull_singular_values)
-    return under_rule(rule, [x])[0]
+    return paddle.linalg.svd(x)[1]
+
+
+def slogdet(x: Tensor) -> tuple[Tensor, Tensor]:
+    both = paddle.linalg.slogdet(x)
+    return both[0], paddle.real(both[1]) if x.is_complex() else both[1]
+
+
+def qr(x: Tensor, is_complete: bool) -> Any:
+    return paddle.linalg.qr(x, "complete" if is_complete else "reduced")
+
+
+def solve_triangular(a: Tensor, b: Tensor, lower: bool) -> Tensor:
+    return paddle.linalg.triangular_solve(a, b, upper=not lower)
+
+
+def _fourier(transform: Any) -> Any:
+    return lambda x, axes, *lengths: transform(x, *lengths, axes=axes)
+
+
+fftn, ifftn = _fourier(paddle.fft.fftn), _fourier(paddle.fft.ifftn)
+rfftn, irfftn = _fourier(paddle.fft.rfftn), _fourier(paddle.fft.irfftn)
+
+
+def segment_sum(x: Tensor, ids: Tensor, count: int) -> Tensor:
+    zeros = paddle.zeros([count, *x.shape[1:]], x.dtype)
+    return paddle.scatter_nd_add(zeros, ids.unsqueeze(1), x)
+
+
+def argsort(x: Tensor) -> Tensor:
+    return paddle.argsort(x, stable=True)
+
+
+def searchsorted(ordered: Tensor, values: Tensor, side: str) -> Tensor:
+    return paddle.searchsorted(ordered, values, right=side == "right")
 
 
 def is_gpu_available() -> bool:
@@ -80,10 +133,26 @@ def dtype_name(dtype: Any) -> str | None:
     return _NAMES.get(dtype) if isinstance(dtype, paddle.dtype) else None
 
 
-def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
+def constant(array: np.ndarray[Any, Any], dtype: str | None, place: Any = None) -> Tensor:
+    name = dtype or array.dtype.name
+    if name in ("uint16", "uint32", "uint64"):
+        raise UnsupportedError(f"Paddle has no {name}. Convert the data to int32 or int64.")
     if "bfloat16" in (dtype, array.dtype.name):
-        return paddle.to_tensor(array.astype(np.float32)).astype(dtype or "bfloat16")
-    return paddle.to_tensor(np.asarray(array, dtype, order="C"))
+        return paddle.to_tensor(array.astype(np.float32), place=place).astype(name)
+    return paddle.to_tensor(np.asarray(array, dtype, order="C"), place=place)
+
+
+def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) -> Tensor:
+    return constant(array, dtype, like.place)
+
+
+def devices() -> list[str]:
+    count = paddle.device.cuda.device_count() if is_gpu_available() else 0
+    return list(dict.fromkeys([paddle.get_device(), "cpu", *(f"gpu:{i}" for i in range(count))]))
+
+
+def to_device(x: Tensor, device: Any) -> Tensor:
+    return x.to(device=device)
 
 
 def variable(x: Tensor) -> Tensor:

@@ -1,10 +1,12 @@
-"""NumPy's rules for a product, for the frameworks whose own takes only matrices."""
+"""Extends the frameworks' own linear algebra and reductions to what the contract asks."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from typing import Any
 
-from sciconfig._backends.contract.primitives import Binary, Tensor
+from sciconfig._backends.contract.primitives import Binary, Reduction, Tensor
 
 
 def with_vectors(product: Binary, expand_dims: Callable[[Tensor, int], Tensor]) -> Binary:
@@ -18,3 +20,36 @@ def with_vectors(product: Binary, expand_dims: Callable[[Tensor, int], Tensor]) 
         return product(x, y)
 
     return matmul
+
+
+def or_nan(function: Callable[..., Tensor], stack: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """``function``, giving NaN for each matrix of a stack at which it would raise.
+
+    Its operands are stacks of one length, and its result is shaped like the last.
+    """
+
+    def lenient(*xs: Tensor) -> Tensor:
+        try:
+            return function(*xs)
+        except (ValueError, RuntimeError, OSError) as error:
+            if not any(word in str(error).lower() for word in ("singular", "positive")):
+                raise
+        if len(xs[0].shape) == 2:
+            return xs[-1] * math.nan
+        return stack([lenient(*each) for each in zip(*xs)])
+
+    return lenient
+
+
+def of_something(reduce: Reduction) -> Reduction:
+    """A minimum or a maximum that raises where there are no entries, as NumPy's does."""
+
+    def checked(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+        lengths = tuple(x.shape)
+        if 0 in lengths:
+            axes = range(len(lengths)) if axis is None else [axis] if type(axis) is int else axis
+            if any(lengths[i] == 0 for i in axes):
+                raise ValueError("There is no entry to choose.")
+        return reduce(x, axis, keepdims)
+
+    return checked

@@ -2,26 +2,37 @@
 
 from __future__ import annotations
 
+import math
 import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from sciconfig._backends.contract.primitives import DTYPES, Shape, Tensor, Unary, product_by_halves
-from sciconfig._backends.shared.matrices import with_vectors
+from sciconfig._backends.contract.primitives import (
+    DTYPES,
+    FURTHER_DTYPES,
+    Shape,
+    Tensor,
+    Unary,
+    product_by_halves,
+)
+from sciconfig._backends.shared.matrices import of_something, with_vectors
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig._backends.tensorflow import precision, rules
 
 lib = tf
 dtypes = {name: tf.as_dtype(name) for name in (*DTYPES, "bfloat16")}
+further_dtypes = {name: tf.as_dtype(name) for name in FURTHER_DTYPES}
 
 default_float = precision.default_name
 NATIVE = NativeNames(
     tf,
     """
     is_tensor cast stop_gradient zeros ones zeros_like ones_like reshape transpose broadcast_to
-    expand_dims squeeze roll sin cos sinh cosh tanh exp sqrt sigmoid abs square pow atan2 cumsum
+    expand_dims squeeze roll sin cos sinh cosh exp sqrt sigmoid abs square pow atan2 cumsum tan asin
+    acos atan asinh acosh atanh floor round equal not_equal logical_and logical_or logical_not
     """,
     flip="reverse ReverseV2",
     concat="concat ConcatV2",
@@ -36,12 +47,47 @@ NATIVE = NativeNames(
     relu="nn.relu",
     sum="reduce_sum Sum",
     mean="reduce_mean Mean",
-    min="reduce_min",
-    max="reduce_max",
+    min="- Min",
+    max="- Max",
+    tanh="- Tanh",
+    to_complex="- Complex",
+    take="- GatherV2 ResourceGather",
+    segment_sum="math.unsorted_segment_sum UnsortedSegmentSum",
+    contract="- Einsum",
+    remainder="math.floormod FloorMod",
+    floor_divide="math.floordiv FloorDiv",
+    copy="identity",
+    isnan="math.is_nan",
+    isinf="math.is_inf",
+    isfinite="math.is_finite",
+    bitwise_invert="bitwise.invert",
+    bitwise_left_shift="bitwise.left_shift",
+    bitwise_right_shift="bitwise.right_shift",
+    cholesky="linalg.cholesky",
+    solve_triangular="linalg.triangular_solve",
+    **{name: f"bitwise.{name}" for name in ("bitwise_and", "bitwise_or", "bitwise_xor")},
+    **{name: f"math.{name}" for name in "real imag log1p ceil nextafter logical_xor".split()},
+    **{
+        f"{name}n": "- " + " ".join(name.upper() + rank for rank in ("", "2D", "3D"))
+        for name in ("fft", "ifft", "rfft", "irfft")
+    },
     solve="linalg.solve",
     matmul="- MatMul BatchMatMul BatchMatMulV2",
 )
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
+min, max = of_something(tf.reduce_min), of_something(tf.reduce_max)
+own_rules = "hypot logaddexp copysign nextafter floor_divide qr svd singular_values".split()
+own_complex_rules = "abs".split()
+without_kernel: dict[str, Any] = {}
+
+
+def tanh(x: Tensor) -> Tensor:
+    # In float64, tf.tanh of TensorFlow 2.22 has a gradient in |x|, whose third derivative at 0 is 0.
+    return tf.raw_ops.Tanh(x=x)
+
+
+def to_complex(x: Tensor) -> Tensor:
+    return tf.complex(x, tf.zeros((), x.dtype))
 
 
 def polygamma(x: Tensor, n: int) -> Tensor:
@@ -96,8 +142,122 @@ def prod(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     return product_by_halves(x, axis, keepdims, tf.reduce_sum, tf.ones_like)
 
 
+def sum_to_shape_of(g: Tensor, like: Tensor) -> Tensor:
+    """Undo broadcasting where a graph does not know the lengths yet."""
+    axes = tf.raw_ops.BroadcastGradientArgs(s0=tf.shape(like), s1=tf.shape(g))[0]
+    return tf.ensure_shape(tf.reshape(tf.reduce_sum(g, axes), tf.shape(like)), like.shape)
+
+
+def devices() -> list[str]:
+    names = [device.name for device in tf.config.list_logical_devices()]
+    return sorted(names, key=lambda name: "CPU" in name)
+
+
+def to_device(x: Tensor, device: Any) -> Tensor:
+    with tf.device(device):
+        return tf.identity(x)
+
+
+def on_host(function: Callable[..., Any], xs: Sequence[Tensor]) -> Tensor:
+    if tf.executing_eagerly():
+        return tf.constant(function(*[x.numpy() for x in xs]))
+    # A graph must know the dtype and shape, which a call on ones shows.
+    sample = np.asarray(function(*[np.ones(shape(x), x.dtype.as_numpy_dtype) for x in xs]))  # type: ignore[arg-type]
+    found = tf.numpy_function(function, [tf.stop_gradient(x) for x in xs], sample.dtype)
+    return tf.ensure_shape(found, sample.shape)
+
+
+def _bits(x: Tensor) -> Tensor:
+    return tf.bitcast(tf.stop_gradient(x), tf.as_dtype(f"int{8 * x.dtype.size}"))
+
+
+def signbit(x: Tensor) -> Tensor:
+    return _bits(x) < 0
+
+
+def _keys(x: Tensor, sign: int = 1) -> Tensor:
+    """Integers in the order of ``sign * x``. NaN, which TensorFlow does not order, comes last."""
+    if x.dtype.is_floating:
+        size = tf.cast(_bits(tf.abs(x)), tf.int64)
+        return tf.where(tf.math.is_nan(x), tf.int64.max, tf.where(x < 0, -size, size) * sign)
+    keys = tf.cast(x, tf.int64) + (tf.int64.min if x.dtype == tf.uint64 else 0)
+    return keys if sign > 0 else tf.bitwise.invert(keys)
+
+
+def argmax(x: Tensor, axis: int) -> Tensor:
+    return tf.argmax(_keys(x), axis)
+
+
+def argmin(x: Tensor, axis: int) -> Tensor:
+    return tf.argmax(_keys(x, -1), axis)
+
+
+def argsort(x: Tensor) -> Tensor:
+    length = shape(x)[-1] or tf.shape(x)[-1]
+    return tf.math.top_k(tf.bitwise.invert(_keys(x)), length).indices
+
+
+def searchsorted(ordered: Tensor, values: Tensor, side: str) -> Tensor:
+    return tf.searchsorted(_keys(ordered), _keys(values), side)
+
+
+def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    return tf.gather(x, indices, axis=axis)
+
+
+def contract(x: Tensor, y: Tensor, equation: str) -> Tensor:
+    return tf.einsum(equation, x, y)
+
+
+def try_solve(a: Tensor, b: Tensor) -> Tensor:
+    # A graph cannot catch the error that a singular matrix raises.
+    size = tf.math.real(tf.linalg.slogdet(tf.stop_gradient(a))[1])
+    is_regular = tf.math.is_finite(size)[..., None, None]
+    x = tf.linalg.solve(tf.where(is_regular, a, tf.eye(tf.shape(a)[-1], dtype=a.dtype)), b)
+    return x * tf.where(is_regular, tf.ones((), a.dtype), tf.constant(math.nan, a.dtype))
+
+
+def slogdet(x: Tensor) -> tuple[Tensor, Tensor]:
+    sign, size = tf.linalg.slogdet(x)
+    return sign, tf.math.real(size)
+
+
+def eigh(x: Tensor) -> tuple[Tensor, Tensor]:
+    values, vectors = tf.linalg.eigh(x)
+    return tf.math.real(values), vectors
+
+
+def eigvalsh(x: Tensor) -> Tensor:
+    return tf.math.real(tf.linalg.eigvalsh(x))
+
+
+def qr(x: Tensor, is_complete: bool) -> Any:
+    return tf.linalg.qr(x, is_complete)
+
+
+def svd(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    s, u, v = tf.linalg.svd(x)
+    return u, s, tf.linalg.adjoint(v)
+
+
 def singular_values(x: Tensor) -> Tensor:
-    return tf.linalg.svd(x)[0]
+    return tf.linalg.svd(x, compute_uv=False)
+
+
+def _fourier(name: str) -> Callable[..., Tensor]:
+    """TensorFlow transforms the last axes, and at most three."""
+
+    def transform(x: Tensor, axes: tuple[int, ...], *lengths: tuple[int, ...]) -> Tensor:
+        order = [*(i for i in range(len(x.shape)) if i not in axes), *axes]
+        function = getattr(tf.signal, name + ("", "2d", "3d")[len(axes) - 1])
+        if order == sorted(order):
+            return function(x, *lengths)
+        return tf.transpose(function(tf.transpose(x, order), *lengths), np.argsort(order))
+
+    return transform
+
+
+fftn, ifftn, rfftn, irfftn = map(_fourier, ("fft", "ifft", "rfft", "irfft"))
 
 
 def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:

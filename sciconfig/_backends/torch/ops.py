@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from sciconfig._backends.contract.primitives import DTYPES, Tensor
+from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig._backends.torch import placement, rules
 
 lib = torch
 dtypes = {name: getattr(torch, name) for name in (*DTYPES, "bfloat16")}
+further_dtypes = {name: getattr(torch, name) for name in FURTHER_DTYPES if hasattr(torch, name)}
 integer_traps = ("prod",)
 
 NATIVE = NativeNames(
@@ -22,7 +24,10 @@ NATIVE = NativeNames(
     """
     is_tensor zeros_like ones_like reshape broadcast_to squeeze flip roll stack sin cos sinh cosh
     tanh exp expm1 log sqrt erf abs conj relu selu square pow atan2 maximum minimum where sum mean
-    cumsum matmul
+    cumsum matmul real imag tan asin acos atan asinh acosh atanh log1p log2 log10 hypot logaddexp
+    copysign nextafter remainder floor_divide floor ceil trunc round signbit isnan isinf isfinite
+    logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor
+    bitwise_left_shift bitwise_right_shift argmax argmin
     """,
     is_gpu_available="cuda.is_available",
     stop_gradient="detach",
@@ -36,7 +41,27 @@ NATIVE = NativeNames(
     elu="nn.functional.elu",
     solve="linalg.solve",
     singular_values="linalg.svdvals",
+    equal="eq",
+    not_equal="ne",
+    bitwise_invert="bitwise_not",
+    copy="clone",
+    take="- index_select",
+    segment_sum="- index_add",
+    contract="- einsum",
+    **{name: f"linalg.{name}" for name in ("eigh", "eigvalsh", "slogdet")},
+    **{name: f"- fft_{name} fft_{name[:-1]}" for name in ("fftn", "ifftn", "rfftn", "irfftn")},
 )
+own_rules = "hypot logaddexp nextafter floor_divide".split()
+_UNSIGNED = """
+    add subtract negative abs square integer_power pow maximum minimum where sum prod cumsum min max
+    matmul contract flip take segment_sum remainder floor_divide less less_equal greater
+    greater_equal bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift
+    bitwise_right_shift argmax argmin argsort searchsorted
+""".split()
+without_kernel = {
+    **dict.fromkeys(("uint16", "uint32", "uint64"), _UNSIGNED),
+    **dict.fromkeys(("complex64", "complex128"), ("round",)),
+}
 integer_power, under_rule = torch.pow, rules.under_rule
 is_tracked = operator.attrgetter("requires_grad")
 
@@ -49,12 +74,31 @@ def default_float() -> str:
     return str(torch.get_default_dtype()).removeprefix("torch.")
 
 
-def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
+def _constant(array: np.ndarray[Any, Any], dtype: str | None, device: Any) -> Tensor:
     if array.dtype.kind == "V":  # The bfloat16 of ml_dtypes, which torch does not know.
         array, dtype = array.astype(np.float32), dtype or "bfloat16"
     elif not array.flags.writeable or any(step < 0 for step in array.strides):
         array = array.copy()
-    return torch.as_tensor(array, dtype=dtype and getattr(torch, dtype), device=placement.device)
+    elif array.dtype.char == "Q":  # NumPy's second name for uint64, which torch does not know.
+        array = array.view(np.uint64)
+    return torch.as_tensor(array, dtype=dtype and getattr(torch, dtype), device=device)
+
+
+def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
+    return _constant(array, dtype, placement.device)
+
+
+def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) -> Tensor:
+    return _constant(array, dtype, like.device)
+
+
+def devices() -> list[Any]:
+    cards = [torch.device("cuda", i) for i in range(torch.cuda.device_count())]
+    return list(dict.fromkeys([zeros((), "bool").device, torch.device("cpu"), *cards]))
+
+
+def to_device(x: Tensor, device: Any) -> Tensor:
+    return x.to(torch.device(device))
 
 
 def variable(x: Tensor) -> Tensor:
@@ -90,6 +134,59 @@ def max(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     return torch.amax(x, () if axis is None else axis, keepdims)
 
 
+def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    return torch.index_select(x, axis, indices)
+
+
+def segment_sum(x: Tensor, ids: Tensor, count: int) -> Tensor:
+    zeros = torch.zeros((count, *x.shape[1:]), dtype=x.dtype, device=x.device)
+    return torch.index_add(zeros, 0, ids, x)
+
+
+def argsort(x: Tensor) -> Tensor:
+    return torch.argsort(x, dim=-1, stable=True)
+
+
+def searchsorted(ordered: Tensor, values: Tensor, side: str) -> Tensor:
+    return torch.searchsorted(ordered.contiguous(), values.contiguous(), side=side)
+
+
+def contract(x: Tensor, y: Tensor, equation: str) -> Tensor:
+    return torch.einsum(equation, x, y)
+
+
+def _unless_failed(y: Tensor, info: Tensor) -> Tensor:
+    return y * torch.ones_like(info, dtype=y.dtype).masked_fill(info > 0, math.nan)[..., None, None]
+
+
+def try_solve(a: Tensor, b: Tensor) -> Tensor:
+    return _unless_failed(*torch.linalg.solve_ex(a, b))
+
+
+def cholesky(x: Tensor) -> Tensor:
+    return _unless_failed(*torch.linalg.cholesky_ex(x))
+
+
+def solve_triangular(a: Tensor, b: Tensor, lower: bool) -> Tensor:
+    return torch.linalg.solve_triangular(a, b, upper=not lower)
+
+
+def qr(x: Tensor, is_complete: bool) -> Any:
+    return torch.linalg.qr(x, "complete" if is_complete else "reduced")
+
+
+def svd(x: Tensor) -> Any:
+    return torch.linalg.svd(x, full_matrices=False)
+
+
+def _fourier(transform: Any) -> Any:
+    return lambda x, axes, *lengths: transform(x, *lengths, dim=axes)
+
+
+fftn, ifftn = _fourier(torch.fft.fftn), _fourier(torch.fft.ifftn)
+rfftn, irfftn = _fourier(torch.fft.rfftn), _fourier(torch.fft.irfftn)
+
+
 def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:
     where = torch.as_tensor(indices.T.copy(), device=values.device)
     matrix = torch.sparse_coo_tensor(where, values, shape, check_invariants=False)
@@ -105,10 +202,31 @@ def to_dense(x: Any) -> Tensor:
     return x.to_dense()
 
 
+def _sparse_product(where: Tensor, shape: tuple[int, int], values: Tensor, y: Tensor) -> Tensor:
+    """Under a rule, since the native product's second derivative leaves out the values."""
+
+    def product(values: Tensor, y: Tensor) -> list[Tensor]:
+        matrix = torch.sparse_coo_tensor(where, values, shape, check_invariants=False)
+        return [torch.sparse.mm(matrix, y)]
+
+    def pull(xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Tensor | None]:
+        (values, y), (g,) = xs, cotangents
+        return [
+            (g[where[0]] * y[where[1]].conj()).sum(1) if wanted[0] else None,
+            _sparse_product(where.flip(0), shape[::-1], values.conj(), g) if wanted[1] else None,
+        ]
+
+    def push(xs: Any, ys: Any, tangents: Any) -> list[Tensor]:
+        pairs = [(tangents[0], xs[1]), (xs[0], tangents[1])]
+        moved = [pair for pair in pairs if pair[0] is not None and pair[1] is not None]
+        first, *rest = [_sparse_product(where, shape, *pair) for pair in moved]
+        return [first + rest[0] if rest else first]
+
+    return rules.under_rule(Rule("sparse_matmul", "bilinear", product, pull, push), [values, y])[0]
+
+
 def sparse_matmul(x: Any, y: Tensor) -> Tensor:
     if not (x.requires_grad and hasattr(x, "entries")):
         return torch.sparse.mm(x.to(y.dtype), y)
-    # The native product's second derivative silently leaves out the values.
-    (rows, columns), values = x.entries
-    terms = values.to(y.dtype)[:, None] * y[columns]
-    return y.new_zeros((x.shape[0], y.shape[1])).index_add(0, rows, terms)
+    where, values = x.entries
+    return _sparse_product(where, tuple(x.shape), values.to(y.dtype), y)
