@@ -44,6 +44,7 @@ intra_op_threads: int | None
 inter_op_threads: int | None
 tf32: bool | None
 torch_compile: bool
+compile_cache: str | None
 check_nans: bool
 deterministic: bool | str
 kernel_cache_size: int

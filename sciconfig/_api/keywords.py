@@ -17,6 +17,7 @@ class Settings(TypedDict, total=False):
     tf32: object
     xla_jit: object
     torch_compile: object
+    compile_cache: object
     check_nans: object
     deterministic: object
     random_seed: object

@@ -150,6 +150,14 @@ _ROWS = (
         traced=True,
     ),
     Setting(
+        "compile_cache",
+        optional(parsers.folder),
+        "a folder that keeps compiled steps for later runs",
+        "a path",
+        "the framework's",
+        is_path=True,
+    ),
+    Setting(
         "check_nans",
         boolean,
         "raise at the first op that makes a NaN or an infinity",

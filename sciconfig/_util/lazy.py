@@ -31,6 +31,7 @@ PLAIN = (
     "inter_op_threads",
     "tf32",
     "torch_compile",
+    "compile_cache",
     "check_nans",
     "deterministic",
     "kernel_cache_size",

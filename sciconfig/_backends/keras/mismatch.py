@@ -30,6 +30,14 @@ def _framework_of_keras() -> str:
     return os.environ.get("KERAS_BACKEND") or str(named)
 
 
+def is_keras_3_installed() -> bool:
+    from importlib import metadata
+
+    with suppress(metadata.PackageNotFoundError):
+        return not metadata.version("keras").startswith("2.")
+    return False
+
+
 def describe(spec: BackendSpec) -> str | None:
     """What is wrong and how to mend it, or None if they agree. This imports nothing."""
     theirs = _framework_of_keras()

@@ -10,9 +10,11 @@ from typing import Any
 from sciconfig._backends.contract.settings import Control, Generators, Targets, Undo
 from sciconfig._settings import environment
 from sciconfig._util.imports import is_imported, when_imported
+from sciconfig._util.messages import warn_once
 from sciconfig.errors import UnsupportedError
 
 _CUBLAS = "CUBLAS_WORKSPACE_CONFIG"
+_CUBLAS_STARTED = f"this PyTorch has started CUDA, and reads {_CUBLAS} only once"
 _COMPILER = "torch._inductor.config"
 
 
@@ -73,14 +75,38 @@ def _tell_the_compiler() -> None:
         sys.modules[_COMPILER].deterministic = mode > 0  # type: ignore[attr-defined]
 
 
+def _is_cublas_settled() -> bool:
+    """Before 2.13, cuBLAS repeats only with a workspace setting that PyTorch reads once."""
+    import torch
+
+    is_needed = torch.__version__ < "2.13" and not torch.version.hip
+    is_set = os.environ.get(_CUBLAS) in (":4096:8", ":16:8")
+    return is_needed and not is_set and bool(torch.cuda.is_initialized())
+
+
 class Deterministic(Control):
     #: The strictness that we asked for, as opposed to the program.
     _mode = 0
     _was_benchmarking = False
+    #: Whether the variable is ours, and was written after it could count.
+    _came_late = False
 
     def variables(self, value: str, targets: Targets) -> Mapping[str, str | None]:
         is_needed = value != "off" and not environment.inherited(_CUBLAS)
         return {_CUBLAS: ":4096:8"} if is_needed else {}
+
+    def too_late(self, value: str | None) -> str | None:
+        return _CUBLAS_STARTED if value == "strict" and (self._came_late or _is_cublas_settled()) else None
+
+    def probe(self, value: str, targets: Targets) -> None:
+        """What a seed implies still holds for all but cuBLAS, so it is not refused."""
+        if value == "implied" and _is_cublas_settled():
+            self._came_late = True
+            warn_once(
+                _CUBLAS,
+                f"Matrix products on the GPU may not repeat: {_CUBLAS_STARTED}. Set the seed at "
+                f"the top of the program, or run with {_CUBLAS}=:4096:8.",
+            )
 
     def apply(self, value: str, targets: Targets) -> None:
         import torch
