@@ -74,8 +74,10 @@ class Writer(View):
                 undo.callback(environment.snapshot())
                 way(change, plan, undo)
                 undo.pop_all()
-        finally:
             self.is_changing = was_changing
+        except BaseException:  # Not a finally, whose own line a Ctrl-C could skip.
+            self.is_changing = was_changing
+            raise
         if self.loaded and not was_loaded and plan.launch.size > 1:
             ranks.hooks().on_load()
 

@@ -1,0 +1,191 @@
+"""Settings from outside hold once sciconfig and the named framework are both imported."""
+
+import os
+import random
+import sys
+
+import numpy as np
+import pytest
+from support import TENSORFLOWS
+
+import sciconfig as sc
+from sciconfig._settings import files, glance
+
+FRAMEWORK = {"pytorch": "torch", **dict.fromkeys(TENSORFLOWS, "tensorflow")}
+EARLY = """
+import json, random, sys
+for name in sys.argv[2:]:
+    __import__(name)
+import numpy as np, native, sciconfig as sc
+from sciconfig._runtime.state import runtime
+
+backend = sys.argv[1]
+def look():
+    if backend == "jax":
+        weights = sys.modules["jax"].numpy.ones(1)
+    else:
+        weights = native.new_layer(backend)[0]
+    host = random.random(), np.random.rand()
+    return [native.dtype_name(weights), np.asarray(weights).tolist(), *host]
+
+early = look()
+assert runtime.loaded is None and runtime.choice.fixed is None
+sc.configure()
+assert np.random.rand() not in early, "The load has seeded again."
+sc.set_random_seed(0)
+print(json.dumps([early, look()]))
+"""
+
+
+@pytest.mark.backends("numpy", "pytorch", "jax", "tensorflow", "paddle")
+def test_variables_and_files_hold_in_either_order(sandbox, backend):
+    sandbox.write("sciconfig.toml", 'default_float = "float64"')
+    package = FRAMEWORK.get(backend, backend)
+    orders = [("sciconfig", package), (package, "sciconfig")]
+    for order in orders if backend in ("numpy", "pytorch") else orders[:1]:
+        variables = {"DDE_BACKEND": backend, "SCICONFIG_RANDOM_SEED": 0}
+        early, after_a_setter = sandbox.json(EARLY, backend, *order, **variables)
+        assert early == after_a_setter and early[0] == "float64"
+
+
+@pytest.mark.backends("tensorflow.compat.v1")
+def test_an_early_seed_reaches_the_graphs_of_tensorflow_1(sandbox, backend):
+    code = """
+    import json, sciconfig as sc, tensorflow.compat.v1 as tf
+    tf.disable_v2_behavior()
+    seeds = [tf.get_default_graph().seed]
+    tf.reset_default_graph()
+    sc.configure()
+    print(json.dumps([*seeds, tf.get_default_graph().seed, hasattr(tf.layers, "dense")]))
+    """
+    assert sandbox.json(code, DDE_BACKEND=backend, SCICONFIG_RANDOM_SEED=4) == [4, 4, True]
+
+
+@pytest.mark.backends("jax")
+def test_defaults_hold_at_once_and_the_backend_stays_open(sandbox):
+    code = """
+    import json, jax, sciconfig as sc
+    sc.set_defaults(default_float="float64")
+    found = [str(jax.numpy.ones(1).dtype)]
+    sc.set_backend("numpy")
+    print(json.dumps([*found, sc.backend_name]))
+    """
+    sandbox.write("sciconfig.toml", 'backend = "jax"')
+    assert sandbox.json(code) == ["float64", "numpy"]
+
+
+def test_with_no_setting_an_import_changes_nothing(sandbox):
+    sandbox.write("pyproject.toml", '[project]\ndependencies = ["sciconfig"]')
+    code = """
+    import json, os, sys
+    before = dict(os.environ)
+    import sciconfig, numpy
+    print(json.dumps([dict(os.environ) == before, "sciconfig._runtime" in sys.modules]))
+    """
+    assert sandbox.json(code, DDE_BACKEND="numpy") == [True, False]
+
+
+def test_an_import_warns_of_a_bad_setting_and_never_raises(sandbox):
+    code = "import sciconfig, numpy; print(numpy.random.rand())"
+    bad = {"DDE_BACKEND": "numpy", "SCICONFIG_RANDOM_SEED": 0, "SCICONFIG_TF32": 1}
+    done = sandbox.python(code, **bad)
+    assert "tf32 = True (from SCICONFIG_TF32) is not supported" in done.stderr
+    assert float(done.stdout) == np.random.RandomState(0).rand()
+    sandbox.write("sciconfig.toml", "broken [")
+    assert sandbox.run(sys.executable, "-W", "error", "script.py", **bad).stderr == ""
+
+
+OWN_SEED = """
+import json, random, sys
+import sciconfig as sc
+import numpy as np
+if sys.argv[1] == "own":
+    random.seed(5), np.random.seed(123)
+else:
+    [random.random() for _ in range(5000)], np.random.rand(5000)
+sc.set_defaults(random_seed=0)
+sc.backend.ones(1)
+print(json.dumps([random.random(), np.random.rand(), sc.rng().random()]))
+"""
+
+
+@pytest.mark.backends("jax")
+def test_the_first_op_never_undoes_the_programs_own_seeding(sandbox):
+    """The op imports JAX, which draws from NumPy."""
+    own = sandbox.json(OWN_SEED, "own", DDE_BACKEND="jax")
+    assert own[:2] == [random.Random(5).random(), np.random.RandomState(123).rand()]
+    drawn = sandbox.json(OWN_SEED, "drawn", DDE_BACKEND="numpy")
+    assert drawn == [random.Random(0).random(), np.random.RandomState(0).rand(), own[2]]
+
+
+@pytest.mark.backends("pytorch", "paddle")
+def test_nor_that_of_the_framework_when_no_backend_is_named(sandbox, backend):
+    package, seed = ("torch", "manual_seed") if backend == "pytorch" else ("paddle", "seed")
+    code = f"""
+    import json, numpy as np, sciconfig as sc, native, {package}
+    {package}.{seed}(5)
+    sc.backend.ones([1])
+    found = [native.draws("{backend}"), np.random.rand()]
+    {package}.{seed}(5)
+    print(json.dumps([found, [native.draws("{backend}"), np.random.RandomState(0).rand()]]))
+    """
+    found, expected = sandbox.json(code, SCICONFIG_RANDOM_SEED=0)
+    assert found == expected
+
+
+@pytest.mark.parametrize("first", ["pass", "sc.autodiff", "sc.backend_name", "sc.default_float()"])
+def test_neither_chdir_nor_the_first_name_read_matters(sandbox, first):
+    sandbox.write("sciconfig.toml", 'default_float = "float64"\nautodiff = "forward"')
+    other = sandbox.write(sandbox.home / "output/sciconfig.toml", 'default_float = "float16"')
+    code = f"""
+    import json, os, sciconfig as sc
+    {first}
+    os.chdir({str(other.parent)!r})
+    print(json.dumps([sc.default_float(), sc.autodiff]))
+    """
+    assert sandbox.json(code, DDE_BACKEND="numpy") == ["float64", "forward"]
+
+
+def test_the_present_folder_is_searched_next_and_a_file_is_read_once(fresh, monkeypatch):
+    monkeypatch.setattr("sciconfig._util.beginning.folder", str(fresh.home))
+    path = fresh.write("sciconfig.toml", 'default_float = "float64"\nautodiff = "forward"')
+    assert sc.autodiff == "forward"
+    path.write_text("broken [")
+    os.environ["SCICONFIG_AUTODIFF"] = "reverse"
+    assert (sc.autodiff, sc.default_float(), sc.autodiff) == ("reverse", "float64", "reverse")
+
+
+def test_a_named_file_may_be_a_pipe(fresh):
+    read, write = os.pipe()
+    os.write(write, b'default_float = "float64"\n')
+    os.close(write)
+    os.environ["SCICONFIG_FILE"] = f"/dev/fd/{read}"
+    assert (sc.backend_name, sc.default_float()) == ("numpy", "float64")
+    os.close(read)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("sciconfig.toml", "tf32 = false"),
+        ("pyproject.toml", '[ Tool . "sciconfig" ]\ntf32 = false'.encode("utf-16")),
+        ("pyproject.toml", "[tool]\nsciconfig = { tf32 = false }"),
+        ("pyproject.toml", "[tool]\n  sciconfig.tf32 = false"),
+        (None, "tf32 = false"),
+    ],
+)
+def test_the_glance_at_import_misses_no_file(fresh, name, content):
+    assert not glance.may_hold_settings()
+    fresh.write(name or files.user_path(), content)
+    assert glance.may_hold_settings() and sc.tf32 is False
+
+
+def test_the_glance_at_import_misses_no_variable(fresh, monkeypatch):
+    from sciconfig._settings.backend_names import TENSORFLOW_VARIABLES
+    from sciconfig._settings.table import SETTINGS
+
+    rows = [row for row in SETTINGS.values() if row.name != "backend"]
+    for name in [*TENSORFLOW_VARIABLES, *(n for r in rows for n in (r.variable, *r.other_variables))]:
+        with monkeypatch.context() as patch:
+            patch.setenv(name.lower(), "1")
+            assert glance.may_hold_settings(), name
