@@ -18,6 +18,11 @@ from sciconfig._backends.contract.transforms import (
     Traceable,
 )
 from sciconfig._backends.jax import precision
+from sciconfig._backends.shared.escapes import watched_reads
+from sciconfig._backends.shared.stand_ins import StandIns
+
+# JAX refuses every other way to a tracer's values itself.
+_guards = StandIns(watched_reads(jax.core.Tracer, "item", "jax", lambda x: not is_traced(x)))
 
 
 def _conjugated(gs: Sequence[Tensor]) -> Tensors:
@@ -26,7 +31,8 @@ def _conjugated(gs: Sequence[Tensor]) -> Tensors:
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    ys, pull, aux = jax.vjp(f, xs, has_aux=True)
+    with _guards:
+        ys, pull, aux = jax.vjp(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
         given = [jnp.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)]
@@ -37,7 +43,8 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
 def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     # A pullback multiplies the zeros of the other outputs through. A transpose leaves them out.
-    ys, push, aux = jax.linearize(f, xs, has_aux=True)
+    with _guards:
+        ys, push, aux = jax.linearize(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
         def chosen(vs: Tensors) -> Tensors:
@@ -50,7 +57,8 @@ def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pul
 
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
-    return jax.jvp(f, (xs,), (vs,))
+    with _guards:
+        return jax.jvp(f, (xs,), (vs,))
 
 
 class _Static:

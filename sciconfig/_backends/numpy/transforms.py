@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import autograd.numpy as anp
+import numpy as np
 from autograd.core import JVPNode, VJPNode, backward_pass
 from autograd.tracer import isbox, new_box, notrace_primitives, trace_stack
 
@@ -15,10 +16,33 @@ from sciconfig._backends.contract.transforms import Differentiable, Pullback, Te
 from sciconfig._backends.numpy import rules
 
 _lock = threading.Lock()
+_NEEDS_NO_VALUES = (anp.add, anp.subtract)
+
+
+class _Thread(threading.local):
+    #: How many backward passes are running. Their arrays are their own.
+    pullbacks = 0
+
+
+_thread = _Thread()
+
+
+def _frozen(x: Any, size: int) -> Any:
+    """The rules run later, and by then the function may have written to an index or a work array.
+
+    An array of floats that is larger than the result stays as it is: a loop would hold a copy of
+    its matrix for each step.
+    """
+    if type(x) is np.ndarray:
+        return x.copy() if x.size <= size or x.dtype.kind in "biu" else x
+    return type(x)([_frozen(item, size) for item in x]) if type(x) in (list, tuple) else x
 
 
 class _Reverse(VJPNode):  # type: ignore[misc]
     def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
+        if len(args) > len(argnums) and fun not in _NEEDS_NO_VALUES and not _thread.pullbacks:
+            size = getattr(value, "size", 0)
+            args = [x if i in argnums else _frozen(x, size) for i, x in enumerate(args)]
         if fun is anp.power and argnums == (0,):
             x, y = args
             self.parents = parents
@@ -87,7 +111,11 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
         given = map(_conjugated, cotangents)
         pairs = [(node, g) for (_, node), g in zip(opened, given) if node and g is not None]
         found.grads = grads = [None] * len(xs)
-        backward_pass(None, _node([node for node, _ in pairs], lambda _: [g for _, g in pairs]))
+        _thread.pullbacks += 1
+        try:
+            backward_pass(None, _node([node for node, _ in pairs], lambda _: [g for _, g in pairs]))
+        finally:
+            _thread.pullbacks -= 1
         return [_conjugated(_like(x, g)) for x, g in zip(xs, grads)]
 
     return [y for y, _ in opened], [unbox(y, level)[0] for y in aux], pullback

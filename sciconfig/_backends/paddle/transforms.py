@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import paddle
-from paddle.base import core
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.paddle.graph import grad_node
+from sciconfig._backends.contract.transforms import Differentiable, Tensors
+from sciconfig._backends.paddle import repairs
+from sciconfig._backends.paddle.graph import composite_rules, grad_node
+from sciconfig._backends.shared.escapes import watched_reads
+from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._backends.shared.tape import Tape
 
 #: ``paddle.grad`` keeps its state in a global, and crashes when two threads are inside it.
@@ -53,21 +55,14 @@ def _is_foreign(tensors: Tensors) -> bool:
     return False
 
 
-@contextmanager
-def composite_rules() -> Iterator[None]:
-    """Build gradients of ops that have gradients themselves, in this thread.
-
-    Without this, some of Paddle's rules have no derivative and others a wrong one.
-    """
-    before = core._is_eager_prim_enabled()
-    core.set_prim_eager_enabled(True)
-    # The composite rule for x[0] gives 1 whatever the cotangent. The native one nests.
-    core._add_skip_comp_ops("slice_grad")
-    core._add_skip_comp_ops("tanh_grad")  # So does this one, which takes a third of the kernels.
-    try:
-        yield
-    finally:
-        core.set_prim_eager_enabled(before)
+def _leads_to(ys: Tensors, xs: Tensors) -> bool:
+    pending, seen = [grad_node(y) for y in ys if not y.stop_gradient], set()
+    while pending:
+        node = pending.pop()
+        if node is not None and node.node_ptr() not in seen:
+            seen.add(node.node_ptr())
+            pending += node.next_functions
+    return any(grad_node(x).node_ptr() in seen for x in xs)
 
 
 def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
@@ -77,12 +72,23 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
         g = _leaf(g) if keep and g.stop_gradient else g
         cotangents[id(y)] = cotangents[id(y)] + g if id(y) in cotangents else g
     ys, given = list({id(y): y for y in ys}.values()), list(cotangents.values())
-    with _engine, composite_rules() if keep else nullcontext():
+    with _engine, composite_rules(keep), _guards if keep else nullcontext():
         grads: Sequence[Any] = paddle.grad(ys, xs, given, retain, keep, allow_unused=True)
     return grads
 
 
-_tape = Tape(
+_guards = StandIns(
+    [
+        *repairs.ALWAYS,
+        *watched_reads(
+            paddle.Tensor,
+            "numpy item tolist __array__ __float__ __complex__",
+            "paddle",
+            lambda x: _tape.is_differentiated(x),
+        ),
+    ]
+)
+_tape: Tape = Tape(
     enabled=paddle.is_grad_enabled,
     recording=paddle.enable_grad,
     tracked=lambda x: not x.stop_gradient,
@@ -90,5 +96,12 @@ _tape = Tape(
     leaf=_leaf,
     is_foreign=_is_foreign,
     grad=_grad,
+    leads_to=_leads_to,
+    guards=_guards,
 )
-vjp, value_and_grad = _tape.vjp, _tape.value_and_grad
+vjp, nestable = _tape.vjp, repairs.nestable
+
+
+def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:
+    with nestable() if _tape.is_open() else nullcontext():
+        return _tape.value_and_grad(f, xs, ones_like)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from typing import Any
 
 from sciconfig._backends.contract.primitives import Tensor
@@ -39,27 +39,50 @@ class Tape:
     is_foreign: Callable[[Tensors], bool]
     #: ``grad(ys, xs, cotangents, retain_graph, create_graph)``, with None for an unused input.
     grad: Callable[[Tensors, Tensors, Tensors, bool, bool], Sequence[Tensor | None]]
+    #: ``leads_to(ys, xs)``: whether any of ``ys`` depends on any of ``xs``. It may err to True.
+    leads_to: Callable[[Tensors, Tensors], bool] = lambda ys, xs: True
+    #: A context around each function that is differentiated. It is entered again inside itself.
+    guards: AbstractContextManager[Any] = field(default_factory=nullcontext)
 
     def __post_init__(self) -> None:
         self._open = _Open()
+        #: The inputs of the functions that any thread is differentiating right now.
+        self._inputs: dict[int, Tensors] = {}
 
     def is_open(self) -> bool:
         """Whether this thread is inside a function that is being differentiated."""
         return self._open.count > 0
 
+    def is_differentiated(self, x: Tensor) -> bool:
+        """Whether this thread would cut a derivative by taking the values out of ``x``."""
+        return self._open.count > 0 and self.tracked(x) and self.enabled()
+
+    def _serves_another_thread(self, tensors: Tensors) -> bool:
+        """Whether they come from a function that has handed part of its work to this thread."""
+        inputs = [x for each in list(self._inputs.values()) for x in each]
+        return bool(inputs) and self.leads_to(tensors, inputs)
+
     def _run(
         self, f: Differentiable, xs: Tensors, linked: bool
     ) -> tuple[Tensors, Tensors, Tensors, bool]:
         enabled, nested = self.enabled(), self.is_open()
-        linked = enabled and (nested or (linked and any(map(self.tracked, xs))))
-        with self.recording():
+        linked = enabled and (
+            nested or (linked and any(map(self.tracked, xs))) or self._serves_another_thread(xs)
+        )
+        with self.recording(), self.guards:
             inputs = [self.alias(x) if linked and self.tracked(x) else self.leaf(x) for x in xs]
             self._open.count += 1
+            self._inputs[id(inputs)] = inputs
             try:
                 ys, aux = f(inputs)
             finally:
                 self._open.count -= 1
-        return inputs, ys, aux, linked or (enabled and self.is_foreign([*ys, *aux]))
+                del self._inputs[id(inputs)]
+        results = [*ys, *aux]
+        keep = linked or (
+            enabled and (self.is_foreign(results) or self._serves_another_thread(results))
+        )
+        return inputs, ys, aux, keep
 
     def _pull(
         self, inputs: Tensors, ys: Tensors, cotangents: Sequence[Any], retain: bool, keep: bool

@@ -19,18 +19,21 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
+from sciconfig._backends.tensorflow import guards
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    inputs = [tf.identity(x) for x in xs]
     if tf.executing_eagerly():
-        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
-            tape.watch(inputs)
+        results: Tensors = []
+        with guards.plain_tanh, guards.recording(xs, results) as (tape, inputs):
             ys, aux = f(inputs)
             ys = [tf.convert_to_tensor(y) for y in ys]
+            results += filter(tf.is_tensor, [*ys, *aux])
         gradients = tape.gradient
     else:
-        ys, aux = f(inputs)
+        inputs = [tf.identity(x) for x in xs]
+        with guards.plain_tanh:
+            ys, aux = f(inputs)
         gradients = tf.gradients
 
     def pullback(cotangents: Sequence[Any]) -> list[Tensor | None]:
@@ -73,7 +76,8 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
         statics = []
 
         def traced(*xs: Tensor) -> Tensors:
-            ys, static = f(list(xs))
+            with guards.plain_tanh:  # The trace may be differentiated later.
+                ys, static = f(list(xs))
             statics.append(static)
             return [tf.convert_to_tensor(y) for y in ys]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -20,26 +19,19 @@ from sciconfig._backends.contract.transforms import (
 )
 from sciconfig._backends.tensorflow import precision
 from sciconfig._backends.tensorflow import transforms as graphs
+from sciconfig._backends.tensorflow.guards import plain_tanh
 from sciconfig._backends.tf1 import session
 
 is_traced = session.is_traced
 has_compiler = graphs.has_compiler
 
 
-class _Open(threading.local):
-    #: How many of this thread's functions are being differentiated right now.
-    count = 0
-
-
-_open = _Open()
-
-
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    _open.count += 1
-    try:
-        return graphs.vjp(f, xs)
-    finally:
-        _open.count -= 1
+    def noted(inputs: Tensors) -> tuple[Tensors, Tensors]:
+        with session.differentiating(inputs):
+            return f(inputs)
+
+    return graphs.vjp(noted, xs)
 
 
 def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
@@ -53,7 +45,7 @@ def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
 
 def compile(f: Traceable, options: JitOptions) -> Traceable:
     def traced(xs: Tensors) -> tuple[Tensors, Any]:
-        with tf.xla.experimental.jit_scope() if options.xla else nullcontext():
+        with tf.xla.experimental.jit_scope() if options.xla else nullcontext(), plain_tanh:
             return f([tf.convert_to_tensor(x) for x in xs])
 
     def build(examples: Tensors) -> Traceable:
@@ -75,8 +67,14 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
     def call(xs: Tensors) -> tuple[Tensors, Any]:
         graph = tf.get_default_graph()
         symbolic = {i: x for i, x in enumerate(xs) if type(x) is not np.ndarray}
-        if _open.count or graph.building_function or any(map(is_traced, symbolic.values())):
+        if session.is_differentiating() or graph.building_function:
             return traced(xs)
+        if any(map(is_traced, symbolic.values())):
+            return traced(xs)
+        if session.inputs:  # Another thread may have handed over part of its function.
+            ys, static = traced(xs)
+            if session.is_differentiated(ys):
+                return ys, static
         if symbolic:
             values = session.session(graph).run(symbolic)
             xs = [np.asarray(values.get(i, x)) for i, x in enumerate(xs)]

@@ -11,13 +11,20 @@ import torch
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, JitOptions, Tensors, Traceable
+from sciconfig._backends.shared.escapes import watched_reads
+from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._backends.shared.tape import Tape
-from sciconfig._backends.torch import compiler, norms, placement
+from sciconfig._backends.torch import compiler, norms, placement, repairs
+
+
+def _is_recording() -> bool:
+    # In inference mode, enable_grad changes what the first of these says and records nothing.
+    return torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
 
 
 @contextmanager
 def _recording() -> Iterator[None]:
-    if torch.is_grad_enabled():
+    if _is_recording():
         yield
     else:
         with torch.inference_mode(False), torch.enable_grad():
@@ -48,19 +55,43 @@ def _is_foreign(tensors: Tensors) -> bool:
     return False
 
 
+def _leads_to(ys: Tensors, xs: Tensors) -> bool:
+    def nodes(tensors: Tensors) -> set[Any]:
+        return {x.view_as(x).grad_fn.next_functions[0][0] for x in tensors if x.requires_grad}
+
+    wanted, seen = nodes(xs), nodes(ys)
+    pending = list(seen)
+    while pending:
+        parents = {parent for parent, _ in pending.pop().next_functions if parent} - seen
+        seen |= parents
+        pending += parents
+    return not wanted.isdisjoint(seen)
+
+
 def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
+    if keep:
+        repairs.repair(ys)
     grads: Sequence[Any] = torch.autograd.grad(ys, xs, given, retain, keep, allow_unused=True)
     return grads
 
 
-_tape = Tape(
-    enabled=torch.is_grad_enabled,
+_tape: Tape = Tape(
+    enabled=_is_recording,
     recording=_recording,
     tracked=lambda x: x.requires_grad,
     alias=lambda x: x.view_as(x),
     leaf=_leaf,
     is_foreign=_is_foreign,
     grad=_grad,
+    leads_to=_leads_to,
+    guards=StandIns(
+        watched_reads(
+            torch.Tensor,
+            "numpy item tolist __float__ __complex__",
+            "torch",
+            lambda x: _tape.is_differentiated(x),
+        )
+    ),
 )
 vjp, nestable, is_traced = _tape.vjp, norms.WrittenOut, compiler.is_traced
 

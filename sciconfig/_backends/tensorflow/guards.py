@@ -1,0 +1,91 @@
+"""What keeps TensorFlow's derivatives right while a user's function runs."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import tensorflow as tf
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.transforms import Tensors
+from sciconfig._backends.shared.escapes import refuse_function, watched_reads
+from sciconfig._backends.shared.stand_ins import Function, StandIns
+from sciconfig._backends.tensorflow import internals_tape as internals
+from sciconfig.errors import UnsupportedError
+
+
+def _except_for_tanh(custom_gradient: Function) -> Function:
+    """In float64, ``tf.tanh`` takes its slope from ``abs(x)``, which is 0 for -2 at third order."""
+
+    def decorate(f: Any = None) -> Any:
+        if getattr(f, "__name__", None) == "_tanh_float64":
+            return lambda x: f(x)[0]
+        return custom_gradient(f)
+
+    return decorate
+
+
+#: A context for all code that may be differentiated.
+plain_tanh = StandIns([(internals.custom_gradients, "custom_gradient", _except_for_tanh)])
+
+#: The eager tapes whose function is running, by thread.
+_tapes: dict[int, tuple[Any, ...]] = {}
+
+
+def _is_differentiated(x: Tensor) -> bool:
+    return threading.get_ident() in _tapes and internals.is_recorded([x])
+
+
+def _after_ufunc(_: Any) -> Function:
+    def wrap(x: Tensor, array: Any, context: Any = None, return_scalar: Any = None) -> Any:
+        if context and array.dtype.kind in "fc" and _is_differentiated(x):
+            refuse_function(f"NumPy's or SciPy's {context[0].__name__}")
+        return array[()]
+
+    return wrap
+
+
+_reads = StandIns(
+    [
+        *watched_reads(
+            internals.EagerTensor,
+            "numpy __array__ __float__ __complex__",
+            "tensorflow",
+            _is_differentiated,
+        ),
+        (internals.EagerTensor, "__array_wrap__", _after_ufunc),
+    ],
+    may_add=["__array_wrap__"],
+)
+_without_buffer = internals.WithoutBuffer()
+
+
+@contextmanager
+def recording(xs: Tensors, results: Tensors) -> Iterator[tuple[Any, Tensors]]:
+    """An eager tape, and what it watches for ``xs``. The caller fills ``results``."""
+    thread = threading.get_ident()
+    outer = _tapes.get(thread, ())
+    others = [] if outer else [tape for each in list(_tapes.values()) for tape in each]
+    with internals.borrowed(others):
+        inputs = [tf.identity(x) for x in xs]
+        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+            tape.watch(inputs)
+            _tapes[thread] = (*outer, tape)
+            try:
+                with _reads, _without_buffer:
+                    yield tape, inputs
+            finally:
+                if outer:
+                    _tapes[thread] = outer
+                else:
+                    del _tapes[thread]
+        is_recorded = bool(others) and internals.is_recorded(results)
+    if is_recorded and not internals.is_recorded(results):
+        raise UnsupportedError(
+            "This derivative uses a tensor that another thread is differentiating by. TensorFlow "
+            "records in that thread alone, so the work done here would count as a constant. Do it "
+            "in that thread, or hand over the whole derivative."
+        )

@@ -1,0 +1,77 @@
+"""The private parts of TensorFlow's tapes and eager tensors. Each use has a fallback."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.tensorflow.internals import private
+
+EagerTensor = private("tensorflow.python.framework.ops", "EagerTensor")
+#: The module through which ``tf.tanh`` looks up ``custom_gradient`` at each call.
+custom_gradients = sys.modules.get("tensorflow.python.ops.custom_gradient")
+_is_recorded = private("tensorflow.python.eager.record", "should_record_backprop")
+_push, _pop = (private("tensorflow.python.eager.tape", f"{verb}_tape") for verb in ("push", "pop"))
+
+
+def is_recorded(tensors: Sequence[Tensor]) -> bool:
+    """Whether one of this thread's tapes follows any of the tensors."""
+    return bool(_is_recorded and _is_recorded(tensors))
+
+
+@contextmanager
+def borrowed(tapes: Sequence[Any]) -> Iterator[None]:
+    """Let other threads' ``GradientTape``s record in this one too."""
+    with ExitStack() as stack:
+        for tape in tapes:
+            inner = getattr(tape, "_tape", None)
+            if inner and _push and _pop:
+                _push(inner)
+                stack.callback(_pop, inner)
+        yield
+
+
+def _buffer_slot(kind: Any) -> Any:
+    """Where CPython keeps a class's ``bf_getbuffer``, or None if it is not found there."""
+    if kind is None or sys.implementation.name != "cpython":
+        return None
+    ask = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)
+    try:
+        function = ask(("PyType_GetSlot", ctypes.pythonapi))(kind, 1)
+    except SystemError:
+        return None
+    # tp_as_buffer is the 19th word after an object's header. The last line confirms it.
+    place = id(kind) + object.__basicsize__ + 18 * ctypes.sizeof(ctypes.c_void_p)
+    table = ctypes.c_void_p.from_address(place).value
+    if not function or not table:
+        return None
+    slot = ctypes.c_void_p.from_address(table)
+    return slot if slot.value == function else None
+
+
+class WithoutBuffer:
+    """A context in which NumPy must ask an eager tensor's ``__array__`` for its values.
+
+    Otherwise it reads them through the buffer protocol, where no Python code sees it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._slot = _buffer_slot(EagerTensor) or ctypes.c_void_p()
+        self._function = self._slot.value
+
+    def _count(self, change: int) -> None:
+        with self._lock:
+            self._users += change
+            self._slot.value = None if self._users else self._function
+
+    def __enter__(self) -> None:
+        self._count(1)
+
+    def __exit__(self, *error: object) -> None:
+        self._count(-1)

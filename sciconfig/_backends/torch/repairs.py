@@ -1,0 +1,105 @@
+"""Mends the steps of a backward graph whose gradient cannot be differentiated, or only wrongly.
+
+It works on the graph, so it also reaches what ran in TorchScript or in another thread. The rules
+for the norms take the mean and the variance for constants from the third derivative on.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from sciconfig._backends.contract.primitives import Tensor
+
+#: The operands of a step in their order, and the op written out. None stands for a bias.
+WrittenOut = tuple[Sequence[Any], Callable[..., Tensor]]
+
+
+def _normalized(axes: list[int], shape: Any, eps: Any, x: Tensor, weight: Any, bias: Any) -> Tensor:
+    x = x.float() if x.element_size() < 4 else x
+    x = x - x.mean(axes, keepdim=True)
+    variance = x.square().mean(axes, keepdim=True)
+    x = x * (variance + eps(variance.detach())) ** -0.5
+    x = x if weight is None else x * weight.reshape(shape)
+    return x if bias is None else x + bias.reshape(shape)
+
+
+def _layer_norm(step: Any) -> WrittenOut:
+    shape, scale = step._saved_normalized_shape, step._saved_result2.detach()
+    # The step keeps no eps, only the scale that came of it.
+    op = functools.partial(
+        _normalized, list(range(-len(shape), 0)), shape, lambda v: scale.reshape(v.shape) ** -2 - v
+    )
+    return (step._saved_input, step._saved_weight, None), op
+
+
+def _batch_norm(step: Any) -> WrittenOut | None:
+    """Instance normalization runs as this too."""
+    if not step._saved_training:
+        return None
+    x, eps = step._saved_input, getattr(step, "_saved_eps", None)
+    eps = step._saved_epsilon if eps is None else eps
+    axes, shape = [0, *range(2, x.ndim)], (-1, *[1] * (x.ndim - 2))
+    return (x, step._saved_weight, None), functools.partial(_normalized, axes, shape, lambda _: eps)
+
+
+def _weight_norm(step: Any) -> WrittenOut:
+    v, dim = step._saved_v, step._saved_dim
+    axes = [i for i in range(v.ndim) if i != dim]
+
+    def op(v: Tensor, g: Tensor) -> Tensor:
+        squares = v.square().sum(axes, keepdim=True) if axes else v.square()
+        return v * g * squares**-0.5
+
+    return (v, step._saved_g), op
+
+
+def _attention(step: Any) -> WrittenOut:
+    options = step._saved_attn_mask, step._saved_dropout_p, step._saved_is_causal
+    scale, operands = step._saved_scale, (step._saved_query, step._saved_key, step._saved_value)
+    grouped = {"enable_gqa": True} if operands[0].shape[-3] != operands[1].shape[-3] else {}
+    math = torch.ops.aten._scaled_dot_product_attention_math
+    return operands, lambda *xs: math(*xs, *options, scale=scale, **grouped)[0]
+
+
+_STEPS: dict[str, Callable[[Any], WrittenOut | None]] = {
+    "NativeLayerNormBackward0": _layer_norm,
+    "NativeBatchNormBackward0": _batch_norm,
+    "NativeBatchNormLegitBackward0": _batch_norm,
+    "CudnnBatchNormBackward0": _batch_norm,
+    "MiopenBatchNormBackward0": _batch_norm,
+    "WeightNormInterfaceBackward0": _weight_norm,
+    "ScaledDotProductFlashAttentionForCpuBackward0": _attention,
+    "HardsigmoidBackward0": lambda step: ((step._saved_self,), lambda x: (x + 3).clamp(0, 6) / 6),
+}
+
+
+def _gradients(written_out: WrittenOut, native: Sequence[Any], cotangents: Sequence[Any]) -> Any:
+    """What takes the place of the step's own gradients, if they may be differentiated."""
+    if not torch.is_grad_enabled() or cotangents[0] is None or all(g is None for g in native):
+        return None
+    operands, op = written_out
+    xs = [
+        x if g is None else torch.zeros_like(g).requires_grad_() if x is None else x.view_as(x)
+        for x, g in zip(operands, native)
+    ]
+    wanted, y = [x for x, g in zip(xs, native) if g is not None], op(*xs)
+    found = iter(torch.autograd.grad(y, wanted, cotangents[0].to(y.dtype), create_graph=True))
+    return tuple([g if g is None else next(found).to(g.dtype) for g in native])
+
+
+def repair(ys: Sequence[Tensor]) -> None:
+    """Mend all steps that lead to ``ys``. Each step is looked at once in its life."""
+    pending = [y.grad_fn for y in ys]
+    while pending:
+        step = pending.pop()
+        if step is not None and __name__ not in step.metadata:
+            step.metadata[__name__] = True
+            write_out = _STEPS.get(type(step).__name__)
+            written_out = write_out and write_out(step)
+            if written_out:
+                step.register_hook(functools.partial(_gradients, written_out))
+            pending += [parent for parent, _ in step.next_functions]
