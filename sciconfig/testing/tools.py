@@ -12,7 +12,7 @@ import sciconfig as sc
 from sciconfig import backend as bkd
 from sciconfig._util.trees import flatten
 
-MODES = ("reverse", "forward")
+MODES: tuple[Any, ...] = ("reverse", "forward")
 
 
 class Checks:

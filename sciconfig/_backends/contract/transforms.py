@@ -75,3 +75,6 @@ class Transforms:
     def is_traced(self, x: Any) -> bool:
         """Whether ``x`` stands for values that are not known yet, so ``to_numpy`` would fail."""
         return False
+
+    def check_condition(self, condition: bool) -> None:
+        """Raise or warn if Python's True or False may stand for a comparison of tensors."""

@@ -17,10 +17,11 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.jax import precision
+from sciconfig._backends.jax import internals_flax, precision
 from sciconfig._backends.shared.escapes import watched_reads
 from sciconfig._backends.shared.stand_ins import StandIns
 
+nestable = internals_flax.smooth_norms
 # JAX refuses every other way to a tracer's values itself.
 _guards = StandIns(watched_reads(jax.core.Tracer, "item", "jax", lambda x: not is_traced(x)))
 

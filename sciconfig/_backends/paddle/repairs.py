@@ -44,7 +44,7 @@ def _multilinear(name: str, function: Function, *xs: Tensor) -> Tensor:
         with paddle.enable_grad(), composite_rules(False):
             # Unlike paddle.grad, this can run inside a backward pass.
             paddle.autograd.backward(function(*factors[:k], leaf, *factors[k:-1]), factors[-1])
-        return [leaf.grad.detach()]
+        return [leaf.grad.clone()]
 
     def gradient(k: int, others: Sequence[Tensor]) -> Tensor:
         def pull(others: Any, _: Any, cotangents: Any, wanted: Any) -> list[Any]:
@@ -87,7 +87,7 @@ def _first_order_only(native: Function, *args: Any, **kwargs: Any) -> Tensor:
             )
         return cotangents
 
-    rule = Rule(native.__name__, "other", lambda y: [y], pull)
+    rule = Rule(native.__name__, "other", lambda y: [y.clone()], pull)
     return rules.under_rule(rule, [native(*args, **kwargs)])[0]
 
 
@@ -96,7 +96,8 @@ def _times(native: Function, x: Any, y: Any, *options: Any, **named: Any) -> Ten
         return _multilinear(native.__name__, lambda x: native(x, y, *options, **named), x)
     if x.dtype != y.dtype:
         dtype = (x.flatten()[:0].detach() + y.flatten()[:0].detach()).dtype
-        x, y = (_multilinear("cast", lambda x: x.astype(dtype), each) for each in (x, y))
+        cast = functools.partial(_multilinear, "cast", lambda x: x.astype(dtype))
+        x, y = (each if each.dtype == dtype else cast(each) for each in (x, y))
     return _multilinear(native.__name__, lambda x, y: native(x, y, *options, **named), x, y)
 
 

@@ -32,11 +32,11 @@ def _except_for_tanh(custom_gradient: Function) -> Function:
 plain_tanh = StandIns([(internals.custom_gradients, "custom_gradient", _except_for_tanh)])
 
 #: The eager tapes whose function is running, by thread.
-_tapes: dict[int, tuple[Any, ...]] = {}
+tapes: dict[int, tuple[Any, ...]] = {}
 
 
 def _is_differentiated(x: Tensor) -> bool:
-    return threading.get_ident() in _tapes and internals.is_recorded([x])
+    return threading.get_ident() in tapes and internals.is_recorded([x])
 
 
 def _after_ufunc(_: Any) -> Function:
@@ -64,28 +64,34 @@ _without_buffer = internals.WithoutBuffer()
 
 
 @contextmanager
-def recording(xs: Tensors, results: Tensors) -> Iterator[tuple[Any, Tensors]]:
-    """An eager tape, and what it watches for ``xs``. The caller fills ``results``."""
-    thread = threading.get_ident()
-    outer = _tapes.get(thread, ())
-    others = [] if outer else [tape for each in list(_tapes.values()) for tape in each]
+def within_thread(results: Tensors) -> Iterator[None]:
+    """Refuse if what the caller adds to ``results`` belongs on another thread's tape."""
+    is_inside = threading.get_ident() in tapes
+    others = [] if is_inside else [tape for each in list(tapes.values()) for tape in each]
     with internals.borrowed(others):
-        inputs = [tf.identity(x) for x in xs]
-        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
-            tape.watch(inputs)
-            _tapes[thread] = (*outer, tape)
-            try:
-                with _reads, _without_buffer:
-                    yield tape, inputs
-            finally:
-                if outer:
-                    _tapes[thread] = outer
-                else:
-                    del _tapes[thread]
+        yield
         is_recorded = bool(others) and internals.is_recorded(results)
     if is_recorded and not internals.is_recorded(results):
         raise UnsupportedError(
-            "This derivative uses a tensor that another thread is differentiating by. TensorFlow "
+            "This call uses a tensor that another thread is differentiating by. TensorFlow "
             "records in that thread alone, so the work done here would count as a constant. Do it "
             "in that thread, or hand over the whole derivative."
         )
+
+
+@contextmanager
+def recording(inputs: Tensors) -> Iterator[Any]:
+    """An eager tape that watches ``inputs``."""
+    thread = threading.get_ident()
+    outer = tapes.get(thread, ())
+    with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+        tape.watch(inputs)
+        tapes[thread] = (*outer, tape)
+        try:
+            with plain_tanh, _reads, _without_buffer:
+                yield tape
+        finally:
+            if outer:
+                tapes[thread] = outer
+            else:
+                del tapes[thread]

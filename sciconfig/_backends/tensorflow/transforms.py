@@ -25,9 +25,11 @@ from sciconfig._backends.tensorflow import guards
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     if tf.executing_eagerly():
         results: Tensors = []
-        with guards.plain_tanh, guards.recording(xs, results) as (tape, inputs):
-            ys, aux = f(inputs)
-            ys = [tf.convert_to_tensor(y) for y in ys]
+        with guards.within_thread(results):
+            inputs = [tf.identity(x) for x in xs]
+            with guards.recording(inputs) as tape:
+                ys, aux = f(inputs)
+                ys = [tf.convert_to_tensor(y) for y in ys]
             results += filter(tf.is_tensor, [*ys, *aux])
         gradients = tape.gradient
     else:
@@ -93,7 +95,14 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
             xs = [x if isinstance(x, tf.Tensor) else tf.convert_to_tensor(x) for x in xs]
             return (flat(xs, concrete.captured_inputs) if flat else function(*xs)), statics[-1]
 
-        return run
+        def guarded(xs: Tensors) -> tuple[Tensors, Any]:
+            results: Tensors = []
+            with guards.within_thread(results):
+                ys, static = run(xs)
+                results += ys or ()
+            return ys, static
+
+        return lambda xs: guarded(xs) if guards.tapes else run(xs)
 
     return by_signature(lambda xs: tuple([(tuple(x.shape), x.dtype) for x in xs]), build)
 

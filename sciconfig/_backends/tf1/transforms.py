@@ -20,9 +20,9 @@ from sciconfig._backends.contract.transforms import (
 from sciconfig._backends.tensorflow import precision
 from sciconfig._backends.tensorflow import transforms as graphs
 from sciconfig._backends.tensorflow.guards import plain_tanh
-from sciconfig._backends.tf1 import session
+from sciconfig._backends.tf1 import equality, session
 
-is_traced = session.is_traced
+is_traced, check_condition = session.is_traced, equality.check_condition
 has_compiler = graphs.has_compiler
 
 

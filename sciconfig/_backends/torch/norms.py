@@ -1,7 +1,7 @@
-"""Layer and instance normalization, as simpler ops.
+"""The mode in which a function runs whose derivative may be differentiated.
 
-PyTorch's second derivative of these takes the mean and variance for constants when it is
-differentiated again. That silently spoils the weight gradient of a Laplacian.
+It writes out layer and instance normalization as simpler ops, which one pass has rules for, and
+copies a NumPy index, whose memory the backward pass would share.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sized
 from typing import Any
 
+import numpy as np
 import torch
 
 
@@ -50,11 +51,22 @@ _WRITTEN_OUT: dict[Any, Callable[..., Any]] = {
 }
 
 
+_INDEXING = frozenset([torch.Tensor.__getitem__, torch.Tensor.__setitem__])
+
+
+def _copied(index: Any) -> Any:
+    if type(index) is tuple:
+        return tuple(map(_copied, index))
+    return index.copy() if isinstance(index, np.ndarray) else index
+
+
 class WrittenOut(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        if function in _INDEXING:
+            args = (args[0], _copied(args[1]), *args[2:])
         # The call itself checks the arguments, and updates any running statistics.
         result = function(*args, **kwargs)
         if function in _WRITTEN_OUT and type(result) is torch.Tensor and result.requires_grad:

@@ -14,8 +14,8 @@ import torch
 
 from sciconfig._backends.contract.primitives import Tensor
 
-#: The operands of a step in their order, and the op written out. None stands for a bias.
-WrittenOut = tuple[Sequence[Any], Callable[..., Tensor]]
+#: The operands of a step in their order, and the op written out. None stands for one left out.
+WrittenOut = tuple[Sequence[Any], Callable[..., Any]]
 
 
 def _normalized(axes: list[int], shape: Any, eps: Any, x: Tensor, weight: Any, bias: Any) -> Tensor:
@@ -27,8 +27,12 @@ def _normalized(axes: list[int], shape: Any, eps: Any, x: Tensor, weight: Any, b
     return x if bias is None else x + bias.reshape(shape)
 
 
+def _saved(step: Any, *names: str) -> Any:
+    return next(getattr(step, f"_saved_{name}") for name in names if hasattr(step, f"_saved_{name}"))
+
+
 def _layer_norm(step: Any) -> WrittenOut:
-    shape, scale = step._saved_normalized_shape, step._saved_result2.detach()
+    shape, scale = step._saved_normalized_shape, _saved(step, "result2", "rstd").detach()
     # The step keeps no eps, only the scale that came of it.
     op = functools.partial(
         _normalized, list(range(-len(shape), 0)), shape, lambda v: scale.reshape(v.shape) ** -2 - v
@@ -38,12 +42,35 @@ def _layer_norm(step: Any) -> WrittenOut:
 
 def _batch_norm(step: Any) -> WrittenOut | None:
     """Instance normalization runs as this too."""
-    if not step._saved_training:
+    if not _saved(step, "training", "train"):
         return None
-    x, eps = step._saved_input, getattr(step, "_saved_eps", None)
-    eps = step._saved_epsilon if eps is None else eps
+    x, eps = step._saved_input, _saved(step, "eps", "epsilon")
     axes, shape = [0, *range(2, x.ndim)], (-1, *[1] * (x.ndim - 2))
     return (x, step._saved_weight, None), functools.partial(_normalized, axes, shape, lambda _: eps)
+
+
+def _gradient_of(norm: Callable[[Any], WrittenOut | None], weight_place: int) -> Any:
+    """For a norm's own gradient, which is all that an optimised TorchScript graph shows of it."""
+
+    def write_out(step: Any) -> WrittenOut | None:
+        forward = norm(step)
+        if forward is None:
+            return None
+        (x, weight, _), op = forward
+
+        def gradients(g: Tensor, x: Tensor, *rest: Any) -> Any:
+            weight = rest[weight_place - 2]
+            xs = [x if x.requires_grad else x.detach().requires_grad_()]
+            if weight is not None:
+                xs.append(weight if weight.requires_grad else weight.detach().requires_grad_())
+                xs.append(torch.zeros_like(weight, requires_grad=True))
+            return torch.autograd.grad(op(*[*xs, None, None][:3]), xs, g, create_graph=True)
+
+        operands = [step._saved_grad_out, x] + [None] * (len(step.next_functions) - 2)
+        operands[weight_place] = weight
+        return operands, gradients
+
+    return write_out
 
 
 def _weight_norm(step: Any) -> WrittenOut:
@@ -71,6 +98,8 @@ _STEPS: dict[str, Callable[[Any], WrittenOut | None]] = {
     "NativeBatchNormLegitBackward0": _batch_norm,
     "CudnnBatchNormBackward0": _batch_norm,
     "MiopenBatchNormBackward0": _batch_norm,
+    "NativeLayerNormBackwardBackward0": _gradient_of(_layer_norm, 4),
+    "NativeBatchNormBackwardBackward0": _gradient_of(_batch_norm, 2),
     "WeightNormInterfaceBackward0": _weight_norm,
     "ScaledDotProductFlashAttentionForCpuBackward0": _attention,
     "HardsigmoidBackward0": lambda step: ((step._saved_self,), lambda x: (x + 3).clamp(0, 6) / 6),
@@ -79,15 +108,19 @@ _STEPS: dict[str, Callable[[Any], WrittenOut | None]] = {
 
 def _gradients(written_out: WrittenOut, native: Sequence[Any], cotangents: Sequence[Any]) -> Any:
     """What takes the place of the step's own gradients, if they may be differentiated."""
-    if not torch.is_grad_enabled() or cotangents[0] is None or all(g is None for g in native):
+    is_idle = all(g is None for g in cotangents) or all(g is None for g in native)
+    if is_idle or not torch.is_grad_enabled():
         return None
     operands, op = written_out
     xs = [
         x if g is None else torch.zeros_like(g).requires_grad_() if x is None else x.view_as(x)
         for x, g in zip(operands, native)
     ]
-    wanted, y = [x for x, g in zip(xs, native) if g is not None], op(*xs)
-    found = iter(torch.autograd.grad(y, wanted, cotangents[0].to(y.dtype), create_graph=True))
+    ys = op(*xs)
+    pairs = zip(ys if isinstance(ys, tuple) else [ys], cotangents)
+    used, given = zip(*[(y, g.to(y.dtype)) for y, g in pairs if g is not None])
+    wanted = [x for x, g in zip(xs, native) if g is not None]
+    found = iter(torch.autograd.grad(used, wanted, given, create_graph=True, materialize_grads=True))
     return tuple([g if g is None else next(found).to(g.dtype) for g in native])
 
 

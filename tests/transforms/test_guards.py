@@ -1,0 +1,193 @@
+"""Where a framework would give a plausible wrong derivative, it is right or it is refused."""
+
+import contextlib
+import math
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.interpolate
+import scipy.special
+from support import TENSORFLOWS
+
+import sciconfig as sc
+from sciconfig.testing.tools import MODES, same
+
+pytestmark = pytest.mark.usefixtures("float64")
+each_mode = pytest.mark.parametrize("mode", MODES)
+POINT = np.array([[0.3]])
+
+
+@pytest.fixture
+def float64():
+    with sc.override(default_float="float64"):
+        yield
+
+
+@pytest.mark.parametrize(
+    ("function", "slope"),
+    [
+        (np.sin, math.cos(0.3)),
+        (scipy.special.erf, 2 / math.sqrt(math.pi) * math.exp(-0.09)),
+        (scipy.interpolate.CubicSpline([0, 1, 2], [0, 1, 4]), 0.6),
+    ],
+)
+def test_functions_of_numpy_and_scipy_are_right_or_refused(bkd, function, slope):
+    try:
+        found = sc.jacobian(lambda x: x + function(x))(POINT)
+    except (TypeError, ValueError, RuntimeError):
+        return
+    same(found, [[[1 + slope]]])
+
+
+def test_no_read_of_a_differentiated_tensor_is_silent(bkd):
+    for read in (
+        bkd.to_numpy,
+        lambda x: x.numpy(),
+        lambda x: x.item(),
+        lambda x: x.tolist(),
+        lambda x: math.sin(x[0, 0]),
+        lambda x: np.asarray(x, float),
+        lambda x: np.array([x[0, 0]], float),
+        lambda x: np.interp(x, [0, 1], [0, 2]),
+    ):
+        for transform in (lambda f: sc.vjp(f, POINT), lambda f: sc.jvp(f, POINT, POINT)):
+            with warnings.catch_warnings():
+                warnings.simplefilter("error", sc.ConfigWarning)
+                errors = sc.ConfigWarning, TypeError, ValueError, RuntimeError, AttributeError
+                with pytest.raises(errors):
+                    transform(lambda x, read=read: (read(2 * x), x)[1])
+
+
+def test_logging_goes_on_working_and_stop_gradient_keeps_it_quiet(bkd):
+    def loss(x, log):
+        value = bkd.reduce_sum(x * x)
+        assert bkd.to_numpy(log(value)) == pytest.approx(0.09)
+        assert bkd.to_numpy(value > 0) and repr(value)
+        return value
+
+    with pytest.warns(sc.ConfigWarning, match="stop_gradient") as caught:
+        same(sc.grad(loss)(POINT, lambda value: value), [[0.6]])
+    assert {each.filename for each in caught if each.category is sc.ConfigWarning} == {__file__}
+    kind = type(bkd.ones(1))
+    before = dict(vars(kind))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", sc.ConfigWarning)
+        same(sc.grad(loss)(POINT, bkd.stop_gradient), [[0.6]])
+    assert dict(vars(kind)) == before
+
+
+@each_mode
+def test_a_derivative_handed_to_a_worker_thread(bkd, backend, mode):
+    def closed_over(c):
+        return bkd.reduce_sum(sc.laplacian(lambda y: c * y**3, mode=mode)([[1.0]]))
+
+    def passed(c):
+        return sc.grad(lambda c: 3 * c * c)(c)
+
+    with ThreadPoolExecutor(1) as pool:
+        for work in (closed_over, passed, sc.jit(passed)):
+            is_refused = backend == "tensorflow"
+            refusal = pytest.raises(sc.UnsupportedError, match="another thread")
+            with refusal if is_refused else contextlib.nullcontext():
+                same(sc.grad(lambda c, work=work: pool.submit(work, c).result())(2.0), 6)
+        # Work that has nothing to do with the open derivative is left alone.
+        alone = sc.grad(lambda c: c * float(bkd.to_numpy(pool.submit(passed, 2.0).result())))
+        same(alone(2.0), 12)
+
+
+@each_mode
+@pytest.mark.backends("numpy", "pytorch", "paddle")
+def test_an_index_that_is_changed_after_use(bkd, mode):
+    def f(x):
+        index = np.array([0, 0])
+        y = bkd.sin(x)[:, index]
+        index[:] = 1
+        return y
+
+    x = np.array([[0.3, 0.8]])
+    same(sc.laplacian(f, mode=mode)(x), [[-math.sin(0.3)] * 2])
+    same(sc.vjp(f, x)[1](1 + 0 * x), [[2 * math.cos(0.3), 0]])
+
+
+def test_a_work_array_that_is_changed_after_use():
+    def f(x):
+        work = np.array([2.0, 3.0])
+        y = x * work
+        work[:] = 7
+        return y.sum()
+
+    same(sc.grad(f)(np.ones(2)), [2, 3])
+
+
+@each_mode
+@pytest.mark.backends(*TENSORFLOWS)
+def test_native_tanh_at_zero(bkd, mode):
+    def slope(tanh):
+        def curvature(b):
+            return bkd.reduce_sum(sc.laplacian(lambda x: tanh(x + b), mode=mode)([[0.0]]))
+
+        return sc.grad(curvature)
+
+    compiled = sc.jit(bkd.tf.tanh)
+    compiled(POINT)
+    for tanh in (bkd.tf.tanh, bkd.tf.keras.layers.Activation("tanh"), compiled):
+        same(slope(tanh)(0.0), -2)
+        same(sc.jit(slope(tanh))(0.0), -2)
+
+
+@pytest.mark.backends("tensorflow.compat.v1")
+def test_equality_is_not_taken_for_a_condition(bkd):
+    x = bkd.as_real([0.0, 2.0])
+    with pytest.raises(sc.InvalidValueError, match="xp.equal"):
+        bkd.where(x == 0, 1.0, x)
+    is_zero = x == 0
+    with pytest.warns(sc.ConfigWarning, match="compare identity"):
+        same(bkd.where(is_zero, 1.0, x), [0, 2])
+
+
+@each_mode
+@pytest.mark.backends("pytorch")
+def test_inference_mode(bkd, mode):
+    torch = bkd.torch
+    for inner in (contextlib.nullcontext, torch.enable_grad):
+        with torch.inference_mode(), inner():
+            x = torch.as_tensor(POINT) + 0
+            same(sc.laplacian(torch.sin, mode=mode)(x), -np.sin(POINT))
+            same(sc.grad(sc.grad(torch.sin))(x[0, 0]), -np.sin(0.3))
+            same(sc.jvp(torch.sin, x, x)[1], 0.3 * np.cos(POINT))
+            same(sc.vjp(torch.sin, x)[1](x), 0.3 * np.cos(POINT))
+
+
+@each_mode
+@pytest.mark.backends("pytorch")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_torchscript_with_layer_norm(bkd, mode):
+    nn = bkd.torch.nn
+    network = bkd.torch.jit.script(nn.Sequential(nn.Linear(2, 3), nn.LayerNorm(3), nn.Tanh()))
+    x = bkd.Variable([[0.3, -0.8]])
+    for _ in range(3):  # It is optimised after the second run.
+        sc.check_derivatives(sc.laplacian(network, mode=mode), x, order=1)
+
+
+@each_mode
+@pytest.mark.backends("paddle")
+def test_paddles_scale(bkd, mode):
+    scale = bkd.paddle.scale
+    found = sc.laplacian(lambda x: scale(x, 2.0, 0.5, act="tanh"), mode=mode)(POINT)
+    same(found, [[-8 * math.tanh(1.1) / math.cosh(1.1) ** 2]])
+    sc.check_derivatives(lambda x, k: scale(x * x, k, 0.5, False), POINT, 0.7)
+
+
+@pytest.mark.backends("paddle")
+def test_paddles_complex_operators(bkd):
+    z = np.array([[0.3 - 0.4j, 1.1 + 0.2j], [0.5 + 0.1j, -0.7 + 0.3j]])
+
+    def f(a, b, x):
+        return a * b[0] * a, a / b, a @ b @ a, a**3, a**-1.5, 2j * a, 1 / a, x * a, 2j * x, x / a
+
+    sc.check_derivatives(f, z, 0.7 * z.T + 0.2j, z.real, order=3)
+    same(sc.vjp(bkd.paddle.sin, z)[1](1 + 0 * z), np.cos(z).conj())
+    with pytest.raises(Exception, match="only a first derivative"):
+        sc.jvp(bkd.paddle.sin, z, z)
