@@ -38,7 +38,7 @@ def _field_derivatives() -> tuple[Any, Any]:
 
 class DerivativeChecks(Checks):
     @_each_mode
-    def test_weight_gradient_of_a_laplacian_loss(self, mode: str) -> None:
+    def test_weight_gradient_of_a_laplacian_loss(self, mode: Any) -> None:
         """Some frameworks get this silently wrong when left to themselves."""
         x = np.array([[0.5, 0.2], [-0.4, -0.9], [0.8, 0.6]])
 
@@ -51,7 +51,7 @@ class DerivativeChecks(Checks):
 
     @_each_mode
     @pytest.mark.parametrize("dims", [None, [2, 0], 1, (-2, -1)], ids=str)
-    def test_derivatives_at_points(self, dims: Any, mode: str) -> None:
+    def test_derivatives_at_points(self, dims: Any, mode: Any) -> None:
         def derivatives(x: Any) -> Any:
             return [d(_field, dims, mode)(x) for d in (sc.jacobian, sc.hessian, sc.laplacian)]
 
@@ -63,7 +63,7 @@ class DerivativeChecks(Checks):
 
     @pytest.mark.parametrize("inner", MODES)
     @pytest.mark.parametrize("outer", MODES)
-    def test_fourth_order_and_its_weight_gradient(self, outer: str, inner: str) -> None:
+    def test_fourth_order_and_its_weight_gradient(self, outer: Any, inner: Any) -> None:
         x = POINTS[:, :2]
 
         def biharmonic(k: Any, x: Any) -> Any:
@@ -113,12 +113,12 @@ class DerivativeChecks(Checks):
             sc.jvp(wave, 0.3, 1j)
 
     @_each_mode
-    def test_results_with_more_axes_nest(self, mode: str) -> None:
+    def test_results_with_more_axes_nest(self, mode: Any) -> None:
         twice = sc.jacobian(sc.jacobian(_field, mode=mode), mode=mode)
         same(sc.jit(twice)(POINTS), _field_derivatives()[1])
 
     @_each_mode
-    def test_linear_functions_and_unused_inputs_give_zeros(self, mode: str) -> None:
+    def test_linear_functions_and_unused_inputs_give_zeros(self, mode: Any) -> None:
         x, w = bkd.as_real(POINTS), bkd.ones((3, 2))
         for f in (lambda x: x @ w + 1, lambda x: x[:, 1:], lambda x: np.ones((4, 2))):
             same(sc.laplacian(f, mode=mode)(x), np.zeros((4, 2)))
@@ -133,7 +133,7 @@ class DerivativeChecks(Checks):
         same(sc.grad(lambda w: 1.0)(w), np.zeros((3, 2)))
 
     @_each_mode
-    def test_no_points(self, mode: str) -> None:
+    def test_no_points(self, mode: Any) -> None:
         def loss(w: Any, x: Any) -> Any:
             return bkd.reduce_sum(sc.laplacian(lambda x: bkd.tanh(x @ w), mode=mode)(x))
 

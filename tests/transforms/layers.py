@@ -108,9 +108,9 @@ def _flax(entry):
     if not isinstance(layer, nn.Module):
         return {}, lambda ws: layer
     state = layer.init(jax.random.key(0), INDICES if "Embed" in entry else np.ones(SHAPE))
-    return state["params"], lambda ws: lambda x: layer.apply(
-        {**state, "params": ws}, x, mutable=["batch_stats"]
-    )
+    return state[
+        "params"
+    ], lambda ws: lambda x: layer.apply({**state, "params": ws}, x, mutable=["batch_stats"])
 
 
 def _keras(entry):

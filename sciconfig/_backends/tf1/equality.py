@@ -19,7 +19,12 @@ def _statement_compares() -> bool:
     for step in dis.get_instructions(frame.f_code):
         line = lines.get(step.offset) or line
         is_here = line >= frame.f_lineno and step.offset < frame.f_lasti
-        if is_here and step.opname == "COMPARE_OP" and step.argval in ("==", "!=") and not isinstance(operand, str):
+        if (
+            is_here
+            and step.opname == "COMPARE_OP"
+            and step.argval in ("==", "!=")
+            and not isinstance(operand, str)
+        ):
             return True
         operand = step.argval if step.opname == "LOAD_CONST" else None
     return False

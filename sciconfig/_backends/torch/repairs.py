@@ -28,7 +28,9 @@ def _normalized(axes: list[int], shape: Any, eps: Any, x: Tensor, weight: Any, b
 
 
 def _saved(step: Any, *names: str) -> Any:
-    return next(getattr(step, f"_saved_{name}") for name in names if hasattr(step, f"_saved_{name}"))
+    return next(
+        getattr(step, f"_saved_{name}") for name in names if hasattr(step, f"_saved_{name}")
+    )
 
 
 def _layer_norm(step: Any) -> WrittenOut:
@@ -120,7 +122,9 @@ def _gradients(written_out: WrittenOut, native: Sequence[Any], cotangents: Seque
     pairs = zip(ys if isinstance(ys, tuple) else [ys], cotangents)
     used, given = zip(*[(y, g.to(y.dtype)) for y, g in pairs if g is not None])
     wanted = [x for x, g in zip(xs, native) if g is not None]
-    found = iter(torch.autograd.grad(used, wanted, given, create_graph=True, materialize_grads=True))
+    found = iter(
+        torch.autograd.grad(used, wanted, given, create_graph=True, materialize_grads=True)
+    )
     return tuple([g if g is None else next(found).to(g.dtype) for g in native])
 
 
