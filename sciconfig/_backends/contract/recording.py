@@ -10,8 +10,9 @@ An op is known by the backend's ``NATIVE`` table, and then has the kind of its r
 ``FORMS`` lists, for each form, the names of the ops that have no row or need a closer reading.
 
 For speed, the module may also have ``unstack(x)``; ``split(x, count)``, which cuts the last axis
-into equal parts, if a wide product beats several narrow ones; and ``sum_of_products(terms)``, if
-the framework can multiply and add in one kernel.
+into equal parts, if a wide product beats several narrow ones; ``sum_of_products(terms)``, if the
+framework can multiply and add in one kernel; and ``times_complement(y, g)``, if it has one kernel
+for ``g * (1 - y * y)`` and one for its gradient.
 """
 
 from __future__ import annotations

@@ -145,6 +145,10 @@ class _StandIns:
 _stand_ins = _StandIns()
 
 
+def times_complement(y: Any, g: Any) -> Any:
+    return paddle._C_ops.tanh_grad(y, g)
+
+
 def unstack(x: Any) -> Any:
     return paddle.unbind(x)
 

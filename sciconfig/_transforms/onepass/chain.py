@@ -39,6 +39,8 @@ Layout = tuple[tuple[int, tuple[int, ...]], ...]
 #: by the positions of the operands by which it is taken.
 Factors = dict[int, dict[Index, Symbol]]
 _RESULT = "result"
+#: A fused step costs as much Python as this many small ops and their gradients.
+_FEWEST_FUSED = 6
 
 
 def _factors(sheet: Sheet, basis: Basis, layout: Layout, needed: frozenset[int]) -> Factors:
@@ -86,11 +88,13 @@ class _Runner:
         self._program = Program(sheet, labels, [sheet.exact(each) for each in results])
         self._labels = [labels[number] for number in self._program.inputs]
         self._fused: Fused | None = None
+        size = sum(len(sheet.values[number].operands) for number in self._program.computed)
+        self._is_worth_fusing = size >= _FEWEST_FUSED
 
     def __call__(self, given: Mapping[Hashable, Any]) -> list[Any]:
         inputs = [given[label] for label in self._labels]
-        kernel = reader.shortcut("sum_of_products")
-        if kernel is None or len(self._program.computed) < 1 or not _are_alike(inputs):
+        kernel = self._is_worth_fusing and reader.shortcut("sum_of_products")
+        if not kernel or not _are_alike(inputs):
             return self._program.run(inputs)
         if self._fused is None:
             with self._program.sheet.lock:
@@ -135,6 +139,21 @@ def _closed_forms(
     return {index: derivative(index) for index in indices}
 
 
+def _taylor_sum(
+    sheet: Sheet,
+    forms: dict[Index, Symbol],
+    factors: dict[Index, Symbol],
+    is_last: dict[Index, bool],
+) -> Symbol:
+    """A derivative that nothing else needs, and that is a multiple of the other, is never formed."""
+    if len(factors) == 2:
+        low, high = sorted(factors, key=len)
+        ratio = sheet.ratio(forms[high], forms[low]) if is_last.get(high) else None
+        if ratio is not None:
+            return forms[low] * (factors[low] + ratio * factors[high])
+    return sheet.total(forms[index] * factor for index, factor in factors.items())
+
+
 @functools.lru_cache(maxsize=512)
 def _plan(
     function: Hashable, count: int, basis: Basis, layout: Layout, needed: frozenset[int]
@@ -154,7 +173,9 @@ def _plan(
         return _Plan(places, each, indices, None, None, operators)
     # A derivative's own number moves to its factor, which is the smaller where they are apart.
     settled = {i: sheet.settle(forms[i]) for i in indices}
-    sums = [sheet.total(forms[i] * factor for i, factor in factors[c].items()) for c in operators]
+    uses = Counter(i for _, i in places)
+    is_last = {i: uses[i] == 1 and len(i) == max(map(len, uses)) for i in uses}
+    sums = [_taylor_sum(sheet, forms, factors[c], is_last) for c in operators]
     return _Plan(
         places,
         _Runner(sheet, labels, [factors[c][i] * settled[i][0] for c, i in places]),

@@ -13,6 +13,8 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.recording import BackwardGraph, Node
 from sciconfig._transforms.onepass.calls import frozen, substitute
 
+_NESTING = frozenset([list, tuple])
+
 
 class Follower:
     def __init__(self, points: Tensor, graph: BackwardGraph, reader: Any) -> None:
@@ -21,7 +23,7 @@ class Follower:
         self._nodes: dict[int, tuple[Node, Any]] = {}
         #: For the steps of the backward graph met so far, whether they lead to the points.
         self._leads: dict[Hashable, tuple[Any, bool]] = {}
-        self._versions: list[tuple[Tensor, int]] = []
+        self._versions: dict[int, tuple[Any, Any]] = {}
         self._keep(Node("input", "input", points), graph.step(points))
 
     def _keep(self, node: Node, step: Any) -> Node:
@@ -50,7 +52,7 @@ class Follower:
         if step is None:
             return frozen(x)
         node, made_by = self._nodes.get(id(x), (None, None))
-        if made_by == self._graph.identity(step):
+        if node is not None and made_by == self._graph.identity(step):
             return node
         if self._leads_to_points(step):
             return self._keep(Node("unknown", step.name(), x), step)
@@ -67,23 +69,29 @@ class Follower:
         graph, several = self._graph, isinstance(result, (list, tuple))
         fresh = [
             (i, y, step)
-            for i, y in enumerate(result if several else [result])
+            for i, y in (enumerate(result) if several else ((0, result),))
             if id(y) not in self._nodes and (step := graph.step(y)) is not None
         ]
         if not fresh:
             return
-        leaves: list[Any] = []
-        substitute(leaves.append, args, kwargs)
+        is_flat = not kwargs and _NESTING.isdisjoint(map(type, args))
+        leaves = list(args) if is_flat else []
+        if not is_flat:
+            substitute(leaves.append, args, kwargs)
+        results = [y for _, y, _ in fresh]
         # An op that changed its argument is left for ``_operand`` to find in the backward graph.
-        if any(y is x for _, y, _ in fresh for x in leaves):
+        if not set(map(id, results)).isdisjoint(map(id, leaves)):
             return
-        operands = [self._operand(x) for x in leaves]
+        operands = list(map(self._operand, leaves))
         if Node not in map(type, operands):
             return
-        read = (*leaves, *[y for _, y, _ in fresh])
-        self._versions += [(x, count) for x in read if (count := graph.version(x)) is not None]
+        for x in leaves + results:
+            if id(x) not in self._versions:
+                self._versions[id(x)] = x, graph.version(x)
         supply = iter(operands)
-        args, kwargs = substitute(lambda _: next(supply), args, kwargs)
+        args, kwargs = (
+            (operands, {}) if is_flat else substitute(lambda _: next(supply), args, kwargs)
+        )
         for i, y, step in fresh:
             if name == "under_rule":
                 node = self._reader.ruled(args[0], args[1], i, y)
@@ -96,7 +104,7 @@ class Follower:
 
     def finish(self, y: Any) -> Any:
         output, graph = self._operand(y), self._graph
-        changed = any(graph.version(x) != version for x, version in self._versions)
+        changed = any(graph.version(x) != version for x, version in self._versions.values())
         detached = any(graph.step(node.value) is None for node, _ in self._nodes.values())
         if type(output) is Node and (changed or detached):
             return Node("unknown", "a change in place", y)

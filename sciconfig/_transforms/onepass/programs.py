@@ -10,6 +10,8 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import elementwise
 from sciconfig._ops.derivatives import pulled_rule
 from sciconfig._ops.native import native
+from sciconfig._ops.operands import FLOATS, dtype_of
+from sciconfig._transforms.onepass import reader
 from sciconfig._transforms.onepass.symbols import ONE, Sheet, Symbol, Value
 from sciconfig._transforms.onepass.terms import is_number
 
@@ -17,14 +19,37 @@ from sciconfig._transforms.onepass.terms import is_number
 Kernel = Callable[[Sequence[tuple[float, Any, Any]]], Tensor]
 
 
+class _Complement:
+    """``1 - y * y``, the slope of tanh, put off for a backend that can multiply by it at once."""
+
+    def __init__(self, y: Tensor, times: Callable[[Tensor, Tensor], Tensor]) -> None:
+        self.y, self.times = y, times
+
+
+def _formed(a: Any) -> Any:
+    return a.times(a.y, native.ones_like(a.y)) if type(a) is _Complement else a
+
+
 def _product(a: Any, b: Any) -> Any:
+    if type(b) is _Complement:
+        a, b = b, _formed(a)
+    if type(a) is _Complement and b is not None and _are_twins(a.y, b):
+        return a.times(a.y, b)
     if b is None:
-        return a
-    return native.square(a) if a is b and not is_number(a) else a * b
+        return _formed(a)
+    return native.square(a) if a is b and not is_number(a) else _formed(a) * b
+
+
+def _are_twins(a: Any, b: Any) -> bool:
+    return not is_number(a) and not is_number(b) and a.shape == b.shape and dtype_of(a) in FLOATS
 
 
 def _op_by_op(terms: Sequence[tuple[float, Any, Any]]) -> Any:
     """The terms come in runs of one weight, so that each weight costs one pass at most."""
+    if len(terms) == 2 and terms[0][1] is None and terms[0][0] == 1 and terms[1][0] == -1:
+        times, (_, a, b) = reader.shortcut("times_complement"), terms[1]
+        if times and a is b and type(a) is not _Complement and _are_twins(a, a):
+            return _Complement(a, times)
     result = run = None
     for i, (weight, a, b) in enumerate(terms):
         if a is None:
@@ -88,11 +113,11 @@ class Program:
             if kind == "sum":
                 held[number] = kernel([(weight, held[a], held[b]) for weight, a, b in operands])
             else:
-                held[number] = _called(function, [held[i] for i in operands])
+                held[number] = _called(function, [_formed(held[i]) for i in operands])
             for i in spent:
                 del held[i]
         held[ONE] = 1.0
-        return [held[number] for number in self.results]
+        return [_formed(held[number]) for number in self.results]
 
 
 class Fused:

@@ -54,6 +54,8 @@ def _only(jet: Jet, needed: Needed) -> Jet:
 
 def _signed(*signs: float) -> Rule:
     def rule(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+        if len(jets) == 1 and 0 in jets and signs[0] == 1:
+            return jets[0]
         result: Jet = {}
         for i, jet in jets.items():
             for c, term in jet.items():
@@ -95,17 +97,23 @@ def _unstack(stacked: Tensor) -> Sequence[Tensor]:
     return list(getattr(reader.recorder(), "unstack", list)(stacked))
 
 
-def _folded(scale: Tensor, parts: list[Tensor], weights: Tensor) -> Sequence[Tensor]:
-    """``(scale * part) @ weights`` for each part, which is a vector."""
-    if len(parts) == 1:
-        return [native.matmul(scale, native.expand_dims(parts[0], 1) * weights)]
-    split = reader.shortcut("split")
+def _folded(terms: dict[int, Scaled], weights: Tensor, value: Tensor) -> Jet:
+    """``(scale * part) @ weights`` for terms whose part is a vector, which scales the weights."""
+    parts, split = [term.part for term in terms.values()], reader.shortcut("split")
     if split is None:
         folded = _unstack(native.expand_dims(native.stack(parts, 0), 2) * weights)
-        return [native.matmul(scale, each) for each in folded]
-    folded = native.expand_dims(native.stack(parts, 1), 2) * native.expand_dims(weights, 1)
-    wide = native.matmul(scale, native.reshape(folded, (shape(weights)[0], -1)))
-    return list(split(wide, len(parts)))
+        pairs = zip(terms.items(), folded)
+        return {c: native.matmul(spread(term.scale, value), each) for (c, term), each in pairs}
+    groups: dict[int, list[int]] = defaultdict(list)
+    for c, term in terms.items():
+        groups[id(term.scale)].append(c)
+    result = {}
+    for group in groups.values():
+        stacked = native.expand_dims(native.stack([terms[c].part for c in group], 1), 2)
+        wide = native.reshape(stacked * native.expand_dims(weights, 1), (shape(weights)[0], -1))
+        product = native.matmul(spread(terms[group[0]].scale, value), wide)
+        result.update(zip(group, split(product, len(group))))
+    return result
 
 
 def _dense(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
@@ -113,22 +121,24 @@ def _dense(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
     lengths, result = shape(value), Jet()
     is_tall = len(lengths) > 1 and (lengths[0] or math.inf) >= (shape(weights)[1] or 0)
     rows: Sequence[Tensor] = ()
-    folds: dict[int, dict[int, Scaled]] = defaultdict(dict)
+    folds: dict[int, Scaled] = {}
     for c, term in _only(jets[0], needed).items():
         if type(term) is Pattern and len(term.weights) == lengths[-1]:
             rows = rows or _unstack(weights)
             for i in term.weights.nonzero()[0].tolist():
                 add_to(result, c, rows[i], float(term.weights[i]))
         elif type(term) is Scaled and is_tall and shape(term.part) == lengths[-1:]:
-            folds[id(term.scale)][c] = term
+            folds[c] = term
         else:
             term = solid(term)
-            is_whole_row = shape(term)[-1:] == lengths[-1:] and is_small(term, value)
-            result[c] = native.matmul(term if is_whole_row else spread(term, value), weights)
-    for group in folds.values():
-        scale = spread(next(iter(group.values())).scale, value)
-        result.update(zip(group, _folded(scale, [term.part for term in group.values()], weights)))
-    return result
+            own = shape(term)
+            is_ready = (
+                own[-1:] == lengths[-1:]
+                and None not in own
+                and (own == lengths or is_small(term, value))
+            )
+            result[c] = native.matmul(term if is_ready else spread(term, value), weights)
+    return {**result, **_folded(folds, weights, value)} if folds else result
 
 
 def _columns(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:

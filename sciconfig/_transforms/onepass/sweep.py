@@ -49,7 +49,7 @@ def _check(node: Node, parents: list[Node]) -> bool:
         raise NoOnePass(f"one pass has no rule for {node.name} in {dtype}")
     if node.form == "bilinear" and len(parents) > 2:
         raise NoOnePass(f"one pass has no rule for {node.name} of three varying operands")
-    others = {dtype_of(parent.value) for parent in parents} - {dtype}
+    others = [name for parent in parents if (name := dtype_of(parent.value)) != dtype]
     if not others or node.form in _CONVERTING:
         return False
     for other in others:

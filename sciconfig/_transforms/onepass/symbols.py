@@ -155,6 +155,14 @@ class Sheet:
         factor, number = self.settle(symbol)
         return self.symbol(number) * factor
 
+    def ratio(self, top: Symbol, bottom: Symbol) -> Symbol | None:
+        """``top / bottom``, if ``top`` is the product of ``bottom`` and another value."""
+        (above, number), (below, factor) = self.settle(top), self.settle(bottom)
+        kind, _, terms = self.values[number]
+        if kind != "sum" or len(terms) != 1 or factor not in terms[0][0] or not below:
+            return None
+        return self.symbol(sum(terms[0][0]) - factor) * (above / below)
+
     def _stand_in(self, name: str) -> Callable[..., Symbol]:
         def op(*operands: Any) -> Symbol:
             if name == "square":
