@@ -50,7 +50,9 @@ def to_environ() -> dict[str, str]:
 def within_our_mask(plan: Plan) -> dict[str, str | None]:
     """A child counts ids within the mask that it gets from us, so ours would be wrong there."""
     # "all" keeps the whole of that mask, and has PyTorch put tensors on it as it does here.
-    values: dict[str, str | None] = {"devices": "all" if plan.targets["devices"].ids else "cpu"}
+    cards, without_ids = plan.targets["devices"], "mps" if plan.value("devices") == "mps" else "cpu"
+    request = "auto" if cards.is_optional else "all" if cards.ids else without_ids
+    values: dict[str, str | None] = {"devices": request}
     if ":" in str(plan.value("gpu_memory")):
         sizes = {i: size for i, size in enumerate(plan.targets["gpu_memory"].given) if size}
         values["gpu_memory"] = pairs_text(sizes) or None
@@ -59,9 +61,9 @@ def within_our_mask(plan: Plan) -> dict[str, str | None]:
 
 def _hardware(plan: Plan, must_override: bool) -> dict[str, str]:
     cards = plan.targets.get("devices")
-    if cards is None or plan.value("devices") == "mps":
+    if cards is None:
         return {}
     texts = {name: value or "none" for name, value in within_our_mask(plan).items()}
-    if not (cards.ids or must_override):
+    if texts["devices"] == "cpu" and not must_override:
         texts["devices"] = ""
     return {**dict(cards.variables), **{SETTINGS[name].variable: t for name, t in texts.items()}}

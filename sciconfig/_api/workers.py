@@ -65,7 +65,7 @@ def bequeath() -> Inheritance | None:
     cards = runtime.plan and runtime.plan.targets.get("devices")
     if runtime.plan and cards and dict(cards.variables).keys() & environment.written().keys():
         for name, value in child.within_our_mask(runtime.plan).items():
-            if name in entries and entries[name].value != "mps":
+            if name in entries:
                 own[name] = entries[name]._replace(value=value)
     own = {name: e._replace(level=min(e.level, Level.FILE)) for name, e in own.items()}
     return Inheritance(sources.files, own, sources.variables, list(also_run))

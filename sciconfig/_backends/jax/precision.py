@@ -35,10 +35,6 @@ FLOAT = _Float()
 default_name = FLOAT.name
 
 
-def Float() -> _Float:
-    return FLOAT
-
-
 class Tf32(Control):
     _OPTION = "jax_default_matmul_precision"
 

@@ -42,10 +42,6 @@ FLOAT = _Float()
 default_name = FLOAT.name
 
 
-def Float() -> _Float:
-    return FLOAT
-
-
 class Tf32(Control):
     """Paddle has flags from 3.3 on, beside the older switches. A CPU build of 3.0 has neither."""
 

@@ -40,10 +40,6 @@ FLOAT = _Float()
 default_name = FLOAT.name
 
 
-def Float() -> _Float:
-    return FLOAT
-
-
 class Tf32(Control):
     """Prefers the older switches, whose getters raise once the newer ones disagree with them."""
 
