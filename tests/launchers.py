@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import psutil
 
-_LOOPBACK = {
+LOOPBACK = {
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,sm",
     "UCX_TLS": "self,sm",
@@ -120,7 +120,7 @@ def run(sandbox, launcher, n, *arguments, python=None, check=True, timeout=240, 
     line, own_python = _launch_line(launcher, n)
     command = [str(word) for word in (*_isolation(), *line, python or own_python, *arguments)]
     tag, path = uuid.uuid4().hex, f"{line[0].parent}{os.pathsep}{os.environ['PATH']}"
-    environment = sandbox.environ(**{**_LOOPBACK, "PATH": path, _TAG: tag, **variables})
+    environment = sandbox.environ(**{**LOOPBACK, "PATH": path, _TAG: tag, **variables})
     # Files, since a stray process would hold a pipe open.
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         process = subprocess.Popen(

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from sciconfig._hardware.launcher import Launch
-from sciconfig._runtime.engines import ENGINES
-from sciconfig.errors import BackendUnavailableError
 
 Array = np.ndarray[Any, Any]
 
@@ -46,15 +42,3 @@ class Engine:
         data = np.frombuffer(bytearray(f"{json.dumps(value)}\n".encode()), np.uint8)
         joined = self.gather(data, self.table([len(data)])[:, 0].tolist())
         return [json.loads(line) for line in joined.tobytes().splitlines()]
-
-
-def library(engine: str, module: str, launch: Launch) -> ModuleType:
-    """Import the module that an engine stands on."""
-    try:
-        return import_module(module)
-    except Exception as error:
-        count = f"{launch.size} " if launch.size else ""
-        raise BackendUnavailableError(
-            f"The {count}ranks that {launch.launcher} started need the {engine} engine, "
-            f"and importing {module} fails with {error!r}. {ENGINES[engine].cure}"
-        ) from error

@@ -18,10 +18,10 @@ def is_own_run() -> bool:
 
 
 def ask_mpi(launch: launcher.Launch) -> tuple[int, int, int]:
-    from sciconfig.parallel import _mpi
+    from sciconfig.parallel._libraries import numbers_from_mpi
 
     _watch(launch, is_expected=False)
-    return _mpi.numbers(launch)
+    return numbers_from_mpi(launch)
 
 
 def _watch(launch: launcher.Launch, is_expected: bool) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from sciconfig._hardware.launcher import Launch
-from sciconfig.parallel._engine import Array, Engine, library
-from sciconfig.parallel._mpi import other_mpi
+from sciconfig.parallel._engine import Array, Engine
+from sciconfig.parallel._libraries import import_library, wrong_mpi_error
 
 #: Horovod's op on a tensor of the framework.
 _Op = Callable[[Any], Any]
@@ -35,10 +35,10 @@ def _in_a_graph(op: _Op, dtype: str) -> Callable[[Array], Array]:
 class Horovod(Engine):
     def __init__(self, launch: Launch, framework: str) -> None:
         super().__init__(launch)
-        self.module = library("horovod", f"horovod.{framework}", launch)
+        self.module = import_library("horovod", f"horovod.{framework}", launch)
         self.module.init()
         if self.module.size() != launch.size:
-            raise other_mpi(launch, "Horovod", self.module.size())
+            raise wrong_mpi_error(launch, "Horovod", self.module.size())
         self._prepare = _eagerly if framework == "torch" else _in_a_graph
         self._ops: dict[str, Callable[[Array], Array]] = {}
 

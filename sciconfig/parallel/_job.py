@@ -165,7 +165,7 @@ class Job:
             self._mpi = Mpi(self.launch)
             greetings = self._mpi.exchange(own)
         elif name == "torch" and launcher.is_managed(self.launch) and _torch.has_address():
-            greetings = [_torch.earliest(self.launch, own), own]
+            greetings = [_torch.first_value_offered(self.launch, own), own]
         else:
             greetings = self._start().exchange(own)
         self._entropy = greetings[0]["entropy"]

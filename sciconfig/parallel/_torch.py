@@ -16,7 +16,8 @@ from sciconfig._backends.torch import placement
 from sciconfig._hardware import masks
 from sciconfig._hardware.launcher import Launch
 from sciconfig.errors import InvalidValueError, UnsupportedError
-from sciconfig.parallel._engine import Array, Engine, library
+from sciconfig.parallel._engine import Array, Engine
+from sciconfig.parallel._libraries import import_library
 
 
 def has_address() -> bool:
@@ -26,7 +27,7 @@ def has_address() -> bool:
 @functools.cache
 def _store(launch: Launch) -> Any:
     """The launcher's key-value store. It needs no group, which the program may yet make."""
-    dist = library("torch", "torch.distributed", launch)
+    dist = import_library("torch", "torch.distributed", launch)
     if not has_address():
         raise UnsupportedError(
             f"The torch engine cannot find the other ranks of {launch.size}: MASTER_ADDR and "
@@ -38,7 +39,7 @@ def _store(launch: Launch) -> Any:
     return dist.PrefixStore(f"sciconfig/{attempt}", store)
 
 
-def earliest(launch: Launch, value: Any) -> Any:
+def first_value_offered(launch: Launch, value: Any) -> Any:
     """The value of the rank that came here first. Nobody waits for the others."""
     return json.loads(_store(launch).compare_set("earliest", "", json.dumps(value)))
 
@@ -53,8 +54,8 @@ def _own_card() -> str | None:
 class Torch(Engine):
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
-        dist = self._dist = library("torch", "torch.distributed", launch)
-        self._torch = library("torch", "torch", launch)
+        dist = self._dist = import_library("torch", "torch.distributed", launch)
+        self._torch = import_library("torch", "torch", launch)
         self._group, self._device = None, "cpu"
         if dist.is_initialized():
             self._join()

@@ -76,7 +76,8 @@ if name == "pytorch":
 elif name == "tensorflow":
     got = [gpu.name[-5:] for gpu in tf.config.get_visible_devices("GPU")]
     got += [bool(tf.config.get_logical_device_configuration(gpu)) for gpu in pretend]
-    got += [sc.Device("cuda").native().device_index, "cuda:2" in refusal(sc.Device("cuda:0").native)]
+    got.append(sc.Device("cuda").native().device_index)
+    got.append("cuda:2" in refusal(sc.Device("cuda:0").native))
 elif name == "jax":
     got = [sc.backend.jax.config.read("jax_cuda_visible_devices")]
     got.append(os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"])

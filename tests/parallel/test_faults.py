@@ -333,7 +333,9 @@ def test_what_the_variables_leave_open_comes_from_mpi(sandbox, launcher, hidden,
         for name in [name for name in os.environ if name.startswith({hidden or "-"!r})]:
             del os.environ[name]
         import sciconfig as sc
+        import numpy
 
+        assert os.environ["OPENBLAS_NUM_THREADS"] == "1"
         found = sc.describe()["parallel"]
         assert (found["launcher"], found["world_size"], found["local_size"]) == ({name!r}, 2, 2)
         assert ("MPI" in found["read_from"]) == {bool(hidden)}
@@ -342,14 +344,14 @@ def test_what_the_variables_leave_open_comes_from_mpi(sandbox, launcher, hidden,
         child += " and 'mpi4py' not in sys.modules"
         subprocess.run([sys.executable, "-c", child], check=True)
     """
-    run(sandbox, launcher, code, **variables)
+    run(sandbox, launcher, code, SCICONFIG_INTRA_OP_THREADS=1, **variables)
 
 
 UNTOUCHED = """
     import builtins, os, sys
 
-    def test_nothing_is_changed():
-        assert "sciconfig.integrations.pytest_plugin" in sys.modules
+    def test_nothing_is_changed(pytestconfig):
+        assert pytestconfig.getoption("--sciconfig-backend") is None
         assert type(sys.exit) is type(len) and type(builtins.quit).__name__ == "Quitter"
         assert sys.excepthook is sys.__excepthook__
         assert not [name for name in os.environ if "SCICONFIG" in name]
@@ -359,7 +361,7 @@ UNTOUCHED = """
 """
 
 
-@pytest.mark.parametrize("options", [[], ["--assert=plain"]])
+@pytest.mark.parametrize("options", [[], ["-pno:sciconfig", "-psciconfig.integrations.pytest_plugin"]])
 def test_being_installed_changes_nothing_in_a_rank_that_runs_pytest(sandbox, options):
     path = sandbox.write("test_other_project.py", UNTOUCHED)
     variables = {"PMI_RANK": 0, "PMI_SIZE": 2, "PMI_PORT": "none"}
