@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import platform
 import sys
 import warnings
@@ -15,6 +16,7 @@ from typing import Any
 from sciconfig._api import description
 from sciconfig._backends import registry
 from sciconfig._backends.contract.settings import BackendSpec
+from sciconfig._backends.keras import mismatch
 from sciconfig._cli import output, probe
 from sciconfig._cli.output import Cell, Printer, Styled, text_of
 from sciconfig._hardware import launcher
@@ -111,6 +113,11 @@ class _Examination:
             self.gpus = self.description["devices"]
             self.warnings += self._cautions(self.description)
         self.warnings += self._hardware_cautions(present)
+        if self.active is not None and mismatch.is_keras_3_installed():
+            # Where Keras cannot follow the backend, its being installed is no mistake.
+            can_follow = self.active.framework in ("torch", "jax", "tensorflow")
+            if can_follow or os.environ.get("KERAS_BACKEND"):
+                self.warnings += filter(None, [mismatch.describe(self.active)])
         self.errors = list(dict.fromkeys(self.errors))
         self.warnings = list(dict.fromkeys(self.warnings))
 

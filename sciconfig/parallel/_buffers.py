@@ -38,24 +38,13 @@ def refuse_masked(leaf: Any, call: str) -> None:
         )
 
 
-def _refuse_overflow(array: Array, dtype: str, cure: str) -> None:
+def _refuse_overflow(array: Array, dtype: str) -> None:
     limits = np.iinfo(dtype)
     for extreme in (int(array.min()), int(array.max())) if array.size else ():
         if not limits.min <= extreme <= limits.max:
-            raise InvalidValueError(f"The ranks' result {extreme} does not fit in {dtype}. {cure}")
-
-
-def _integers_from_host(array: Array, dtype: str, is_array: bool) -> Any:
-    if array.itemsize > np.dtype(dtype).itemsize:
-        _refuse_overflow(array, dtype, "Cast the values to int64 first.")
-    array, operands = array.astype(dtype, copy=False), active.operands()
-    if is_array:
-        return array
-    if array.itemsize == 8 and runtime.float_name() != "float64":
-        held_as = operands.dtype_of(operands.native.constant(np.zeros((), dtype), None))
-        cure = "JAX has 64-bit integers only with default_float = 'float64'."
-        _refuse_overflow(array, held_as, cure)
-    return operands.native.constant(array, None)
+            raise InvalidValueError(
+                f"The ranks' sum {extreme} does not fit {dtype}. Cast the values to int64 first."
+            )
 
 
 def to_host(leaf: Any, call: str) -> tuple[Array, str]:
@@ -84,10 +73,9 @@ def to_host(leaf: Any, call: str) -> tuple[Array, str]:
 def from_host(array: Array, dtype: str) -> Any:
     """An array as the backend's tensor. Where that would add to a graph, it stays an array."""
     native = active.operands().native
-    is_array = native.host_arrays or runtime.load().is_symbolic
-    if "int" in dtype:
-        return _integers_from_host(array, dtype, is_array)
-    if is_array:
+    if "int" in dtype and array.itemsize > np.dtype(dtype).itemsize:
+        _refuse_overflow(array, dtype)
+    if native.host_arrays or runtime.load().is_symbolic:
         return array.astype(dtype, copy=False)
     if dtype == "bfloat16":
         return native.constant(array, dtype)

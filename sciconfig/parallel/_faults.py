@@ -16,7 +16,7 @@ from contextlib import suppress
 from importlib import import_module
 from types import TracebackType
 
-from sciconfig._hardware.launcher import WATCHED, Launch
+from sciconfig._hardware.launcher import ON_MPI, WATCHED, Launch, is_managed
 from sciconfig.parallel import _exits
 
 #: How long a failed rank may spend on exit handlers and on waiting for its threads.
@@ -34,7 +34,12 @@ class _Rank:
         self._is_announced = False
         #: A child inherits its parent's numbers, even before the parent has taken the rank.
         self._is_first = not os.environ.get(WATCHED)
-        if launch.launcher == "openmpi":
+        #: MPICH's own launcher. srun gives the same rank, with local numbers of its own.
+        self._is_on_hydra = launch.launcher == "mpich" and "SLURM_LOCALID" not in launch.sources
+        self._must_connect = (
+            launch.launcher in ON_MPI and is_managed(launch) and not self._is_on_hydra
+        )
+        if self._must_connect:
             os.environ[WATCHED] = "1"
 
     def _announce(self, what: str) -> None:
@@ -76,7 +81,7 @@ class _Rank:
         if self.pid != os.getpid():
             return
         self.after_the_last_line()
-        if self.status and self._is_first and self.launch.launcher == "openmpi":
+        if self.status and self._is_first and self._must_connect:
             _wait_for_connections()
         mpi = sys.modules.get("mpi4py.MPI")
         if not self.status:
@@ -88,7 +93,7 @@ class _Rank:
             from mpi4py.run import set_abort_status
 
             set_abort_status(self.status)  # MPI_Abort takes the place of MPI_Finalize.
-        elif self.launch.launcher == "mpich":
+        elif self._is_on_hydra:
             _end_by_signal()
 
 
@@ -114,7 +119,10 @@ def watch(launch: Launch, is_expected: bool, is_own_run: Callable[[], bool]) -> 
 
 
 def _wait_for_connections() -> None:
-    """Open MPI's launcher hangs if a rank connects just as it ends the job, so let them all in."""
+    """Only an abort from within MPI makes srun end the other ranks.
+
+    And Open MPI's launcher hangs if a rank connects just as it ends the job, so let them all in.
+    """
     with suppress(Exception):
         import_module("mpi4py.MPI")  # MPI_Init returns when every rank has called it.
 

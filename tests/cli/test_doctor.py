@@ -28,7 +28,7 @@ def test_backends_that_work_are_missing_or_are_broken(cli, sandbox, without):
     assert table["paddle"] == ["missing", "-", "pip install paddlepaddle"]
     assert table["default_float"] == ["float64", "float64", str(path)]
     assert table["launcher"] == ["none: one process"]
-    for words in ("libtorch.so is too old", "signal 9", "SCICONFIG_SEDE", "= 999 (from"):
+    for words in ("libtorch.so is too old", "signal 9", "SCICONFIG_SEDE", "= 999 (from", "KERAS_B"):
         assert re.search(f"^warning: .*{re.escape(words)}", text, re.M)
 
     text = cli("doctor", status=1, DDE_BACKEND="tf", **without("paddle", "jax")).stdout

@@ -90,12 +90,12 @@ def check_integers_are_right_or_refused(rank, ranks):
     with sc.override(default_float="float32"):
         for call in (parallel.sum, parallel.broadcast, parallel.gather) * 3:
             if bkd.jax:
-                with raises(sc.InvalidValueError, "does not fit in int32", "float64"):
+                with raises(sc.ConfigError, "does not fit int32", "float64"):
                     call(large)
             else:
                 assert values(call(large))[0] in (3_000_000_000, 3_000_000_000 * len(ranks))
     if len(ranks) > 1:
-        with raises(sc.InvalidValueError, "does not fit in int32", "int64"):
+        with raises(sc.InvalidValueError, "does not fit int32", "int64"):
             parallel.sum(np.array(2**31 - 1, np.int32))
 
 

@@ -361,7 +361,9 @@ UNTOUCHED = """
 """
 
 
-@pytest.mark.parametrize("options", [[], ["-pno:sciconfig", "-psciconfig.integrations.pytest_plugin"]])
+@pytest.mark.parametrize(
+    "options", [[], ["-pno:sciconfig", "-psciconfig.integrations.pytest_plugin"]]
+)
 def test_being_installed_changes_nothing_in_a_rank_that_runs_pytest(sandbox, options):
     path = sandbox.write("test_other_project.py", UNTOUCHED)
     variables = {"PMI_RANK": 0, "PMI_SIZE": 2, "PMI_PORT": "none"}

@@ -144,7 +144,9 @@ def test_a_failed_rank_ends_the_step(slurm, sandbox, when):
         time.sleep(600)
     """
     path = sandbox.write("fail.py", code)
-    done = slurm("srun", "--mpi=pmi2", "-n2", launchers.mpich_python(), path, check=False, timeout=60)
+    done = slurm(
+        "srun", "--mpi=pmi2", "-n2", launchers.mpich_python(), path, check=False, timeout=60
+    )
     assert done.returncode != 0 and "rank 1 of 2 failed" in done.stderr
 
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Controls, Generators, Targets, Undo
+from sciconfig._backends.jax.cache import CompileCache
 from sciconfig._backends.jax.precision import FLOAT, Tf32
 from sciconfig._backends.shared.controls import (
     AtStart,
@@ -246,6 +247,7 @@ CONTROLS = JaxControls(
         "default_float": FLOAT,
         "tf32": Tf32(),
         "xla_jit": Xla(),
+        "compile_cache": CompileCache(),
         "deterministic": Deterministic(),
     },
     Keys(),

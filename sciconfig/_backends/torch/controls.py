@@ -10,6 +10,7 @@ from typing import Any
 from sciconfig._backends.contract.settings import Control, Controls, Targets, Undo
 from sciconfig._backends.shared.controls import AtStart, Mask, OpenMp, count
 from sciconfig._backends.torch import placement
+from sciconfig._backends.torch.cache import CompileCache
 from sciconfig._backends.torch.precision import FLOAT, Tf32
 from sciconfig._backends.torch.seeding import Deterministic, TorchGenerators
 from sciconfig._hardware.masks import APPLE_GPU, Selection
@@ -210,6 +211,7 @@ CONTROLS = TorchControls(
         "default_float": FLOAT,
         "tf32": Tf32(),
         "torch_compile": Compile(),
+        "compile_cache": CompileCache(),
         "deterministic": Deterministic(),
     },
     TorchGenerators(),
