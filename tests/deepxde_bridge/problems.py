@@ -3,6 +3,7 @@
 Each problem gives its losses before and after a few steps, or the error that it ended with.
 """
 
+import importlib
 import json
 import math
 import os
@@ -238,5 +239,10 @@ if __name__ == "__main__":
 
     names = sys.argv[1:]
     report = {"calls": calls.outcomes(attempt)} if "calls" in names else {}
-    report.update({name: solve(globals()[name]) for name in names if name != "calls"})
+    places = {name: name.rpartition(".") for name in names if name != "calls"}
+    found = {
+        name: getattr(importlib.import_module(module or __name__), function)
+        for name, (module, _, function) in places.items()
+    }
+    report.update({name: solve(problem) for name, problem in found.items()})
     print(json.dumps(report))

@@ -20,7 +20,6 @@ def attempt(code):
 
 print(json.dumps(attempt(sys.argv[1])))
 """
-TF1 = "tensorflow.compat.v1"
 
 
 def refusal(sandbox, code="install()", **variables):
@@ -81,21 +80,3 @@ def test_a_checkout_s_version_warns_at_its_import(sandbox):
     sandbox.write("deepxde/__init__.py", "__version__ = '2.0'\nfrom . import backend")
     code = "install(); sciconfig.set_backend('numpy'); import deepxde"
     assert "DeepXDE 2.0 is untested" in sandbox.json(ATTEMPT, code)["warnings"][0]
-
-
-@pytest.mark.parametrize(
-    ("backend", "code", "cause"),
-    [
-        ("pytorch", "install()", "the backend is pytorch (from DDE_BACKEND)"),
-        ("tensorflow", "install()", "the backend is tensorflow"),
-        (None, "install(); import deepxde", "(from detection)"),
-        (TF1, "sys.modules['horovod'] = None; install()", "Horovod is not installed"),
-        (TF1, "sciconfig.configure(parallel_engine='mpi'); install()", "parallel engine is mpi"),
-        (TF1, "sys.modules['mpi4py'] = None; install()", "Install mpi4py"),
-    ],
-)
-def test_several_ranks_without_horovod_are_refused(sandbox, backend, code, cause):
-    sandbox.write("horovod/__init__.py", "")
-    error = refusal(sandbox, code, DDE_BACKEND=backend, PMI_RANK=1, PMI_SIZE=2)
-    assert "2 unsynchronised copies (from PMI_SIZE)" in error
-    assert cause in error

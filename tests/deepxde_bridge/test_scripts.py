@@ -37,34 +37,53 @@ OTHERS = {
     "paddle": ["export", "calls", "silu_slope"],
     **{name: ["calls", "stock_weights"] for name in TENSORFLOWS},
 }.get(BACKEND, ["calls"])
+#: Problems that name no framework, and that DeepXDE alone cannot solve on JAX.
+PORTABLE = [
+    "portable.every_condition",
+    "portable.derivatives_of_expressions",
+    "portable.both_kinds_of_variables",
+    "portable.integral_equation",
+]
+#: Functions that make their own assertions.
+CHECKS = ["faults.every_network_in_float64", "faults.lbfgs_and_checkpoints"]
+if BACKEND == "jax":
+    CHECKS += [
+        "on_jax.every_style_of_equation",
+        "on_jax.auxiliary_variables_in_predict",
+        "on_jax.lbfgs_with_callbacks",
+        "on_jax.files",
+        "on_jax.gaps",
+    ]
 BRIDGE = ("-m", "sciconfig", "run", "--deepxde")
 
 pytestmark = pytest.mark.backends(*ALL)
 
 
-def run(factory, *words):
-    sandbox = Sandbox(factory.mktemp("deepxde"))
-    done = sandbox.run(
-        sys.executable,
-        *words,
-        DDE_BACKEND=BACKEND,
-        # The runs share what is slow to build: the list of fonts, and JAX's compiled code.
-        MPLCONFIGDIR=factory.getbasetemp() / "matplotlib",
-        JAX_COMPILATION_CACHE_DIR=factory.getbasetemp() / "jax",
-        JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0,
-        JAX_DISABLE_MOST_OPTIMIZATIONS=1,
-    )
-    return {**json.loads(done.stdout.splitlines()[-1]), "stderr": done.stderr}
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, caches):
+    def run(*words):
+        done = Sandbox(tmp_path_factory.mktemp("deepxde")).run(sys.executable, *words, **caches)
+        return {**json.loads(done.stdout.splitlines()[-1]), "stderr": done.stderr}
+
+    return run
 
 
 @pytest.fixture(scope="module")
-def alone(tmp_path_factory):
-    return run(tmp_path_factory, SCRIPT, *SHARED, *OTHERS)
+def alone(run):
+    return run(SCRIPT, *SHARED, *OTHERS)
 
 
 @pytest.fixture(scope="module")
-def bridged(tmp_path_factory):
-    return run(tmp_path_factory, *BRIDGE, SCRIPT, *SHARED, *ADDED, *OTHERS)
+def bridged(run):
+    portable = PORTABLE if BACKEND == "jax" else []
+    return run(*BRIDGE, SCRIPT, *SHARED, *ADDED, *OTHERS, *CHECKS, *portable)
+
+
+@pytest.fixture(scope="module")
+def alone_on_pytorch(tmp_path_factory, caches):
+    sandbox, variables = Sandbox(tmp_path_factory.mktemp("deepxde")), {"DDE_BACKEND": "pytorch"}
+    done = sandbox.run(sys.executable, SCRIPT, *PORTABLE, **{**caches, **variables})
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def result(outcome):
@@ -88,6 +107,17 @@ def test_a_problem_gives_the_same_losses(alone, bridged, name):
 def test_a_problem_that_failed_now_trains(bridged, name):
     now = result(bridged[name])
     assert 0 < sum(now["last"]) < sum(now["first"])
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_a_script_s_own_assertions_hold(bridged, name):
+    assert result(bridged[name]) is None
+
+
+@pytest.mark.backends("jax")
+@pytest.mark.parametrize("name", PORTABLE)
+def test_a_script_for_pytorch_gives_the_same_on_jax(alone_on_pytorch, bridged, name):
+    assert result(bridged[name]) == pytest.approx(result(alone_on_pytorch[name]), rel=1e-9)
 
 
 def test_every_call_that_worked_gives_the_same(alone, bridged):
@@ -152,6 +182,6 @@ def test_the_seed_decides_the_keras_weights(alone, bridged):
 
 
 @pytest.mark.backends(TF2)
-def test_two_seeded_runs_on_keras_3_agree(bridged, tmp_path_factory):
-    again = run(tmp_path_factory, *BRIDGE, SCRIPT, "stock_weights")
+def test_two_seeded_runs_on_keras_3_agree(bridged, run):
+    again = run(*BRIDGE, SCRIPT, "stock_weights")
     assert result(again["stock_weights"]) == result(bridged["stock_weights"])

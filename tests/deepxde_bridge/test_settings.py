@@ -88,9 +88,8 @@ expected = net.init(jax.random.PRNGKey(12), x)
 dde.Model(dde.data.DataSet(x, x, x, x), net).compile("sgd", 0.1)
 assert jax.tree_util.tree_all(jax.tree_util.tree_map(np.array_equal, net.params, expected))
 
-# Were it an operand, an equation that closes over it would never train it.
-with pytest.raises(TypeError):
-    dde.Variable(1.0) * jax.numpy.ones(1)
+rate = dde.Variable(4.0)
+assert x * rate / jax.numpy.sqrt(rate) - dde.backend.sqrt(rate) == pytest.approx(0)
 """,
         DDE_BACKEND="jax",
     )
@@ -136,7 +135,7 @@ given = dde.model.tf.Session(config=asked)._config
 assert given.graph_options.optimizer_options.global_jit_level == tf.OptimizerOptions.ON_2
 assert given.intra_op_parallelism_threads == 3
 
-from sciconfig.integrations.deepxde._patches import session_config
+from sciconfig.integrations.deepxde._session import session_config
 
 os.environ.update(PMI_RANK="5", PMI_SIZE="8", MPI_LOCALRANKID="1", MPI_LOCALNRANKS="4")
 asked.gpu_options.visible_device_list = "5"

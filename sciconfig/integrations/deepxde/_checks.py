@@ -6,7 +6,6 @@ from contextlib import suppress
 from importlib import metadata
 
 from sciconfig._backends.contract.settings import BackendSpec
-from sciconfig._hardware import launcher
 from sciconfig._runtime.plan import Plan
 from sciconfig._util.imports import is_installed
 from sciconfig._util.messages import warn_once
@@ -46,7 +45,7 @@ def check_float(value: object) -> None:
 
 
 def check_plan(plan: Plan) -> BackendSpec:
-    """The backend, if DeepXDE can run on it with these settings and ranks."""
+    """The backend, if DeepXDE can run on it with these settings."""
     if plan.spec.name not in BACKENDS:
         with plan.blame("backend"):
             raise UnsupportedError(
@@ -55,27 +54,4 @@ def check_plan(plan: Plan) -> BackendSpec:
             )
     with plan.blame("default_float"):
         check_float(plan.value("default_float"))
-    if plan.launch.size > 1:
-        _check_ranks(plan)
     return plan.spec
-
-
-def _check_ranks(plan: Plan) -> None:
-    engine = plan.targets["parallel_engine"]
-    if plan.spec.name != TF1:
-        cause = f"the backend is {plan.spec.name} (from {plan.entries['backend'].where})"
-        cure = f"Run with DDE_BACKEND={TF1}"
-    elif not is_installed("horovod"):
-        cause, cure = "Horovod is not installed", "Install Horovod"
-    elif engine != "horovod":
-        cause, cure = f"the parallel engine is {engine}", "Set parallel_engine to horovod"
-    elif plan.launch.launcher not in launcher.ON_MPI or not is_installed("mpi4py"):
-        cause, cure = "that needs MPI to share out the points", "Install mpi4py and use mpirun"
-    else:
-        return
-    size = next(f.size for f in launcher.FAMILIES if f.launcher == plan.launch.launcher)
-    raise UnsupportedError(
-        f"DeepXDE would train {plan.launch.size} unsynchronised copies (from {size}): it shares "
-        f"gradients only through Horovod on {TF1}, and {cause}. {cure}, or start one process. "
-        f"For copies that are meant to be independent, unset {size} in each."
-    )

@@ -5,17 +5,23 @@ Kinks matter here: DeepXDE's hard boundary constraints are differentiated exactl
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import sciconfig
 from sciconfig import backend as bkd
+from sciconfig.backend._functions import __all__ as _FUNCTIONS
 from sciconfig.integrations.deepxde._checks import TF1
 from sciconfig.integrations.deepxde._startup import wants_prim
 
 Op = Callable[..., Any]
 _ELEMENTWISE = ("abs", "cos", "exp", "lgamma", "sigmoid", "sin", "square", "tanh")
 _ACTIVATIONS = ("elu", "gelu", "relu", "selu", "silu")
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+#: The collection of a TensorFlow 1 graph that lists what the script made with ``dde.Variable``.
+SCRIPT_VARIABLES = "sciconfig_script_variables"
 
 
 def _flat_norm(tensor: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
@@ -42,7 +48,10 @@ def _torch() -> dict[str, Op]:
 
 
 class JaxVariable:
-    """Holds a ``value``, and is no operand: as one it would be a constant that never trains."""
+    """Holds a ``value``, and stands for it as an operand. A model traces those that it trains."""
+
+    #: Makes an array leave its operators to ours.
+    __array_ufunc__ = None
 
     def __init__(self, initial_value: Any, dtype: Any = None) -> None:
         self.value = bkd.as_tensor(initial_value, dtype)
@@ -50,13 +59,50 @@ class JaxVariable:
     def __repr__(self) -> str:
         return f"Variable({self.value!r})"
 
+    def __jax_array__(self) -> Any:
+        return self.value
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("shape", "ndim", "dtype"):
+            raise AttributeError(f"A Variable has no attribute {name!r}. Its tensor is its value.")
+        return getattr(self.value, name)
+
+
+def _on_values(op: Op) -> Op:
+    def value(x: Any) -> Any:
+        if type(x) in (list, tuple):
+            return type(x)(map(value, x))
+        return x.value if isinstance(x, JaxVariable) else x
+
+    @functools.wraps(op)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return op(*value(arguments), **{name: value(x) for name, x in keywords.items()})
+
+    return call
+
+
+def _reflected(op: Op) -> Op:
+    return lambda right, left: op(left, right)
+
 
 def _jax() -> dict[str, Op]:
-    return {
-        "Variable": JaxVariable,
+    for name in _ARITHMETIC:
+        setattr(JaxVariable, f"__r{name}__", _on_values(_reflected(getattr(operator, name))))
+    for name in (*_ARITHMETIC, "neg", "pos", "abs", "lt", "le", "gt", "ge", "getitem"):
+        setattr(JaxVariable, f"__{name}__", _on_values(getattr(operator, name)))
+    # Most of jax.numpy is jitted, and takes only arrays and trees of them.
+    bkd.lib.tree_util.register_pytree_node(
+        JaxVariable, lambda variable: ([variable.value], None), lambda _, values: values[0]
+    )
+    ops = {
+        **{name: getattr(bkd, name) for name in _FUNCTIONS},
         "shape": lambda input_array: tuple(bkd.shape(input_array)),
         "abs": lambda x: bkd.lib.numpy.abs(bkd.as_tensor(x)),
     }
+    ops = {name: _on_values(op) for name, op in ops.items()}
+    for name, op in ops.items():  # Where pickle finds it.
+        op.__module__, op.__qualname__ = "deepxde.backend", name
+    return {**ops, "Variable": JaxVariable}
 
 
 def _for_any_rank(portable: Op, native: Op) -> Op:
@@ -81,7 +127,10 @@ def _tensorflow() -> dict[str, Op]:
             dtype = "float32"  # As the weights are: an update in float16 is often lost.
         if dtype is None:
             return bkd.Variable(initial_value)
-        return tf.Variable(bkd.as_tensor(initial_value, dtype))
+        variable = tf.Variable(bkd.as_tensor(initial_value, dtype))
+        if bkd.backend_name == TF1:
+            tf.add_to_collection(SCRIPT_VARIABLES, variable)
+        return variable
 
     def as_tensor(data: Any, dtype: Any = None) -> Any:
         # TensorFlow mixes no integer types, and its own for Python's ints is int32.

@@ -1,0 +1,172 @@
+"""``Model`` on JAX: plain equations, conditions with derivatives, and both kinds of variables."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+import sciconfig
+from sciconfig import backend as bkd
+from sciconfig.integrations.deepxde._gradients import serving
+from sciconfig.integrations.deepxde._jax_gradients import Run, evaluate
+from sciconfig.integrations.deepxde._jax_pairs import Equation
+from sciconfig.integrations.deepxde._replacing import Feature, find, swapped
+
+feature = Feature("the bridge's additions to JAX", ["jax"])
+feature.needs("icbc:OperatorBC.error", "self X inputs outputs")
+feature.needs("data:Data.losses_train", "self targets outputs loss_fn inputs model aux")
+Function = Callable[..., Any]
+
+
+def set_weights(model: Any, weights: Sequence[Any]) -> None:
+    """``weights`` is the network's tree and a list of the trainable variables' values."""
+    model.params = list(weights)
+    model.net.params, values = weights
+    for variable, value in zip(model.external_trainable_variables, values):
+        variable.value = value
+
+
+def _values(model: Any) -> list[Any]:
+    return [variable.value for variable in model.external_trainable_variables]
+
+
+@contextmanager
+def _traced(model: Any, weights: Sequence[Any], **options: Any) -> Iterator[Function]:
+    """Gives the network. Meanwhile the variables that a script closes over hold their tracers."""
+    with ExitStack() as stack:
+        for variable, value in zip(model.external_trainable_variables, weights[1]):
+            stack.enter_context(swapped(variable, value=value))
+        yield lambda x: model.net.apply(weights[0], x, **options)
+
+
+def _equations(data: Any) -> list[tuple[Any, str]]:
+    """Where the data keeps the script's functions of ``(x, y, ...)``."""
+    operators = find("icbc:OperatorBC"), find("icbc:PointSetOperatorBC")
+    conditions = {id(bc): bc for bc in getattr(data, "bcs", ()) if isinstance(bc, operators)}
+    places = [(data, "pde"), *((bc, "func") for bc in conditions.values())]
+    return [(owner, name) for owner, name in places if callable(getattr(owner, name, None))]
+
+
+def _outputs_and_losses(model: Any, loss: Any, training: bool) -> Any:
+    jax = bkd.lib
+
+    def compute(weights: Any, inputs: Any, targets: Any, auxiliary_vars: Any = None) -> Any:
+        data, net = model.data, model.net
+        measure = data.losses_train if training else data.losses_test
+        with ExitStack() as stack:
+            network = stack.enter_context(_traced(model, weights, training=training))
+            stack.enter_context(swapped(net, auxiliary_vars=auxiliary_vars))
+            for owner, name in _equations(data):
+                equation = Equation(getattr(owner, name)).bound(network)
+                stack.enter_context(swapped(owner, **{name: equation}))
+            aux = [network, weights[1]] if weights[1] else [network]
+            outputs, losses = evaluate(
+                network, lambda x, y: (y, measure(targets, y, loss, x, model, aux=aux)), inputs
+            )
+        losses = jax.numpy.asarray(losses if isinstance(losses, list) else [losses])
+        if model.loss_weights is not None:
+            losses = losses * jax.numpy.asarray(model.loss_weights)
+        if net.regularizer is not None:
+            penalty = net.regularizer(jax.tree_util.tree_leaves(weights[0]["params"]))
+            losses = jax.numpy.append(losses, penalty)
+        return outputs, losses
+
+    return jax.jit(compute)
+
+
+def _operator(model: Any, operator: Function) -> Function:
+    """An operator as a function of the weights, the points and any further arguments."""
+
+    def apply(weights: Any, x: Any, *others: Any) -> Any:
+        with _traced(model, weights) as network:
+            equation = Equation(operator).bound(network)
+            return evaluate(network, lambda x, y: equation(x, y, *others), x)
+
+    return apply
+
+
+@feature.wraps("model:Model._compile_jax", "self lr loss_fn decay")
+def _compile(original: Any, model: Any, lr: Any, loss_fn: Any, decay: Any) -> None:
+    """DeepXDE makes the weights and the optimiser, and the compiled functions are ours."""
+    jax, ravel = bkd.lib, import_module("jax.flatten_util").ravel_pytree
+    with serving(Run()):  # A transform may ask for derivatives while flax finds the shapes.
+        original(model, lr, loss_fn, decay)
+    model.outputs_losses_train = _outputs_and_losses(model, loss_fn, training=True)
+    model.outputs_losses_test = _outputs_and_losses(model, loss_fn, training=False)
+
+    @jax.jit
+    def outputs(weights: Any, training: Any, inputs: Any) -> Any:
+        with _traced(model, weights, training=training) as network:
+            return evaluate(network, lambda x, y: y, inputs)
+
+    def total(weights: Any, *batch: Any) -> Any:
+        return model.outputs_losses_train(weights, *batch)[1].sum()
+
+    @jax.jit
+    def train_step(weights: Any, state: Any, *batch: Any) -> Any:
+        return descend(model, weights, state, jax.grad(total)(weights, *batch))
+
+    @jax.jit
+    def loss_and_gradient(weights: Any, *batch: Any) -> Any:
+        """Both in one vector. The weights come as their tree, or as a vector."""
+        weights = weights if isinstance(weights, list) else ravel(model.params)[1](weights)
+        return ravel(jax.value_and_grad(total)(weights, *batch))[0]
+
+    model.outputs = lambda params, *others: outputs([params, _values(model)], *others)
+    model.train_step, model.loss_and_gradient = train_step, loss_and_gradient
+
+
+def descend(model: Any, weights: Any, state: Any, gradient: Any) -> tuple[Any, Any]:
+    """The weights and the optimiser's state after one step."""
+    updates, state = model.opt.update(gradient, state, weights)
+    return find("optimizers:apply_updates")(weights, updates), state
+
+
+def _is_ours(model: Any) -> bool:
+    """A subclass may have compiled functions of its own, which take no auxiliary variables."""
+    return hasattr(model, "loss_and_gradient")
+
+
+@feature.wraps("model:Model._outputs_losses", "self training inputs targets auxiliary_vars")
+def _outputs_losses(original: Any, model: Any, training: bool, *batch: Any) -> Any:
+    if batch[-1] is None or not _is_ours(model):
+        return original(model, training, *batch)
+    compute = model.outputs_losses_train if training else model.outputs_losses_test
+    return tuple(map(find("utils:to_numpy"), compute(model.params, *batch)))
+
+
+@feature.wraps("model:Model._train_step", "self inputs targets auxiliary_vars")
+def _train_step(original: Any, model: Any, *batch: Any) -> None:
+    if batch[-1] is None or not _is_ours(model):
+        original(model, *batch)
+    else:
+        weights, model.opt_state = model.train_step(model.params, model.opt_state, *batch)
+        set_weights(model, weights)
+
+
+@feature.wraps("model:Model.predict", "self x operator callbacks")
+def _predict(original: Any, model: Any, x: Any, operator: Any = None, callbacks: Any = None) -> Any:
+    if operator is None:
+        return original(model, x, None, callbacks)
+    others: list[Any] = []
+    if find("utils:get_num_args")(operator) == 3:
+        auxiliary, real = getattr(model.data, "auxiliary_var_fn", None), sciconfig.real(np)
+        if auxiliary is not None:
+            others = [auxiliary(np.asarray(x, real)).astype(real)]
+        elif model.external_trainable_variables:  # DeepXDE's `unknowns`.
+            others = [_values(model)]
+    apply = functools.partial(_operator(model, operator), [model.net.params, _values(model)])
+    with serving(Run()):  # DeepXDE runs the network too, and those outputs go unused.
+        return original(model, x, lambda inputs, outputs: apply(inputs, *others), callbacks)
+
+
+@feature.wraps("callbacks:OperatorPredictor.init", "self")
+def _init_predictor(original: Any, callback: Any) -> None:
+    model = callback.model
+    apply = bkd.lib.jit(_operator(model, callback.op))
+    callback.jax_op = lambda inputs, params: apply([params, _values(model)], inputs)

@@ -1,0 +1,56 @@
+"""All the state of a model's network, and its trainable variables, as arrays on the host."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sciconfig import backend as bkd
+from sciconfig.integrations.deepxde._checks import TF1
+from sciconfig.integrations.deepxde._jax_model import set_weights
+
+
+def on_host(tensor: Any) -> Any:
+    return tensor if isinstance(tensor, (np.ndarray, np.generic)) else bkd.to_numpy(tensor)
+
+
+def build(model: Any) -> None:
+    """Keras makes a network's weights at its first call."""
+    if bkd.backend_name == "tensorflow" and not model.net.weights:
+        model._outputs(False, model.data.test()[0])
+
+
+def _holders(model: Any) -> list[Any]:
+    if bkd.backend_name == TF1:
+        return list(model.sess.graph.get_collection(bkd.lib.GraphKeys.GLOBAL_VARIABLES))
+    net = model.net
+    own = net.weights if bkd.backend_name == "tensorflow" else net.state_dict().values()
+    return [*own, *model.external_trainable_variables]
+
+
+def read(model: Any) -> list[Any]:
+    if bkd.backend_name == "jax":
+        return list(map(np.array, bkd.lib.tree_util.tree_leaves(model.params)))
+    if bkd.backend_name == TF1:
+        return list(map(np.array, model.sess.run(_holders(model))))
+    is_keras = bkd.backend_name == "tensorflow"
+    return [np.array(x.numpy() if is_keras else bkd.to_numpy(x)) for x in _holders(model)]
+
+
+def write(model: Any, arrays: Sequence[Any]) -> None:
+    if bkd.backend_name == "jax":
+        structure = bkd.lib.tree_util.tree_structure(model.params)
+        set_weights(model, structure.unflatten(map(bkd.lib.numpy.asarray, arrays)))
+    elif bkd.backend_name == TF1:
+        assignments = [variable.initializer for variable in _holders(model)]
+        model.sess.run(assignments, {op.inputs[1]: x for op, x in zip(assignments, arrays)})
+    else:
+        for holder, array in zip(_holders(model), arrays):
+            if bkd.backend_name == "tensorflow":
+                holder.assign(array)
+            elif bkd.backend_name == "paddle":
+                holder.set_value(array)
+            else:  # Through data, since a graph that is being built may hold the tensor.
+                holder.data.copy_(bkd.lib.as_tensor(array))
