@@ -3,6 +3,10 @@
 TITLES = {
     "deepxde": "DeepXDE",
     "forward": "sciconfig, forward",
+    "partials": "partials",
+    "derived": "Derived by hand",
+    "jet": "jet",
+    "folx": "folx",
     "hand": "One pass by hand",
     "module": "Native module",
     "forward-compiled": "sciconfig, compiled",
@@ -17,6 +21,11 @@ RATIOS = {
     "The same, compiled": ("forward-compiled", "hand-compiled"),
     "Reverse / nested by hand": ("reverse", "hand-nested"),
 }
+EQUATION_RATIOS = {
+    "DeepXDE / partials": ("deepxde", "partials"),
+    "partials / derived": ("partials", "derived"),
+    "partials / products": ("partials", "products"),
+}
 
 
 def markdown(title, head, rows):
@@ -30,28 +39,34 @@ def markdown(title, head, rows):
 
 
 def tables(figures):
-    def steps(title, cells):
-        rows = [(case.split(), cells(results)) for case, results in figures["steps"].items()]
-        return markdown(title, ["Backend", "d", "Points"], rows)
+    def steps(title, cells, table="steps"):
+        rows = [(case.split(), cells(results)) for case, results in figures.get(table, {}).items()]
+        return markdown(title, ["Backend", "d" if table == "steps" else "Equation", "Points"], rows)
 
     def column(key, digits):
         return lambda r: {TITLES[n]: f"{r[n][key]:.{digits}f}" for n in TITLES if n in r}
 
     def ratio(a, b):
-        return f"{a['ms'] / b['ms']:.2f} ({a['median_ms'] / b['median_ms']:.2f})"
+        return f"{a['median_ms'] / b['median_ms']:.2f} ({a['ms'] / b['ms']:.2f})"
 
-    def ratios(r):
-        return {title: ratio(r[a], r[b]) for title, (a, b) in RATIOS.items() if a in r and b in r}
+    def ratios(pairs):
+        return lambda r: {t: ratio(r[a], r[b]) for t, (a, b) in pairs.items() if a in r and b in r}
 
     costs = [
         ([backend], {title: f"{value:.2f}" for title, value in values.items()})
         for backend, values in figures["overheads"].items()
     ]
     parts = [
-        steps("Milliseconds for a step", column("ms", 1)),
-        steps("Ratios of the best turns (and of the median turns)", ratios),
-        steps("Peak memory of the process, MB", column("peak_mb", 0)),
-        steps("Seconds for the step that compiles", column("first_call_s", 1)),
+        part
+        for table, pairs in (("equations", EQUATION_RATIOS), ("steps", RATIOS))
+        for part in (
+            steps("Milliseconds for a step", column("median_ms", 1), table),
+            steps("Ratios of the median turns (and of the best turns)", ratios(pairs), table),
+            steps("Peak memory of the process, MB", column("peak_mb", 0), table),
+            steps("Seconds for the step that compiles", column("first_call_s", 1), table),
+        )
+    ]
+    parts += [
         markdown("Overheads", ["Backend"], costs),
     ]
     return "\n".join(filter(None, parts))
@@ -70,7 +85,7 @@ def plot(figures, path):
     for place, ((dim, count), backends) in enumerate(sorted(panels.items()), 1):
         axes = figure.add_subplot(1, len(panels), place)
         for offset, (name, colour) in enumerate(colours.items(), -1):
-            rows = {i: r[name]["ms"] for i, r in enumerate(backends.values()) if name in r}
+            rows = {i: r[name]["median_ms"] for i, r in enumerate(backends.values()) if name in r}
             label = TITLES[name] if place == 1 else None
             heights = [i + 0.28 * offset for i in rows]
             bars = axes.barh(heights, list(rows.values()), 0.26, color=colour, label=label)

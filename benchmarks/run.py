@@ -1,13 +1,14 @@
 """Time one training step: sciconfig, DeepXDE and hand-written code, side by side.
 
-    python benchmarks/run.py                          # every installed backend, d = 2 and 10
-    python benchmarks/run.py --backend jax --dim 10   # a quick look
+    python benchmarks/run.py                                     # every backend and equation
+    python benchmarks/run.py --backend jax --dim 10 --equation   # a quick look
 
 docs/performance.md explains the method.
 """
 
 import argparse
 import importlib.util
+import itertools
 import json
 import math
 import os
@@ -19,6 +20,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import report
+from steps.equations import EQUATIONS
 
 HERE = Path(__file__).resolve().parent
 FRAMEWORKS = {
@@ -56,6 +58,16 @@ def contenders(backend, compiled):
         found["forward-compiled"] = (*ours, {"autodiff": "forward", "torch_compile": True})
         found["hand-compiled"] = (*hand, {"method": "one-pass", "compiled": True})
     return found
+
+
+def equation_contenders(backend, equation):
+    ways = ["partials", "derived", "products"]
+    ways += ["deepxde"] if backend != "numpy" and importlib.util.find_spec("deepxde") else []
+    if backend == "jax":
+        ways += (
+            ["jet", "folx"] if equation != "kdv" and importlib.util.find_spec("folx") else ["jet"]
+        )
+    return {way: (backend, f"equations.{way}", {"equation": equation}) for way in ways}
 
 
 def environment(backend):
@@ -131,7 +143,10 @@ def arguments():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
     add("--backend", nargs="*", choices=installed, default=installed)
-    add("--dim", nargs="*", type=int, default=[2, 10], help="dimensions of the problem")
+    add("--dim", nargs="*", type=int, default=[2, 10], help="dimensions of Poisson's equation")
+    add(
+        "--equation", nargs="*", choices=EQUATIONS, default=list(EQUATIONS), help="beside Poisson's"
+    )
     add("--points", nargs="+", type=int, default=[2048], help="numbers of points")
     add("--only", nargs="+", choices=report.TITLES, help="time these contenders alone")
     add("--torch-compile", action="store_true", help="add the compiled PyTorch steps")
@@ -152,13 +167,14 @@ def main():
     if options.json and options.json.exists():
         figures = json.loads(options.json.read_text())
     for backend in options.backend:
-        entries = contenders(backend, options.torch_compile)
-        entries = {k: v for k, v in entries.items() if k in (options.only or entries)}
-        for dim in options.dim:
-            for points in options.points:
-                print(f"{backend}, d={dim}, {points} points", file=sys.stderr)
+        jobs = [("steps", d, d, contenders(backend, options.torch_compile)) for d in options.dim]
+        jobs += [("equations", e, 2, equation_contenders(backend, e)) for e in options.equation]
+        for (table, label, dim, entries), points in itertools.product(jobs, options.points):
+            entries = {k: v for k, v in entries.items() if k in (options.only or entries)}
+            if entries:
+                print(f"{backend}, {label}, {points} points", file=sys.stderr)
                 results = race(entries, dim, points, options.rounds, options.seconds)
-                figures["steps"][f"{backend} {dim} {points}"] = results
+                figures.setdefault(table, {})[f"{backend} {label} {points}"] = results
         if not options.no_overheads:
             figures["overheads"][backend] = overheads(backend)
         if options.json:

@@ -26,12 +26,17 @@ def timed(step):
 
 
 def main(builder, dim, points, options):
+    # sciconfig makes glibc keep freed memory for the next step. All get the same help.
+    bytes(31 << 20)
     # Frameworks print at import, so the answers get a descriptor of their own.
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     module, name = builder.split(".")
     build = getattr(importlib.import_module(f"steps.{module}"), name)
-    step = build(*problem.start(dim, points), **options)
+    step = build(
+        *problem.start(dim, points, 3 if options.get("equation") == "navier-stokes" else 1),
+        **options,
+    )
     seconds, losses = zip(*(timed(step) for _ in range(3)))
     # A compiler may wait for the second call.
     print(json.dumps({"first_call_s": max(seconds), "losses": losses}), file=answers)

@@ -3,8 +3,6 @@
 Importing it loads no framework, writes no file and prints nothing: each name loads on first use.
 """
 
-import os as _os
-
 from sciconfig import config
 from sciconfig._api import startup as _startup
 from sciconfig._hardware import ranks as _ranks
@@ -19,7 +17,8 @@ from sciconfig.errors import (
     UnsupportedError,
 )
 
-TYPE_CHECKING = False  # As typing's, without the cost of importing it.
+# As typing's, without the cost of importing it. The annotation has editors read on.
+TYPE_CHECKING: bool = False
 if TYPE_CHECKING:
     from sciconfig import backend as backend
     from sciconfig import kernels as kernels
@@ -53,7 +52,10 @@ if TYPE_CHECKING:
     from sciconfig._transforms.checking import check_derivatives
     from sciconfig.config import autodiff as autodiff
     from sciconfig.config import backend_name as backend_name
+    from sciconfig.config import check_nans as check_nans
     from sciconfig.config import comm as comm
+    from sciconfig.config import compile_cache as compile_cache
+    from sciconfig.config import deepxde_one_pass as deepxde_one_pass
     from sciconfig.config import (
         default_float,
         disable_xla_jit,
@@ -68,13 +70,23 @@ if TYPE_CHECKING:
         set_random_seed,
         set_visible_devices,
     )
+    from sciconfig.config import deterministic as deterministic
+    from sciconfig.config import devices as devices
+    from sciconfig.config import gpu_memory as gpu_memory
+    from sciconfig.config import gpu_preallocate as gpu_preallocate
     from sciconfig.config import hvd as hvd
+    from sciconfig.config import inter_op_threads as inter_op_threads
+    from sciconfig.config import intra_op_threads as intra_op_threads
     from sciconfig.config import jax_random_seed as jax_random_seed
+    from sciconfig.config import kernel_cache_size as kernel_cache_size
     from sciconfig.config import mixed as mixed
+    from sciconfig.config import parallel_engine as parallel_engine
     from sciconfig.config import parallel_scaling as parallel_scaling
     from sciconfig.config import random_seed as random_seed
     from sciconfig.config import rank as rank
     from sciconfig.config import real as real
+    from sciconfig.config import tf32 as tf32
+    from sciconfig.config import torch_compile as torch_compile
     from sciconfig.config import world_size as world_size
     from sciconfig.config import xla_jit as xla_jit
 
@@ -182,8 +194,6 @@ def _parallel_hooks() -> "_ranks.Hooks":
 
 
 _ranks.hooks = _parallel_hooks
-if any(map(_os.environ.get, ("RANK", "HOROVOD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"))):
-    from sciconfig.parallel._hooks import on_import as _on_import
-
-    _on_import()
+if _ranks.is_imported_by_an_mpi_rank():
+    _ranks.hooks().on_import()
 _startup.begin()

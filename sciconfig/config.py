@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from sciconfig._util import lazy as _lazy
 
-TYPE_CHECKING = False  # As typing's, without the cost of importing it.
+# As typing's, without the cost of importing it. The annotation has editors read on.
+TYPE_CHECKING: bool = False
 if TYPE_CHECKING:
     from typing import Any
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -11,6 +12,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BACKENDS = ("numpy", "pytorch", "jax", "tensorflow", "tensorflow.compat.v1", "paddle")
 TENSORFLOWS = ("tensorflow", "tensorflow.compat.v1")
 BACKEND = os.environ.get("DDE_BACKEND") or "numpy"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"((?:^<!--[^\n]*-->\n)*)^```(\w*)\n(.*?)^```", re.M | re.S)
 
 # Taken before any framework is imported, since they write to the environment.
 _OURS = ("SCICONFIG_", "DDE_BACKEND", "DDEBACKEND", "ENABLE_DI_HPC", "XDG_CONFIG_HOME")
@@ -71,3 +74,19 @@ def refusal(call, *args, **kwargs):
 def hide(*packages):
     """For scripts: make packages look as if they were not installed."""
     sys.modules.update(dict.fromkeys(packages))
+
+
+def python_blocks():
+    """The name, code, backend and files of each block in the docs.
+
+    A comment above a block may name its backend, or a file to save it in for later blocks.
+    """
+    for page in PAGES:
+        text, files = page.read_text(), {}
+        for match in BLOCK.finditer(text):
+            notes = dict(re.findall(r"<!-- (\w+): (\S+) -->", match[1]))
+            if "file" in notes:
+                files = {**files, notes["file"]: match[3]}
+            elif match[2] == "python":
+                line = text.count("\n", 0, match.start()) + 1
+                yield f"{page.name}:{line}", match[3], notes.get("backend", "numpy"), files

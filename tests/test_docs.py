@@ -5,27 +5,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import BLOCK, PAGES, ROOT, python_blocks
 
 from sciconfig._backends import registry
 from sciconfig._settings.table import SETTINGS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"((?:^<!--[^\n]*-->\n)*)^```(\w*)\n(.*?)^```", re.M | re.S)
-
 
 def examples():
-    """A comment above a block may name its backend, or a file to save it in for later blocks."""
-    for page in PAGES:
-        text, files = page.read_text(), {}
-        for match in BLOCK.finditer(text):
-            notes = dict(re.findall(r"<!-- (\w+): (\S+) -->", match[1]))
-            if "file" in notes:
-                files = {**files, notes["file"]: match[3]}
-            elif match[2] == "python":
-                name, line = notes.get("backend", "numpy"), text.count("\n", 0, match.start()) + 1
-                marks = pytest.mark.backends(name)
-                yield pytest.param(match[3], files, id=f"{page.name}:{line}", marks=marks)
+    for name, code, backend, files in python_blocks():
+        yield pytest.param(code, files, id=name, marks=pytest.mark.backends(backend))
 
 
 @pytest.mark.parametrize(("code", "files"), list(examples()))

@@ -8,9 +8,6 @@ import operator
 
 from . import problem
 
-# sciconfig makes glibc keep freed memory for the next step, so these steps get the same help.
-bytes(31 << 20)
-
 
 def total(terms):
     return functools.reduce(operator.add, terms)

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-WIDTHS = (50, 50, 50, 1)
+HIDDEN = (50, 50, 50)
 RATE, BETA1, BETA2, EPSILON = 1e-3, 0.9, 0.999, 1e-8
 
 
-def start(dim, count):
+def start(dim, count, outputs=1):
     """The weights, as ``[w1, b1, w2, ...]``, and the points."""
     rng = np.random.default_rng(0)
     weights = []
-    for fan_in, fan_out in zip((dim, *WIDTHS), WIDTHS):
+    for fan_in, fan_out in zip((dim, *HIDDEN), (*HIDDEN, outputs)):
         weights.append(rng.normal(size=(fan_in, fan_out)) / fan_in**0.5)
         weights.append(rng.normal(size=fan_out) / 10)
     return [w.astype("float32") for w in weights], rng.random((count, dim), "float32")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.gradients import Tensors, push_forward
 
@@ -17,7 +18,7 @@ def units(like: Any, columns: Sequence[int]) -> Tensors:
     if width == 1:
         return [ones]
     rows = ([float(i == column) for i in range(width)] for column in columns)
-    return [ones * ops.as_tensor(row, like.dtype) for row in rows]
+    return [ones * active.operands().constant(row, like) for row in rows]
 
 
 def only(position: int, value: Any, count: int) -> Tensors:

@@ -19,7 +19,7 @@ from sciconfig._transforms.directions import Field, only, units
 from sciconfig._transforms.gradients import Tensors, filled
 from sciconfig._transforms.nested import NoOnePass as NoOnePass
 from sciconfig._transforms.nested import Operator
-from sciconfig._transforms.wanted import Item, Request
+from sciconfig._transforms.wanted import Item, Request, as_complex
 from sciconfig._transforms.wrapping import transformed
 from sciconfig._util.messages import show, suggest
 from sciconfig.errors import InvalidValueError
@@ -113,7 +113,7 @@ class _Checked:
             real = operands.native.real(self.points)
             self.points, self._offset = real, self.points - ops.cast(real, self.points.dtype)
         self._trailing: list[int] = []
-        self._complex: Any = None
+        self._is_complex = False
 
     def __call__(self, x: Any) -> Any:
         operands = active.operands()
@@ -138,17 +138,14 @@ class _Checked:
         y = y if len(shape) == 2 else ops.reshape(y, (-1, math.prod(self._trailing)))
         if operands.dtype_of(y) in operands.FLOATS:
             return y
-        self._complex = operands.dtype_of(y)
+        self._is_complex = True
         return ops.concat([operands.native.real(y), operands.native.imag(y)], 1)
 
     def restored(self, result: Any) -> Any:
         """A derivative ``(N, m, ...)``, with the dtype and the further axes that ``f`` gave."""
-        if self._complex is not None:
+        if self._is_complex:
             half = math.prod(self._trailing)
-            real, imaginary = (
-                ops.cast(x, self._complex) for x in (result[:, :half], result[:, half:])
-            )
-            result = real + imaginary * 1j
+            result = as_complex(result[:, :half], result[:, half:])
         if len(self._trailing) == 1:
             return result
         rows = 0 if self.count == 0 else -1

@@ -74,11 +74,15 @@ class Request:
     def items(self, results: Sequence[Any]) -> tuple[Any, ...]:
         supply = iter(results)
         return tuple(
-            [_joined(next(supply), next(supply)) if on else next(supply) for on in self._is_complex]
+            [
+                as_complex(next(supply), next(supply)) if on else next(supply)
+                for on in self._is_complex
+            ]
         )
 
 
-def _joined(real: Any, imaginary: Any) -> Any:
+def as_complex(real: Any, imaginary: Any) -> Any:
+    """``real + 1j * imaginary``, where either may be complex already."""
     is_wide = active.operands().dtype_of(real) in ("float64", "complex128")
     dtype = "complex128" if is_wide else "complex64"
     return ops.cast(real, dtype) + ops.cast(imaginary, dtype) * 1j

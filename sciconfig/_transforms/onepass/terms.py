@@ -26,7 +26,7 @@ class Pattern:
 
     @cached_property
     def tensor(self) -> Tensor:
-        return native.constant(self.weights, dtype_of(self.like))
+        return tensor(self.weights, dtype_of(self.like), self.like)
 
 
 class Scaled:
@@ -55,7 +55,7 @@ def constant(operand: Any, like: Tensor) -> Term:
         return float(operand)
     if isinstance(operand, (complex, np.complexfloating)):
         return complex(operand)
-    return tensor(operand, dtype_of(like))
+    return tensor(operand, dtype_of(like), like)
 
 
 def times(a: Term, b: Term) -> Term:

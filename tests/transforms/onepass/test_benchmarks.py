@@ -10,12 +10,13 @@ pytestmark = pytest.mark.backends("numpy")
 
 
 def test_one_command_gives_the_tables_and_the_plot(sandbox):
-    options = "--backend numpy --dim 3 --points 16 --rounds 2 --seconds 0.001"
+    options = "--backend numpy --dim 3 --equation plate --points 16 --rounds 2 --seconds 0.001"
     files = "--json figures.json --plot steps.png"
     done = sandbox.run(sys.executable, ROOT / "benchmarks/run.py", *f"{options} {files}".split())
     figures = json.loads((sandbox.cwd / "figures.json").read_text())
     timed = {"forward", "hand", "reverse", "hand-nested", "products"}
     assert set(figures["steps"]["numpy 3 16"]) == timed
+    assert set(figures["equations"]["numpy plate 16"]) == {"partials", "derived", "products"}
     assert "Our jit call, µs" in figures["overheads"]["numpy"]
     assert "| numpy | 3 | 16 |" in done.stdout
     assert (sandbox.cwd / "steps.png").read_bytes().startswith(b"\x89PNG")
@@ -52,3 +53,13 @@ def test_every_contender_of_a_framework_takes_the_same_steps(sandbox, backend):
     """
     done = sandbox.python(code, backend, DDE_BACKEND=backend, PYTHONPATH=ROOT / "benchmarks")
     assert {"forward", "reverse", "deepxde"} <= set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("equation", ["burgers", "kdv", "navier-stokes", "plate"])
+def test_the_steps_derived_by_hand_agree_with_partials(bkd, monkeypatch, equation):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from steps import equations, problem
+
+    start = problem.start(2, 16, 3 if equation == "navier-stokes" else 1)
+    ours, by_hand = (build(*start, equation) for build in (equations.partials, equations.derived))
+    assert [ours(), ours()] == pytest.approx([by_hand(), by_hand()])
