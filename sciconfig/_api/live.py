@@ -105,6 +105,6 @@ def assign(module: str, name: str, value: Any) -> bool:
     if name in READERS:
         cure = _CURES.get(name, "It comes from the launcher.")
         raise AttributeError(f"{module}.{name} cannot be assigned. {cure}")
-    if name not in dir(sys.modules[module]) and (hint := suggest(name, {*SETTINGS, *READERS})):
+    if name not in dir(sys.modules[module]) and (hint := suggest(name, [*SETTINGS, *READERS])):
         warn(f"{module}.{name} is not a setting, so assigning it changes nothing. {hint.strip()}")
     return False

@@ -12,17 +12,29 @@ from sciconfig.errors import ConfigError
 
 
 def available_backends() -> list[str]:
-    """The backends whose framework is installed. Imports none of them."""
+    """The backends whose framework is installed. Imports none of them.
+
+    Returns:
+        Their names.
+    """
     return [spec.name for spec in registry.installed()]
 
 
 def get_preferred_backend() -> str:
-    """The backend in use, or the one that would be chosen now. This fixes nothing."""
+    """The backend in use, or the one that would be chosen now. This fixes nothing.
+
+    Returns:
+        Its name.
+    """
     return str(runtime.chosen_backend().value)
 
 
 def set_default_backend(backend_name: str) -> None:
-    """Save the backend in the user's file, for runs that name no other."""
+    """Save the backend in the user's file, for runs that name no other.
+
+    Args:
+        backend_name: The backend's name, or an alias.
+    """
     (entry,) = from_code({"backend": backend_name}, "set_default_backend")
     path = files.user_path()
     if path is None:

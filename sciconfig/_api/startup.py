@@ -28,18 +28,23 @@ def is_in_use() -> bool:
 
 class _Arrivals(imports.Listener):
     def before_import(self, package: str) -> None:
-        _catch_up(package)
+        _catch_up(arriving=package)
 
     def after_import(self, package: str) -> None:
-        _catch_up("")
+        _catch_up()
 
 
-def _catch_up(arriving: str) -> None:
+def _catch_up(arriving: str = "") -> None:
     if not is_in_use():
         return
     try:
+        from sciconfig._runtime import seeding
         from sciconfig._runtime.state import runtime
 
+        if arriving:
+            seeding.begin_import()
+        else:
+            seeding.end_import()
         runtime.catch_up_or_warn(arriving)
     except Exception:  # An import must not fail for it. The first use of sciconfig raises it again.
         import logging
@@ -48,9 +53,12 @@ def _catch_up(arriving: str) -> None:
 
 
 def _hook_pool(module: str) -> None:
-    from sciconfig._api import pools
+    def hook() -> None:
+        from sciconfig._api import pools
 
-    getattr(pools, _POOLS[module])(sys.modules[module], is_in_use)
+        getattr(pools, _POOLS[module])(sys.modules[module], is_in_use)
+
+    imports.once_imported(module, __name__, hook)
 
 
 def _note_random() -> None:
@@ -63,13 +71,13 @@ def begin() -> None:
     beginning.folder = beginning.working_folder()
     imports.once_imported("random", __name__, _note_random)
     for module in _POOLS:
-        imports.once_imported(module, __name__, lambda name=module: _hook_pool(name))  # type: ignore[misc]
+        _hook_pool(module)
     # An outside backend is mostly named after its package.
     named = os.environ.get("SCICONFIG_BACKEND") or os.environ.get("DDE_BACKEND") or "numpy"
     imports.watch(*PACKAGES, named)
     imports.listen(_Arrivals())
     if any(map(imports.is_ready, (*PACKAGES, named))):
-        _catch_up("")
+        _catch_up()
 
 
 def stand_by() -> None:

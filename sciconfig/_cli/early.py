@@ -8,7 +8,6 @@ after ``import sciconfig``. But here no backend need be named, and a refusal end
 from __future__ import annotations
 
 import os
-from contextlib import ExitStack
 
 from sciconfig._runtime import check, seeding
 from sciconfig._runtime.audience import Reach
@@ -39,21 +38,16 @@ def export(entries: list[Entry]) -> None:
 
 
 class _Arrivals(imports.Listener):
-    def __init__(self) -> None:
-        self._draws = ExitStack()
-
     def before_import(self, package: str) -> None:
-        self._draws = ExitStack()
-        if seeding.epoch.seed is not None:  # The import of JAX draws from NumPy.
-            self._draws.callback(seeding.host_snapshot())
+        seeding.begin_import()
 
     def after_import(self, package: str) -> None:
-        self._draws.close()
+        seeding.end_import()
         try:
             runtime.catch_up(check.reject)
-            # The script may set variables for NumPy, or import it only to call set_backend.
             if not runtime.is_changing and runtime.chosen_backend().source != DETECTED:
                 framework = runtime.preview().spec.framework
+                # A script that imports NumPy may yet name another backend.
                 if framework != "numpy" and imports.is_ready(framework):
                     runtime.load()
         except ConfigError as error:

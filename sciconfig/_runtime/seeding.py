@@ -29,6 +29,7 @@ worker_number = 0
 _task = 0
 #: The packages whose generators we have seeded, so that their seed is not the program's own.
 _ever_seeded: set[str] = set()
+_undo_import: list[Undo] = []
 
 
 class Epoch:
@@ -143,6 +144,17 @@ def host_snapshot() -> Undo:
     """A function that undoes what is done to Python's and NumPy's global generators from now on."""
     present = [host.PYTHON, *([host.NUMPY] if is_ready("numpy.random") else [])]
     return together(*(each.snapshot() for each in present))
+
+
+def begin_import() -> None:
+    """JAX and Keras draw as they are imported, which must not shift a seeded program's numbers."""
+    _undo_import[:] = [] if epoch.seed is None else [host_snapshot()]
+
+
+def end_import() -> None:
+    """Undo the draws since ``begin_import``."""
+    while _undo_import:
+        _undo_import.pop()()
 
 
 def snapshot(active: BackendSpec) -> Undo:

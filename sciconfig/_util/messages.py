@@ -71,7 +71,7 @@ def suggest(word: object, choices: Iterable[str]) -> str:
         return ""
     choices = list(choices)
     # A name's last word, such as "seed", is too short to look like the whole of it.
-    close = [choice for choice in choices if choice.endswith(f"_{word}")]
+    close = sorted((choice for choice in choices if choice.endswith(f"_{word}")), key=len)
     close = close or difflib.get_close_matches(word[:100], choices, n=1)
     return f"Did you mean {close[0]!r}? " if close else ""
 

@@ -141,3 +141,39 @@ def test_options_may_share_a_name_to_fill(fresh):
         )
     lines = ["--method adam --adam-rate 3", "--method sgd --sgd-rate 4", "--method other"]
     assert [parser.parse_args(line.split()).rate for line in lines] == ["3", "4", None]
+
+
+def test_any_mapping_gives_flags(fresh):
+    import click
+    from omegaconf import OmegaConf
+
+    @click.command()
+    @click.option("--default-float")
+    @click.option("--random-seed", type=int)
+    @click.option("--rate")
+    def command(**options):
+        sc.configure_from_args(options)
+
+    sc.configure_from_args(OmegaConf.create({"devices": [], "Random-Seed": 3, "model": {"a": 1}}))
+    command(["--default-float", "float64", "--rate", "1"], standalone_mode=False)
+    assert sc.backend.ones([1]).dtype == np.float64 and os.environ["CUDA_VISIBLE_DEVICES"] == ""
+    assert np.random.random() == np.random.RandomState(3).random_sample()
+
+
+@pytest.mark.parametrize("kind", ["ours", "plain", "with a parent"])
+def test_other_peoples_flags_are_left_alone(fresh, kind):
+    parser = argparse.ArgumentParser() if kind == "plain" else sc.ArgumentParser(add_help=False)
+    if kind == "plain":
+        sc.add_arguments(parser)
+    elif kind == "with a parent":
+        parser = sc.ArgumentParser(parents=[parser])
+    parser.add_argument("--device-count")
+    parser.add_argument("--xla_jit", dest="own")
+    theirs = ["--random", "7", "--kernel", "rbf", "--no-tf", "--back=x"]
+    ours = ["--default_float", "float64", "--dev", "2", "--xla_jit", "mine", "--no_tf32"]
+    args, rest = parser.parse_known_args([*theirs, *ours])
+    sc.configure_from_args(args)
+    assert (rest, args.device_count, args.own) == (theirs, "2", "mine")
+    assert (sc.random_seed, sc.default_float(), sc.tf32) == (None, "float64", False)
+    assert parser.parse_args(["--random", "7"]).random_seed == 7
+    assert parser.parse_args(["--random_seed=8"]).random_seed == 8

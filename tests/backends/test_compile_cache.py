@@ -23,7 +23,9 @@ print(json.dumps([value, any(hits)]))
     "compiler",
     [
         pytest.param("", marks=pytest.mark.backends("jax")),
-        pytest.param("torch_compile = 1", marks=[pytest.mark.backends("pytorch"), pytest.mark.exhaustive]),
+        pytest.param(
+            "torch_compile = 1", marks=[pytest.mark.backends("pytorch"), pytest.mark.exhaustive]
+        ),
     ],
 )
 def test_a_second_start_finds_the_compiled_step(sandbox, backend, compiler):

@@ -1,5 +1,6 @@
 """Keras 3 gets the float and the seed on any framework, and must be on ours."""
 
+import numpy as np
 import pytest
 
 FOLLOWS = """
@@ -34,11 +35,16 @@ print(json.dumps(found))
 """
 
 
-@pytest.mark.backends("pytorch", "jax")
-@pytest.mark.parametrize("order", ["first", "last"])
+@pytest.mark.parametrize(
+    "order",
+    [
+        pytest.param("first", marks=pytest.mark.backends("jax")),
+        pytest.param("last", marks=pytest.mark.backends("pytorch")),
+        pytest.param("first", marks=[pytest.mark.backends("pytorch"), pytest.mark.exhaustive]),
+        pytest.param("last", marks=[pytest.mark.backends("jax"), pytest.mark.exhaustive]),
+    ],
+)
 def test_keras_follows_whichever_is_imported_first(sandbox, backend, order):
-    import numpy as np
-
     framework = backend.removeprefix("py")
     found = sandbox.json(FOLLOWS, order, DDE_BACKEND=backend, KERAS_BACKEND=framework)
     assert found["draws"] == found["again"] != found["next"] == found["resumed"]

@@ -96,7 +96,8 @@ def test_tf32_is_one_switch(bkd, backend):
             return {"HIGHEST" not in str(bkd.jax.make_jaxpr(lambda x: x @ x)(bkd.ones([2, 2])))}
         if backend == "paddle":
             core = bkd.paddle.base.core
-            return {core.get_cublas_switch(), core.get_cudnn_switch()}
+            flags = bkd.paddle.get_flags(["FLAGS_cublas_allow_tf32", "FLAGS_cudnn_allow_tf32"])
+            return {core.get_cublas_switch(), core.get_cudnn_switch(), *flags.values()}
         return {bkd.tf.config.experimental.tensor_float_32_execution_enabled()}
 
     if backend == "numpy":
@@ -150,6 +151,8 @@ def test_a_float_changed_behind_our_back(bkd, backend):
         assert shown() == {"value": "float64", "source": "default", "effective": "float64"}
         with sc.override(default_float="float32"):
             change("float64")
+            with pytest.warns(sc.ConfigWarning, match="other code has changed.*are float64"):
+                bkd.ones([1]), sc.default_float()
             assert shown() == {"value": "float32", "source": "code", "effective": "float64"}
             sc.set_default_float("float32")
             assert shown()["effective"] == "float32"

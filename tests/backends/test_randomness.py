@@ -135,6 +135,27 @@ def test_determinism_reaches_the_compiler_and_gives_benchmarking_back(bkd, monke
         assert bkd.torch.backends.cudnn.benchmark and not config.deterministic
 
 
+@pytest.mark.backends("pytorch")
+def test_a_cublas_setting_that_comes_too_late_on_an_older_pytorch(bkd, monkeypatch):
+    from sciconfig._backends.torch.controls import CONTROLS
+
+    torch = bkd.torch
+    monkeypatch.setattr(CONTROLS.settings["deterministic"], "_came_late", False)
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.5.1"))
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_rng_state_all", list)
+    with pytest.raises(sc.TooLateError, match="CUBLAS_WORKSPACE_CONFIG only once"):
+        sc.set_deterministic(True)
+    with monkeypatch.context() as patch:
+        patch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
+        with sc.override(deterministic=True):
+            assert native.is_deterministic("pytorch")
+    with pytest.warns(sc.ConfigWarning, match="may not repeat"), sc.override(random_seed=0):
+        assert native.is_deterministic("pytorch")
+        with pytest.raises(sc.TooLateError):
+            sc.set_deterministic(True)
+
+
 @pytest.mark.backends("jax")
 def test_a_late_switch_on_a_gpu_warns_if_implied_and_raises_if_asked(bkd, monkeypatch):
     bkd.ones([1])
@@ -218,6 +239,42 @@ def test_an_unseeded_run_resumes_too_in_the_streams_that_it_holds(fresh):
     assert [held.random(), *host_draws()] == expected
 
 
+def all_that_generators_do():
+    from scipy.stats import qmc
+
+    stream = sc.rng("held")
+    return [
+        [child.random() for child in stream.spawn(2)],
+        stream.bit_generator.jumped().random_raw(),
+        qmc.Sobol(1, seed=stream).random(1).tolist(),
+        # Each of these keeps the other half of a draw for the next call.
+        [stream.random(dtype="float32"), np.random.normal(), random.gauss(0, 1)],
+    ]
+
+
+def test_the_state_covers_all_that_a_generator_can_do(fresh):
+    sc.set_random_seed(0)
+    first = all_that_generators_do()
+    state = pickle.loads(pickle.dumps(sc.get_rng_state()))
+    with sc.override(random_seed=0):
+        assert all_that_generators_do() == first
+    expected = all_that_generators_do()
+    for seed in (0, 1, None):
+        sc.set_random_seed(seed)
+        sc.set_rng_state(state)
+        assert all_that_generators_do() == expected != first
+
+
+def test_the_state_brings_back_the_kind_of_numpys_generator(fresh):
+    before = sc.get_rng_state()
+    np.random.set_bit_generator(np.random.Philox(1))
+    state, expected = sc.get_rng_state(), np.random.rand()
+    sc.set_rng_state(before)
+    sc.set_rng_state(state)
+    assert np.random.rand() == expected
+    sc.set_rng_state(before)
+
+
 def test_a_state_from_another_backend_is_named(fresh):
     state = {**sc.get_rng_state(), "backend": "pytorch", "frameworks": {"pytorch": {"cpu": b""}}}
     expected = host_draws()
@@ -240,8 +297,13 @@ def test_a_bad_state_changes_nothing(fresh):
 
 
 @pytest.mark.filterwarnings("ignore:set_rng_state")
-def test_the_stored_sample_of_format_1_still_resumes(bkd, backend):
-    sample = pickle.loads((ROOT / f"tests/samples/rng-state-1/{backend}.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_stored_sample_of_each_format_still_resumes(bkd, backend, version):
+    path = ROOT / f"tests/samples/rng-state-{version}/{backend}.pickle"
+    sample = pickle.loads(path.read_bytes())
+    assert sample["state"]["format_version"] == version
     with sc.override(random_seed=99):
         sc.set_rng_state(sample["state"])
         assert host_draws() + native.draws(backend) == sample["next_draws"]
+        if version > 1:
+            assert sc.rng().spawn(1)[0].random() == sample["next_child"]

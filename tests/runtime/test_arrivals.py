@@ -185,7 +185,10 @@ def test_the_glance_at_import_misses_no_variable(fresh, monkeypatch):
     from sciconfig._settings.table import SETTINGS
 
     rows = [row for row in SETTINGS.values() if row.name != "backend"]
-    for name in [*TENSORFLOW_VARIABLES, *(n for r in rows for n in (r.variable, *r.other_variables))]:
+    for name in [
+        *TENSORFLOW_VARIABLES,
+        *(n for r in rows for n in (r.variable, *r.other_variables)),
+    ]:
         with monkeypatch.context() as patch:
             patch.setenv(name.lower(), "1")
             assert glance.may_hold_settings(), name

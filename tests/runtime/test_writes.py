@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 import sciconfig as sc
+from sciconfig._api.keywords import Settings
 from sciconfig._backends.numpy.controls import CONTROLS
+from sciconfig._settings.table import SETTINGS
 
 
 def shown(name):
@@ -48,6 +50,26 @@ def test_the_error_classes():
 def test_a_misspelt_keyword_gets_a_suggestion(fresh):
     with pytest.raises(sc.InvalidValueError, match=r"'random_sed'.*mean 'random_seed'"):
         sc.configure(random_sed=1)
+    with pytest.raises(sc.InvalidValueError, match=r"'seed'.*mean 'random_seed'"):
+        sc.configure(seed=0)
+
+
+@pytest.mark.parametrize("name", ["random_sed", "seed"])
+def test_a_misspelt_attribute_gets_a_suggestion(fresh, name):
+    with pytest.raises(AttributeError, match="mean 'random_seed'"):
+        getattr(sc, name)
+    with pytest.warns(sc.ConfigWarning, match=f"sciconfig.{name} is not a.*mean 'random_seed'"):
+        setattr(sc, name, 3)
+    delattr(sc, name)
+
+
+def test_each_setting_is_a_typed_keyword_and_an_attribute(fresh):
+    assert list(Settings.__annotations__) == list(SETTINGS)
+    sc.configure(intra_op_threads=1, tf32=False, deterministic=True)
+    shown = sc.describe()["settings"]
+    for name in SETTINGS.keys() - {"backend", "kernels", "default_float", "xla_jit"}:
+        assert getattr(sc, name) == getattr(sc.config, name) == shown[name]["value"]
+        assert name in sc.config.__annotations__ and name in dir(sc)
 
 
 def test_configure_is_all_or_nothing(fresh):
