@@ -1,5 +1,6 @@
-"""These need a real card: ``python tests/run.py -m gpu``."""
+"""These need a real card: ``python scripts/gpu-report`` runs them."""
 
+import launchers
 import pytest
 from support import TENSORFLOWS
 
@@ -64,3 +65,40 @@ print(json.dumps([error(False), error(True)]))
 """
     exact, rounded = on_gpu(code)
     assert exact < 1e-5 < rounded
+
+
+def test_each_rank_computes_on_its_own_card(sandbox, backend):
+    if len(sc.list_devices()) < 2:
+        pytest.skip("needs two GPUs")
+    code = """
+        import json, numpy as np, sciconfig as sc
+        from sciconfig import backend as bkd
+
+        before = [card.free_memory for card in sc.list_devices()]
+        sc.set_gpu_memory(None, preallocate=False)
+        held = bkd.tanh(bkd.as_real(np.ones((2**14, 2**13))))
+        bkd.to_numpy(bkd.reduce_sum(held))
+        print(json.dumps([free - card.free_memory for free, card in zip(before, sc.list_devices())]))
+    """
+    numbers = {"RANK": 1, "WORLD_SIZE": 2, "LOCAL_RANK": 1, "LOCAL_WORLD_SIZE": 2}
+    other, own, *_ = sandbox.json(code, DDE_BACKEND=backend, **numbers)
+    assert other < 2**27 and own >= 2**29
+
+
+@pytest.mark.backends("pytorch")
+def test_the_usual_program_for_torchrun(sandbox):
+    count = len(sc.list_devices())
+    if not count:
+        pytest.skip("needs a GPU")
+    code = f"""
+        import os, torch, sciconfig as sc
+
+        sc.set_default_float("float64")
+        card = int(os.environ["LOCAL_RANK"]) % {count}
+        torch.cuda.set_device(card)
+        torch.distributed.init_process_group()
+        total = sc.parallel.sum(sc.backend.ones([1]))
+        assert (total.item(), total.device.index) == (2, card)
+        torch.distributed.destroy_process_group()
+    """
+    launchers.python(sandbox, "torchrun", 2, code, DDE_BACKEND="pytorch")

@@ -199,7 +199,7 @@ def test_at_the_time_limit_the_ranks_can_save_and_a_record_keeps_its_values(slur
         import time
         import sciconfig as sc
 
-        sc.record("loss", 0.25)
+        sc.record(loss=0.25)
         time.sleep(600)
     """
     srun = f"srun --mpi=pmi2 -n2 {launchers.mpich_python()}"
