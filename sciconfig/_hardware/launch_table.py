@@ -91,11 +91,13 @@ class Launch(NamedTuple):
     #: The variables that the numbers came from, and "MPI" if that was asked.
     sources: tuple[str, ...] = ()
     is_local_size_guessed: bool = False
+    #: True for one of several tasks that are runs of their own. Each is rank 0 of 1.
+    is_in_sweep: bool = False
 
     @property
     def has_neighbours(self) -> bool:
         """Whether other ranks, or other tasks of a sweep, may want the same cards and cores."""
-        return self.size > 1 or self.local_size > 1
+        return self.size > 1 or self.is_in_sweep
 
 
 _ONE_PROCESS = Launch()
@@ -195,7 +197,7 @@ def _local_size_from_hints(size: int) -> tuple[int, tuple[str, ...]]:
     """Scripts set these too, so one that is no number is passed over. Gives 0 with no hint."""
     for name in (*_LOCAL_SIZES, *_NODE_COUNTS):
         count = as_integer(_text(name)) or 0
-        if count > 0:
+        if 0 < count <= size:
             return (count if name in _LOCAL_SIZES else -(-size // count)), (name,)
     is_one_machine = _text("MASTER_ADDR") in ("127.0.0.1", "localhost", "::1")
     return (size, ("MASTER_ADDR",)) if is_one_machine else (0, ())

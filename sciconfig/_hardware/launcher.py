@@ -48,7 +48,7 @@ def current(is_own_run: bool | None = None) -> Launch:
         if _launch.size == 1:
             return _launch
     if ranks.hooks().is_own_run() if is_own_run is None else is_own_run:
-        return _launch._replace(rank=0, size=1)
+        return _launch._replace(rank=0, size=1, is_in_sweep=True)
     if _launch is not _joined:
         _launch = _joined = _completed(_launch)
         if is_managed(_launch):

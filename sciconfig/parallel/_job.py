@@ -54,7 +54,7 @@ class Job:
         #: Wherever the job runs on MPI, the ranks check each step there, whatever the engine.
         self._mpi: Mpi | None = None
         self._engine: Engine | None = None
-        #: The settings that must agree, and the plan that they were read from.
+        #: The settings that must agree, and the plan and float type that they were read under.
         self._settings: tuple[object, Facts] | None = None
         #: By name, the last call of ``sample`` under strong scaling since the last collective.
         self._samples: dict[str, Fact] = {}
@@ -105,8 +105,9 @@ class Job:
         """Begin a collective. Gives the sum of the ranks' weights."""
         self._refuse_child()
         engine = self.engine()
-        if self._settings is None or self._settings[0] is not runtime.plan:
-            self._settings = runtime.plan, Facts(_settings())
+        state = runtime.plan, runtime.float_name()
+        if self._settings is None or self._settings[0] != state:
+            self._settings = state, Facts(_settings())
         also = [self._settings[1]]
         if self._samples:
             also.append(Facts(sorted(self._samples.values())))

@@ -78,7 +78,8 @@ def test_each_rank_computes_on_its_own_card(sandbox, backend):
         sc.set_gpu_memory(None, preallocate=False)
         held = bkd.tanh(bkd.as_real(np.ones((2**14, 2**13))))
         bkd.to_numpy(bkd.reduce_sum(held))
-        print(json.dumps([free - card.free_memory for free, card in zip(before, sc.list_devices())]))
+        after = [card.free_memory for card in sc.list_devices()]
+        print(json.dumps(np.subtract(before, after).tolist()))
     """
     numbers = {"RANK": 1, "WORLD_SIZE": 2, "LOCAL_RANK": 1, "LOCAL_WORLD_SIZE": 2}
     other, own, *_ = sandbox.json(code, DDE_BACKEND=backend, **numbers)

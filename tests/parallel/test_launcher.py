@@ -33,6 +33,7 @@ ONE_TASK_ON_EACH_NODE = {
     "SLURM_STEP_NUM_TASKS": "2",
     "SLURM_STEP_TASKS_PER_NODE": "1(x2)",
 }
+SWEEP_OVER_NODES = {**ONE_TASK_ON_EACH_NODE, "SCICONFIG_PARALLEL_ENGINE": "none"}
 PMI = {"PMI_RANK": "5", "PMI_SIZE": "8"}
 POLARIS = {**PMI, "PMI_LOCAL_RANK": "1", "PMI_LOCAL_SIZE": "4"}
 FLUX = {"FLUX_TASK_RANK": "5", "FLUX_JOB_SIZE": "8", "FLUX_TASK_LOCAL_ID": "1", **PMI}
@@ -212,6 +213,7 @@ def test_an_engine_that_cannot_work(fresh, monkeypatch, requested, backend, vari
         ({**SRUN, "SLURM_CPUS_PER_TASK": "3"}, 16, 3),
         ({**SRUN, **PMI, "SLURM_CPUS_PER_TASK": "3"}, 16, 3),
         ({**POLARIS, "PMI_SIZE": "64"}, 16, 4),
+        ({**SWEEP_OVER_NODES, "SLURM_CPUS_PER_TASK": "3"}, 16, 3),
         ({**MPICH, "PMI_SIZE": "32", "MPI_LOCALNRANKS": "32"}, 16, 1),
     ],
 )
