@@ -12,9 +12,9 @@ import pytest
 from parallel import checks
 from support import BACKEND, BACKENDS
 
-from sciconfig.integrations.pytest_plugin import _isolated
-
 TF1 = "tensorflow.compat.v1"
+#: The solver, which also runs in this process, changes the settings.
+isolated = pytest.mark.usefixtures("sciconfig_isolated")
 ON_HOROVOD = ("pytorch", "tensorflow", TF1)
 
 
@@ -27,7 +27,7 @@ def launch(*words, on, also=BACKENDS):
 @functools.cache
 def in_one_process():
     printed = io.StringIO()
-    with _isolated(), contextlib.redirect_stdout(printed):
+    with contextlib.redirect_stdout(printed):
         checks.run_solver()
     return [json.loads(line) for line in printed.getvalue().splitlines()]
 
@@ -46,24 +46,27 @@ def check_job(sandbox, launcher, ranks, engine, **variables):
             assert found[key] == pytest.approx(wanted[key], rel=0, abs=1e-10)
 
 
+@isolated
 def test_one_process_passes_the_same_checks_and_imports_no_engine(bkd):
     before = set(sys.modules)
-    with _isolated():
-        checks.run_all()
+    checks.run_all()
     assert not {"mpi4py", "horovod"} & (set(sys.modules) - before)
 
 
 @pytest.mark.parametrize("ranks", [launch(2, on=("numpy", "pytorch")), launch(3, on=BACKENDS)])
+@isolated
 def test_open_mpi(sandbox, ranks):
     check_job(sandbox, "openmpi", ranks, "mpi")
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
+@isolated
 def test_mpich(sandbox, ranks):
     check_job(sandbox, "mpich", ranks, "mpi")
 
 
 @pytest.mark.parametrize("ranks", [launch(2, on=("pytorch", "paddle")), launch(3, on=["pytorch"])])
+@isolated
 def test_torchrun(sandbox, ranks):
     check_job(sandbox, "torchrun", ranks, "torch")
 
@@ -76,6 +79,7 @@ def test_torchrun(sandbox, ranks):
         launch("mpich", 3, on=["pytorch"], also=ON_HOROVOD),
     ],
 )
+@isolated
 def test_horovod(sandbox, launcher, ranks):
     request = None if BACKEND == TF1 else "horovod"
     check_job(sandbox, launcher, ranks, "horovod", SCICONFIG_PARALLEL_ENGINE=request)

@@ -362,7 +362,7 @@ UNTOUCHED = """
 
 
 @pytest.mark.parametrize(
-    "options", [[], ["-pno:sciconfig", "-psciconfig.integrations.pytest_plugin"]]
+    "options", [[], ["--disable-plugin-autoload", "-psciconfig.integrations.pytest_plugin"]]
 )
 def test_being_installed_changes_nothing_in_a_rank_that_runs_pytest(sandbox, options):
     path = sandbox.write("test_other_project.py", UNTOUCHED)
