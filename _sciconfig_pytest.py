@@ -89,18 +89,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 @pytest.fixture
 def sciconfig_isolated() -> Iterator[None]:
     """Puts sciconfig's settings and all random state back after the test. It loads the backend."""
-    from sciconfig._api import isolation
-    from sciconfig._runtime import seeding
-    from sciconfig._runtime.state import runtime
-    from sciconfig._util.messages import warn
+    from sciconfig._api.isolation import isolated
 
-    # Not an override, which would refuse the writes of every thread that the test starts.
-    restore_generators, mark = seeding.snapshot(runtime.load()), isolation.mark()
-    yield
-    restore_generators()
-    for entry in isolation.go_back(mark):
-        warn(
-            f"sciconfig_isolated cannot undo {entry.name} = {entry.value!r} (from {entry.where}), "
-            "as its deadline has passed, so it holds for the tests that follow. Test such a "
-            "setting in a process of its own."
-        )
+    with isolated():
+        yield

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
+from sciconfig._runtime import seeding
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.entries import Entry, Stated
 from sciconfig._settings.table import SETTINGS, WITH_DEADLINE
+from sciconfig._util.messages import warn
 from sciconfig.errors import TooLateError
 
 
@@ -46,3 +49,19 @@ def go_back(to: Mark) -> list[Entry]:
         except TooLateError:
             kept += new
     return kept
+
+
+@contextmanager
+def isolated() -> Iterator[None]:
+    """For a test. It is no override, which would refuse the writes of the test's threads."""
+    restore_generators, start = seeding.snapshot(runtime.load()), mark()
+    try:
+        yield
+    finally:
+        restore_generators()
+        for entry in go_back(start):
+            warn(
+                f"sciconfig_isolated cannot undo {entry.name} = {entry.value!r} (from "
+                f"{entry.where}), as its deadline has passed, so it holds for the tests that "
+                "follow. Test such a setting in a process of its own."
+            )

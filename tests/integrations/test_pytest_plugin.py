@@ -83,6 +83,7 @@ def test_it_may_be_named_or_turned_off_beside_the_entry_point(sandbox):
     assert "1 passed" in run(sandbox, "-p", PLUGIN, "-p", "sciconfig", DDE_BACKEND="numpy").stdout
     command = sys.executable, "-m", "pytest", "-p", "no:sciconfig"
     assert "'sciconfig_isolated' not found" in sandbox.run(*command, check=False).stdout
+    assert "1 passed" in run(sandbox, "-p", "no:sciconfig", "-p", PLUGIN, DDE_BACKEND="np").stdout
 
 
 def test_isolation_keeps_the_defaults_of_a_library_that_a_test_imports(sandbox):
