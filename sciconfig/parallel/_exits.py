@@ -36,10 +36,14 @@ def exit_status() -> int:
     """The status of the call of ``sys.exit`` that ended the program, or 0 if none did."""
     global _last
     last, _last = _last, None  # The frames may hold files that have yet to be closed.
-    if last is None:
-        return 0
-    last_steps = (opname[frame.f_code.co_code[frame.f_lasti]] for frame in last.stack)
-    return 0 if any(step.startswith("RETURN") for step in last_steps) else last.status
+    return last.status if last is not None and all(map(_has_let_it_pass, last.stack)) else 0
+
+
+def _has_let_it_pass(frame: FrameType) -> bool:
+    """False for a finished frame that returned, or that raised an exception of its own."""
+    operation, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    name = opname[operation]
+    return not (name.startswith("RETURN") or (name == "RAISE_VARARGS" and argument > 0))
 
 
 class _Tag:

@@ -347,6 +347,28 @@ def test_what_the_variables_leave_open_comes_from_mpi(sandbox, launcher, hidden,
     run(sandbox, launcher, code, SCICONFIG_INTRA_OP_THREADS=1, **variables)
 
 
+AS_IF_MPICH = {"PMI_RANK": 0, "PMI_SIZE": 2, "PMI_PORT": "none", "MPI_LOCALRANKID": 0}
+CAUGHT = "try:\n    sys.exit(3)\nexcept SystemExit as caught:\n    kept = caught\n"
+
+
+@pytest.mark.parametrize(
+    ("ending", "has_failed"),
+    [
+        (CAUGHT, False),
+        (CAUGHT + "raise SystemExit(0)", False),
+        (CAUGHT + "    raise SystemExit(0)", False),
+        (CAUGHT + "sys.exit()", False),
+        (CAUGHT + "    raise", True),
+        (CAUGHT + "    sys.exit('no data')", True),
+        ("import code; code.InteractiveInterpreter().runsource('1 / 0')", False),
+    ],
+)
+def test_only_an_ending_that_nobody_caught_is_a_failure(sandbox, ending, has_failed):
+    code = f"import sys, sciconfig\n{ending}"
+    done = sandbox.python(code, check=False, DDE_BACKEND="numpy", **AS_IF_MPICH)
+    assert ("sciconfig: rank 0" in done.stderr, done.returncode != 0) == (has_failed, has_failed)
+
+
 UNTOUCHED = """
     import builtins, os, sys
 
@@ -366,8 +388,7 @@ UNTOUCHED = """
 )
 def test_being_installed_changes_nothing_in_a_rank_that_runs_pytest(sandbox, options):
     path = sandbox.write("test_other_project.py", UNTOUCHED)
-    variables = {"PMI_RANK": 0, "PMI_SIZE": 2, "PMI_PORT": "none"}
-    done = sandbox.run(sys.executable, "-m", "pytest", path, *options, check=False, **variables)
+    done = sandbox.run(sys.executable, "-m", "pytest", path, *options, check=False, **AS_IF_MPICH)
     assert (done.returncode, done.stderr) == (1, "") and "1 failed, 1 passed" in done.stdout
 
 
