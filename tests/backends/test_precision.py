@@ -1,4 +1,5 @@
 import json
+import operator
 
 import native
 import numpy as np
@@ -96,8 +97,7 @@ def test_tf32_is_one_switch(bkd, backend):
             return {"HIGHEST" not in str(bkd.jax.make_jaxpr(lambda x: x @ x)(bkd.ones([2, 2])))}
         if backend == "paddle":
             core = bkd.paddle.base.core
-            flags = bkd.paddle.get_flags(["FLAGS_cublas_allow_tf32", "FLAGS_cudnn_allow_tf32"])
-            return {core.get_cublas_switch(), core.get_cudnn_switch(), *flags.values()}
+            return {core.get_cublas_switch(), core.get_cudnn_switch()}
         return {bkd.tf.config.experimental.tensor_float_32_execution_enabled()}
 
     if backend == "numpy":
@@ -110,6 +110,28 @@ def test_tf32_is_one_switch(bkd, backend):
             assert switches() == {value}
             assert sc.describe()["settings"]["tf32"]["effective"] is value
     assert switches() == before
+
+
+@pytest.mark.backends("paddle")
+def test_tf32_sets_the_flags_of_a_gpu_build_of_paddle(bkd, monkeypatch):
+    flags = {"FLAGS_cublas_allow_tf32": False, "FLAGS_cudnn_allow_tf32": True}
+    monkeypatch.setattr(bkd.paddle, "get_flags", lambda name: {name: flags[name]})
+    monkeypatch.setattr(bkd.paddle, "set_flags", flags.update)
+    for value in (False, True):
+        with sc.override(tf32=value):
+            assert list(flags.values()) == [value, value]
+    assert list(flags.values()) == [False, True]
+
+
+def test_operators_take_python_numbers_in_full_but_for_paddles_power(bkd, backend):
+    with sc.override(default_float="float64"):
+        x, third = bkd.as_real([8.0]), 1 / 3
+        for name in ("add", "sub", "mul", "truediv", "pow"):
+            operate = getattr(operator, name)
+            found = [bkd.to_numpy(y)[0] for y in (operate(x, third), operate(third, x))]
+            is_exact = found == pytest.approx([operate(8.0, third), operate(third, 8.0)], rel=1e-14)
+            assert is_exact != ((backend, name) == ("paddle", "pow"))
+        assert bkd.to_numpy(bkd.pow(x, third))[0] == pytest.approx(2, rel=1e-14)
 
 
 def test_real(bkd):
