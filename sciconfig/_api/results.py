@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from sciconfig._api.host import on_host, refuse_masked
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing, trees
-from sciconfig._util.messages import show
+from sciconfig._util.messages import show, warn_once
 from sciconfig._util.tolerances import EXACT, coarsest
 from sciconfig.errors import InvalidValueError
 
@@ -25,21 +27,45 @@ Values = dict[str, list[Value]]
 
 #: None while nobody is recording.
 kept: Values | None = None
+#: Called after each addition to ``kept``.
+on_change: Callable[[], None] | None = None
+
+#: Holds the id of the recording process, for the workers that it starts.
+_RECORDER = "_SCICONFIG_RECORDER"
+NOT_KEPT = (
+    "record() was called in a worker process, and only the script's own values are kept. Return "
+    "the value from the worker, and record it there."
+)
+
+
+def start(values: Values) -> None:
+    """Keep what this process records from now on."""
+    global kept
+    kept, os.environ[_RECORDER] = values, str(os.getpid())
 
 
 def record(**values: Any) -> None:
     """Hand results to ``sciconfig run --record``, ``--replay`` and ``sciconfig compare``.
 
-    Each is a number, an array, a tensor, or a list or dict of them. A name that is given again
-    keeps all its values. When nobody is recording, this does nothing.
+    When nobody is recording, this does nothing. In a worker of a recorded script, it warns.
+
+    Args:
+        **values: Each is a number, an array, a tensor, or a tree of them. A name that is given
+            again keeps all its values.
     """
     tracing.refuse_inside_jit("record()", "Return the value, and record it outside.")
-    if kept is None:
-        return
-    trees.check_nesting(values, trees.always)
-    found = [pair for name, value in values.items() for pair in _named(name, value)]
-    for name, value in found:
-        kept.setdefault(name, []).append(value)
+    recorder = os.environ.get(_RECORDER)
+    if recorder not in (None, str(os.getpid())):
+        warn_once((NOT_KEPT, os.getpid()), NOT_KEPT)
+    elif kept is not None:
+        trees.check_nesting(values, trees.always)
+        for name, value in [pair for item in values.items() for pair in _named(*item)]:
+            # A save in another thread must never find a name without a value.
+            series = kept.setdefault(name, first := [value])
+            if series is not first:
+                series.append(value)
+        if on_change is not None and values:
+            on_change()
 
 
 def _named(name: str, value: Any) -> list[tuple[str, Value]]:
@@ -65,9 +91,10 @@ def _named(name: str, value: Any) -> list[tuple[str, Value]]:
 def _leaf(name: str, value: Any) -> Value:
     import numpy as np
 
+    refuse_masked(value, f"record({name}=...)")
     is_bfloat16 = "bfloat16" in str(getattr(value, "dtype", ""))
     try:
-        array = _on_host(value, is_bfloat16)
+        array = on_host(value)
     except Exception as error:
         raise InvalidValueError(
             f"record({name}=...) cannot read the {type(value).__name__} that it was given: "
@@ -81,7 +108,7 @@ def _leaf(name: str, value: Any) -> Value:
             "Pass one of those, or a list or dict of them."
         )
     if is_bfloat16:
-        return Value(array.astype(np.float32), "bfloat16")
+        return Value(array.astype(np.float32, order="C"), "bfloat16")
     if array.real.itemsize > 8:  # JSON has no long doubles.
         array = array.astype(complex if array.dtype.kind == "c" else float)
     # A Python float has 64 bits, however few went into computing it.
@@ -93,21 +120,3 @@ def _working_float() -> str:
     if name == "mixed":
         return "float16"
     return runtime.float_name() if runtime.loaded else name
-
-
-def _on_host(value: Any, is_bfloat16: bool) -> Any:
-    import numpy as np
-
-    if runtime.loaded and not isinstance(value, (np.ndarray, np.generic, *_NUMBERS)):
-        from sciconfig._ops import api as ops
-
-        if ops.is_tensor(value):
-            return ops.to_numpy(value)
-    # A tensor of a framework that is not the backend. Asking it loads no other.
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        if hasattr(value, "resolve_conj"):  # PyTorch's lazy views and sparse layouts.
-            value = value.to_dense().resolve_conj().resolve_neg()
-        if is_bfloat16:
-            value = value.astype("float32") if hasattr(value, "astype") else value.float()
-    return np.asarray(value.numpy() if hasattr(value, "numpy") else value)

@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sciconfig._api.flags import flag_entries
+from sciconfig._api.results import NOT_KEPT
 from sciconfig._backends import registry
 from sciconfig._cli import differences, output, records, script
 from sciconfig._cli.output import Cell, Printer, Styled, text_of
@@ -90,6 +91,9 @@ def _run(backend: str, label: str, words: list[str]) -> _Run:
             failure = "ended without saving its values"
         elif record.backend != backend:
             failure = f"the script chose {record.backend}"
+        with open(log, errors="replace") as lines:
+            if any(NOT_KEPT in line for line in lines):
+                output.warning(f"On {backend}, {NOT_KEPT}")
         return _Run(backend, seconds, record, failure, _last_lines(log))
 
 
@@ -134,7 +138,7 @@ def _report(printer: Printer, runs: list[_Run], args: argparse.Namespace) -> boo
     problems = []
     if len(values) < len(runs):
         problems.append(f"{len(runs) - len(values)} of {len(runs)} runs failed.")
-    if any(values.values()):
+    if any(map(differences.has_numbers, values.values())):
         differing = differences.report(printer, values, args.rtol, args.atol)
         printer.line()
         if differing:

@@ -29,15 +29,22 @@ def _mismatch(why: str) -> Difference:
     return Difference(True, math.inf, 0.0, why)
 
 
+def has_numbers(values: Values) -> bool:
+    return any(value.array.size for series in values.values() for value in series)
+
+
 def _between(x: Value, y: Value, rtol: float | None, atol: float) -> Difference:
     import numpy as np
 
     if x.array.shape != y.array.shape:
         return _mismatch(f"shapes {x.array.shape} and {y.array.shape}")
+    row = TOLERANCES[coarsest(x.precision, y.precision)]
+    allowed = row.run if rtol is None else rtol
+    if x.array.dtype == y.array.dtype and np.array_equal(x.array, y.array):
+        return Difference(False, 0.0, allowed)
     gaps, sizes = tolerances.gaps_and_sizes(x.array, y.array)
     if not np.isfinite(sizes[gaps != 0]).all():
         return _mismatch("NaN or infinite in one")
-    row = TOLERANCES[coarsest(x.precision, y.precision)]
     # What is zero on paper holds the rounding of the other entries. But huge ones must not make
     # noise of a number of everyday size, nor of one far below their own last digit.
     largest, part = sizes[np.isfinite(sizes)].max(initial=0), row.rounding / (row.run or 1)
@@ -45,7 +52,6 @@ def _between(x: Value, y: Value, rtol: float | None, atol: float) -> Difference:
     could_be_noise = sizes > 1e-5 * row.rounding * typical
     least = np.maximum(part * typical * could_be_noise, min(part * largest, 1))
     found = tolerances.relative(gaps, sizes, least)
-    allowed = row.run if rtol is None else rtol
     is_too_large = bool(((found > allowed) & (gaps > atol)).any())
     return Difference(is_too_large, float(found.max(initial=0)), allowed)
 

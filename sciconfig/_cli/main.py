@@ -82,7 +82,9 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     file: dict[str, Any] = {"metavar": "FILE", "type": os.path.expanduser}
     run.add_argument("--record", **file, help="store the run's settings and values as JSON")
     run.add_argument("--replay", **file, help="repeat a stored run, and say what differs")
-    run.add_argument("--check", action="store_true", help="exit 1 if a replay's values differ")
+    run.add_argument(
+        "--check", action="store_true", help="exit 1 if a replay's values differ, or it has none"
+    )
     # How ``compare`` gives all its runs one seed that still yields to the script's own.
     run.add_argument("--drawn-seed", type=int, help=argparse.SUPPRESS)
     _add_script_options(run)

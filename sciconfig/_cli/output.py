@@ -33,6 +33,11 @@ def text_of(value: object) -> str:
     return "-" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _visible(text: str, kept: str = "") -> str:
+    """Names and messages come from files and scripts, and must not drive the terminal."""
+    return "".join(c if c.isprintable() or c in kept else ascii(c)[1:-1] for c in text)
+
+
 class Printer:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -40,6 +45,7 @@ class Printer:
 
     def _paint(self, cell: Cell) -> str:
         text, style = (cell, "") if isinstance(cell, str) else cell
+        text = _visible(text, "\n\t")
         if style and self._is_terminal and not os.environ.get("NO_COLOR"):
             return f"\033[{_CODES[style]}m{text}\033[0m"
         return text
@@ -66,7 +72,10 @@ class Printer:
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
         lines = [
-            [Styled(cell) if isinstance(cell, str) else cell for cell in row]
+            [
+                Styled(_visible(c)) if isinstance(c, str) else Styled(_visible(c.text), c.style)
+                for c in row
+            ]
             for row in ([Styled(title, "bold") for title in header], *rows)
         ]
         widths = [max(len(cell.text) for cell in column) for column in zip(*lines)]
@@ -77,7 +86,7 @@ class Printer:
     def status(self, text: str) -> None:
         """A line on a terminal that the next one replaces. An empty one clears it."""
         if self._is_terminal:
-            text = text.encode("ascii", "replace").decode()
+            text = _visible(text).encode("ascii", "replace").decode()
             self._stream.write(f"\r\033[K{text[: shutil.get_terminal_size().columns - 1]}")
             self._stream.flush()
 

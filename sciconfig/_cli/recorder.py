@@ -8,6 +8,8 @@ import os
 import platform
 import signal
 import sys
+import tempfile
+import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +20,7 @@ from sciconfig._api import description, results
 from sciconfig._backends import registry
 from sciconfig._backends.contract.settings import BackendSpec
 from sciconfig._cli import output, records
+from sciconfig._cli.autosave import Autosave, signals_held
 from sciconfig._cli.records import Record
 from sciconfig._hardware import launcher
 from sciconfig._runtime.choice import DETECTED
@@ -25,8 +28,10 @@ from sciconfig._runtime.state import runtime
 from sciconfig._settings.entries import Entry, Level
 from sciconfig._settings.sources import Sources
 from sciconfig._settings.table import SETTINGS
+from sciconfig._util.atomic import check_writable
 from sciconfig._util.imports import is_imported
 from sciconfig._version import __version__
+from sciconfig.errors import ConfigError
 
 #: Beside the frameworks, the packages whose version can change a result.
 _PACKAGES = ("scipy", "autograd", "jaxlib", "flax", "optax", "keras", "tf_keras", "deepxde")
@@ -93,6 +98,16 @@ def _plain(entries: dict[str, Entry], spec: BackendSpec) -> dict[str, Any]:
     return {**{name: entry.value for name, entry in entries.items()}, "backend": spec.name}
 
 
+def _rescue(record: Record) -> str:
+    """Keep the values of a finished run on another disk. Says where, if that could be done."""
+    if record.values:
+        with suppress(OSError):
+            path = os.path.join(tempfile.mkdtemp(prefix="sciconfig-"), "run.json")
+            records.write(path, record)
+            return f"It is in {path} instead."
+    return ""
+
+
 class Recorder:
     """Keeps the script's values. With a path, it also keeps a record of the run there."""
 
@@ -113,10 +128,14 @@ class Recorder:
             started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         )
         self._saved: tuple[int | None, int] = (None, 0)
-        results.kept = self._base.values
+        self._earlier = records.summary(self._path) if self._path else None
+        self._has_failed = False
+        self._writing = threading.RLock()
+        results.start(self._base.values)
         if self._path:
             # Now, to find a bad path before the run, and to keep the seed of one that crashes.
             self.save(None)
+            results.on_change = Autosave(self._save_so_far).changed
             atexit.register(self._save_latecomers)
             if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
                 signal.signal(signal.SIGTERM, self._terminate)
@@ -142,20 +161,64 @@ class Recorder:
         if self.is_ours() and count != self._count():
             self.save(exit_status)
 
+    def _save_so_far(self) -> None:
+        """It asks the framework nothing, since that could end the script's choice of settings."""
+        assert self._path
+        with signals_held(), self._writing:
+            if self._saved[0] is not None:
+                return
+            if threading.current_thread() is threading.main_thread():
+                with suppress(Exception):
+                    self._base = replace(self._base, **self._choices())
+            try:
+                records.write(self._path, self._now(None))
+            except OSError as error:
+                if not self._has_failed:
+                    output.warning(f"{self._failure(error)} The run goes on, and will try again.")
+                self._has_failed = True
+
     def save(self, exit_status: int | None) -> Record:
-        self._saved = (exit_status, self._count())
-        try:
-            self._base = replace(self._base, **self._state())
-        except Exception as error:  # Whatever the script has broken, its values must be kept.
-            output.warning(f"The record has the settings from the start of the run: {error}")
-        seconds = round(time.perf_counter() - self._clock, 3)
-        record = replace(self._base, seconds=seconds, exit_status=exit_status)
-        if self._path:
-            records.write(self._path, record)
+        with signals_held(), self._writing:
+            self._saved = (exit_status, self._count())
+            try:
+                self._base = replace(self._base, **self._choices(), **self._findings())
+            except Exception as error:  # Whatever the script has broken, its values must be kept.
+                output.warning(f"The record has the settings from the start of the run: {error}")
+            record = self._now(exit_status)
+            if self._path:
+                self._write(self._path, record)
         return record
 
-    def _state(self) -> dict[str, Any]:
-        spec, entries, launch = _backend(), runtime.entries(), launcher.current()
+    def _now(self, exit_status: int | None) -> Record:
+        seconds = round(time.perf_counter() - self._clock, 3)
+        return replace(self._base, seconds=seconds, exit_status=exit_status)
+
+    def _write(self, path: str, record: Record) -> None:
+        try:
+            if not self._would_lose_the_earlier(record):
+                records.write(path, record)
+            elif record.exit_status is None:
+                check_writable(path)
+            else:
+                seed = record.configuration.get("random_seed")
+                output.note(
+                    f"This run, with the seed {seed}, recorded nothing. So {path} still holds the "
+                    "earlier one."
+                )
+        except OSError as error:
+            cure = _rescue(record) or "Give --record a file that is writable, in such a folder."
+            raise ConfigError(f"{self._failure(error)} {cure}") from None
+
+    def _would_lose_the_earlier(self, record: Record) -> bool:
+        if self._earlier is None or record.values:
+            return False
+        return self._earlier.has_values or (self._earlier.ended_well and record.exit_status != 0)
+
+    def _failure(self, error: OSError) -> str:
+        return f"The record cannot be written to {self._path}: {error.strerror}."
+
+    def _choices(self) -> dict[str, Any]:
+        spec, entries = _backend(), runtime.entries()
         outside = [*self._sources.entries(spec), *(e for e in self._given if e.level > Level.DRAWN)]
         seed = entries.get("random_seed")
         return {
@@ -163,8 +226,13 @@ class Recorder:
             "seed_drawn": seed is not None and seed.drawn,
             "given": _plain({entry.name: entry for entry in outside}, spec),
             "backend": spec.name,
-            "settings": _settings(spec, entries),
             "versions": _versions(),
+        }
+
+    def _findings(self) -> dict[str, Any]:
+        launch = launcher.current()
+        return {
+            "settings": _settings(_backend(), runtime.entries()),
             "hardware": _hardware(),
             "parallel": {"launcher": launch.launcher, "world_size": launch.size},
         }

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import math
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from sciconfig._api.results import Value, Values
 from sciconfig._settings import documents
-from sciconfig._settings.files import RECORD_KEY, RECORD_VERSION
-from sciconfig._util.atomic import write_atomically
+from sciconfig._settings.record_files import RECORD_KEY, RECORD_VERSIONS, record_head
+from sciconfig._util.atomic import replacing
 from sciconfig._util.messages import show
 from sciconfig._util.tolerances import TOLERANCES
-from sciconfig.errors import ConfigError, InvalidValueError
+from sciconfig.errors import InvalidValueError
 
 _NOT_FINITE = ("nan", "inf", "-inf")
+#: A record of no more numbers than this has them all as text, which is format 1.
+_FEW_NUMBERS = 2**14
+#: In a larger record, so has an array of no more than this.
+_SHORT = 4
+#: Bytes that are encoded at a time. A multiple of 3, so that base64 pads only the last.
+_CHUNK = 3 * 2**18
 
 
 @dataclass
@@ -45,21 +54,29 @@ class Record:
     values: Values = field(default_factory=dict)
 
 
-def _encode(value: Value) -> dict[str, Any]:
+def _as_text(array: Any) -> list[Any]:
     import numpy as np
 
-    flat = value.array.ravel()
+    flat = array.ravel()
     if flat.dtype.kind == "c":
         flat = np.stack([flat.real, flat.imag], axis=1).ravel()
-    data = flat.tolist()
+    data: list[Any] = flat.tolist()
     for index in np.flatnonzero(~np.isfinite(flat)):  # JSON has no such numbers.
         data[index] = str(data[index])
-    return {
-        "dtype": value.array.dtype.name,
-        "precision": value.precision,
-        "shape": list(value.array.shape),
-        "data": data,
-    }
+    return data
+
+
+def _encode(value: Value, may_pack: bool) -> Iterator[bytes]:
+    array = value.array
+    item = {"dtype": array.dtype.name, "precision": value.precision, "shape": list(array.shape)}
+    if not may_pack or array.size <= _SHORT:
+        yield json.dumps({**item, "data": _as_text(array)}).encode()
+        return
+    yield json.dumps({**item, "base64": ""}).encode().removesuffix(b'"}')
+    raw = array.astype(array.dtype.newbyteorder("<"), copy=False).ravel().view("u1")
+    for start in range(0, raw.size, _CHUNK):
+        yield base64.b64encode(raw[start : start + _CHUNK])
+    yield b'"}'
 
 
 def _decode(stored: dict[str, Any]) -> Value:
@@ -68,61 +85,97 @@ def _decode(stored: dict[str, Any]) -> Value:
     dtype, precision = np.dtype(stored["dtype"]), stored["precision"]
     if dtype.kind not in "biufc" or precision not in TOLERANCES:
         raise ValueError(f"it has the type {dtype} with the precision {show(precision)}")
-    data = [float(x) if x in _NOT_FINITE else x for x in stored["data"]]
-    flat = np.array(data, np.zeros((), dtype).real.dtype).view(dtype)
+    if "base64" in stored:
+        raw = base64.b64decode(stored.pop("base64"), validate=True)
+        flat = np.frombuffer(raw, dtype.newbyteorder("<"))
+    else:
+        data = [float(x) if x in _NOT_FINITE else x for x in stored["data"]]
+        flat = np.array(data, np.zeros((), dtype).real.dtype).view(dtype)
     return Value(flat.reshape(stored["shape"]), precision)
 
 
-def dumps(record: Record) -> str:
+def _pieces(record: Record) -> Iterator[bytes]:
     """Indented, but with one line for each value, however many numbers it holds."""
-    head = {RECORD_KEY: RECORD_VERSION, **vars(record), "values": {}}
-    names = [
-        f"\n    {json.dumps(name)}: [\n      "
-        + ",\n      ".join(json.dumps(_encode(value)) for value in series)
-        + "\n    ]"
-        for name, series in list(record.values.items())
-    ]
-    text = json.dumps(head, indent=2, allow_nan=False).removesuffix("}\n}")
-    return text + ",".join(names) + ("\n  }\n}\n" if names else "}\n}\n")
+    # The script may be recording more in another thread.
+    values = {name: list(series) for name, series in record.values.copy().items()}
+    may_pack = sum(x.array.size for series in values.values() for x in series) > _FEW_NUMBERS
+    head = {RECORD_KEY: 2 if may_pack else 1, **vars(record), "values": {}}
+    yield json.dumps(head, indent=2, allow_nan=False).removesuffix("}\n}").encode()
+    for i, (name, series) in enumerate(values.items()):
+        yield f"{',' if i else ''}\n    {json.dumps(name)}: [".encode()
+        for j, value in enumerate(series):
+            yield b",\n      " if j else b"\n      "
+            yield from _encode(value, may_pack)
+        yield b"\n    ]"
+    yield b"\n  }\n}\n" if values else b"}\n}\n"
+
+
+def dumps(record: Record) -> str:
+    return b"".join(_pieces(record)).decode()
+
+
+def write(path: str, record: Record) -> None:
+    """Raises ``OSError``."""
+    with replacing(path) as file:
+        file.writelines(_pieces(record))
+
+
+class Summary(NamedTuple):
+    has_values: bool
+    ended_well: bool
+
+
+def summary(path: str) -> Summary | None:
+    """None unless the whole file is one record, of any format."""
+    try:
+        head = record_head(path) if os.path.getsize(path) > 2**20 else None
+        is_large = head is not None and _ends_once(path)
+        data = json.loads(head) if head and is_large else _parse(path)
+    except (OSError, ValueError, RecursionError):
+        return None
+    if not isinstance(data, dict) or type(data.get(RECORD_KEY)) is not int:
+        return None
+    return Summary(is_large or bool(data.get("values")), data.get("exit_status") == 0)
+
+
+def _ends_once(path: str) -> bool:
+    """Whether a record in our layout closes on its file's last line. It is too large to parse."""
+    with open(path, "rb") as file:
+        for piece in iter(lambda: file.readline(_CHUNK), b""):
+            if piece.startswith(b"}"):
+                return not (piece[1:] + file.read(_CHUNK)).strip()
+    return False
 
 
 def may_replace(path: str) -> bool:
     """Whether the path holds nothing but, at most, an earlier record."""
     if not os.path.isfile(path):
         return not os.path.exists(path)
-    try:
-        with open(path, "rb") as file:
-            start = file.read(1 << 20).replace(b"\0", b"")  # It may have been saved as UTF-16.
-    except OSError:
-        return False
-    return not start.strip() or f'"{RECORD_KEY}"'.encode() in start
+    with suppress(OSError), open(path, "rb") as file:
+        if not file.read(2**10).strip() and not file.read(1):
+            return True
+    return summary(path) is not None
 
 
-def write(path: str, record: Record) -> None:
-    try:
-        write_atomically(path, dumps(record).encode())
-    except OSError as error:
-        raise ConfigError(
-            f"The record cannot be written to {path}: {error.strerror}. "
-            "Give --record a file in a folder that is writable."
-        ) from None
+def _parse(path: str) -> Any:
+    with open(path, "rb") as file:
+        return json.loads(documents.decode(file.read()))
 
 
 def read(path: str) -> Record:
     cure = "Name a file that `sciconfig run --record` wrote."
     try:
-        with open(path, "rb") as file:
-            data = json.loads(documents.decode(file.read()))
+        data = _parse(path)
     except OSError as error:
         raise InvalidValueError(f"{path} cannot be read: {error.strerror}. {cure}") from None
     except (ValueError, RecursionError) as error:
         raise InvalidValueError(f"{path} is not valid JSON: {error}. {cure}") from None
     if not isinstance(data, dict) or RECORD_KEY not in data:
         raise InvalidValueError(f"{path} is not a run record. {cure}")
-    if data[RECORD_KEY] != RECORD_VERSION:
+    if data[RECORD_KEY] not in RECORD_VERSIONS:
         raise InvalidValueError(
             f"{path} is a run record of format {show(data[RECORD_KEY])}, and this sciconfig "
-            f"reads format {RECORD_VERSION}. Upgrade sciconfig."
+            f"reads up to format {RECORD_VERSIONS[-1]}. Upgrade sciconfig."
         )
     record = Record()
     for name in (item.name for item in fields(Record)):

@@ -73,16 +73,19 @@ def _changes(then: Record, now: Record) -> Iterator[list[str]]:
 
 
 def report(path: str, then: Record, now: Record, rtol: float | None, atol: float) -> bool:
-    """Say what differs, on standard error, and return whether the values agree."""
+    """Say what differs, on standard error, and return whether there are values and they agree."""
     printer = Printer(sys.stderr)
     changes = list(_changes(then, now))
     if changes:
         printer.line()
         printer.table(["Changed", "Record", "Replay"], changes)
-    if not (then.values or now.values):
+    if not (differences.has_numbers(then.values) or differences.has_numbers(now.values)):
         same = "" if changes else "The versions and settings are the same. "
-        output.note(f"{same}Neither {path} nor the replay has values to compare.")
-        return True
+        output.note(
+            f"{same}Neither {path} nor the replay has values to compare. Call "
+            "sciconfig.record(name=value) in the script, and record it again."
+        )
+        return False
     printer.line()
     runs = {"record": then.values, "replay": now.values}
     differing = differences.report(printer, runs, rtol, atol)

@@ -1,5 +1,7 @@
 """``sciconfig.record`` in this process, on each backend."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -74,3 +76,17 @@ def test_other_values_are_refused_and_nothing_is_kept(kept, value):
     with pytest.raises(sc.InvalidValueError, match=r"record\(bad.*is not a number"):
         sc.record(good=1, bad=value)
     assert kept == {}
+
+
+def test_a_mask_and_a_cycle_are_refused(kept):
+    ring = []
+    ring.append(ring)
+    for value, words in [([np.ma.array([1, 2], mask=[0, 1])], "masked array"), (ring, "itself")]:
+        with pytest.raises(sc.InvalidValueError, match=words):
+            sc.record(bad=value)
+    assert kept == {}
+
+
+def test_a_dataclass_gives_a_name_to_each_field(kept):
+    sc.record(fit=dataclasses.make_dataclass("Fit", ["rate", "w"])(0.5, {"b": np.ones(2)}))
+    assert list(kept) == ["fit.rate", "fit.w['b']"]

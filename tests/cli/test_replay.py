@@ -70,7 +70,7 @@ def test_the_record_is_written_when_the_script_fails(cli, sandbox, stored, endin
     sandbox.write("s.py", f"{start}\nsciconfig.record(a=1)\n{ending}")
     cli("run", "--record", "run.json", "s.py", status=status)
     record = stored()
-    assert (record["exit_status"], list(record["values"])) == (noted, ["a"] * bool(noted))
+    assert (record["exit_status"], list(record["values"])) == (noted, ["a"])
     assert record["seed_drawn"] and record["backend"] == "numpy"
 
 
@@ -172,6 +172,11 @@ def test_ranks_share_one_drawn_seed_and_one_record(cli, sandbox, stored):
         done = on_two_ranks("--backend=numpy", "s.py", ending)
         assert done.returncode == stored()["exit_status"] == status
         assert "rank 0 of 2" in done.stderr and "x" in stored()["values"]
+    (sandbox.cwd / "run.json").unlink()
+    sandbox.write(
+        "s.py", SCRIPT + "sc.parallel.barrier(); 1 / (1 - sc.rank); sc.parallel.barrier()"
+    )
+    assert on_two_ranks("--backend=numpy", "s.py").returncode and "before" in stored()["values"]
     for words, variables in (
         ("--random-seed N, or name the backend.", {"PMI_RANK": 1, "PMI_SIZE": 2}),
         ("--random-seed N.", {"RANK": 1, "WORLD_SIZE": 2, "DDE_BACKEND": "pytorch"}),
@@ -206,7 +211,7 @@ def test_a_record_of_format_1_replays_and_configures(cli, sandbox):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"sciconfig_record": 2}, "format 2.*Upgrade sciconfig"),
+        ({"sciconfig_record": 3}, "format 3.*Upgrade sciconfig"),
         ({"given": []}, "damaged at 'given'"),
         ({"drawn_seed": "1"}, "damaged at 'drawn_seed'"),
         ({"arguments": [1]}, "damaged at 'arguments'"),

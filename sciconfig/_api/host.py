@@ -1,0 +1,37 @@
+"""The values of any framework's tensor as a NumPy array, for a file."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from sciconfig._runtime.state import runtime
+from sciconfig.errors import InvalidValueError
+
+
+def refuse_masked(value: Any, where: str) -> None:
+    masked = sys.modules.get("numpy.ma")
+    if masked is not None and isinstance(value, masked.MaskedArray) and masked.is_masked(value):
+        raise InvalidValueError(
+            f"{where} got a masked array, whose hidden entries would count as numbers. Pass "
+            "array.filled(np.nan), or the data and the mask apart."
+        )
+
+
+def on_host(value: Any) -> Any:
+    """It may share the tensor's memory. bfloat16 may come as float32. No backend is loaded."""
+    import numpy as np
+
+    if runtime.loaded and not isinstance(value, (np.ndarray, np.generic, int, float, complex)):
+        from sciconfig._ops import api as ops
+
+        if ops.is_tensor(value):
+            return ops.to_numpy(value)
+    # A tensor of a framework that is not the backend. Asking it loads no other.
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        if hasattr(value, "resolve_conj"):  # PyTorch's lazy views and sparse layouts.
+            value = value.to_dense().resolve_conj().resolve_neg()
+        if "bfloat16" in str(value.dtype):
+            value = value.astype("float32") if hasattr(value, "astype") else value.float()
+    return np.asarray(value.numpy() if hasattr(value, "numpy") else value)
