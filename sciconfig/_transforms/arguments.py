@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -11,9 +12,11 @@ from sciconfig._transforms import active
 from sciconfig._transforms.wrapping import transformed as transformed
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, flatten, unflatten
-from sciconfig.errors import InvalidValueError
+from sciconfig.errors import ConfigError, InvalidValueError
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+_ABOUT_TYPES = re.compile(r"(?is)^(?=.*\b(double|float64)\b)(?=.*\bfloat(32)?\b)")
 
 #: A tree without its tensors: the structure, and (position, type, value) for each other leaf.
 Frame = tuple[Structure, tuple[tuple[int, type, Any], ...]]
@@ -59,6 +62,22 @@ def within(chosen: Sequence[int], count: int, what: str, things: str) -> list[in
     if len(set(found)) < len(found):
         raise InvalidValueError(f"{what} = {list(chosen)} repeats a position. Name each once.")
     return found
+
+
+def explain_float_types(error: Exception, leaves: Sequence[Any], f: object) -> None:
+    """Raise with the cure, if a framework's error is about the float type of a NumPy argument."""
+    if isinstance(error, ConfigError) or not _ABOUT_TYPES.search(str(error)):
+        return
+    import numpy as np
+
+    wanted = active.operands().native.default_float()
+    for x in leaves:
+        if isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.dtype.name != wanted:
+            raise InvalidValueError(
+                f"{name_of(f)} was given a NumPy array of {x.dtype.name}, which keeps its type, "
+                f"where the default float is {wanted}. Convert it with as_real. The framework "
+                f"said: {str(error).strip().splitlines()[0]}"
+            ) from error
 
 
 def split(tree: Any, convert: Callable[[Any], Any] | None = None) -> tuple[list[Any], Frame]:

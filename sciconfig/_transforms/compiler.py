@@ -7,21 +7,21 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import (
-    Frame,
     check_callable,
+    explain_float_types,
     join,
     name_of,
     positions,
-    split,
     split_leaves,
     transformed,
 )
-from sciconfig._util.messages import show, warn
+from sciconfig._transforms.cache import Cache, Function, Keywords
+from sciconfig._transforms.keys import Static
+from sciconfig._util.nodes import is_array
 from sciconfig._util.tracing import state
-from sciconfig._util.trees import flatten
+from sciconfig._util.trees import flatten, holds_tensor
 from sciconfig.errors import InvalidValueError
 
 if TYPE_CHECKING:
@@ -29,46 +29,6 @@ if TYPE_CHECKING:
 
     _P = ParamSpec("_P")
 _R = TypeVar("_R")
-
-#: The number of traces of one function at which it warns.
-_MANY_TRACES = 8
-
-_Compiled = Callable[[list[Any]], tuple[list[Any], Frame]]
-
-
-class _Keywords(dict[str, Any]):
-    """The keyword arguments of a call, as the last of its positional ones."""
-
-
-class _Static:
-    """A static argument: one leaf, whatever it holds, and equal only to one of the same types."""
-
-    def __init__(self, value: Any) -> None:
-        self.value, self._key = value, _typed(value)
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Static) and bool(self._key == other._key)
-
-    def __repr__(self) -> str:
-        return repr(self.value)
-
-
-def _typed(value: Any) -> Any:
-    # 1, 1.0 and True are equal, and give different results.
-    if isinstance(value, (tuple, list)):
-        return type(value), tuple(map(_typed, value))
-    if isinstance(value, dict):
-        return type(value), _typed(list(value.items()))
-    if active.operands().is_data(value) and not isinstance(value, numbers.Number):
-        return [value]  # Unhashable on every backend, as tensors are on most.
-    return type(value), value
-
-
-def _plain(value: Any) -> Any:
-    return value.value if type(value) is _Static else value
 
 
 def _static_places(f: Callable[..., Any], static: tuple[int, ...]) -> frozenset[int | str]:
@@ -107,79 +67,11 @@ def _inner_argument(value: Any) -> Any:
     return active.operands().tensor(_number(value))
 
 
-class _Cache:
-    """What one function has been compiled to, by settings and static values."""
-
-    def __init__(self, f: Callable[..., Any], has_statics: bool) -> None:
-        self.f, self.has_statics = f, has_statics
-        self.compiled: dict[Any, _Compiled | None] = {}
-        self.traces = 0
-
-    def run(self, args: Sequence[Any]) -> Any:
-        kwargs: dict[str, Any] = {}
-        if args and type(args[-1]) is _Keywords:
-            *args, kwargs = args
-        if self.has_statics:
-            args, kwargs = [_plain(x) for x in args], {k: _plain(x) for k, x in kwargs.items()}
-        state.depth += 1
-        try:
-            return self.f(*args, **kwargs)
-        finally:
-            state.depth -= 1
-
-    def count(self) -> None:
-        self.traces += 1
-        if self.traces == _MANY_TRACES:
-            warn(
-                f"jit has met {_MANY_TRACES} kinds of arguments for {name_of(self.f)}, and a "
-                "compiler traces it again for each. Ints, strings, static arguments and shapes "
-                "key the cache: pass a number that changes as a float, and keep shapes fixed."
-            )
-
-    def find(self, frame: Frame) -> _Compiled | None:
-        """The compiled function for these arguments, or None where ``f`` is simply called."""
-        key = runtime.trace_key(), frame
-        try:
-            return self.compiled[key]
-        except KeyError:
-            pass
-        except TypeError:
-            self.refuse(frame)
-            raise
-        return self.add(key, frame)
-
-    def add(self, key: Any, frame: Frame) -> _Compiled | None:
-        backend, options = active.transforms(), active.jit_options()
-        compiles = backend.has_compiler(options)
-        traced: set[Any] = {None}
-
-        def body(tensors: list[Any]) -> tuple[list[Any], Frame]:
-            # A compiler that turns a function down calls it every time, which is no new trace.
-            layout = tuple((tuple(x.shape), str(x.dtype)) for x in tensors) if compiles else None
-            if layout not in traced:
-                traced.add(layout)
-                self.count()
-            return split(self.run(join(tensors, frame)))
-
-        body.__name__ = name_of(self.f)
-        made = backend.compile(body, options)
-        compiled = None if made is body else made
-        if not compiles:
-            self.count()
-            if len(self.compiled) > 1000:  # There is nothing to save: let no loop fill memory.
-                return compiled
-        return self.compiled.setdefault(key, compiled)
-
-    def refuse(self, frame: Frame) -> None:
-        for _, _, value in frame[1]:
-            try:
-                hash(value)
-            except TypeError:
-                raise InvalidValueError(
-                    f"jit cannot key its cache for {name_of(self.f)} on {show(value)}. Pass "
-                    "tensors as ordinary arguments, in lists, tuples or dicts, and make anything "
-                    "else hashable or close over it."
-                ) from None
+def _is_traced(instance: Any) -> bool:
+    """Whether a dataclass is opened. To a compiler, one of NumPy's scalars is a plain number."""
+    if type(instance).__hash__ is None or not active.has_compiler():
+        return holds_tensor(instance)
+    return holds_tensor(instance, lambda x: is_array(x) and not isinstance(x, numbers.Number))
 
 
 _NO_FUNCTION: Any = object()
@@ -195,7 +87,7 @@ def jit(f: Any = _NO_FUNCTION, static_argnums: int | Sequence[int] = ()) -> Any:
     """Compile a function, where the backend has a compiler.
 
     Tensors, NumPy arrays and Python floats are traced, also inside trees. Ints, strings and other
-    objects key the cache.
+    objects key the cache. So do the attributes and variables that the function reads.
 
     Args:
         f: The function. Without it, the result is a decorator: ``@jit(static_argnums=1)``.
@@ -209,27 +101,32 @@ def jit(f: Any = _NO_FUNCTION, static_argnums: int | Sequence[int] = ()) -> Any:
         return functools.partial(jit, static_argnums=chosen)
     check_callable(f, "jit")
     static = _static_places(f, chosen) if chosen else None
-    cache = _Cache(f, bool(static))
+    function = Function(f, bool(static))
+    cache = Cache(function)
 
     def jitted(*args: Any, **kwargs: Any) -> Any:
         if static:
             args = tuple(
-                _Static(x) if i in static or i - len(args) in static else x
+                Static(x) if i in static or i - len(args) in static else x
                 for i, x in enumerate(args)
             )
-            kwargs = {name: _Static(x) if name in static else x for name, x in kwargs.items()}
+            kwargs = {name: Static(x) if name in static else x for name, x in kwargs.items()}
         if kwargs:
-            args = (*args, _Keywords(kwargs))
-        leaves, structure = flatten(args)
-        if not state.depth:
-            tensors, frame = split_leaves(leaves, structure, _argument)
-            compiled = cache.find(frame)
-            if compiled is not None:
-                return join(*compiled(tensors))
-        else:
-            tensors, frame = split_leaves(leaves, structure, _inner_argument)
-        # Inside another jit, or with nothing to compile, f only gets and gives tensors.
-        result = cache.run(args if tensors is leaves else join(tensors, frame))
+            args = (*args, Keywords(kwargs))
+        given, structure = flatten(args, _is_traced)
+        try:
+            if not state.depth:
+                tensors, frame = split_leaves(given, structure, _argument)
+                compiled = cache.find(frame)
+                if compiled is not None:
+                    return join(*compiled(tensors))
+            else:
+                tensors, frame = split_leaves(given, structure, _inner_argument)
+            # Inside another jit, or with nothing to compile, f only gets and gives tensors.
+            result = function.run(args if tensors is given else join(tensors, frame))
+        except Exception as error:
+            explain_float_types(error, given, f)
+            raise
         leaves, structure = flatten(result)
         tensors, frame = split_leaves(leaves, structure)
         return result if tensors is leaves else join(tensors, frame)

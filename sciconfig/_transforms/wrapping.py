@@ -15,13 +15,13 @@ class Transformed(functools.partial[Any]):
     __name__: str
     __qualname__: str
     #: The transform, then the function that it was given, then its other arguments.
-    _recipe: tuple[Any, ...]
+    recipe: tuple[Any, ...]
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
     def __repr__(self) -> str:
-        return f"{self._recipe[0].__name__}({self._recipe[1]!r})"
+        return f"{self.recipe[0].__name__}({self.recipe[1]!r})"
 
     def __copy__(self) -> Transformed:
         return self
@@ -30,7 +30,7 @@ class Transformed(functools.partial[Any]):
         return self
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        transform, f, *options = self._recipe
+        transform, f, *options = self.recipe
         place = _places(f).get(self)
         if place is not None and int(protocol) < 4:  # These cannot follow the name of the copy.
             return place
@@ -44,7 +44,7 @@ class Transformed(functools.partial[Any]):
 
         Our name alone would not do: cloudpickle must ship the code of a script's functions.
         """
-        f = self._recipe[1]
+        f = self.recipe[1]
         copy = FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
         copy.__kwdefaults__, copy.__module__ = f.__kwdefaults__, f.__module__
         copy.__doc__, copy.__qualname__ = f.__doc__, f"{_places(f)[self]}._original"
@@ -75,7 +75,7 @@ def _places(f: Any) -> dict[Transformed, str]:
 def _restore(is_decorator: bool, transform: Any, f: Any, *options: Any) -> Any:
     """A decorated function that this process has too is used again, with all it has compiled."""
     for found in _places(f) if is_decorator else ():
-        if f is found._recipe[1] or f is vars(found).get("_original"):
+        if f is found.recipe[1] or f is vars(found).get("_original"):
             return found
     made = transform(f, *options)
     made.__qualname__ = _plain_name(made)
@@ -94,5 +94,5 @@ def transformed(
     made.__name__ = made.__qualname__ = type(f).__name__
     # A module's own attributes, its weights and layers, are not copied.
     functools.update_wrapper(made, f, updated=())
-    made._recipe = transform, f, *options
+    made.recipe = transform, f, *options
     return made

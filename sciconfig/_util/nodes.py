@@ -24,7 +24,7 @@ registries: list[Callable[[Any], Optional[Opened]]] = []  # noqa: UP045
 
 def is_array(value: Any) -> bool:
     """Whether it looks like a tensor of any framework, or like NumPy's array or scalar."""
-    return hasattr(value, "dtype") and hasattr(value, "shape") and not isinstance(value, type)
+    return hasattr(type(value), "__mul__") and hasattr(value, "dtype") and hasattr(value, "shape")
 
 
 def is_dataclass(value: Any) -> bool:

@@ -24,11 +24,11 @@ Opens = Callable[[Any], bool]
 
 MAX_DEPTH = 200
 #: What lies deeper than this is checked for cycles before it is walked. Few trees get there.
-_USUAL_DEPTH = 12
+USUAL_DEPTH = 12
 _NONE = (type(None), None, ())
 
 #: Types whose values are always leaves. Those of tensors join as they are met.
-_leaf_types: set[type] = {bool, int, float, complex, str, bytes, FunctionType}
+leaf_types: set[type] = {bool, int, float, complex, str, bytes, FunctionType}
 
 
 class _Defaults(NamedTuple):
@@ -73,7 +73,7 @@ def holds_tensor(instance: Any, is_tensor: Callable[[Any], bool] = is_array) -> 
 
 def branch(node: Any, opens: Opens = holds_tensor) -> tuple[Any, Iterable[Any]] | None:
     """A branch's keys and children, or None for a leaf."""
-    if type(node) in _leaf_types:
+    if type(node) in leaf_types:
         return None
     if isinstance(node, dict):
         keys = tuple(node)
@@ -87,20 +87,20 @@ def branch(node: Any, opens: Opens = holds_tensor) -> tuple[Any, Iterable[Any]] 
     if nodes.is_dataclass(node):
         return nodes.open_dataclass(node) if opens(node) else None
     if is_array(node):
-        _leaf_types.add(type(node))
+        leaf_types.add(type(node))
     return None
 
 
 def flatten(tree: Any, opens: Opens = holds_tensor) -> tuple[list[Any], Structure]:
     """The leaves in order, and the structure."""
-    if type(tree) in _leaf_types:
+    if type(tree) in leaf_types:
         return [tree], None
     leaves: list[Any] = []
     return leaves, _take(tree, leaves, opens, 0)
 
 
 def _take(tree: Any, leaves: list[Any], opens: Opens, depth: int) -> Structure:
-    if depth == _USUAL_DEPTH:
+    if depth == USUAL_DEPTH:
         check_nesting(tree, opens, depth)
     kind, keys = type(tree), None
     if kind is dict:
@@ -113,7 +113,7 @@ def _take(tree: Any, leaves: list[Any], opens: Opens, depth: int) -> Structure:
         keys, tree = opened
     children: list[Structure] = []
     for item in tree:
-        if type(item) in _leaf_types:
+        if type(item) in leaf_types:
             leaves.append(item)
             children.append(None)
         else:
