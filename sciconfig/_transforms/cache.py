@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 from sciconfig._runtime.state import runtime
@@ -158,12 +159,14 @@ class Cache:
 
     def find(self, frame: Frame) -> Compiled | None:
         """The compiled function for these arguments, or None where it is simply to be called."""
-        key: Any = frame
-        for _, kind, _ in frame[1]:
+        structure, others = frame
+        is_plain = True
+        for _, kind, _ in others:
             if kind not in PLAIN:
-                key = frame[0], tuple([(i, key_of(value)) for i, _, value in frame[1]])
+                is_plain = False
+                others = tuple([(i, kind, key_of(value)) for i, kind, value in others])
                 break
-        is_plain, key = key is frame, (runtime.trace_key(), key)
+        key = runtime.trace_key(), structure, others
         try:
             version = self._versions[key][0]
         except KeyError:
@@ -179,7 +182,7 @@ class Cache:
             compiled = version.compiled
         else:
             compiled = self._other(key, frame, is_plain)
-        return compiled if is_plain or compiled is None else _with_frame(compiled, frame)
+        return compiled if is_plain or compiled is None else partial(_with_frame, compiled, frame)
 
     def _other(self, key: Hashable, frame: Frame, is_plain: bool) -> Compiled | None:
         """An earlier version that fits again, or else a new one."""
@@ -211,12 +214,9 @@ class Cache:
                 ) from None
 
 
-def _with_frame(compiled: Compiled, frame: Frame) -> Compiled:
-    def call(tensors: list[Any]) -> tuple[list[Any], Frame]:
-        _call.frame = frame
-        try:
-            return compiled(tensors)
-        finally:
-            _call.frame = None
-
-    return call
+def _with_frame(compiled: Compiled, frame: Frame, tensors: list[Any]) -> tuple[list[Any], Frame]:
+    _call.frame = frame
+    try:
+        return compiled(tensors)
+    finally:
+        _call.frame = None

@@ -12,6 +12,8 @@ from sciconfig._transforms import active
 from sciconfig._util import nodes, trees
 
 PLAIN = frozenset([bool, int, float, complex, str, bytes, type(None)])
+#: The types met so far whose values count by their identity.
+_identity_types: set[type] = set()
 
 
 class Static:
@@ -52,6 +54,10 @@ def key_of(value: Any, kept: Kept | None = None, depth: int = 0) -> Hashable:
     kind = type(value)
     if kind in PLAIN:
         return kind, value
+    if kind in _identity_types:
+        if kept is not None:
+            kept.add(value)
+        return id(value)
     if depth == trees.USUAL_DEPTH:
         trees.check_nesting(value, lambda x: not trees.hashes_by_identity(x), depth)
     items: Any
@@ -61,11 +67,15 @@ def key_of(value: Any, kept: Kept | None = None, depth: int = 0) -> Hashable:
         items = [*value, *value.values()] if isinstance(value, dict) else value
     elif active.operands().is_data(value) and not isinstance(value, numbers.Number):
         return [value]  # type: ignore[return-value]
-    elif kind is MethodType or trees.hashes_by_identity(value):
-        parts = (value.__func__, value.__self__) if kind is MethodType else (value,)
-        for part in parts if kept is not None else ():
+    elif kind is MethodType:
+        for part in (value.__func__, value.__self__) if kept is not None else ():
             kept.add(part)  # type: ignore[union-attr]
-        return tuple(map(id, parts))
+        return id(value.__func__), id(value.__self__)
+    elif trees.hashes_by_identity(value):
+        if len(_identity_types) > 1000:  # A loop may make classes too.
+            _identity_types.clear()
+        _identity_types.add(kind)
+        return key_of(value, kept)
     elif (items := _fields(value)) is None:
         return kind, value
     return kind, tuple([key_of(item, kept, depth + 1) for item in items])
