@@ -156,7 +156,7 @@ def test_float64_points_work_or_name_as_real(bkd):
     with sc.override(default_float="float32"):
         w, points = bkd.ones((2, 1)), sc.rng().uniform(size=(3, 2))
         f = sc.jit(lambda w, x: x @ w)
-        if bkd.backend_name in ("numpy", "jax"):
+        if bkd.backend_name in ("numpy", "jax", "paddle"):
             same(f(w, points), points.sum(1, keepdims=True), 1e-6)
         else:
             with pytest.raises(sc.InvalidValueError, match="float64.*Convert it with as_real"):
