@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from sciconfig._api import startup
 from sciconfig._api.flags import add_arguments
 from sciconfig._cli import output, script
 from sciconfig._settings.parsers import BOOLEANS, fold
@@ -158,6 +159,7 @@ def _dispatch(args: argparse.Namespace) -> int | BaseException:
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     """Run the command, and end the process with its status."""
+    startup.stand_by()
     outcome = _dispatch(_parse(list(sys.argv[1:] if argv is None else argv)))
     if isinstance(outcome, BaseException):
         script.end_with(outcome)
