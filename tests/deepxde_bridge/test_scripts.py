@@ -44,8 +44,25 @@ PORTABLE = [
     "portable.both_kinds_of_variables",
     "portable.integral_equation",
 ]
+EAGER = ("pytorch", "paddle")
+#: Each problem, with its backends and what the log says of its derivatives.
+WAYS = {
+    "every_request": (ALL, ["takes one pass"]),
+    "first_order": (ALL, ["no faster"]),
+    "of_an_expression": (ALL, ["something other than the network's output"]),
+    "unforeseen": (EAGER, ["takes one pass", "the first run did not need"]),
+    "the_framework_s_own_gradient": ((*EAGER, *TENSORFLOWS), ["takes one pass"]),
+    "changed_in_place": (("pytorch",), ["own way"]),
+    "mixed_rows": ((*EAGER, *TENSORFLOWS), ["own way"]),
+    "dropout": ((*EAGER, *TENSORFLOWS), ["dropout"]),
+}
+ONE_PASS = {f"one_pass.{name}": lines for name, (where, lines) in WAYS.items() if BACKEND in where}
 #: Functions that make their own assertions.
-CHECKS = ["faults.every_network_in_float64", "faults.lbfgs_and_checkpoints"]
+CHECKS = [
+    "faults.every_network_in_float64",
+    "faults.lbfgs_and_checkpoints",
+    "faults.weights_after_each_seed",
+]
 if BACKEND == "jax":
     CHECKS += [
         "on_jax.every_style_of_equation",
@@ -70,13 +87,13 @@ def run(tmp_path_factory, caches):
 
 @pytest.fixture(scope="module")
 def alone(run):
-    return run(SCRIPT, *SHARED, *OTHERS)
+    return run(SCRIPT, *SHARED, *OTHERS, *ONE_PASS)
 
 
 @pytest.fixture(scope="module")
 def bridged(run):
     portable = PORTABLE if BACKEND == "jax" else []
-    return run(*BRIDGE, SCRIPT, *SHARED, *ADDED, *OTHERS, *CHECKS, *portable)
+    return run(*BRIDGE, SCRIPT, *SHARED, *ADDED, *OTHERS, *ONE_PASS, *CHECKS, *portable)
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +124,14 @@ def test_a_problem_gives_the_same_losses(alone, bridged, name):
 def test_a_problem_that_failed_now_trains(bridged, name):
     now = result(bridged[name])
     assert 0 < sum(now["last"]) < sum(now["first"])
+
+
+@pytest.mark.parametrize("name", ONE_PASS)
+def test_either_way_gives_deepxde_s_losses_and_says_so(alone, bridged, name):
+    before, now = result(alone[name]), result(bridged[name])
+    assert now["losses"] == pytest.approx(before["losses"], rel=1e-10)
+    assert len(now["log"]) == len(ONE_PASS[name]), now["log"]
+    assert all(words in line for words, line in zip(ONE_PASS[name], now["log"])), now["log"]
 
 
 @pytest.mark.parametrize("name", CHECKS)

@@ -6,6 +6,7 @@ place of each gradient that it asks for. The trace then gives the function behin
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -16,7 +17,9 @@ from sciconfig import backend as bkd
 from sciconfig.errors import UnsupportedError
 from sciconfig.integrations.deepxde._gradients import Request, serving
 from sciconfig.integrations.deepxde._jax_pairs import DERIVATIVES, Equation, Pair, Retry
+from sciconfig.integrations.deepxde._ledger import Ledger
 from sciconfig.integrations.deepxde._replacing import find
+from sciconfig.integrations.deepxde._way import Way
 
 Network = Callable[[Any], Any]
 #: Takes the points and the network's outputs.
@@ -39,6 +42,7 @@ class Run:
 
     def __init__(self, x: Any = None, slots: Sequence[Any] | None = None) -> None:
         self._x, self._slots = x, slots
+        self.ledger = Ledger(x, None)  # Until the network has run, it knows no tensor.
         #: The sum of each column whose gradient has a slot.
         self.sums: list[Any] = []
         self._gradients: dict[tuple[int, int], tuple[Any, Any]] = {}
@@ -74,21 +78,31 @@ class Run:
     def __call__(self, request: Request) -> Any:
         ys, equation = request.ys, Equation.running
         tensor, function = ys if isinstance(ys, tuple) else (ys, _no_function)
+        is_script_s_pair = isinstance(ys, tuple) and not isinstance(ys, Pair)
+        gives_pair = equation is not None and equation.takes_pairs(DERIVATIVES)
+        has_function = function is not _no_function and (gives_pair or is_script_s_pair)
+        own_way = functools.partial(request.own_way, (tensor, function))
+
+        def compute() -> Any:
+            return own_way()[0] if has_function else self._from_slots(tensor, request)
+
+        # The function in a script's own pair may be any, whatever its tensor is.
+        asked = request._replace(ys=ys if is_script_s_pair else tensor)
+        result = self.ledger.answer(asked, compute)
+        derivative = (lambda point: own_way()[1](point)) if has_function else _no_function
         if equation is None:  # DeepXDE's conditions, and a script's own kinds of data.
-            return request.own_way(ys) if tensor is not ys else self._from_slots(ys, request)
-        if function is _no_function or (
-            isinstance(ys, Pair) and not equation.takes_pairs(DERIVATIVES)
-        ):
-            return equation.present(DERIVATIVES, self._from_slots(tensor, request), _no_function)
-        return equation.present(DERIVATIVES, *request.own_way((tensor, function)))
+            return (result, derivative) if is_script_s_pair else result
+        return equation.present(DERIVATIVES, result, derivative)
 
-
-def _run(network: Network, body: Body, x: Any, run: Run) -> Any:
-    try:
-        with serving(run):
-            return body(x, network(x))
-    finally:
-        find("gradients:clear")()  # Its cache would keep the tracers alive.
+    def through(self, network: Network, body: Body, served: Any = None) -> Any:
+        try:
+            with serving(self):
+                y = served[()] if served else network(self._x)
+                obstacle, self.ledger = self.ledger.obstacle, Ledger(self._x, y, served)
+                self.ledger.refuse(obstacle)
+                return body(self._x, y)
+        finally:
+            find("gradients:clear")()  # Its cache would keep the tracers alive.
 
 
 def _slice_of(jaxpr: Any, output: Any) -> tuple[Any, list[bool]]:
@@ -107,7 +121,7 @@ def _with_slots(network: Network, body: Body, x: Any, count: int) -> Any:
 
     def traced(x: Any, slots: list[Any]) -> Any:
         run = Run(x, slots)
-        result = _run(network, body, x, run)
+        result = run.through(network, body)
         return run.sums, result
 
     trace, (_, shapes) = jax.make_jaxpr(traced, return_shape=True)(x, [x] * count)
@@ -126,11 +140,23 @@ def _with_slots(network: Network, body: Body, x: Any, count: int) -> Any:
     return jax.tree_util.tree_structure(shapes).unflatten(outputs[count:])
 
 
-def evaluate(network: Network, body: Body, x: Any) -> Any:
-    """``body(x, network(x))``, where both may call ``dde.grad``. Call it inside ``jax.jit``."""
+def evaluate(network: Network, body: Body, x: Any, way: Way | None = None) -> Any:
+    """``body(x, network(x))``, where both may call ``dde.grad``.
+
+    It runs them several times, so call it inside ``jax.jit``, which drops what goes unused.
+    """
     while True:
-        run = Run(x)
+        first = Run(x)
         with suppress(Retry):
-            result = _run(network, body, x, run)
+            result = first.through(network, body)
             break
-    return _with_slots(network, body, x, len(run.sums)) if run.sums else result
+    if way is not None:
+        way.review(first.ledger)
+        served = way.one_pass(network, x)
+        if served is not None:
+            second = Run(x)
+            faster = second.through(network, body, served)
+            way.review(second.ledger)
+            if not second.sums:
+                return faster
+    return _with_slots(network, body, x, len(first.sums)) if first.sums else result

@@ -16,6 +16,7 @@ from sciconfig.integrations.deepxde._gradients import serving
 from sciconfig.integrations.deepxde._jax_gradients import Run, evaluate
 from sciconfig.integrations.deepxde._jax_pairs import Equation
 from sciconfig.integrations.deepxde._replacing import Feature, find, swapped
+from sciconfig.integrations.deepxde._way import way_of
 
 feature = Feature("the bridge's additions to JAX", ["jax"])
 feature.needs("icbc:OperatorBC.error", "self X inputs outputs")
@@ -65,9 +66,11 @@ def _outputs_and_losses(model: Any, loss: Any, training: bool) -> Any:
                 equation = Equation(getattr(owner, name)).bound(network)
                 stack.enter_context(swapped(owner, **{name: equation}))
             aux = [network, weights[1]] if weights[1] else [network]
-            outputs, losses = evaluate(
-                network, lambda x, y: (y, measure(targets, y, loss, x, model, aux=aux)), inputs
-            )
+
+            def body(x: Any, y: Any) -> Any:
+                return y, measure(targets, y, loss, x, model, aux=aux)
+
+            outputs, losses = evaluate(network, body, inputs, way_of(model))
         losses = jax.numpy.asarray(losses if isinstance(losses, list) else [losses])
         if model.loss_weights is not None:
             losses = losses * jax.numpy.asarray(model.loss_weights)

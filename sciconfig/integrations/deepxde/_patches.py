@@ -16,6 +16,7 @@ from sciconfig.integrations.deepxde import (
     _jax_gaps,
     _jax_model,
     _nn,
+    _one_pass,
     _optimizers,
     _output,
     _session,
@@ -23,24 +24,27 @@ from sciconfig.integrations.deepxde import (
     _training,
 )
 
-# Where two replace one function, the later one wraps the earlier.
-_ALWAYS = (_nn, _session, _gradients, _jax_model, _optimizers, _jax_gaps, _checkpoints, _history)
-_ON_SEVERAL_RANKS = (_data, _steps, _training, _output)
+_FOR_RANKS = (_data, _steps, _training, _output)
+#: Where two replace one function, the later one wraps the earlier.
+_IN_ORDER = (
+    _nn, _session, _gradients, _jax_model, _optimizers, _jax_gaps, _checkpoints, _history,
+    *_FOR_RANKS, _one_pass,
+)  # fmt: skip
 _CURE = "Run `pip install 'deepxde==1.15.*'`."
 
 
 def _install(backend: str) -> None:
-    for module in _ALWAYS:
+    for module in _IN_ORDER:
+        is_for_ranks, name = module in _FOR_RANKS, module.feature.name
+        if is_for_ranks and sciconfig.world_size == 1:
+            continue
         surprise = module.feature.install(backend)
-        if surprise:
-            warn(f"DeepXDE runs without {module.feature.name}, since {surprise}. {_CURE}")
-    for module in _ON_SEVERAL_RANKS if sciconfig.world_size > 1 else ():
-        surprise = module.feature.install(backend)
-        if surprise:
+        if surprise and is_for_ranks:
             raise UnsupportedError(
-                f"DeepXDE cannot run on several ranks without {module.feature.name}, and "
-                f"{surprise}. {_CURE}"
+                f"DeepXDE cannot run on several ranks without {name}, and {surprise}. {_CURE}"
             )
+        if surprise:
+            warn(f"DeepXDE runs without {name}, since {surprise}. {_CURE}")
 
 
 def register(backend: str) -> None:

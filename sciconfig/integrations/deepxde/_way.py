@@ -1,0 +1,109 @@
+"""Whether a model's derivatives take one pass or DeepXDE's own way. The log says which, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+import sciconfig
+from sciconfig import backend as bkd
+from sciconfig._runtime.state import runtime
+from sciconfig._transforms import pointwise
+from sciconfig._util.messages import log
+from sciconfig.integrations.deepxde._ledger import Index, Ledger
+
+#: Where each op is called from Python, a pass must save this many entries of products to pay for
+#: those calls.
+_LEAST_SAVING = {"pytorch": 0, "paddle": 0}
+
+
+def _carried(wanted: Iterable[Index]) -> int:
+    """How many derivatives go through each layer in one pass: those wanted, and all below them."""
+    lower = (combinations(index, n) for index in wanted for n in range(1, len(index) + 1))
+    return len(set().union(*lower))
+
+
+def _layers(net: Any) -> list[Any]:
+    if bkd.backend_name == "pytorch":
+        return list(net.modules())
+    if bkd.backend_name == "paddle":
+        return list(net.sublayers(include_self=True))
+    return [net, *(inner for layer in getattr(net, "layers", ()) for inner in _layers(layer))]
+
+
+def _has_dropout(layer: Any) -> bool:
+    rates = [getattr(layer, name, 0) for name in ("p", "rate")]
+    is_dropout = "Dropout" in type(layer).__name__ and any(rates)
+    return is_dropout or bool(np.any(getattr(layer, "dropout_rate", 0)))
+
+
+class Way:
+    """The choice for one compiled model. Once it has left the one pass, it stays away."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        #: The derivatives that the pass gives. It is empty while none is planned.
+        self.wanted: list[Index] = []
+        self.is_own = self.has_run = False
+
+    def _take_own(self, reason: str) -> None:
+        log.info("dde.grad takes DeepXDE's own way: %s", reason)
+        self.wanted, self.is_own = [], True
+
+    def _objection(self, ledger: Ledger) -> str | None:
+        if not runtime.current["deepxde_one_pass"]:
+            return "deepxde_one_pass is off"
+        if sciconfig.autodiff == "forward":
+            return "autodiff is forward"
+        if sciconfig.mixed or sciconfig.default_float() == "float16":
+            return "the floats have 16 bits, and would round differently"
+        if any(map(_has_dropout, _layers(self._model.net))):
+            return "the network has dropout"
+        return ledger.obstacle
+
+    def _saving(self, ledger: Ledger) -> int:
+        """In runs of the network. A backward pass goes through all that came before it."""
+        return sum(2 ** len(index) for _, index in ledger.passes) - _carried(ledger.wanted)
+
+    def review(self, ledger: Ledger) -> None:
+        """Learn from a run of the equation."""
+        if self.is_own or not (ledger.wanted or ledger.obstacle):
+            return
+        objection = self._objection(ledger)
+        if objection:
+            self._take_own(objection)
+        elif not self.wanted:
+            if self._is_faster(ledger):
+                self.wanted = sorted(ledger.wanted)
+            else:
+                self._take_own("one pass would be no faster for these derivatives at this size")
+
+    def _is_faster(self, ledger: Ledger) -> bool:
+        import os
+
+        return bool(os.environ.get("FORCE")) or self._saving(ledger) >= 0
+
+    def one_pass(self, network: Callable[[Any], Any], x: Any) -> dict[Index, Any] | None:
+        """The value and the wanted derivatives, or None if no pass is to give them."""
+        if not self.wanted:
+            return None
+        indices = [(), *self.wanted]
+        try:
+            found = pointwise.partials_in_one_pass(network, indices, x)
+        except pointwise.NoOnePass as reason:
+            self._take_own(str(reason))
+            return None
+        if not self.has_run:
+            log.info("dde.grad takes one pass, for the coordinates %s", self.wanted)
+            self.has_run = True
+        return dict(zip(indices, found))
+
+
+def way_of(model: Any) -> Way:
+    if "_way" not in vars(model):
+        model._way = Way(model)
+    way: Way = model._way
+    return way
