@@ -10,8 +10,8 @@ from deepxde import backend as bkd
 from portable import SQUARE, grad, network, wave
 from problems import IS_JAX, IS_TF, NAME, values
 
-POINTS = 32 if IS_TF or IS_JAX else 2048
-WIDTH = 4 if IS_TF or IS_JAX else 40
+POINTS = 32 if IS_TF or IS_JAX else 6496
+WIDTH = 4 if IS_TF or IS_JAX else 64
 
 
 def problem(build):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,20 @@ from sciconfig._transforms import pointwise
 from sciconfig._util.messages import log
 from sciconfig.integrations.deepxde._ledger import Index, Ledger
 
-#: Where each op is called from Python, a pass must save this many entries of products to pay for
-#: those calls.
-_LEAST_SAVING = {"pytorch": 0, "paddle": 0}
+
+class _Costs(NamedTuple):
+    """Of a framework that calls each op from Python, in units of those calls for one run."""
+
+    #: The points times the width at which a run's arithmetic costs one.
+    entries: int
+    #: The arithmetic of a carried derivative, against that of a backward pass.
+    carried: float
+    #: Recording the network and planning the pass.
+    overhead: float
+
+
+#: Fitted to benchmarks/deepxde_steps.py on a CPU. Timing at run time would make results vary.
+_EAGER = {"pytorch": _Costs(21_000, 0.85, 7), "paddle": _Costs(9_000, 1, 7)}
 
 
 def _carried(wanted: Iterable[Index]) -> int:
@@ -64,10 +75,6 @@ class Way:
             return "the network has dropout"
         return ledger.obstacle
 
-    def _saving(self, ledger: Ledger) -> int:
-        """In runs of the network. A backward pass goes through all that came before it."""
-        return sum(2 ** len(index) for _, index in ledger.passes) - _carried(ledger.wanted)
-
     def review(self, ledger: Ledger) -> None:
         """Learn from a run of the equation."""
         if self.is_own or not (ledger.wanted or ledger.obstacle):
@@ -82,9 +89,15 @@ class Way:
                 self._take_own("one pass would be no faster for these derivatives at this size")
 
     def _is_faster(self, ledger: Ledger) -> bool:
-        import os
-
-        return bool(os.environ.get("FORCE")) or self._saving(ledger) >= 0
+        # In runs of the network. A backward pass goes back through all that came before it.
+        own = 1 + sum(2 ** len(index) for _, index in ledger.passes)
+        ours = 1 + _carried(ledger.wanted)
+        costs = _EAGER.get(bkd.backend_name)
+        if costs is None:  # Only from the second order on does a pass save elementwise work.
+            return own > ours or (own == ours and max(map(len, ledger.wanted)) > 1)
+        width = max([1, *(n for weight in self._model.net.parameters() for n in weight.shape)])
+        load = ledger.x.shape[0] * width / costs.entries
+        return bool(own * (1 + load) >= ours * (1 + costs.carried * load) + costs.overhead)
 
     def one_pass(self, network: Callable[[Any], Any], x: Any) -> dict[Index, Any] | None:
         """The value and the wanted derivatives, or None if no pass is to give them."""
