@@ -50,7 +50,6 @@ def _by_dtype(
         function = chosen.get(dtype) or chosen.setdefault(dtype, others.get(name_of(dtype), usual))
         return function(*arguments)
 
-    primitive.usual = usual  # type: ignore[attr-defined]
     return primitive
 
 
@@ -79,4 +78,9 @@ def bound(row: Row, module: Any, contract: Primitives) -> Function | None:
     if name in contract.own_rules or (row.always_ruled and "under_rule" in vars(contract)):
         assert row.derivative is not None, f"{name} has no rule to run under."
         function = ruled(function)
-    return _by_dtype(row, function, others, contract.dtype_name) if others else function
+    if not others:
+        return function
+    guarded: Any = _by_dtype(row, function, others, contract.dtype_name)
+    if contract.raises_without_kernel and name not in contract.own_complex_rules:
+        guarded.usual = function
+    return guarded

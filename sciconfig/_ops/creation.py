@@ -80,17 +80,11 @@ def as_tensor(data: Operand, dtype: Dtype = None) -> Tensor:
     return tensor(data, None if dtype is None else dtype_name(dtype))
 
 
-def _is_complex(data: Any) -> bool:
-    return isinstance(data, (complex, np.ndarray, np.generic)) and np.iscomplexobj(data)
-
-
 @backend_op()
 def as_real(data: Operand) -> Tensor:
     """Any data as a tensor in the default float."""
     x = tensor(data, native.default_float())
-    if x is not data and (
-        operands.is_complex(tensor(data)) if is_tensor(data) else _is_complex(data)
-    ):
+    if x is not data and operands.holds_complex(data):
         warn("as_real drops the imaginary part of complex data. Use as_tensor to keep it.")
     return x
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sciconfig._backends.contract.primitives import SELU_ALPHA, SELU_SCALE, Tensor
 from sciconfig._ops.derivatives import Adjoint, Pullback, Slopes, unbroadcast
-from sciconfig._ops.native import native
+from sciconfig._ops.native import native, transforms
 from sciconfig._ops.operands import (
     Caller,
     Operand,
@@ -33,21 +33,6 @@ _LONGEST_PRODUCT = 32
 _EACH = "A tensor of the operands' broadcast shape."
 
 
-def of_one_operand(row: Row) -> Function:
-    """The public function of an elementwise row."""
-    call = Caller(row)
-
-    def op(x: Operand) -> Tensor:
-        if type(x) in tensor_types:
-            try:
-                return call.quick(x)
-            except Exception:
-                pass
-        return call.careful(x)
-
-    return op
-
-
 def unary(
     name: str,
     doc: str | None,
@@ -58,10 +43,19 @@ def unary(
 ) -> None:
     """A row of one operand, tested ``on`` that sample. With no ``doc`` it is only a primitive."""
     row = Row(name, "elementwise", dtypes, derivative=Slopes(slope), cases=[given(on)], **facts)
+    call = Caller(row)
+
+    def op(x: Operand) -> Tensor:
+        if type(x) in tensor_types:
+            try:
+                return call.quick(x)
+            except Exception:
+                pass
+        return call.careful(x)
+
     if doc is not None:
-        op = of_one_operand(row)
         op.__doc__ = doc
-        row.spelt(f"backend.{name}", "A tensor of the same shape.", home=__name__)(op)
+        row.spelt(f"backend.{name}", "A tensor of the same shape.")(op)
 
 
 def choose(condition: Tensor, x: Any, y: Any) -> Tensor:
@@ -252,6 +246,7 @@ def _over_radius_squared(top: Tensor, y: Tensor, x: Tensor) -> Tensor:
     kind="elementwise",
     dtypes="inexact",
     reference="arctan2",
+    takes="f",
     derivative=Slopes(
         lambda y, x, _: _over_radius_squared(x, y, x),
         lambda y, x, _: _over_radius_squared(-y, y, x),
@@ -275,13 +270,24 @@ def _chooser(name: str, which: str, *slopes: Function) -> None:
         return call.primitive(x, y)
 
     op.__doc__ = f"The {which} of each pair. Equal operands share the gradient evenly."
-    row = Row(name, "elementwise", derivative=Slopes(*slopes), cases=[given("matrix row")])
+    row = Row(name, "elementwise", derivative=Slopes(*slopes), cases=[given("matrix row")], takes="biuf")
     call = Caller(row)
     row.spelt(f"backend.{name}", _EACH)(op)
 
 
 _chooser("maximum", "larger", lambda x, y, z: _share(x, y, z), lambda x, y, z: _share(y, x, z))
 _chooser("minimum", "smaller", lambda x, y, z: _share(y, x, z), lambda x, y, z: _share(x, y, z))
+
+
+def condition_for(condition: Operand, x: Operand, y: Operand) -> Tensor:
+    """The condition of ``where`` as a tensor, on the device of the branches."""
+    if type(condition) in tensor_types:
+        return condition
+    if type(condition) is bool:
+        transforms().check_condition(condition)
+    if not native.is_tensor(condition):
+        return tensor(condition, "bool", first_tensor((x, y)))
+    return tensor(condition)
 
 
 @backend_op(
@@ -303,9 +309,8 @@ def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
         x: The entries to take where it holds.
         y: The entries to take elsewhere.
     """
-    if type(condition) not in tensor_types:
-        condition = tensor(condition, "bool", first_tensor((x, y)))
-    return native.where(tensor(condition, "bool"), *promote((x, y), condition))
+    condition = tensor(condition_for(condition, x, y), "bool")
+    return native.where(condition, *promote((x, y), condition))
 
 
 @backend_op(

@@ -103,6 +103,15 @@ def sparse_dense_matmul(x: Operand, y: Operand) -> Tensor:
     return native.sparse_matmul(x, y)
 
 
+def equal_stacks(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """Two stacks of matrices, broadcast to one leading shape."""
+    if tuple(native.shape(a))[:-2] == tuple(native.shape(b))[:-2]:
+        return a, b
+    # Adding zeros broadcasts also where a graph does not know the lengths yet.
+    ends = [native.sum(native.zeros_like(x), (-2, -1), True) for x in (a, b)]
+    return a + ends[1], b + ends[0]
+
+
 def solved(op: str, solver: Binary, a: Tensor, b: Tensor) -> Tensor:
     """Extend a solver of equal stacks of matrices to vectors, and to stacks that broadcast."""
     left, right = tuple(native.shape(a)), tuple(native.shape(b))
@@ -110,11 +119,7 @@ def solved(op: str, solver: Binary, a: Tensor, b: Tensor) -> Tensor:
         raise misfit(op, a, b, "Pass (..., n, n) with (..., n, k) or (n,).")
     if len(right) == 1:
         return native.squeeze(solved(op, solver, a, native.expand_dims(b, 1)), (len(left) - 1,))
-    if left[:-2] != right[:-2]:
-        # Adding zeros broadcasts also where a graph does not know the lengths yet.
-        ends = [native.sum(native.zeros_like(x), (-2, -1), True) for x in (a, b)]
-        a, b = a + ends[1], b + ends[0]
-    return solver(a, b)
+    return solver(*equal_stacks(a, b))
 
 
 def solution_rule(name: str) -> Pullback:

@@ -150,6 +150,15 @@ def holds_tensors(data: Any) -> bool:
     return any(native.is_tensor(item) and not isinstance(item, _ARRAYS) for item in samples)
 
 
+def holds_complex(data: Any) -> bool:
+    """Whether any data, or any item of nested lists, is complex."""
+    return any(
+        is_complex(tensor(x)) if native.is_tensor(x) else np.iscomplexobj(x)
+        for x in _items(data)
+        if type(x) not in (int, float)
+    )
+
+
 def check_fits(array: Any, dtype: str) -> None:
     """Raise unless an integer dtype can hold all the integers of this array."""
     if kind_of(dtype) in "iu" and array.dtype.kind in "iu" and array.size:
@@ -237,9 +246,14 @@ class Caller:
         return function
 
     @cached_property
+    def usual(self) -> Callable[..., Tensor]:
+        """The primitive, without a look at the dtype if it fails for those that need another."""
+        return getattr(self.primitive, "usual", self.primitive)
+
+    @cached_property
     def quick(self) -> Callable[..., Tensor]:
         if self.name not in native.integer_traps:
-            return getattr(self.primitive, "usual", self.primitive)
+            return self.usual
         return self.primitive if self.convert is tensor else self.careful
 
     def prepared(self, data: Any) -> Tensor:
@@ -283,7 +297,7 @@ def promote(values: Sequence[Any], like: Tensor = None) -> list[Tensor]:
     common = names[0]
     for name in names[1:]:
         common = _wider(common, name)
-    if any(isinstance(x, (complex, *_ARRAYS)) and np.iscomplexobj(x) for x in _items([*values])):
+    if holds_complex([*values]):
         common = _wider(common, "complex64")
     like = first_tensor([*values, like])
     return [tensor(x, common, like) for x in values]

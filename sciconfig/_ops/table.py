@@ -23,7 +23,21 @@ SECTIONS = {
     "penalties": "Penalties",
 }
 #: Those that only ``sciconfig.xp`` needs. They load when it is first used.
-STANDARD_SECTIONS: dict[str, str] = {}
+STANDARD_SECTIONS = {
+    "standard.making": "Making and converting",
+    "standard.dtypes": "Dtypes and devices",
+    "standard.arithmetic": "Arithmetic and rounding",
+    "standard.smooth": "Transcendental functions and complex numbers",
+    "standard.logic": "Comparisons, truth values and bits",
+    "standard.manipulation": "Rearranging",
+    "standard.statistics": "Reducing",
+    "standard.indexing": "Indexing",
+    "standard.ordering": "Sorting and searching",
+    "standard.products": "Products and diagonals",
+    "standard.factors": "Factorisations",
+    "standard.solvers": "Systems, determinants and norms",
+    "standard.fourier": "Transforms",
+}
 
 for _module in SECTIONS:
     import_module(f"sciconfig._ops.{_module}")

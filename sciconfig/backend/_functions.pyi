@@ -1,11 +1,9 @@
 # Written by scripts/generate from the op table.
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
-
-import numpy as np
-
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.operands import Axes, Dtype, Lengths, Operand
+import numpy as np
 
 __all__ = [
     "Variable",

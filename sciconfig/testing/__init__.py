@@ -7,21 +7,24 @@ own tests::
 
     class TestMyBackend(Conformance):
         pass
+
+A backend that has complex tensors and ``under_rule`` should pass ``StandardChecks`` too.
 """
 
 import pytest
 
 pytest.register_assert_rewrite(
-    *(f"{__name__}.{name}" for name in ("compilation", "derivatives", "ops", "tensors", "tools"))
+    *(f"{__name__}.{name}" for name in ("compilation", "derivatives", "ops", "standard", "tensors", "tools"))
 )
 
 from sciconfig.testing.compilation import JitChecks  # noqa: E402
 from sciconfig.testing.derivatives import DerivativeChecks  # noqa: E402
 from sciconfig.testing.ops import OpChecks  # noqa: E402
+from sciconfig.testing.standard import ComposedChecks, StandardChecks  # noqa: E402
 from sciconfig.testing.tensors import TensorChecks  # noqa: E402
 
-__all__ = ["Conformance", "DerivativeChecks", "JitChecks", "OpChecks", "TensorChecks"]
+__all__ = ["ComposedChecks", "Conformance", "StandardChecks", "DerivativeChecks", "JitChecks", "OpChecks", "TensorChecks"]
 
 
-class Conformance(TensorChecks, OpChecks, DerivativeChecks, JitChecks):
-    """All the checks. They run on the backend that the process uses."""
+class Conformance(TensorChecks, OpChecks, ComposedChecks, DerivativeChecks, JitChecks):
+    """The checks that every backend must pass. They run on the backend that the process uses."""

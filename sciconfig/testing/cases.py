@@ -22,7 +22,9 @@ class Case(NamedTuple):
     reference: Function
     #: The float arrays, by which it is differentiated.
     operands: tuple[Any, ...]
-    row: Row | None = None
+    kind: str = "other"
+    #: The module that declares the op.
+    home: str = ""
 
 
 def reference_of(row: Row, path: str | None = None) -> Function:
@@ -36,8 +38,8 @@ def reference_of(row: Row, path: str | None = None) -> Function:
 
 
 def case_of(row: Row, path: str, call: Given) -> Case:
-    """Operands in brackets, as ``"[matrix other]"``, are passed as one list."""
-    samples = [SAMPLES[name.strip("[]")] for name in call.operands]
+    """Operands in brackets, as ``"[matrix other]"``, are passed as one list. Quotes make a string."""
+    samples = [n.strip("'") if n[0] == "'" else SAMPLES[n.strip("[]")] for n in call.operands]
     is_list = call.operands[0].startswith("[")
 
     def calling(function: Function) -> Function:
@@ -54,7 +56,8 @@ def case_of(row: Row, path: str, call: Given) -> Case:
         calling(row.spellings[path].function),
         calling(reference_of(row, path)),
         tuple(x for x in samples if np.asarray(x).dtype.kind in "fc"),
-        row,
+        row.kind,
+        row.spellings[path].home,
     )
 
 
@@ -111,6 +114,9 @@ CASES = [
     Case("operators", _operators, _operators, (_MATRIX, _ROW)),
     Case("indexing", _indexing, _indexing, (_MATRIX, _ROW)),
 ]
+
+#: Those of ``sciconfig.xp``.
+STANDARD_CASES = list(_cases("xp"))
 
 #: The ops that are promised only a first derivative.
 SPECTRAL = [

@@ -1,8 +1,9 @@
 """The suite that ships in the package, on each of our own backends."""
 
 import pytest
+from support import BACKEND
 
-from sciconfig.testing import Conformance
+from sciconfig.testing import Conformance, StandardChecks
 
 
 @pytest.fixture(autouse=True)
@@ -25,5 +26,6 @@ def _quick_compiles(bkd):
         bkd.jax.config.update("jax_disable_most_optimizations", False)
 
 
-class TestConformance(Conformance):
-    pass
+class TestConformance(Conformance, StandardChecks):
+    # Compiling a third derivative for each case takes minutes, so test_sweeps.py has those.
+    chains = ("rrr", "ff") if BACKEND in ("numpy", "pytorch", "paddle") else ("r",)

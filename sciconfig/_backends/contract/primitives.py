@@ -144,6 +144,8 @@ class Primitives:
     own_complex_rules: Collection[str] = ()
     #: For a dtype, the primitives that fail or are wrong for it. NumPy computes those.
     without_kernel: Mapping[str, Collection[str]] = MappingProxyType({})
+    #: Whether each of those raises at once, so that it may be tried before the dtype is read.
+    raises_without_kernel = False
     #: The framework's dtype for each name in ``FURTHER_DTYPES`` that it has.
     further_dtypes: Mapping[str, Any] = MappingProxyType({})
 

@@ -14,6 +14,7 @@ from jax.scipy import linalg, special
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Tensor
 from sciconfig._backends.jax import precision, rules
+from sciconfig._backends.shared.escapes import report_read
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig.errors import UnsupportedError
 
@@ -27,10 +28,10 @@ NATIVE = NativeNames(
     jnp,
     """
     zeros ones zeros_like ones_like reshape transpose broadcast_to expand_dims squeeze roll stack
-    sin cos sinh cosh tanh exp expm1 log sqrt square conj where cumsum matmul real imag tan log1p log2
+    sin cos sinh cosh tanh exp expm1 log sqrt square conj where cumsum matmul
     log10 hypot logaddexp copysign nextafter remainder floor_divide floor ceil trunc round sign
     signbit isnan isinf isfinite equal not_equal logical_and logical_or logical_xor logical_not
-    bitwise_and bitwise_or bitwise_xor argmax argmin searchsorted copy
+    bitwise_and bitwise_or bitwise_xor argmax argmin searchsorted copy real imag tan log1p log2
     """,
     flip="flip rev",
     concat="concatenate",
@@ -168,7 +169,11 @@ def to_device(x: Tensor, device: Any) -> Tensor:
 
 
 def to_numpy(x: Tensor) -> Any:
-    return np.asarray(jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x)
+    if not is_tracked(x):
+        return np.asarray(x)
+    values = np.asarray(jax.lax.stop_gradient(x))
+    report_read("to_numpy")
+    return values
 
 
 def cast(x: Tensor, dtype: str) -> Tensor:

@@ -13,6 +13,7 @@ from autograd.tracer import getval
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Tensor
 from sciconfig._backends.numpy import precision, rules
+from sciconfig._backends.shared.escapes import report_read
 from sciconfig._backends.shared.matrices import or_nan
 from sciconfig._backends.shared.names import NativeNames
 
@@ -76,7 +77,7 @@ own_rules = f"""
     eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn
 """.split()
 default_float, under_rule = precision.default_name, rules.under_rule
-to_numpy = stop_gradient = getval
+stop_gradient = getval
 zeros_like, ones_like, squeeze, roll = anp.zeros_like, anp.ones_like, anp.squeeze, anp.roll
 sin, cos, sinh, cosh = map(_unary, ("sin", "cos", "sinh", "cosh"))
 exp, expm1, log, square, conj = map(_unary, ("exp", "expm1", "log", "square", "conj"))
@@ -89,6 +90,12 @@ broadcast_to = rules.broadcast_to
 
 def is_tracked(x: Tensor) -> bool:
     return type(x) is ArrayBox
+
+
+def to_numpy(x: Tensor) -> Any:
+    if type(x) is ArrayBox:
+        report_read("to_numpy")
+    return getval(x)
 
 
 def softplus(x: Tensor) -> Tensor:

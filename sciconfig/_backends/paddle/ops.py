@@ -11,7 +11,7 @@ from paddle.nn import functional
 from paddle.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 from sciconfig._backends.contract.primitives import DTYPES, Rule, Tensor, Unary
-from sciconfig._backends.paddle import rules
+from sciconfig._backends.paddle import precision, rules
 from sciconfig._backends.shared.matrices import of_something, or_nan, with_vectors
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig.errors import UnsupportedError
@@ -32,7 +32,6 @@ NATIVE = NativeNames(
     logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_left_shift
     bitwise_right_shift remainder floor_divide argmax argmin
     """,
-    default_float="get_default_dtype",
     expand_dims="unsqueeze",
     pow="pow elementwise_pow",
     sigmoid="nn.functional.sigmoid",
@@ -55,6 +54,7 @@ own_rules = """
 """.split()
 own_complex_rules = "sin cos tanh exp log sqrt abs pow matmul multiply divide".split()
 without_kernel: dict[str, Any] = {"complex128": ["exp"]}
+default_float = precision.default_name
 matmul = with_vectors(paddle.matmul, paddle.unsqueeze)
 min, max = of_something(paddle.amin), of_something(paddle.amax)
 try_solve = or_nan(paddle.linalg.solve, paddle.stack)

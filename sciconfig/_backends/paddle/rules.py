@@ -50,5 +50,6 @@ def _attached(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Seq
 
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     with paddle.no_grad():
-        values = rule.function(*xs)
+        # Paddle refuses a result that shares its memory with an operand.
+        values = [y.clone() if any(y is x for x in xs) else y for y in rule.function(*xs)]
     return _attached(rule, xs, values) if paddle.is_grad_enabled() else values

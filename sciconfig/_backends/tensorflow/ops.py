@@ -82,7 +82,7 @@ without_kernel: dict[str, Any] = {}
 
 
 def tanh(x: Tensor) -> Tensor:
-    # In float64, tf.tanh of TensorFlow 2.22 has a gradient in |x|, whose third derivative at 0 is 0.
+    # In float64, TensorFlow 2.22's tf.tanh has a gradient in |x|: its third derivative at 0 is 0.
     return tf.raw_ops.Tanh(x=x)
 
 

@@ -11,20 +11,11 @@ from sciconfig._backends.tensorflow import ops as _shared
 from sciconfig._backends.tf1 import session
 from sciconfig.errors import InvalidValueError
 
-lib = tf
+lib, to_numpy = tf, session.value
 
 
 def variable(x: Tensor) -> Tensor:
     return tf.Variable(x)
-
-
-def to_numpy(x: Tensor) -> Any:
-    if session.is_traced(x):
-        raise InvalidValueError(
-            f"{x.name} has no value: it depends on a placeholder, or on an argument of jit. "
-            "Return it from the jit function, or feed it in a session of your own."
-        )
-    return session.session(x.graph).run(x)
 
 
 def __getattr__(name: str) -> Any:

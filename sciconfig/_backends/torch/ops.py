@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
 from sciconfig._backends.shared.names import NativeNames
-from sciconfig._backends.torch import placement, rules
+from sciconfig._backends.torch import placement, precision, rules
 
 lib = torch
 dtypes = {name: getattr(torch, name) for name in (*DTYPES, "bfloat16")}
@@ -58,20 +58,18 @@ _UNSIGNED = """
     greater_equal bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift
     bitwise_right_shift argmax argmin argsort searchsorted
 """.split()
+raises_without_kernel = True
 without_kernel = {
     **dict.fromkeys(("uint16", "uint32", "uint64"), _UNSIGNED),
     **dict.fromkeys(("complex64", "complex128"), ("round",)),
 }
 integer_power, under_rule = torch.pow, rules.under_rule
+default_float = precision.default_name
 is_tracked = operator.attrgetter("requires_grad")
 
 
 def dtype_name(dtype: Any) -> str | None:
     return str(dtype).removeprefix("torch.") if isinstance(dtype, torch.dtype) else None
-
-
-def default_float() -> str:
-    return str(torch.get_default_dtype()).removeprefix("torch.")
 
 
 def _constant(array: np.ndarray[Any, Any], dtype: str | None, device: Any) -> Tensor:

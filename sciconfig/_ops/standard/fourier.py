@@ -1,0 +1,188 @@
+"""Discrete Fourier transforms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops import operands, shapes
+from sciconfig._ops.derivatives import Adjoint, conjugate
+from sciconfig._ops.native import native
+from sciconfig._ops.operands import Axes, Dtype, Operand, complex_of, constant, dtype_of, tensor
+from sciconfig._ops.row import Row, given
+from sciconfig._ops.standard.declaring import xp_op
+from sciconfig._ops.standard.guards import filled_along, length, lengths_of, part
+from sciconfig._ops.standard.making import Place, converted, count, placed
+from sciconfig._ops.standard.promotion import asked, operand
+from sciconfig._util.messages import show
+from sciconfig.errors import InvalidValueError
+
+Norm = Literal["backward", "ortho", "forward"]
+
+_FFT = "xp.fft"
+#: For each ``norm``, the power of the length by which a forward transform is divided.
+_POWERS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
+_ARGS = {
+    "n": "The length of the signal, to which it is cut or padded with zeros.",
+    "s": "The length of the signal along each of the axes. -1 keeps a length.",
+    "axes": "The axes to transform. By default, the last ``len(s)``, or all.",
+    "norm": "Which direction divides by the length. With \"ortho\", both divide by its root.",
+    "d": "The distance between samples.",
+}
+
+
+def _resized(x: Tensor, axis: int, n: int) -> Tensor:
+    have = x.shape[axis]
+    if have >= n:
+        return x if have == n else part(x, axis, 0, n)
+    return native.concat([x, filled_along(x, axis, n - have, 0)], axis)
+
+
+def _size(x: Tensor, axes: Sequence[int]) -> int:
+    return int(math.prod(x.shape[axis] for axis in axes))
+
+
+def _pull_rfftn(g: Tensor, x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return native.real(native.ifftn(_resized(g, axes[-1], x.shape[axes[-1]]), axes)) * _size(x, axes)
+
+
+def _pull_irfftn(g: Tensor, x: Tensor, axes: tuple[int, ...], lengths: tuple[int, ...]) -> Tensor:
+    # Each frequency stands for its mirror image too, unless it is its own.
+    counts = np.where(np.arange(x.shape[axes[-1]]) * 2 % lengths[-1], 2, 1) / math.prod(lengths)
+    counts = counts.reshape(-1, *[1] * (len(x.shape) - 1 - axes[-1]))
+    return native.rfftn(g, axes) * constant(counts, x)
+
+
+# Each takes one to three axes, and divides by the length only if it is an inverse.
+Row("fftn", "linear", derivative=Adjoint(lambda g, x, at: native.ifftn(g, at) * _size(x, at)))
+Row("ifftn", "linear", derivative=Adjoint(lambda g, x, at: native.fftn(g, at) * (1 / _size(x, at))))
+Row("rfftn", "linear", derivative=Adjoint(_pull_rfftn))
+Row("irfftn", "linear", derivative=Adjoint(_pull_irfftn))
+
+
+def _signal(op: str, x: Tensor, s: Any, axes: Any, is_half: bool) -> tuple[tuple[int, ...], ...]:
+    """The axes, and the length of the signal along each."""
+    rank, wanted = len(x.shape), None if s is None else operands.integers(s, "s")
+    along = operands.axes(range(-len(wanted or x.shape), 0) if axes is None else axes, rank)
+    lengths = [length(op, x, axis) for axis in along]
+    if wanted is not None:
+        lengths = [have if n == -1 else n for n, have in zip(wanted, lengths)]
+    elif is_half and along:
+        lengths[-1] = 2 * (lengths[-1] - 1)
+    if len(wanted or along) != len(along) or min(lengths, default=0) < 1:
+        raise InvalidValueError(
+            f"{op} cannot transform axes {list(along)} of shape {list(lengths_of(x))} at lengths "
+            f"{list(wanted or lengths)}. Give one length for each axis, from 1 up."
+        )
+    return along, tuple(lengths)
+
+
+def _transform(op: str, name: str, data: Any, s: Any, axes: Any, norm: Any) -> Tensor:
+    if norm not in (*_POWERS, None):
+        raise InvalidValueError(f"norm = {show(norm)} is not known. Choices: {', '.join(_POWERS)}.")
+    x = operand(op, data, "f" if name == "rfftn" else "fc")
+    spectral = complex_of(dtype_of(x))
+    x = tensor(x, operands.PARTS[spectral] if name == "rfftn" else spectral)
+    along, lengths = _signal(op, x, s, axes, name == "irfftn")
+    for axis, n in zip(along, lengths):
+        x = _resized(x, axis, n // 2 + 1 if name == "irfftn" and axis == along[-1] else n)
+    if 0 in lengths_of(x):
+        shape = getattr(np.fft, name)(np.zeros([n or 1 for n in lengths_of(x)]), lengths, along).shape
+        dtype = operands.PARTS[spectral] if name == "irfftn" else spectral
+        return tensor(np.zeros([n and m for n, m in zip(lengths_of(x), shape)]), dtype, x)
+    is_inverse = name[0] == "i"
+    x = x if is_inverse else getattr(native, name)(x, along[-3:])
+    for end in range(len(along) - 3, 0, -3):
+        x = (native.ifftn if is_inverse else native.fftn)(x, along[:end][-3:])
+    if is_inverse:
+        x = native.ifftn(x, along[-3:]) if name == "ifftn" else native.irfftn(x, along[-3:], lengths[-3:])
+    power = _POWERS[norm or "backward"]
+    if (name == "irfftn") != (op in ("irfft", "irfftn")) or op == "ihfft":
+        power = 1 - power  # A Hermitian transform is the real one in the other direction.
+    return x * math.prod(lengths) ** (power if is_inverse else -power) if power else x
+
+
+def _along_one(op: str, name: str, doc: str, *cases: Any) -> None:
+    def transform(
+        x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+    ) -> Tensor:
+        x = conjugate(tensor(x)) if op == "hfft" else x
+        y = _transform(op, name, x, None if n is None else (count(n, "n"),), (axis,), norm)
+        return conjugate(y) if op == "ihfft" else y
+
+    transform.__name__, transform.__doc__ = op, doc
+    xp_op(*cases, under=_FFT, row=name, reference=f"fft.{op}", args=_ARGS)(transform)
+
+
+def _along_several(name: str, doc: str, *cases: Any) -> None:
+    def transform(
+        x: Operand,
+        /,
+        *,
+        s: Sequence[int] | None = None,
+        axes: Sequence[int] | None = None,
+        norm: Norm = "backward",
+    ) -> Tensor:
+        return _transform(name, name, x, s, axes, norm)
+
+    transform.__name__, transform.__doc__ = name, doc
+    xp_op(*cases, under=_FFT, reference=f"fft.{name}", args=_ARGS)(transform)
+
+
+_along_one("fft", "fftn", "The Fourier transform along an axis.", given("complex", n=4))
+_along_one("ifft", "ifftn", "The inverse of ``fft``.", given("complex", axis=0, norm="ortho"))
+_along_one(
+    "rfft",
+    "rfftn",
+    "The frequencies from zero up of a real signal.",
+    given("matrix"),
+    given("cube", n=4, axis=1),
+)
+_along_one("irfft", "irfftn", "The inverse of ``rfft``.", given("complex"), given("complex", n=5))
+_along_one("hfft", "irfftn", "The real transform of a Hermitian signal.", given("complex"))
+_along_one("ihfft", "rfftn", "The inverse of ``hfft``.", given("matrix", norm="forward"))
+_along_several("fftn", "The Fourier transform along several axes.", given("complex_cube"))
+_along_several("ifftn", "The inverse of ``fftn``.", given("complex_cube", axes=(2, 0)))
+_along_several("rfftn", "``rfft`` along the last of the axes, and ``fft`` along the rest.", given("cube"))
+_along_several(
+    "irfftn", "The inverse of ``rfftn``.", given("complex_cube"), given("complex", s=(3, 3), axes=(1, 0))
+)
+
+
+def _frequencies(name: str, doc: str) -> None:
+    def frequencies(
+        n: int, /, *, d: Operand = 1.0, dtype: Dtype = None, device: Place = None
+    ) -> Tensor:
+        if not count(n, "n"):
+            raise InvalidValueError("n = 0 has no frequencies. Pass a length from 1 up.")
+        plain, wanted = getattr(np.fft, name), asked(dtype, "f")
+        if not operands.holds_tensors(d):
+            return placed(tensor(plain(n, d), wanted), device)
+        return placed(tensor(plain(n), wanted, tensor(d)) / tensor(d, wanted), device)
+
+    frequencies.__name__, frequencies.__doc__ = name, doc
+    xp_op(under=_FFT, args={**_ARGS, "n": "The length of the signal."})(frequencies)
+
+
+_frequencies("fftfreq", "The frequency of each entry of ``fft``.")
+_frequencies("rfftfreq", "The frequency of each entry of ``rfft``.")
+
+
+def _shift(name: str, doc: str, direction: int) -> None:
+    def shift(x: Operand, /, *, axes: Axes | None = None) -> Tensor:
+        x = tensor(x)
+        for axis in operands.axes(range(len(x.shape)) if axes is None else axes, len(x.shape)):
+            x = shapes.roll(x, length(name, x, axis) // 2 * direction, axis)
+        return x
+
+    shift.__name__, shift.__doc__ = name, doc
+    args = {"axes": "The axis or axes to shift. By default, all."}
+    xp_op(given("matrix"), under=_FFT, kind="linear", reference=f"fft.{name}", args=args)(shift)
+
+
+_shift("fftshift", "The frequencies in ascending order, with zero in the middle.", 1)
+_shift("ifftshift", "The inverse of ``fftshift``.", -1)

@@ -1,0 +1,16 @@
+"""Discrete Fourier transforms: the standard's ``fft`` extension."""
+
+from typing import TYPE_CHECKING
+
+from sciconfig.xp._facade import find as _find
+
+if TYPE_CHECKING:
+    from sciconfig.xp._fft import *  # noqa: F403
+else:
+    from sciconfig.xp._fft import __all__
+
+    def __getattr__(name):
+        return _find(globals(), name, __all__)
+
+    def __dir__():
+        return list(__all__)
