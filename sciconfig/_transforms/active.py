@@ -9,13 +9,14 @@ from sciconfig._runtime.state import runtime
 from sciconfig._util.imports import LateModule
 
 if TYPE_CHECKING:
+    from sciconfig._backends.contract.loops import Loops
     from sciconfig._backends.contract.transforms import JitOptions, Transforms
     from sciconfig._ops import api as ops
 else:
     # Decorating a function must not import NumPy, which reads its thread limits once.
     ops = LateModule("sciconfig._ops.api")
 
-__all__ = ["has_compiler", "is_traced", "jit_options", "operands", "ops", "transforms"]
+__all__ = ["has_compiler", "has_rules", "is_traced", "jit_options", "loops", "operands", "ops", "transforms"]
 
 
 @functools.cache
@@ -25,6 +26,22 @@ def transforms() -> Transforms:
 
     _keep_freed_memory()
     return Transforms(runtime.load().module("transforms"))
+
+
+@functools.cache
+def loops() -> Loops:
+    """The backend's loops and batching, as far as it has its own."""
+    import importlib.util
+
+    from sciconfig._backends.contract.loops import Loops
+
+    spec = runtime.load()
+    return Loops(spec.module("loops") if importlib.util.find_spec(f"{spec.package}.loops") else None)
+
+
+def has_rules() -> bool:
+    """Whether the backend can attach a derivative rule to a function."""
+    return hasattr(runtime.load().module("ops"), "under_rule")
 
 
 def _keep_freed_memory() -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import autograd.numpy as anp
@@ -22,6 +23,8 @@ _NEEDS_NO_VALUES = (anp.add, anp.subtract)
 class _Thread(threading.local):
     #: How many backward passes are running. Their arrays are their own.
     pullbacks = 0
+    #: A set for each open ``new_nodes``.
+    collectors: tuple[set[Any], ...] = ()
 
 
 _thread = _Thread()
@@ -40,6 +43,8 @@ def _frozen(x: Any, size: int) -> Any:
 
 class _Reverse(VJPNode):  # type: ignore[misc]
     def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
+        for made in _thread.collectors:
+            made.add(self)
         if len(args) > len(argnums) and fun not in _NEEDS_NO_VALUES and not _thread.pullbacks:
             size = getattr(value, "size", 0)
             args = [x if i in argnums else _frozen(x, size) for i, x in enumerate(args)]
@@ -89,10 +94,24 @@ def _conjugated(g: Tensor | None) -> Tensor | None:
     return anp.conj(g) if g is not None and g.dtype.kind == "c" else g
 
 
-def _node(parents: Sequence[Any], vjp: Callable[[Any], Any]) -> Any:
-    node = _Reverse.new_root()
-    node.parents, node.vjp = parents, vjp
-    return node
+def node(parents: Sequence[Any], vjp: Any) -> Any:
+    """A node of the reverse pass whose ``vjp`` gives a gradient for each parent."""
+    new = _Reverse.new_root()
+    new.parents, new.vjp = parents, vjp
+    for made in _thread.collectors:
+        made.add(new)
+    return new
+
+
+@contextmanager
+def new_nodes() -> Iterator[set[Any]]:
+    """The nodes of reverse passes that this thread makes within it."""
+    outer = _thread.collectors
+    _thread.collectors = (*outer, set())
+    try:
+        yield _thread.collectors[-1]
+    finally:
+        _thread.collectors = outer
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
@@ -109,11 +128,11 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
     def pullback(cotangents: Sequence[Any]) -> list[Tensor | None]:
         given = map(_conjugated, cotangents)
-        pairs = [(node, g) for (_, node), g in zip(opened, given) if node and g is not None]
+        pairs = [(end, g) for (_, end), g in zip(opened, given) if end and g is not None]
         found.grads = grads = [None] * len(xs)
         _thread.pullbacks += 1
         try:
-            backward_pass(None, _node([node for node, _ in pairs], lambda _: [g for _, g in pairs]))
+            backward_pass(None, node([end for end, _ in pairs], lambda _: [g for _, g in pairs]))
         finally:
             _thread.pullbacks -= 1
         return [_conjugated(_like(x, g)) for x, g in zip(xs, grads)]
@@ -125,4 +144,4 @@ def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
     level = new_level()
     boxes = f([new_box(x, level, _Forward.new_root(v)) for x, v in zip(xs, vs)])
     opened = [unbox(y, level) for y in boxes]
-    return [y for y, _ in opened], [_like(y, node and node.g) for y, node in opened]
+    return [y for y, _ in opened], [_like(y, end and end.g) for y, end in opened]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -12,14 +11,11 @@ import paddle
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Tensors
-from sciconfig._backends.paddle import repairs
+from sciconfig._backends.paddle import engine, repairs
 from sciconfig._backends.paddle.graph import composite_rules, grad_node
 from sciconfig._backends.shared.escapes import watched_reads
 from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._backends.shared.tape import Tape
-
-#: ``paddle.grad`` keeps its state in a global, and crashes when two threads are inside it.
-_engine = threading.RLock()
 
 #: The nodes of our leaves, by address. Holding a node keeps its address from being used again.
 #: One that is dropped counts as the user's, which costs time and changes no result.
@@ -30,8 +26,8 @@ _spent: list[int] = []
 
 
 def _leaf(x: Tensor) -> Tensor:
-    with _engine:
-        while _spent and not _tape.is_open():
+    with engine.lock:
+        while _spent and not tape.is_open():
             del _ours[_spent.pop()]
     x = x.detach()
     x.stop_gradient = False
@@ -66,15 +62,10 @@ def _leads_to(ys: Tensors, xs: Tensors) -> bool:
 
 
 def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
-    cotangents: dict[int, Tensor] = {}  # Paddle refuses an output that is named twice.
-    for y, g in zip(ys, given):
-        # It would make a leaf of its own for a constant cotangent, which would look foreign.
-        g = _leaf(g) if keep and g.stop_gradient else g
-        cotangents[id(y)] = cotangents[id(y)] + g if id(y) in cotangents else g
-    ys, given = list({id(y): y for y in ys}.values()), list(cotangents.values())
-    with _engine, composite_rules(keep), _guards if keep else nullcontext():
-        grads: Sequence[Any] = paddle.grad(ys, xs, given, retain, keep, allow_unused=True)
-    return grads
+    # Paddle would make a leaf of its own for a constant cotangent, which would look foreign.
+    given = [_leaf(g) if keep and g.stop_gradient else g for g in given]
+    with composite_rules(keep), _guards if keep else nullcontext():
+        return engine.grad(ys, xs, given, retain, keep)
 
 
 _guards = StandIns(
@@ -84,11 +75,11 @@ _guards = StandIns(
             paddle.Tensor,
             "numpy item tolist __array__ __float__ __complex__",
             "paddle",
-            lambda x: _tape.is_differentiated(x),
+            lambda x: tape.is_differentiated(x),
         ),
     ]
 )
-_tape: Tape = Tape(
+tape: Tape = Tape(
     enabled=paddle.is_grad_enabled,
     recording=paddle.enable_grad,
     tracked=lambda x: not x.stop_gradient,
@@ -99,9 +90,9 @@ _tape: Tape = Tape(
     leads_to=_leads_to,
     guards=_guards,
 )
-vjp, nestable = _tape.vjp, repairs.nestable
+vjp, nestable = tape.vjp, repairs.nestable
 
 
 def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:
-    with nestable() if _tape.is_open() else nullcontext():
-        return _tape.value_and_grad(f, xs, ones_like)
+    with nestable() if tape.is_open() else nullcontext():
+        return tape.value_and_grad(f, xs, ones_like)

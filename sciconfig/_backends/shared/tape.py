@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,6 +56,21 @@ class Tape:
     def is_differentiated(self, x: Tensor) -> bool:
         """Whether this thread would cut a derivative by taking the values out of ``x``."""
         return self._open.count > 0 and self.tracked(x) and self.enabled()
+
+    def as_now(self) -> Callable[[], AbstractContextManager[None]]:
+        """Makes contexts in which a function runs as it would here, also during a backward pass."""
+        is_open = self.is_open()
+
+        @contextmanager
+        def context() -> Iterator[None]:
+            before, self._open.count = self._open.count, int(is_open)
+            try:
+                with self.guards:
+                    yield
+            finally:
+                self._open.count = before
+
+        return context
 
     def _serves_another_thread(self, tensors: Tensors) -> bool:
         """Whether they come from a function that has handed part of its work to this thread."""

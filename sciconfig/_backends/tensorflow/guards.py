@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,9 @@ from sciconfig._backends.shared.escapes import refuse_function, watched_reads
 from sciconfig._backends.shared.stand_ins import Function, StandIns
 from sciconfig._backends.tensorflow import internals_tape as internals
 from sciconfig.errors import UnsupportedError
+
+
+_SOURCES = ("Placeholder", "VarHandleOp", "VariableV2")
 
 
 def _except_for_tanh(custom_gradient: Function) -> Function:
@@ -33,15 +36,31 @@ plain_tanh = StandIns([(internals.custom_gradients, "custom_gradient", _except_f
 
 #: The eager tapes whose function is running, by thread.
 tapes: dict[int, tuple[Any, ...]] = {}
+#: The inputs of the functions that are being differentiated in a graph, by thread.
+inputs: dict[int, tuple[Tensor, ...]] = {}
 
 
-def _is_differentiated(x: Tensor) -> bool:
+@contextmanager
+def _listed(table: dict[int, tuple[Any, ...]], items: Sequence[Any]) -> Iterator[None]:
+    thread = threading.get_ident()
+    outer = table.get(thread)
+    table[thread] = (*(outer or ()), *items)
+    try:
+        yield
+    finally:
+        if outer is None:
+            del table[thread]
+        else:
+            table[thread] = outer
+
+
+def _is_taped(x: Tensor) -> bool:
     return threading.get_ident() in tapes and internals.is_recorded([x])
 
 
 def _after_ufunc(_: Any) -> Function:
     def wrap(x: Tensor, array: Any, context: Any = None, return_scalar: Any = None) -> Any:
-        if context and array.dtype.kind in "fc" and _is_differentiated(x):
+        if context and array.dtype.kind in "fc" and _is_taped(x):
             refuse_function(f"NumPy's or SciPy's {context[0].__name__}")
         return array[()]
 
@@ -54,7 +73,7 @@ _reads = StandIns(
             internals.EagerTensor,
             "numpy __array__ __float__ __complex__",
             "tensorflow",
-            _is_differentiated,
+            _is_taped,
         ),
         (internals.EagerTensor, "__array_wrap__", _after_ufunc),
     ],
@@ -80,18 +99,57 @@ def within_thread(results: Tensors) -> Iterator[None]:
 
 
 @contextmanager
-def recording(inputs: Tensors) -> Iterator[Any]:
-    """An eager tape that watches ``inputs``."""
-    thread = threading.get_ident()
-    outer = tapes.get(thread, ())
+def recording(xs: Tensors) -> Iterator[Any]:
+    """An eager tape that watches ``xs``."""
     with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
-        tape.watch(inputs)
-        tapes[thread] = (*outer, tape)
-        try:
-            with plain_tanh, _reads, _without_buffer:
-                yield tape
-        finally:
-            if outer:
-                tapes[thread] = outer
-            else:
-                del tapes[thread]
+        tape.watch(xs)
+        with _listed(tapes, [tape]), plain_tanh, _reads, _without_buffer:
+            yield tape
+
+
+@contextmanager
+def differentiating(xs: Tensors) -> Iterator[None]:
+    """Around a function that adds ops to a graph, to be differentiated by ``xs``."""
+    with _listed(inputs, xs), plain_tanh:
+        yield
+
+
+def _upstream(ys: Sequence[Any]) -> Iterator[Any]:
+    """The ops through which a derivative of ``ys`` can pass. None stands for an eager tensor."""
+    pending, seen = [y for y in ys if isinstance(y, tf.Tensor)], set()
+    while pending:
+        y = pending.pop()
+        if y.dtype.is_integer or y.dtype.is_bool or id(y) in seen:
+            continue
+        seen.add(id(y))
+        if not tf.is_symbolic_tensor(y):
+            yield None
+            continue
+        captures = getattr(y.graph, "captures", ()) if not y.op.inputs else ()
+        outside = [outer for outer, inner in captures if inner is y]
+        if not outside and y.op.type != "StopGradient":
+            yield y.op
+        pending += outside or (y.op.inputs if y.op.type != "StopGradient" else ())
+
+
+def is_differentiated(ys: Sequence[Any]) -> bool:
+    """Whether a derivative that is being taken in a graph passes through any of ``ys``."""
+    wanted = {x.op for each in list(inputs.values()) for x in each}
+    return bool(wanted) and not wanted.isdisjoint(_upstream(ys))
+
+
+def may_be_differentiated(ys: Tensors) -> bool:
+    """``tf.gradients`` asks the rule of every op on its way, also behind ``stop_gradient``."""
+    if tf.executing_eagerly():
+        return True
+    xs = inputs.get(threading.get_ident(), ())
+    wanted, around, graph = {x.op for x in xs}, set(), xs[0].graph if xs else None
+    while graph is not None and graph not in around:
+        around.add(graph)
+        graph = getattr(graph, "outer_graph", None)
+    # What a loop's body or a traced function is given may be anything.
+    return any(
+        op is None or op in wanted or (op.type in _SOURCES and op.graph not in around)
+        for op in _upstream(ys)
+        if op is not None or not xs or tapes
+    )

@@ -1,4 +1,4 @@
-"""The private parts of TensorFlow's tapes and eager tensors. Each use has a fallback."""
+"""The private parts of TensorFlow's tapes, eager tensors and traced functions. Each use has a fallback."""
 
 from __future__ import annotations
 
@@ -9,8 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import tensorflow as tf
+
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.tensorflow.internals import private
+
+_RANDOM = ("Random", "TruncatedNormal", "Multinomial", "ParameterizedTruncatedNormal")
 
 EagerTensor = private("tensorflow.python.framework.ops", "EagerTensor")
 #: The module through which ``tf.tanh`` looks up ``custom_gradient`` at each call.
@@ -34,6 +38,25 @@ def borrowed(tapes: Sequence[Any]) -> Iterator[None]:
                 _push(inner)
                 stack.callback(_pop, inner)
         yield
+
+
+def flat_call(concrete: Any) -> Any:
+    """Calls a traced function with a list of arguments and one for the tensors it closes over."""
+    return getattr(concrete, "_call_flat", None)
+
+
+def has_state(concrete: Any) -> bool:
+    """Whether a traced function uses variables, draws random numbers or calls Python."""
+    if any(x.dtype.name == "resource" for x in concrete.captured_inputs):
+        return True
+    graph = concrete.graph.as_graph_def()
+    nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
+    return any(node.op == "PyFunc" or node.op.startswith(_RANDOM) for node in nodes)
+
+
+def is_under_xla() -> bool:
+    ask = private("tensorflow.python.ops.control_flow_util", "GraphOrParentsInXlaContext")
+    return bool(ask and ask(tf.compat.v1.get_default_graph()))
 
 
 def _buffer_slot(kind: Any) -> Any:

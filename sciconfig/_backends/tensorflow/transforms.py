@@ -34,7 +34,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
         gradients = tape.gradient
     else:
         inputs = [tf.identity(x) for x in xs]
-        with guards.plain_tanh:
+        with guards.differentiating(inputs):
             ys, aux = f(inputs)
         gradients = tf.gradients
 

@@ -12,12 +12,11 @@ import tensorflow.compat.v1 as tf
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.shared.escapes import report_read
+from sciconfig._backends.tensorflow import guards
 from sciconfig._backends.tensorflow.internals import private
 from sciconfig.errors import InvalidValueError
 
 _lock = threading.RLock()
-#: By thread, the inputs of the functions that are being differentiated right now.
-inputs: dict[int, tuple[Tensor, ...]] = {}
 
 
 class _Owned:
@@ -98,38 +97,6 @@ def is_traced(x: Any) -> bool:
     return bool(x.graph.building_function or placeholders([x]))
 
 
-@contextmanager
-def differentiating(xs: Sequence[Tensor]) -> Iterator[None]:
-    thread = threading.get_ident()
-    outer = inputs.get(thread)
-    inputs[thread] = (*(outer or ()), *xs)
-    try:
-        yield
-    finally:
-        if outer is None:
-            del inputs[thread]
-        else:
-            inputs[thread] = outer
-
-
-def is_differentiating() -> bool:
-    """Whether this thread is inside a function that is being differentiated."""
-    return threading.get_ident() in inputs
-
-
-def is_differentiated(ys: Sequence[Any]) -> bool:
-    """Whether a derivative that is being taken passes through any of ``ys``."""
-    wanted = {x.op for each in list(inputs.values()) for x in each}
-    pending, seen = [y for y in ys if wanted and isinstance(y, tf.Tensor)], set()
-    while pending:
-        y = pending.pop()
-        is_smooth = y.dtype.is_floating or y.dtype.is_complex or y.dtype == tf.variant
-        if is_smooth and y.op not in seen and y.op.type != "StopGradient":
-            seen.add(y.op)
-            pending += y.op.inputs
-    return not wanted.isdisjoint(seen)
-
-
 def value(x: Tensor) -> Any:
     """What the session computes for a tensor."""
     if is_traced(x):
@@ -137,6 +104,6 @@ def value(x: Tensor) -> Any:
             f"{x.name} has no value: it depends on a placeholder, or on an argument of jit. "
             "Return it from the jit function, or feed it in a session of your own."
         )
-    if is_differentiated([x]):
+    if guards.is_differentiated([x]):
         report_read("to_numpy")
     return session(x.graph).run(x)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -17,21 +18,12 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.tensorflow import precision
+from sciconfig._backends.tensorflow import guards, precision
 from sciconfig._backends.tensorflow import transforms as graphs
-from sciconfig._backends.tensorflow.guards import plain_tanh
 from sciconfig._backends.tf1 import equality, session
 
 is_traced, check_condition = session.is_traced, equality.check_condition
-has_compiler = graphs.has_compiler
-
-
-def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    def noted(inputs: Tensors) -> tuple[Tensors, Tensors]:
-        with session.differentiating(inputs):
-            return f(inputs)
-
-    return graphs.vjp(noted, xs)
+has_compiler, vjp = graphs.has_compiler, graphs.vjp
 
 
 def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
@@ -45,7 +37,7 @@ def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
 
 def compile(f: Traceable, options: JitOptions) -> Traceable:
     def traced(xs: Tensors) -> tuple[Tensors, Any]:
-        with tf.xla.experimental.jit_scope() if options.xla else nullcontext(), plain_tanh:
+        with tf.xla.experimental.jit_scope() if options.xla else nullcontext(), guards.plain_tanh:
             return f([tf.convert_to_tensor(x) for x in xs])
 
     def build(examples: Tensors) -> Traceable:
@@ -67,13 +59,13 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
     def call(xs: Tensors) -> tuple[Tensors, Any]:
         graph = tf.get_default_graph()
         symbolic = {i: x for i, x in enumerate(xs) if type(x) is not np.ndarray}
-        if session.is_differentiating() or graph.building_function:
+        if threading.get_ident() in guards.inputs or graph.building_function:
             return traced(xs)
         if any(map(is_traced, symbolic.values())):
             return traced(xs)
-        if session.inputs:  # Another thread may have handed over part of its function.
+        if guards.inputs:  # Another thread may have handed over part of its function.
             ys, static = traced(xs)
-            if session.is_differentiated(ys):
+            if guards.is_differentiated(ys):
                 return ys, static
         if symbolic:
             values = session.session(graph).run(symbolic)

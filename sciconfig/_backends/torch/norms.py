@@ -6,7 +6,9 @@ copies a NumPy index, whose memory the backward pass would share.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sized
+import threading
+from collections.abc import Callable, Iterator, Sized
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -60,6 +62,27 @@ def _copied(index: Any) -> Any:
     return index.copy() if isinstance(index, np.ndarray) else index
 
 
+class _Thread(threading.local):
+    writes_out = True
+
+
+_thread = _Thread()
+
+
+@contextmanager
+def left_alone() -> Iterator[None]:
+    """Keep the norms as they are. ``repairs`` then sees to their derivatives."""
+    before, _thread.writes_out = _thread.writes_out, False
+    try:
+        yield
+    finally:
+        _thread.writes_out = before
+
+
+def _is_wanted(result: Any) -> bool:
+    return _thread.writes_out and type(result) is torch.Tensor and result.requires_grad
+
+
 class WrittenOut(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -69,7 +92,7 @@ class WrittenOut(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             args = (args[0], _copied(args[1]), *args[2:])
         # The call itself checks the arguments, and updates any running statistics.
         result = function(*args, **kwargs)
-        if function in _WRITTEN_OUT and type(result) is torch.Tensor and result.requires_grad:
+        if function in _WRITTEN_OUT and _is_wanted(result):
             simpler = _WRITTEN_OUT[function](*args, **kwargs)
             if simpler is not None:
                 return simpler.to(result.dtype)

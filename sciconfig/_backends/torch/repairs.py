@@ -62,11 +62,9 @@ def _gradient_of(norm: Callable[[Any], WrittenOut | None], weight_place: int) ->
 
         def gradients(g: Tensor, x: Tensor, *rest: Any) -> Any:
             weight = rest[weight_place - 2]
-            xs = [x if x.requires_grad else x.detach().requires_grad_()]
-            if weight is not None:
-                xs.append(weight if weight.requires_grad else weight.detach().requires_grad_())
-                xs.append(torch.zeros_like(weight, requires_grad=True))
-            return torch.autograd.grad(op(*[*xs, None, None][:3]), xs, g, create_graph=True)
+            xs = [x] if weight is None else [x, weight, torch.zeros_like(weight)]
+            y, pull = torch.func.vjp(lambda *xs: op(*[*xs, None, None][:3]), *xs)
+            return pull(g.to(y.dtype))
 
         operands = [step._saved_grad_out, x] + [None] * (len(step.next_functions) - 2)
         operands[weight_place] = weight
@@ -114,17 +112,17 @@ def _gradients(written_out: WrittenOut, native: Sequence[Any], cotangents: Seque
     if is_idle or not torch.is_grad_enabled():
         return None
     operands, op = written_out
-    xs = [
-        x if g is None else torch.zeros_like(g).requires_grad_() if x is None else x.view_as(x)
-        for x, g in zip(operands, native)
-    ]
-    ys = op(*xs)
-    pairs = zip(ys if isinstance(ys, tuple) else [ys], cotangents)
-    used, given = zip(*[(y, g.to(y.dtype)) for y, g in pairs if g is not None])
-    wanted = [x for x, g in zip(xs, native) if g is not None]
-    found = iter(
-        torch.autograd.grad(used, wanted, given, create_graph=True, materialize_grads=True)
-    )
+    places = [i for i, g in enumerate(native) if g is not None]
+
+    def of_wanted(*xs: Tensor) -> list[Tensor]:
+        given = dict(zip(places, xs))
+        ys = op(*[given.get(i, x) for i, x in enumerate(operands)])
+        pairs = zip(ys if isinstance(ys, tuple) else [ys], cotangents)
+        return [y.to(g.dtype) for y, g in pairs if g is not None]
+
+    xs = [torch.zeros_like(native[i]) if operands[i] is None else operands[i] for i in places]
+    ys, pull = torch.func.vjp(of_wanted, *xs)
+    found = iter(pull([g for g in cotangents if g is not None][: len(ys)]))
     return tuple([g if g is None else next(found).to(g.dtype) for g in native])
 
 

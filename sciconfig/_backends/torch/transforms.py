@@ -10,11 +10,11 @@ from typing import Any
 import torch
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.contract.transforms import Differentiable, JitOptions, Tensors, Traceable
+from sciconfig._backends.contract.transforms import Differentiable, JitOptions, Pullback, Tensors, Traceable
 from sciconfig._backends.shared.escapes import watched_reads
 from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._backends.shared.tape import Tape
-from sciconfig._backends.torch import compiler, norms, placement, repairs
+from sciconfig._backends.torch import compiler, norms, placement, repairs, rules
 
 
 def _is_recording() -> bool:
@@ -75,7 +75,7 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
     return grads
 
 
-_tape: Tape = Tape(
+tape: Tape = Tape(
     enabled=_is_recording,
     recording=_recording,
     tracked=lambda x: x.requires_grad,
@@ -89,16 +89,39 @@ _tape: Tape = Tape(
             torch.Tensor,
             "numpy item tolist __float__ __complex__",
             "torch",
-            lambda x: _tape.is_differentiated(x),
+            lambda x: tape.is_differentiated(x),
         )
     ),
 )
-vjp, nestable, is_traced = _tape.vjp, norms.WrittenOut, compiler.is_traced
+nestable, is_traced = norms.WrittenOut, compiler.is_traced
+
+
+def _functional_vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
+    """Under ``vmap`` and the rest of ``torch.func``, where no tensor can be made a leaf."""
+
+    def repaired(*xs: Tensor) -> tuple[Tensors, Tensors]:
+        ys, aux = f(list(xs))
+        repairs.repair(ys)
+        return list(ys), list(aux)
+
+    ys, pull, aux = torch.func.vjp(repaired, *xs, has_aux=True)
+
+    def pullback(cotangents: Sequence[Any]) -> list[Any]:
+        return list(pull([torch.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)]))
+
+    return ys, aux, pullback
+
+
+def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
+    return (_functional_vjp if xs and rules.in_torch_func() else tape.vjp)(f, xs)
 
 
 def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:
-    with nestable() if _tape.is_open() else nullcontext():
-        return _tape.value_and_grad(f, xs, ones_like)
+    if xs and rules.in_torch_func():
+        ys, aux, pullback = _functional_vjp(f, xs)
+        return ys, aux, pullback([ones_like(ys[0])])
+    with nestable() if tape.is_open() else nullcontext():
+        return tape.value_and_grad(f, xs, ones_like)
 
 
 def _mixed(f: Traceable) -> Traceable:

@@ -1,0 +1,65 @@
+"""What a backend's ``loops`` module may define. It need not have one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sciconfig._backends.contract.primitives import Tensor, adopt
+from sciconfig._backends.contract.transforms import Tensors
+
+Function = Callable[[Tensors], Tensors]
+#: From the carry and one slice of the inputs to the next carry and one slice of the outputs.
+Step = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
+#: A shape, and the name of a dtype.
+Like = tuple[tuple[int, ...], str]
+
+
+class Loops:
+    """The contents of a backend's ``loops`` module, which works on flat lists.
+
+    It may define each method, as a plain function. One that raises ``NotImplementedError`` leaves
+    that call to a version in plain Python. The functions that it is given check their own results,
+    and may close over tensors that are being differentiated.
+    """
+
+    def __init__(self, module: Any) -> None:
+        adopt(self, module, Loops)
+
+    def scan(
+        self, step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: bool
+    ) -> tuple[Tensors, Tensors]:
+        """The last carry and the stacked outputs. A graph may not know the ``length`` of ``xs``."""
+        raise NotImplementedError
+
+    def checkpointed(self, step: Step) -> Step:
+        """A step that keeps only its arguments, and runs again in the reverse pass."""
+        raise NotImplementedError("this backend cannot run a step again")
+
+    def cond(
+        self, predicate: Tensor, if_true: Callable[[], Tensors], if_false: Callable[[], Tensors]
+    ) -> Tensors:
+        raise NotImplementedError
+
+    def while_loop(
+        self, keep_going: Callable[[Tensors], Tensor], body: Function, carry: Tensors
+    ) -> Tensors:
+        raise NotImplementedError
+
+    def vmap(self, f: Function, xs: Tensors) -> Tensors:
+        """``f`` over the first axis of ``xs``, with the results stacked."""
+        raise NotImplementedError("this backend has no batching")
+
+    def callback(
+        self, function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], xs: Tensors
+    ) -> Tensors:
+        """Call a function of NumPy arrays when the values of ``xs`` are known."""
+        raise NotImplementedError
+
+    def may_be_differentiated(self, xs: Tensors) -> bool:
+        """False where a rule would be asked for a derivative that can only be zero."""
+        return True
+
+    def reentrant(self, pull: Callable[..., Any]) -> Callable[..., Any]:
+        """A ``Rule.pull`` in a form that may take derivatives itself."""
+        return pull

@@ -1,0 +1,168 @@
+"""TensorFlow's loops and batching. In eager mode, loops and branches are Python's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from sciconfig._backends.contract.loops import Function, Like, Step
+from sciconfig._backends.contract.primitives import Rule, Tensor
+from sciconfig._backends.contract.transforms import Tensors
+from sciconfig._backends.tensorflow import guards, internals_tape, rules, transforms
+from sciconfig._util.messages import warn
+from sciconfig.errors import ConfigError, UnsupportedError
+
+may_be_differentiated = guards.may_be_differentiated
+#: Batching loses a gradient that was given by hand, and these may hide one.
+_NOT_BATCHED = frozenset("If StatelessIf While StatelessWhile PyFunc PyFuncStateless".split())
+
+
+@contextmanager
+def _in_graph() -> Iterator[None]:
+    """With the newer control flow: that of TensorFlow 1 has no second derivative."""
+    if tf.executing_eagerly():
+        raise NotImplementedError
+    was_on = tf.compat.v1.control_flow_v2_enabled()
+    if not was_on:
+        tf.compat.v1.enable_control_flow_v2()
+    try:
+        yield
+    finally:
+        if not was_on:
+            tf.compat.v1.disable_control_flow_v2()
+
+
+def _shaped(ys: Sequence[Tensor], likes: Tensors) -> Tensors:
+    """Some ops lose a static shape that a loop must keep."""
+    for y, like in zip(ys, likes):
+        y.set_shape(like.shape)
+    return list(ys)
+
+
+def scan(step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: bool) -> Any:
+    with _in_graph():
+        if length is not None and length < 2:
+            raise NotImplementedError
+        count = tf.shape(xs[0])[0] if length is None else length
+        rows = [tf.TensorArray(x.dtype, count, element_shape=x.shape[1:]).unstack(x) for x in xs]
+
+        def body(i: Tensor, carry: Tensors, columns: Any) -> Any:
+            place = count - 1 - i if reverse else i
+            after, ys = step(list(carry), [each.read(place) for each in rows])
+            if columns is None:
+                columns = [tf.TensorArray(y.dtype, count, element_shape=y.shape) for y in ys]
+            return i + 1, _shaped(after, carry), [c.write(place, y) for c, y in zip(columns, ys)]
+
+        # The first step stands before the loop, which must know the outputs' types.
+        start = body(tf.constant(0), carry, None)
+        _, last, columns = tf.while_loop(
+            lambda i, *_: i < count, body, start, maximum_iterations=count - 1
+        )
+        stacked = [each.stack() for each in columns]
+    for y in stacked:
+        y.set_shape([length, *y.shape[1:]])
+    return list(last), stacked
+
+
+def _recomputing(step: Step, carry: Tensors, x: Tensors) -> Step:
+    count = len(carry)
+
+    def flat(*args: Tensor) -> Tensors:
+        with guards.plain_tanh:
+            after, ys = step(list(args[:count]), list(args[count:]))
+        return [*after, *ys]
+
+    specs = [tf.TensorSpec(each.shape, each.dtype) for each in (*carry, *x)]
+    traced = tf.function(flat, autograph=False).get_concrete_function(*specs)
+    call, closed_over = internals_tape.flat_call(traced), traced.captured_inputs
+    if call is None or internals_tape.has_state(traced):
+        warn(
+            "scan ignores checkpoint = True and keeps all its work: on TensorFlow, a step that "
+            "uses variables, random ops or callbacks cannot run again. Use plain tensors."
+        )
+        return step
+
+    def function(*args: Tensor) -> Tensors:
+        ys = call(list(args[: len(specs)]), list(args[len(specs) :]))
+        return list(ys or ())
+
+    def pull(args: Any, _: Any, cotangents: Any, wanted: Sequence[bool]) -> Any:
+        def again(smooth: Tensors) -> tuple[Tensors, Tensors]:
+            supply = iter(smooth)
+            return function(*[next(supply) if on else x for x, on in zip(args, wanted)]), []
+
+        pullback = transforms.vjp(again, [x for x, on in zip(args, wanted) if on])[2]
+        found = iter(pullback(cotangents))
+        return [next(found) if on else None for on in wanted]
+
+    def recomputing(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
+        ys = rules.under_rule(Rule("scan", "other", function, pull), [*carry, *x, *closed_over])
+        return list(ys[:count]), list(ys[count:])
+
+    return recomputing
+
+
+def checkpointed(step: Step) -> Step:
+    made: list[Step] = []
+
+    def call(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
+        if not made:
+            made.append(_recomputing(step, carry, x))
+        return made[0](carry, x)
+
+    return call
+
+
+def cond(predicate: Tensor, if_true: Callable[[], Tensors], if_false: Callable[[], Tensors]) -> Any:
+    with _in_graph():
+        # With fewer than two results, it would not give a list.
+        both = [lambda f=f: [predicate, predicate, *f()] for f in (if_true, if_false)]
+        return tf.cond(predicate, *both)[2:]
+
+
+def while_loop(keep_going: Callable[[Tensors], Tensor], body: Function, carry: Tensors) -> Any:
+    with _in_graph():
+        return tf.while_loop(
+            lambda *xs: keep_going(list(xs)), lambda *xs: _shaped(body(list(xs)), carry), carry
+        )
+
+
+def vmap(f: Function, xs: Tensors) -> Any:
+    def batched(row: Tensors) -> Tensors:
+        graph = tf.compat.v1.get_default_graph()
+        before = len(graph.get_operations())
+        ys = f(list(row))
+        for op in graph.get_operations()[before:]:
+            if op.type in _NOT_BATCHED or "_gradient_op_type" in op.node_def.attr:
+                raise NotImplementedError("it holds a loop, a branch, a callback or a custom rule")
+        return ys
+
+    def run() -> Any:
+        with guards.plain_tanh:
+            return tf.vectorized_map(batched, xs, fallback_to_while_loop=False)
+
+    try:
+        return tf.function(run, autograph=False)() if tf.executing_eagerly() else run()
+    except (ConfigError, NotImplementedError):
+        raise
+    except Exception as error:  # If the fault is the function's own, the loop raises it again.
+        raise NotImplementedError(f"TensorFlow could not batch it: {error}") from None
+
+
+def callback(function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], xs: Tensors) -> Any:
+    with _in_graph():
+        if internals_tape.is_under_xla():
+            raise UnsupportedError(
+                "callback is not supported under TensorFlow's XLA, which cannot call Python. Turn "
+                "xla_jit off for this function, or call it outside jit."
+            )
+        types = [tf.as_dtype(dtype) for _, dtype in likes]
+        ys = tf.numpy_function(lambda *xs: function([np.array(x) for x in xs]), xs, types)
+    ys = list(ys) if isinstance(ys, (list, tuple)) else [ys]
+    for y, (shape, _) in zip(ys, likes):
+        y.set_shape(shape)
+    return ys

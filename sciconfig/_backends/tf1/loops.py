@@ -1,0 +1,13 @@
+"""TensorFlow 1's loops and batching: those of TensorFlow 2, in a graph."""
+
+from sciconfig._backends.tensorflow.loops import (
+    callback,
+    checkpointed,
+    cond,
+    may_be_differentiated,
+    scan,
+    vmap,
+    while_loop,
+)
+
+__all__ = ["callback", "checkpointed", "cond", "may_be_differentiated", "scan", "vmap", "while_loop"]
