@@ -46,6 +46,10 @@ def _choose(config: pytest.Config, name: str | None) -> None:
         patch.setenv("DDE_BACKEND", entry.value)
         patch.delenv("SCICONFIG_BACKEND", raising=False)
         runtime.stage([entry])
+        if entry.value == "strict" and not config.pluginmanager.has_plugin("sciconfig-strict"):
+            from sciconfig.integrations._strict_pytest import FailOnFindings
+
+            config.pluginmanager.register(FailOnFindings(), "sciconfig-strict")
     except ConfigError as error:
         raise pytest.UsageError(str(error)) from None
 

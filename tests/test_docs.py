@@ -22,6 +22,8 @@ def test_an_example_runs(sandbox, backend, code, files):
         sandbox.write(name, content)
     done = sandbox.run(sys.executable, sandbox.write("example.py", code), DDE_BACKEND=backend)
     assert "Traceback" not in done.stderr
+    if backend == "numpy" and re.search(r"\b(xp|bkd)\.", code):
+        sandbox.run(sys.executable, "-m", "sciconfig", "check", "example.py")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,7 +9,8 @@ from functools import cache
 from typing import Any
 
 from sciconfig._backends.contract.settings import BackendSpec
-from sciconfig._settings.backend_names import key, names, outside, parse_backend
+from sciconfig._backends.strict.spec import SPEC as STRICT_SPEC
+from sciconfig._settings.backend_names import STRICT, key, names, outside, parse_backend
 from sciconfig._util.imports import is_installed
 from sciconfig.errors import BackendUnavailableError
 
@@ -26,6 +27,8 @@ def find(name: object) -> BackendSpec:
     """The backend with this name or alias, in any letter case."""
     exact = parse_backend(name)
     spec = next((spec for spec in built_in() if spec.name == exact), None)
+    if spec is None and exact == STRICT and exact not in outside():
+        return STRICT_SPEC
     return spec or _load_outside(outside()[exact])
 
 

@@ -95,7 +95,10 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         "--backends", metavar="A,B", help="the backends to compare (default: all installed)"
     )
     _add_script_options(compare)
-    return parser, {"run": run, "compare": compare}
+
+    text = "run a script, and list the lines that would differ on another backend"
+    check = add("check", text, "%(prog)s script.py [arguments]")
+    return parser, {"run": run, "compare": compare, "check": check}
 
 
 def _split(parser: _Parser, words: list[str]) -> tuple[list[str], list[str]]:
@@ -143,7 +146,7 @@ def _dispatch(args: argparse.Namespace) -> int | BaseException:
     try:
         command = importlib.import_module(f"sciconfig._cli.{args.command}").command
         outcome: int | BaseException = command(args)
-        if args.command != "run":  # A script may have closed it.
+        if args.command not in ("run", "check"):  # A script may have closed it.
             sys.stdout.flush()
     except ConfigError as error:
         output.error(str(error))

@@ -19,6 +19,8 @@ ALIASES = {
     "tensorflow.compat.v1": ("tf1",),
     "paddle": ("paddlepaddle",),
 }
+#: The backend behind ``sciconfig check``. It is used only when named, and stands in no list.
+STRICT = "strict"
 #: Rasa's names for three settings, which count on both TensorFlows.
 TENSORFLOW_VARIABLES = {
     "TF_GPU_MEMORY_ALLOC": "gpu_memory",
@@ -49,7 +51,9 @@ def names() -> list[str]:
 
 def named_by(text: str) -> str | None:
     """The backend with this name or alias, in any letter case."""
-    return _built_in(text) or next((name for name in outside() if key(name) == key(text)), None)
+    return _built_in(text) or next(
+        (name for name in (*outside(), STRICT) if key(name) == key(text)), None
+    )
 
 
 def parse_backend(value: object) -> str:

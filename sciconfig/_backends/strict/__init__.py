@@ -1,0 +1,1 @@
+"""Behind ``sciconfig check``: NumPy, with tensors that report what is not portable."""

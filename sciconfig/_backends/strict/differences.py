@@ -1,0 +1,127 @@
+"""The one table of ways in which the frameworks' tensors differ.
+
+It gives the findings, the list in the docs, and the test that each difference exists.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sciconfig._settings.backend_names import ALIASES, named_by
+
+
+class Difference(NamedTuple):
+    what: str
+    #: The backends on which ``code`` raises, or does not give what ``instead`` gives on them all.
+    where: str
+    #: Statements, of which the last is an expression. ``x`` is a tensor of three by three.
+    code: str
+    instead: str
+
+    @property
+    def backends(self) -> list[str]:
+        named = list(map(named_by, self.where.split()))
+        return [name for name in ALIASES if name in named or self.where == "all"]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.what} fails or differs on {', '.join(self.backends)}. "
+            f"In place of `{self.code}`, write `{self.instead}`."
+        )
+
+
+def _in_jit(what: str, where: str, code: str, instead: str) -> Difference:
+    return Difference(what, where, *(f"sc.jit(lambda x: {text})(x)" for text in (code, instead)))
+
+
+DIFFERENCES = {
+    "list index": Difference(
+        "A list as an index", "jax tf tf1", "x[[0, 2]]", "xp.take(x, [0, 2], axis=0)"
+    ),
+    "array index": Difference(
+        "Several positions in an index", "tf tf1", "x[:, [0, 2]]", "xp.take(x, [0, 2], axis=1)"
+    ),
+    "traced mask": _in_jit(
+        "A boolean mask as an index inside jit",
+        "jax",
+        "xp.sum(x[x > 4])",
+        "xp.sum(xp.where(x > 4, x, 0))",
+    ),
+    "negative step": Difference("A negative step", "torch", "x[::-1]", "xp.flip(x, axis=0)"),
+    "assignment": Difference(
+        "Assignment to an entry", "jax tf tf1", "x[0] = x[1]; x", "xp.scatter(x, [0], x[1:2])"
+    ),
+    "in place": Difference(
+        "An operator such as +=, on a tensor that is read again under another name,",
+        "numpy torch",
+        "y = x; y += 1; x",
+        "y = x; y = y + 1; x",
+    ),
+    "mask factor": Difference(
+        "A boolean mask in arithmetic", "tf tf1", "x * (x > 4)", "xp.where(x > 4, x, 0)"
+    ),
+    "two dtypes": Difference(
+        "An operator between two dtypes",
+        "tf tf1",
+        "x * xp.arange(3)",
+        "x * xp.astype(xp.arange(3), x.dtype)",
+    ),
+    "array operand": Difference(
+        "An operator between a NumPy array and a tensor",
+        "torch",
+        "np.eye(3) @ x",
+        "bkd.as_real(np.eye(3)) @ x",
+    ),
+    "vector product": Difference("@ with a vector", "tf tf1", "x @ x[0]", "xp.matmul(x, x[0])"),
+    "equality": Difference("== or != between tensors", "tf1", "x == 5", "xp.equal(x, 5)"),
+    "spread": Difference("The method std or var", "torch tf tf1 paddle", "x.std()", "xp.std(x)"),
+    "extreme": Difference(
+        "The method max, min or sort", "torch tf tf1", "x.max(0)", "xp.max(x, axis=0)"
+    ),
+    "size": Difference("The attribute size", "torch tf tf1", "x.size", "bkd.size(x)"),
+    "method": Difference(
+        "A method or attribute of NumPy's arrays, but for shape, ndim and dtype,",
+        "tf tf1",
+        "x.T.sum(0)",
+        "xp.sum(xp.matrix_transpose(x), axis=0)",
+    ),
+    "native method": Difference(
+        "A method or attribute of one framework's tensors",
+        "numpy jax tf tf1",
+        "x.detach().numpy()",
+        "bkd.to_numpy(x)",
+    ),
+    "traced branch": _in_jit(
+        "A Python branch on a value inside jit",
+        "jax tf tf1",
+        "x if x[0, 0] > 0 else -x",
+        "xp.where(x[0, 0] > 0, x, -x)",
+    ),
+    "traced value": _in_jit(
+        "math, NumPy or float() on a value inside jit",
+        "jax tf tf1",
+        "x * math.sin(x[0, 0])",
+        "x * xp.sin(x[0, 0])",
+    ),
+    "traced rows": _in_jit(
+        "len() of a tensor, or a loop over it, inside jit", "tf tf1", "x / len(x)", "x / x.shape[0]"
+    ),
+    "differentiated value": Difference(
+        "math, NumPy or float() on a value that is being differentiated",
+        "all",
+        "sc.grad(lambda t: t * math.sin(t))(1.0)",
+        "sc.grad(lambda t: t * xp.sin(t))(1.0)",
+    ),
+    "graph value": Difference(
+        "Reading an op's result outside jit, by float(), if, len() or NumPy,",
+        "tf1",
+        "float(xp.sum(x))",
+        "float(bkd.to_numpy(xp.sum(x)))",
+    ),
+    "kink": Difference(
+        "A second derivative at a kink",
+        "all",
+        "sc.laplacian(lambda p: xp.linalg.vector_norm(p, axis=1, keepdims=True) ** 2)(0 * x)",
+        "sc.laplacian(lambda p: xp.sum(p * p, axis=1, keepdims=True))(0 * x)",
+    ),
+}
