@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from sciconfig import backend as backend
     from sciconfig import kernels as kernels
     from sciconfig import parallel as parallel
+    from sciconfig import xp as xp
+    from sciconfig._api.checkpoints import load, save
     from sciconfig._api.child import to_environ
     from sciconfig._api.description import describe
     from sciconfig._api.devices import (
@@ -49,7 +51,11 @@ if TYPE_CHECKING:
         value_and_grad,
         vjp,
     )
+    from sciconfig._transforms.batching import jacfwd, jacrev, vmap
     from sciconfig._transforms.checking import check_derivatives
+    from sciconfig._transforms.custom import callback, custom_vjp
+    from sciconfig._transforms.loops import cond, scan, while_loop
+    from sciconfig._transforms.vectors import ravel, tree_leaves
     from sciconfig.config import autodiff as autodiff
     from sciconfig.config import backend_name as backend_name
     from sciconfig.config import check_nans as check_nans
@@ -102,12 +108,15 @@ __all__ = [
     "TooLateError",
     "UnsupportedError",
     "add_arguments",
+    "callback",
     "check_derivatives",
     "coerce_accelerator_devices",
     "coerce_devices",
+    "cond",
     "config",
     "configure",
     "configure_from_args",
+    "custom_vjp",
     "default_float",
     "describe",
     "disable_xla_jit",
@@ -115,16 +124,22 @@ __all__ = [
     "get_rng_state",
     "grad",
     "hessian",
+    "jacfwd",
     "jacobian",
+    "jacrev",
     "jax_key",
     "jit",
     "jvp",
     "laplacian",
     "list_devices",
+    "load",
     "override",
     "partials",
+    "ravel",
     "record",
     "rng",
+    "save",
+    "scan",
     "set_backend",
     "set_default_autodiff",
     "set_default_float",
@@ -137,9 +152,12 @@ __all__ = [
     "set_rng_state",
     "set_visible_devices",
     "to_environ",
+    "tree_leaves",
     "tree_map",
     "value_and_grad",
     "vjp",
+    "vmap",
+    "while_loop",
 ]
 
 _lazy.install(
@@ -181,7 +199,7 @@ _lazy.install(
         "sciconfig.config": tuple(config.__all__),
         **{
             f"{__name__}.{name}": (name,)
-            for name in ("backend", "integrations", "kernels", "parallel")
+            for name in ("backend", "integrations", "kernels", "parallel", "xp")
         },
     },
 )
