@@ -13,6 +13,7 @@ import numpy as np
 
 import sciconfig as sc
 from sciconfig import backend as bkd
+from sciconfig import xp
 
 sc.set_defaults(random_seed=0)
 VISCOSITY = 0.05
@@ -21,12 +22,12 @@ VISCOSITY = 0.05
 def solution(points, weights):
     """The network, made to meet the initial and boundary conditions exactly."""
     x, t = points[:, 0:1], points[:, 1:2]
-    return t * (1 - x * x) * common.network(2 * points, weights) - bkd.sin(math.pi * x)
+    return t * (1 - x * x) * common.network(2 * points, weights) - xp.sin(math.pi * x)
 
 
 def loss(weights, points):
     u, u_x, u_t, u_xx = sc.partials(solution, (), (0,), (1,), (0, 0))(bkd.as_real(points), weights)
-    return bkd.mean(bkd.square(u_t + u * u_x - VISCOSITY * u_xx))
+    return xp.mean(xp.square(u_t + u * u_x - VISCOSITY * u_xx))
 
 
 def exact(x, t):

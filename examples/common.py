@@ -5,20 +5,21 @@ import sys
 
 import sciconfig as sc
 from sciconfig import backend as bkd
+from sciconfig import xp
 
 
 def initial_weights(sizes, name="weights"):
     """A matrix and a bias for each layer. Drawn on the host, they are equal on every backend."""
     rng = sc.rng(name)
     return [
-        (bkd.as_real(rng.normal(0, math.sqrt(2 / (m + n)), (m, n))), bkd.zeros(n))
+        (bkd.as_real(rng.normal(0, math.sqrt(2 / (m + n)), (m, n))), xp.zeros(n))
         for m, n in zip(sizes, sizes[1:])
     ]
 
 
 def network(x, weights):
     for w, b in weights[:-1]:
-        x = bkd.tanh(x @ w + b)
+        x = xp.tanh(x @ w + b)
     w, b = weights[-1]
     return x @ w + b
 
@@ -26,19 +27,17 @@ def network(x, weights):
 def adam(weights, moments, gradient, step, rate):
     """One update of a tree of weights, which may be complex. ``step`` counts from 1.0."""
     first = sc.tree_map(lambda m, g: 0.9 * m + 0.1 * g, moments[0], gradient)
-    second = sc.tree_map(
-        lambda v, g: 0.99 * v + 0.01 * bkd.square(bkd.abs(g)), moments[1], gradient
-    )
-    size = rate * bkd.sqrt(1 - bkd.pow(0.99, step)) / (1 - bkd.pow(0.9, step))
+    second = sc.tree_map(lambda v, g: 0.99 * v + 0.01 * xp.square(xp.abs(g)), moments[1], gradient)
+    size = rate * xp.sqrt(1 - xp.pow(0.99, step)) / (1 - xp.pow(0.9, step))
 
     def moved(w, m, v):
-        return w - m * bkd.cast(size / (bkd.sqrt(v) + 1e-8), m.dtype)
+        return w - xp.multiply(m, size / (xp.sqrt(v) + 1e-8))
 
     return sc.tree_map(moved, weights, first, second), (first, second)
 
 
 def no_moments(weights):
-    return sc.tree_map(bkd.zeros_like, weights), sc.tree_map(lambda w: 0 * bkd.abs(w), weights)
+    return sc.tree_map(xp.zeros_like, weights), sc.tree_map(lambda w: 0 * xp.abs(w), weights)
 
 
 def train(loss, weights, batch=tuple, steps=1000, rate=1e-2):

@@ -11,7 +11,7 @@ import numpy as np
 
 import sciconfig as sc
 from sciconfig import backend as bkd
-from sciconfig import kernels
+from sciconfig import kernels, xp
 
 #: Each field is (T, B): T steps of B environments. ``done`` is 1 where an episode ends.
 Rollout = namedtuple("Rollout", "value next_value reward done")
@@ -31,10 +31,10 @@ def gae(data, gamma=0.99, lambda_=0.97):
     error = data.reward + discount * data.next_value - data.value
     decay = lambda_ * discount
     advantage, advantages = 0.0, []
-    for t in reversed(range(bkd.shape(error)[0])):
+    for t in reversed(range(error.shape[0])):
         advantage = error[t] + decay[t] * advantage
         advantages.append(advantage)
-    return bkd.stack(advantages[::-1], 0)
+    return xp.stack(advantages[::-1])
 
 
 @kernels.accelerate(shape_fn=rollout_shape, namedtuple_data=True)
@@ -42,12 +42,12 @@ def td_lambda_loss(data, gamma=0.9, lambda_=0.8):
     """Half the mean square distance from the values to their lambda-returns."""
     discount = gamma * (1 - data.done)
     target, targets = data.next_value[-1], []
-    for t in reversed(range(bkd.shape(discount)[0])):
+    for t in reversed(range(discount.shape[0])):
         ahead = (1 - lambda_) * data.next_value[t] + lambda_ * target
         target = data.reward[t] + discount[t] * ahead
         targets.append(target)
-    returns = bkd.stop_gradient(bkd.stack(targets[::-1], 0))
-    return bkd.reduce_mean(0.5 * bkd.square(returns - data.value))
+    returns = bkd.stop_gradient(xp.stack(targets[::-1]))
+    return xp.mean(0.5 * xp.square(returns - data.value))
 
 
 def scatter_shape(args, kwargs):
@@ -66,22 +66,22 @@ class Scatter:
     @kernels.accelerate(shape_fn=scatter_shape, is_cls_method=True)
     def __call__(self, x, location):
         """From features (B, M, N) and integer (row, column) pairs (B, M, 2) to (B, N, H, W)."""
-        batch, entities, features = bkd.shape(x)
-        cells = bkd.as_tensor(np.arange(self.height * self.width, dtype="int32"))
-        grid = bkd.zeros((batch, features, self.height * self.width), x.dtype)
+        batch, entities, features = x.shape
+        cells = xp.arange(self.height * self.width, dtype=xp.int32)
+        grid = xp.zeros((batch, features, self.height * self.width), dtype=x.dtype)
         for m in range(entities):
             here = one_hot(location[:, m : m + 1], self.width, cells, x.dtype)
             if self.mode == "cover":
                 grid = grid * (1 - here)
             grid = grid + x[:, m, :, None] * here
-        return bkd.reshape(grid, (batch, features, self.height, self.width))
+        return xp.reshape(grid, (batch, features, self.height, self.width))
 
 
 def one_hot(location, width, cells, dtype):
     """From (B, M, 2) to (B, M, cells)."""
-    location = bkd.cast(location, "int32")
+    location = xp.astype(location, xp.int32)
     cell = location[:, :, :1] * width + location[:, :, 1:]
-    return bkd.cast(bkd.abs(cell - cells) < 1, dtype)
+    return xp.astype(xp.abs(cell - cells) < 1, dtype)
 
 
 # The kernels compute the same in fewer, larger ops.
@@ -93,16 +93,16 @@ def discounted_sums(terms, decay):
     Two steps in a row are again one step of this form. So the even rows are the answer to a
     problem of half the length, and each odd row is one step from the even row after it.
     """
-    steps, batch = bkd.shape(terms)
+    steps, batch = terms.shape
     if steps == 1:
         return terms
-    zero = bkd.zeros_like(terms[:1])
+    zero = xp.zeros_like(terms[:1])
     if steps % 2:
-        return discounted_sums(bkd.concat([terms, zero], 0), bkd.concat([decay, zero], 0))[:-1]
+        return discounted_sums(xp.concat([terms, zero]), xp.concat([decay, zero]))[:-1]
     odd_terms, odd_decay, even_decay = terms[1::2], decay[1::2], decay[::2]
     even = discounted_sums(terms[::2] + even_decay * odd_terms, even_decay * odd_decay)
-    odd = odd_terms + odd_decay * bkd.concat([even[1:], zero], 0) if steps > 2 else odd_terms
-    return bkd.reshape(bkd.concat([even, odd], 1), (steps, batch))
+    odd = odd_terms + odd_decay * xp.concat([even[1:], zero]) if steps > 2 else odd_terms
+    return xp.reshape(xp.concat([even, odd], axis=1), (steps, batch))
 
 
 def gae_kernel(steps, batch):
@@ -151,9 +151,9 @@ def td_lambda_kernel(steps, batch):
     def kernel(value, next_value, reward, done, gamma, lambda_):
         discount = gamma * (1 - done)
         # The last step has no return after it, so its next value counts in full.
-        ahead = bkd.concat([(1 - lambda_) * next_value[:-1], next_value[-1:]], 0)
+        ahead = xp.concat([(1 - lambda_) * next_value[:-1], next_value[-1:]])
         returns = discounted_sums(reward + discount * ahead, lambda_ * discount)
-        return bkd.reduce_mean(0.5 * bkd.square(bkd.stop_gradient(returns) - value))
+        return xp.mean(0.5 * xp.square(bkd.stop_gradient(returns) - value))
 
     return kernel
 
@@ -161,14 +161,14 @@ def td_lambda_kernel(steps, batch):
 class ScatterKernel:
     def __init__(self, batch, entities, features, height, width, mode):
         self.shape, self.mode = (batch, features, height, width), mode
-        self.cells = bkd.as_tensor(np.arange(height * width, dtype="int32"))
+        self.cells = xp.arange(height * width, dtype=xp.int32)
 
     def __call__(self, x, location):
         here = one_hot(location, self.shape[-1], self.cells, x.dtype)
         if self.mode == "cover":
-            later = bkd.sum(here, 1, keepdims=True) - bkd.cumsum(here, 1)
-            here = here * bkd.cast(later < 0.5, x.dtype)
-        return bkd.reshape(bkd.matmul(bkd.transpose(x, (0, 2, 1)), here), self.shape)
+            later = xp.sum(here, axis=1, keepdims=True) - xp.cumulative_sum(here, axis=1)
+            here = here * xp.astype(later < 0.5, x.dtype)
+        return xp.reshape(xp.matrix_transpose(x) @ here, self.shape)
 
 
 kernels.register("gae", gae_kernel)
@@ -188,7 +188,7 @@ def main():
     rng = sc.rng("example")
     data = random_rollout(12, 4, rng)
     x = bkd.as_real(rng.normal(size=(2, 5, 3)))
-    location = bkd.as_tensor(rng.integers(0, 2, size=(2, 5, 2)))
+    location = xp.asarray(rng.integers(0, 2, size=(2, 5, 2)))
     for name, result in [
         ("gae", gae(data)),
         ("td_lambda_loss", td_lambda_loss(data, lambda_=0.7)),

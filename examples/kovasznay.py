@@ -13,6 +13,7 @@ import numpy as np
 
 import sciconfig as sc
 from sciconfig import backend as bkd
+from sciconfig import xp
 
 sc.set_defaults(random_seed=0)
 VISCOSITY, FIRST_GUESS = 0.05, 0.2
@@ -31,16 +32,16 @@ def flow(points, weights):
 
 
 def loss(unknowns, points, sensors, measured):
-    weights, viscosity = unknowns["weights"], bkd.exp(unknowns["log_viscosity"])
+    weights, viscosity = unknowns["weights"], xp.exp(unknowns["log_viscosity"])
     f, f_x, f_y, curvature = sc.partials(flow, (), (0,), (1,), LAPLACIAN)(
         bkd.as_real(points), weights
     )
-    pressure_gradient = bkd.concat([f_x[:, 2:], f_y[:, 2:]], axis=1)
+    pressure_gradient = xp.concat([f_x[:, 2:], f_y[:, 2:]], axis=1)
     transport = f[:, 0:1] * f_x[:, :2] + f[:, 1:2] * f_y[:, :2]
     momentum = transport + pressure_gradient - viscosity * curvature[:, :2]
     divergence = f_x[:, 0:1] + f_y[:, 1:2]
     misfit = flow(bkd.as_real(sensors), weights)[:, :2] - bkd.as_real(measured)
-    return sum(bkd.mean(bkd.square(r)) for r in (momentum, divergence, 10 * misfit))
+    return sum(xp.mean(xp.square(r)) for r in (momentum, divergence, 10 * misfit))
 
 
 def main():
