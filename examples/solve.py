@@ -3,7 +3,7 @@
 -laplacian(u) = f inside the unit cube, and u = the known solution on its faces
 
 DDE_BACKEND=jax python examples/solve.py --dim 2 --plot solution.png
-mpirun -n 3 python examples/solve.py --parallel-scaling strong
+mpirun -n 3 python examples/solve.py --parallel-scaling strong --checkpoint run.npz
 """
 
 import argparse
@@ -11,20 +11,22 @@ import functools
 import importlib.util
 import json
 import math
+import os
+import signal
 import sys
 import time
 
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
-from sciconfig import parallel
+from sciconfig import parallel, xp
+from sciconfig.backend import as_real, to_numpy
 
 sc.set_defaults(random_seed=0, autodiff="forward")
 
 
 def exact(x):
-    return bkd.mean(bkd.sin(math.pi * x), 1, keepdims=True)
+    return xp.mean(xp.sin(math.pi * x), axis=1, keepdims=True)
 
 
 def source(x):
@@ -34,7 +36,7 @@ def source(x):
 def initial_weights(sizes):
     rng = sc.rng("weights")
     return [
-        (bkd.as_real(rng.normal(0, math.sqrt(2 / (m + n)), (m, n))), bkd.zeros(n))
+        (as_real(rng.normal(0, math.sqrt(2 / (m + n)), (m, n))), xp.zeros(n))
         for m, n in zip(sizes, sizes[1:])
     ]
 
@@ -42,7 +44,7 @@ def initial_weights(sizes):
 def network(weights, x):
     x = 2 * x - 1
     for w, b in weights[:-1]:
-        x = bkd.tanh(x @ w + b)
+        x = xp.tanh(x @ w + b)
     w, b = weights[-1]
     return x @ w + b
 
@@ -56,11 +58,11 @@ def draw(rng, count, dim):
 
 
 def loss(weights, rows):
-    dim = bkd.shape(rows)[1] // 2
-    inside, face = bkd.as_real(rows[:, :dim]), bkd.as_real(rows[:, dim:])
+    dim = rows.shape[1] // 2
+    inside, face = as_real(rows[:, :dim]), as_real(rows[:, dim:])
     residual = sc.laplacian(lambda x: network(weights, x))(inside) + source(inside)
     mismatch = network(weights, face) - exact(face)
-    return bkd.reduce_mean(bkd.square(residual) + 500 * bkd.square(mismatch))
+    return xp.mean(xp.square(residual) + 500 * xp.square(mismatch))
 
 
 loss_and_gradient = sc.jit(sc.value_and_grad(loss))
@@ -78,21 +80,21 @@ def over_all_ranks(weights, rows):
 def adam(weights, moments, gradient, step, rate):
     first = sc.tree_map(lambda m, g: 0.9 * m + 0.1 * g, moments[0], gradient)
     second = sc.tree_map(lambda v, g: 0.99 * v + 0.01 * g * g, moments[1], gradient)
-    size = rate * bkd.sqrt(1 - bkd.pow(0.99, step)) / (1 - bkd.pow(0.9, step))
+    size = rate * xp.sqrt(1 - xp.pow(0.99, step)) / (1 - xp.pow(0.9, step))
     weights = sc.tree_map(
-        lambda w, m, v: w - size * m / (bkd.sqrt(v) + 1e-8), weights, first, second
+        lambda w, m, v: w - size * m / (xp.sqrt(v) + 1e-8), weights, first, second
     )
     return weights, (first, second)
 
 
 @sc.jit
 def evaluate(weights, x):
-    x = bkd.as_real(x)
+    x = as_real(x)
     return network(weights, x), exact(x)
 
 
 def relative_error(weights, x):
-    found, wanted = (bkd.to_numpy(u).astype(float) for u in evaluate(weights, x))
+    found, wanted = (to_numpy(u).astype(float) for u in evaluate(weights, x))
     return float(np.linalg.norm(found - wanted) / np.linalg.norm(wanted))
 
 
@@ -102,31 +104,55 @@ def show_progress(step, steps, value, error):
     print(line, end="\r" if sys.stderr.isatty() and step < steps else "\n", file=sys.stderr)
 
 
-def train(dim, points, steps):
+def on_sigterm():
+    """A list that gets an item when SIGTERM comes, as it does when a scheduler's time is up."""
+    signals = []
+    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+    return signals
+
+
+def train(dim, points, steps, checkpoint=None):
     weights = initial_weights([dim, 32, 32, 32, 1])
-    moments = (sc.tree_map(bkd.zeros_like, weights),) * 2
+    moments, losses = (sc.tree_map(xp.zeros_like, weights),) * 2, []
     test_points = sc.rng("test").uniform(size=(4096, dim))
     every = math.ceil(steps / (100 if sys.stderr.isatty() else 10))
-    losses = []
-    for step in range(1, steps + 1):
+
+    def state():
+        return {"weights": weights, "moments": moments, "losses": losses, "rng": sc.get_rng_state()}
+
+    signals = on_sigterm() if checkpoint else None
+    if checkpoint and os.path.exists(checkpoint):
+        saved = sc.load(checkpoint, like=state())
+        weights, moments = sc.tree_map(as_real, (saved["weights"], saved["moments"]))
+        losses = saved["losses"]
+        sc.set_rng_state(saved["rng"])
+    for step in range(len(losses) + 1, steps + 1):
         rows = parallel.sample(points, functools.partial(draw, dim=dim))
         value, gradient = over_all_ranks(weights, rows)
         rate = 1e-2 * 0.01 ** (step / steps)
         # As a float the step is traced. An int would compile the update again for each value.
         weights, moments = adam(weights, moments, gradient, float(step), rate)
-        losses.append(float(bkd.to_numpy(value)))
-        if step % every == 0 or step == steps:
-            error = relative_error(weights, test_points)
+        losses.append(float(to_numpy(value)))
+        is_due = step % every == 0 or step == steps
+        # The signal reaches the ranks at different steps, and they must stop at the same one.
+        is_stopped = checkpoint and to_numpy(parallel.sum(len(signals))) > 0
+        if checkpoint and (is_due or is_stopped) and sc.rank == 0:
+            sc.save(checkpoint, state())
+        if is_due and sc.rank == 0:
+            show_progress(step, steps, losses[-1], relative_error(weights, test_points))
+        if is_stopped:
             if sc.rank == 0:
-                show_progress(step, steps, losses[-1], error)
-    return weights, losses, error
+                print(f"Stopped at step {step}. Run this again to go on.", file=sys.stderr)
+            parallel.barrier()
+            sys.exit(128 + signal.SIGTERM)
+    return weights, losses, relative_error(weights, test_points)
 
 
 def plot(path, weights, dim, losses):
     from matplotlib.figure import Figure
 
     t = np.linspace(0, 1, 200)
-    found, wanted = map(bkd.to_numpy, evaluate(weights, np.tile(t[:, None], dim)))
+    found, wanted = map(to_numpy, evaluate(weights, np.tile(t[:, None], dim)))
     figure = Figure(figsize=(9, 3.5), layout="constrained")
     left, right = figure.subplots(1, 2)
     left.plot(t, wanted, label="exact")
@@ -150,13 +176,14 @@ def main():
     parser.add_argument("--points", type=count, default=256, help="new points at each step")
     parser.add_argument("--steps", type=count, default=1000, help="steps of Adam")
     parser.add_argument("--plot", metavar="FILE", help="save a figure (needs matplotlib)")
+    parser.add_argument("--checkpoint", metavar="FILE", help="save there, and go on from there")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON line")
     args = parser.parse_args()
     if args.plot and not importlib.util.find_spec("matplotlib"):
         parser.error("--plot needs matplotlib: pip install matplotlib")
 
     start = time.perf_counter()
-    weights, losses, error = train(args.dim, args.points, args.steps)
+    weights, losses, error = train(args.dim, args.points, args.steps, args.checkpoint)
     figures = {"first_loss": losses[0], "final_loss": losses[-1], "error": error}
     sc.record(**figures)
     if sc.rank > 0:

@@ -2,11 +2,14 @@
 
 import json
 import runpy
+import signal
 import sys
 
+import launchers
 import pytest
 from support import ROOT
 
+from sciconfig import parallel
 from sciconfig._api import results
 from sciconfig.integrations.pytest_plugin import _isolated
 
@@ -77,6 +80,53 @@ def test_it_records_what_it_prints(solve, capsys, monkeypatch):
     result = solve(capsys, "--steps", "2")
     recorded = {name: value.array for name, (value,) in results.kept.items()}
     assert recorded == {key: result[key] for key in ("first_loss", "final_loss", "error")}
+
+
+#: Runs the solver, and sends itself SIGTERM in the seventh step on the last rank.
+STOPPING = f"""
+import itertools, runpy, signal
+import sciconfig as sc
+
+calls, sample = itertools.count(1), sc.parallel.sample
+
+def sample_and_stop(*args):
+    if next(calls) == 7 and sc.rank == sc.world_size - 1:
+        signal.raise_signal(signal.SIGTERM)
+    return sample(*args)
+
+sc.parallel.sample = sample_and_stop
+runpy.run_path({str(SCRIPT)!r}, run_name="__main__")
+"""
+RESUMED = ("--json", "--steps", "20", "--points", "31", "--checkpoint", "run.npz")
+
+
+def test_a_stopped_run_goes_on_bit_for_bit(solve, capsys, sandbox, monkeypatch):
+    monkeypatch.chdir(sandbox.cwd)
+    monkeypatch.setattr(parallel, "sample", parallel.sample)
+    monkeypatch.setattr(sys, "argv", ["solve.py", *RESUMED])
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        with _isolated(), pytest.raises(SystemExit, match="143"):
+            exec(STOPPING, {})
+        assert "Stopped at step 7" in capsys.readouterr().err
+        resumed, finished = solve(capsys, *RESUMED), solve(capsys, *RESUMED)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+    assert resumed == finished == solve(capsys, *RESUMED[:-2])
+
+
+def test_it_goes_on_with_another_backend_and_rank_count(sandbox):
+    flags = (*RESUMED, "--default-float", "float64", "--parallel-scaling", "strong")
+    first = launchers.python(
+        sandbox, "openmpi", 2, STOPPING, *flags, DDE_BACKEND="pytorch", check=False
+    )
+    assert first.returncode == 143 and "Stopped at step 7" in first.stderr, first.output
+    resumed = launchers.run(sandbox, "openmpi", 3, SCRIPT, *flags, DDE_BACKEND="jax")
+    assert "] 6/20" not in resumed.stderr
+    (sandbox.cwd / "run.npz").unlink()
+    wanted = json.loads(in_a_process(sandbox, *flags).stdout)
+    for key in ("first_loss", "final_loss", "error"):
+        assert resumed.json()[key] == pytest.approx(wanted[key], rel=1e-9)
 
 
 def test_a_bad_flag_gets_no_traceback(sandbox):
