@@ -2,7 +2,8 @@
 
 A node is None, a boolean, a number, a string or a list as in JSON, or a dict with a ``kind``:
 ``tuple``, ``complex`` and ``bytes`` have ``items``; ``dict``, ``namedtuple`` and ``object`` have
-``keys`` and ``items``; ``tensor``, ``array`` and ``scalar`` have ``entry``, ``dtype`` and ``shape``.
+``keys`` and ``items``; ``tensor``, ``array`` and ``scalar`` have ``entry``, ``dtype`` and
+``shape``.
 """
 
 from __future__ import annotations

@@ -146,7 +146,14 @@ def cache_of(name: str) -> Cache:
 
 
 def cache_info(name: str) -> CacheInfo:
-    """The hits, misses, evictions and fallbacks of a name, since the start or ``clear()``."""
+    """The hits, misses, evictions and fallbacks of a name, since the start or ``clear()``.
+
+    Args:
+        name: The name of the accelerated function or class.
+
+    Returns:
+        The four counts, as a namedtuple.
+    """
     if not isinstance(name, str) or name not in _caches:
         raise InvalidValueError(
             f"cache_info got {show(name)}, which is not the name of an accelerated function or "

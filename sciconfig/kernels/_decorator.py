@@ -38,10 +38,16 @@ def accelerate(
 ) -> Callable[[_F], _F]:
     """Let a kernel stand in for a function while the ``kernels`` setting is on.
 
-    ``shape_fn(args, kwargs)`` gives the tuple that the kernel is built from, by default the
-    shapes of the tensor arguments. ``namedtuple_data`` spreads the first argument's fields.
-    ``include_args`` (positions, not counting ``self``) and ``include_kwargs`` (names) say what
-    the kernel receives. ``is_cls_method`` drops ``self``, and names the kernel after the class.
+    Args:
+        shape_fn: ``shape_fn(args, kwargs)`` gives the tuple that the kernel is built from. By
+            default that is the shapes of the tensor arguments.
+        namedtuple_data: Whether to spread the first argument's fields.
+        include_args: The positions that the kernel receives, not counting ``self``.
+        include_kwargs: The names that it receives.
+        is_cls_method: Whether to drop ``self``, and name the kernel after the class.
+
+    Returns:
+        A decorator for the plain function.
     """
     if shape_fn is not None:
         _check_shape_fn(shape_fn)

@@ -43,9 +43,11 @@ def _backend_names(backends: Any, where: str) -> list[str]:
 def register(name: str, factory: Factory, backends: str | Iterable[str] | None = None) -> None:
     """Say what builds the kernel for the function, or the class, called ``name``.
 
-    ``factory`` is a callable, or a ``"module:attribute"`` string that is imported on first use.
-    It is called with the shape tuple spread out, and returns the kernel. It replaces any earlier
-    one on these ``backends``, by default on all, and the name's cached kernels are dropped.
+    Args:
+        name: Its cached kernels are dropped.
+        factory: A callable, or a ``"module:attribute"`` string that is imported on first use. It
+            is called with the shape tuple spread out, and returns the kernel.
+        backends: Where it replaces any earlier factory. By default, on all.
     """
     global version
     where = f"register() at {caller()[1]}"

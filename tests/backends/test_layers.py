@@ -35,7 +35,9 @@ def layers(package, base):
         if not (inspect.isclass(kind) and issubclass(kind, base)) or name.startswith("_"):
             continue
         parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
-        required = [p for p in parameters if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD]
+        required = [
+            p for p in parameters if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD
+        ]
         options = {"d_model": 8, "dim_feedforward": 4} if name == "Transformer" else {}
         # Some hide their arguments behind *args.
         for extra in ((), (4, 4)):
@@ -50,7 +52,9 @@ def keras_types(layer, bkd):
     for shape in [(2, *[8] * rank) for rank in (1, 2, 3, 4)]:
         try:
             # In graph mode, a layer takes the type of its first input.
-            layer.built or (layer.build(shape) if bkd.tf.executing_eagerly() else layer(bkd.ones(shape)))
+            layer.built or (
+                layer.build(shape) if bkd.tf.executing_eagerly() else layer(bkd.ones(shape))
+            )
         except Exception:  # It needs another rank, or several inputs.
             continue
     found = {str(getattr(weight.dtype, "name", weight.dtype)) for weight in layer.weights}

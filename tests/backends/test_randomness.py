@@ -150,7 +150,7 @@ def test_a_cublas_setting_that_comes_too_late_on_an_older_pytorch(bkd, monkeypat
         patch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
         with sc.override(deterministic=True):
             assert native.is_deterministic("pytorch")
-    with pytest.warns(sc.ConfigWarning, match="may not repeat"), sc.override(random_seed=0):
+    with pytest.warns(sc.ConfigWarning, match="may not repeat"), sc.override(random_seed=0):  # noqa: PT031
         assert native.is_deterministic("pytorch")
         with pytest.raises(sc.TooLateError):
             sc.set_deterministic(True)

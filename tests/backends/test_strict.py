@@ -173,7 +173,8 @@ def test_the_examples_are_portable(sandbox, path):
 
 def test_the_docs_list_the_table():
     rows = [
-        f"| {row.what.rstrip(',')} | {row.where.replace(' ', ', ')} | `{row.code}` | `{row.instead}` |"
+        f"| {row.what.rstrip(',')} | {row.where.replace(' ', ', ')} "
+        f"| `{row.code}` | `{row.instead}` |"
         for row in DIFFERENCES.values()
     ]
     table = "\n".join(rows)

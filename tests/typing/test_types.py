@@ -1,5 +1,6 @@
 """What mypy, pyright and an editor make of a user's code."""
 
+import importlib
 import inspect
 import json
 import re
@@ -10,8 +11,6 @@ from pathlib import Path
 import jedi
 import pytest
 from support import ROOT, python_blocks
-
-import sciconfig as sc
 
 USER_CODE = Path(__file__).with_name("user_code.py")
 FRAMEWORKS = "torch jax jaxlib tensorflow keras paddle flax optax deepxde scipy matplotlib".split()
@@ -48,9 +47,11 @@ def test_pyright(sandbox, project):
     assert found.keys() == project, {place: found.get(place) for place in found.keys() ^ project}
 
 
-@pytest.mark.parametrize("path", ["", ".backend", ".parallel", ".kernels", ".config"])
+@pytest.mark.parametrize(
+    "path", ["", ".backend", ".xp", ".xp.linalg", ".xp.fft", ".parallel", ".kernels", ".config"]
+)
 def test_an_editor_completes_and_documents_every_public_name(path):
-    module = sc if not path else getattr(sc, path[1:])
+    module = importlib.import_module(f"sciconfig{path}")
     script = jedi.Script(
         f"import sciconfig{path} as m\nm.", environment=jedi.InterpreterEnvironment()
     )

@@ -60,14 +60,14 @@ class _NumPy(Generators):
         kind = getattr(np.random, state["bit_generator"], None)
         is_kind = isinstance(kind, type) and issubclass(kind, np.random.BitGenerator)
         if kind is not None and is_kind and not isinstance(_bit_generator(), kind):
-            np.random.set_bit_generator(kind())
+            np.random.set_bit_generator(kind())  # type: ignore[attr-defined]
         np.random.set_state(dict(state))
 
 
 def _bit_generator() -> Any:
     import numpy as np
 
-    return np.random.get_bit_generator()
+    return np.random.get_bit_generator()  # type: ignore[attr-defined]
 
 
 def seed_sequence(bits: Any) -> Any:

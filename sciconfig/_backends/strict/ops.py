@@ -21,10 +21,11 @@ _NATIVE = _numpy.NATIVE.functions()
 
 #: Where each primitive that has a kink is on it.
 _KINKS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("abs", "relu", "sqrt"), lambda x: x == 0),
     "hypot": lambda a, b: (a == 0) & (b == 0),
-    **dict.fromkeys(("maximum", "minimum"), operator.eq),
+    "maximum": operator.eq,
+    "minimum": operator.eq,
 }
+_KINKS.update(dict.fromkeys(("abs", "relu", "sqrt"), functools.partial(operator.eq, 0)))
 
 
 def is_tensor(x: Any) -> bool:

@@ -91,7 +91,7 @@ class Tensor:
 
     def __getitem__(self, key: Any) -> Tensor:
         parts = key if type(key) is tuple else (key,)
-        several = [x for x in parts if isinstance(x, (list, range)) or getattr(x, "ndim", 0)]
+        several = [x for x in parts if isinstance(x, (list, range)) or len(getattr(x, "shape", ()))]
         if isinstance(key, list):
             report("list index")
         elif several and getattr(key, "dtype", None) == np.bool_:
@@ -220,9 +220,7 @@ for _name in (*_ARITHMETIC, "and", "or", "xor"):
     setattr(Tensor, f"__i{_name}__", _in_place(_name))
 for _name in (*_ARITHMETIC, "and", "or", "xor", "lt", "le", "gt", "ge", "eq", "ne"):
     setattr(Tensor, f"__{_name}__", lambda a, b, name=_name: _operate(name, a, b))
-for _name in ("neg", "pos", "abs", "invert"):
-    setattr(
-        Tensor, f"__{_name}__", lambda x, f=getattr(operator, _name): Tensor(f(x.value), x.stage)
-    )
+for _unary in (operator.neg, operator.pos, operator.abs, operator.invert):
+    setattr(Tensor, f"__{_unary.__name__}__", lambda x, f=_unary: Tensor(f(x.value), x.stage))
 for _convert in (float, int, complex, operator.index):
     setattr(Tensor, f"__{_convert.__name__}__", lambda x, f=_convert: f(x._read()))

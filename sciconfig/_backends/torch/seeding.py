@@ -96,7 +96,8 @@ class Deterministic(Control):
         return {_CUBLAS: ":4096:8"} if is_needed else {}
 
     def too_late(self, value: str | None) -> str | None:
-        return _CUBLAS_STARTED if value == "strict" and (self._came_late or _is_cublas_settled()) else None
+        is_late = value == "strict" and (self._came_late or _is_cublas_settled())
+        return _CUBLAS_STARTED if is_late else None
 
     def probe(self, value: str, targets: Targets) -> None:
         """What a seed implies still holds for all but cuBLAS, so it is not refused."""

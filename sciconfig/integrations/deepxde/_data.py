@@ -123,7 +123,7 @@ class Sharing:
             arrays = [
                 np.ascontiguousarray(leaf) for leaf in flatten(batches)[0] if leaf is not None
             ]
-            digests = np.array([[zlib.crc32(array) >> 1 for array in arrays]], np.int32)
+            digests = np.array([[zlib.crc32(array.data) >> 1 for array in arrays]], np.int32)
             self._has_common_rows = bool((on_host(parallel.gather(digests)) == digests).all())
 
     @property

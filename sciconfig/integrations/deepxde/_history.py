@@ -28,7 +28,10 @@ def _train(original: Any, model: Any, *arguments: Any, **keywords: Any) -> Any:
     start = len(model.losshistory.steps)
     result = original(model, *arguments, **keywords)
     history = model.losshistory
-    found = {"steps": np.array(history.steps[start:]), "variables": _variables(model)}
+    found: dict[str, Any] = {
+        "steps": np.array(history.steps[start:]),
+        "variables": _variables(model),
+    }
     for name in ("loss_train", "loss_test", "metrics_test"):
         found[name] = getattr(history, name)[start:]
     if not any(map(len, found["metrics_test"])):

@@ -102,7 +102,7 @@ def _compile(original: Any, model: Any, lr: Any, loss_fn: Any, decay: Any) -> No
     model.outputs_losses_train = _outputs_and_losses(model, loss_fn, training=True)
     model.outputs_losses_test = _outputs_and_losses(model, loss_fn, training=False)
 
-    @jax.jit
+    @jax.jit  # type: ignore[untyped-decorator]
     def outputs(weights: Any, training: Any, inputs: Any) -> Any:
         with _traced(model, weights, training=training) as network:
             return evaluate(network, lambda x, y: y, inputs)
@@ -110,11 +110,11 @@ def _compile(original: Any, model: Any, lr: Any, loss_fn: Any, decay: Any) -> No
     def total(weights: Any, *batch: Any) -> Any:
         return model.outputs_losses_train(weights, *batch)[1].sum()
 
-    @jax.jit
+    @jax.jit  # type: ignore[untyped-decorator]
     def train_step(weights: Any, state: Any, *batch: Any) -> Any:
         return descend(model, weights, state, jax.grad(total)(weights, *batch))
 
-    @jax.jit
+    @jax.jit  # type: ignore[untyped-decorator]
     def loss_and_gradient(weights: Any, *batch: Any) -> Any:
         """Both in one vector. The weights come as their tree, or as a vector."""
         weights = weights if isinstance(weights, list) else ravel(model.params)[1](weights)

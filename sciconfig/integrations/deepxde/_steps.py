@@ -85,7 +85,7 @@ def _jax(model: Any, sharing: Sharing, compile: Compile) -> Step:
         with sharing.in_force():
             return average(weights, sharing.share(batch))
 
-    @bkd.lib.jit
+    @bkd.lib.jit  # type: ignore[untyped-decorator]
     def update(weights: Any, state: Any, loss_and_gradient: Any) -> Any:
         return descend(model, weights, state, ravel(weights)[1](loss_and_gradient[1:]))
 
@@ -129,7 +129,7 @@ def _tensorflow(model: Any, sharing: Sharing, compile: Compile) -> Step:
     compiled = tf.function(jit_compile=find("config").xla_jit, autograph=False)
     trained: list[Any] = []
 
-    @compiled
+    @compiled  # type: ignore[untyped-decorator]
     def gradient(*batch: Any) -> Any:
         with tf.GradientTape() as tape:
             loss = tf.reduce_sum(model.outputs_losses_train(*batch)[1])
@@ -138,7 +138,7 @@ def _tensorflow(model: Any, sharing: Sharing, compile: Compile) -> Step:
         trained[:] = [weight for _, weight in pairs]
         return tf.concat([tf.cast(tf.reshape(g, [-1]), trained[0].dtype) for g, _ in pairs], 0)
 
-    @compiled
+    @compiled  # type: ignore[untyped-decorator]
     def update(flat: Any) -> None:
         parts = tf.split(flat, [int(np.prod(weight.shape)) for weight in trained])
         gradients = [tf.cast(tf.reshape(g, w.shape), w.dtype) for g, w in zip(parts, trained)]
