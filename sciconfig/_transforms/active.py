@@ -16,7 +16,7 @@ else:
     # Decorating a function must not import NumPy, which reads its thread limits once.
     ops = LateModule("sciconfig._ops.api")
 
-__all__ = ["has_compiler", "has_rules", "is_traced", "jit_options", "loops", "operands", "ops", "transforms"]
+__all__ = ["has_compiler", "has_rules", "is_stepwise", "is_traced", "jit_options", "loops", "operands", "ops", "transforms"]
 
 
 @functools.cache
@@ -68,9 +68,15 @@ def jit_options() -> JitOptions:
     return JitOptions(runtime.xla_jit(), bool(runtime.current["torch_compile"]), mixed)
 
 
+def is_stepwise() -> bool:
+    """Whether each op must run by itself, and not in a compiled function, a loop or a batch."""
+    runtime.load()
+    return bool(runtime.current["check_nans"])
+
+
 def has_compiler() -> bool:
     """Whether ``jit`` traces and compiles under the settings in force."""
-    return transforms().has_compiler(jit_options())
+    return not is_stepwise() and transforms().has_compiler(jit_options())
 
 
 def is_traced(x: Any) -> bool:

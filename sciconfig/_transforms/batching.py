@@ -7,9 +7,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from sciconfig._backends.contract.loops import Declined, Function
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, name_of, positions, transformed, within
+from sciconfig._transforms.custom import callback
 from sciconfig._transforms.gradients import (
     Flat,
     Tensors,
@@ -20,7 +22,7 @@ from sciconfig._transforms.gradients import (
     recombined,
     transposed,
 )
-from sciconfig._transforms.layouts import Layout, leading_length, tensors_of
+from sciconfig._transforms.layouts import Layout, leading_length, tensor_of
 from sciconfig._transforms.loops import as_traced, flat_scan, plain_scan
 from sciconfig._util.messages import log, show
 from sciconfig._util.trees import always, branch, flatten, labels, leaves_at, paths, unflatten
@@ -31,8 +33,6 @@ if TYPE_CHECKING:
 
     _P = ParamSpec("_P")
 
-Function = Callable[[Tensors], Tensors]
-
 
 @functools.lru_cache(maxsize=256)
 def _report(name: str, reason: str) -> None:
@@ -42,10 +42,10 @@ def _report(name: str, reason: str) -> None:
 
 def _mapped(f: Function, xs: Tensors, count: int | None, name: str, loop: Any) -> Tensors:
     """``f`` over the first axis of ``xs``, by the backend's batching or else by ``loop``."""
-    if count != 0:
+    if count != 0 and not active.is_stepwise():
         try:
             return list(active.loops().vmap(f, xs))
-        except NotImplementedError as reason:
+        except Declined as reason:
             _report(name, str(reason).partition("\n")[0][:300])
     return list(loop(lambda carry, row: (carry, f(row)), [], xs, count, False)[1])
 
@@ -79,14 +79,23 @@ def _moved(x: Any, source: int, target: int, what: str) -> Any:
 
 
 def _shared(y: Any, what: str) -> Any:
-    """The one value that all samples have. In a trace, nothing can raise, and it is NaN if not."""
-    differs = ops.reduce_sum(ops.cast(abs(ops.as_real(y) - ops.as_real(y[:1])) > 0, "int32")) > 0
-    if active.is_traced(differs):
-        is_float = active.operands().is_inexact(active.operands().dtype_of(y))
-        return ops.where(differs, math.nan, y[0]) if is_float else y[0]
-    if ops.to_numpy(differs):
-        raise InvalidValueError(f"{what} differs between samples, but has out_axes = None. Give it an axis.")
-    return y[0]
+    """The one value that all samples have."""
+
+    def first(array: Any) -> Any:
+        if (array != array[0])[array == array].any():
+            raise InvalidValueError(
+                f"{what} differs between samples, but has out_axes = None. Give it an axis."
+            )
+        return array[0]
+
+    if not active.operands().is_inexact(active.operands().dtype_of(y)):
+        return callback(first, y[0], y)
+    values = ops.stop_gradient(y)
+    if not active.is_traced(values):
+        first(ops.to_numpy(values))
+        return y[0]
+    # Compiled code cannot raise.
+    return ops.where(ops.max(abs(values - values[:1]), 0) > 0, math.nan, y[0])
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -113,7 +122,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         places, xs, count = [i for i, axis in enumerate(axes) if axis is not None], [], None
         for i in places:
             what = f"vmap's {names[i]}"
-            xs.append(_moved(tensors_of(leaves[i], what)[0][0], axes[i], 0, what))
+            xs.append(_moved(tensor_of(leaves[i], what), axes[i], 0, what))
             count = leading_length(xs[-1:], None, what, count)
         if not xs:
             raise InvalidValueError(f"{name} has nothing to map, with in_axes = {show(in_axes)}.")
@@ -128,9 +137,10 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
         ys = _mapped(flat, xs, count, name, flat_scan)
         targets = _axes(out_axes, unflatten(result.structure, ys), "out_axes")
+        names = [f"vmap's result{path}" for path in paths(result.structure)]
         placed = [
-            _shared(y, f"vmap's result{path}") if axis is None else _moved(y, 0, axis, f"vmap's result{path}")
-            for y, axis, path in zip(ys, targets, paths(result.structure))
+            _shared(y, what) if axis is None else _moved(y, 0, axis, what)
+            for y, axis, what in zip(ys, targets, names)
         ]
         return unflatten(result.structure, placed)
 

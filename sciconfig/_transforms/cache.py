@@ -109,8 +109,7 @@ class _Version:
     """The function as it was compiled for one key, in one state of all else that it reads."""
 
     def __init__(self, function: Function, frame: Frame, is_plain: bool) -> None:
-        backend, options = active.transforms(), active.jit_options()
-        compiles = backend.has_compiler(options)
+        compiles = active.has_compiler()
         self.kept, self.guards = Kept(), []
         for _, _, value in frame[1]:
             key_of(value, self.kept)
@@ -138,10 +137,19 @@ class _Version:
             return split(result)
 
         body.__name__ = name_of(function.f)
-        made = backend.compile(body, options)
+        made: Compiled
+        if active.is_stepwise():
+            made = partial(_uncompiled, body)
+        else:
+            made = active.transforms().compile(body, active.jit_options())
         self.first: Compiled = made
         #: None where the function is simply called.
         self.compiled: Compiled | None = None if made is body else made
+
+
+def _uncompiled(body: Compiled, arguments: list[Any]) -> tuple[list[Any], Frame]:
+    """The arguments were made for a compiler, which may take arrays."""
+    return body(list(map(active.operands().tensor, arguments)))
 
 
 def _classes(structure: trees.Structure) -> list[Any]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
+from sciconfig._backends.contract.loops import Declined
+from sciconfig._backends.contract.primitives import Rule
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, join, name_of, split, transformed
@@ -32,7 +34,6 @@ def _is_smooth(x: Any) -> bool:
 
 def _refusing(name: str, function: Callable[..., Tensors], xs: Tensors, refusal: str) -> Tensors:
     """``function(*xs)``, with a rule that raises."""
-    from sciconfig._backends.contract.primitives import Rule
 
     def refuse(*_: Any) -> NoReturn:
         raise UnsupportedError(refusal)
@@ -111,12 +112,13 @@ def custom_vjp(
         def pull(operands: Any, ys: Any, cotangents: Any, wanted: Any) -> Tensors:
             given = join(operands[:count], frame)
             found = backward(given, join(ys, output), join(filled(cotangents, ys), output))
+            # Passing the cotangents on to the values is what sets off their refusal.
             return [*_cotangents(backward, given, found), *cotangents]
 
         def copies(*operands: Any) -> Tensors:
             return [y * 1 if _is_smooth(y) else y for y in operands[count:]]
 
-        rule = pulled_rule(name, "other", copies, active.loops().reentrant(pull))
+        rule = active.loops().users_rule(pulled_rule(name, "other", copies, pull))
         return join(active.operands().native.under_rule(rule, [*xs, *values]), output)
 
     return transformed(call, custom_vjp, f, backward)  # type: ignore[no-any-return]
@@ -169,7 +171,7 @@ def callback(function: Callable[..., Any], like: Any, *args: Any) -> Any:
         return results
 
     def run(*xs: Any) -> Tensors:
-        with suppress(NotImplementedError):
+        with suppress(Declined):
             return list(active.loops().callback(on_host, likes, list(xs)))
         arrays = [np.array(ops.to_numpy(ops.stop_gradient(x))) for x in xs]
         return [active.operands().tensor(y) for y in on_host(arrays)]

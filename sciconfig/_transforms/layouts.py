@@ -12,7 +12,7 @@ from sciconfig._util.trees import Structure, always, flatten, leaves_at, paths
 from sciconfig.errors import InvalidValueError
 
 
-def _tensor(leaf: Any, what: str, dtype: str | None = None) -> Any:
+def tensor_of(leaf: Any, what: str, dtype: str | None = None) -> Any:
     operands = active.operands()
     if not operands.is_data(leaf) and not isinstance(leaf, (int, complex)):
         raise InvalidValueError(
@@ -24,7 +24,7 @@ def _tensor(leaf: Any, what: str, dtype: str | None = None) -> Any:
 def tensors_of(tree: Any, what: str) -> tuple[Tensors, Structure]:
     """The leaves as tensors, and the structure. A dataclass of numbers is a branch here."""
     leaves, structure = flatten(tree, always)
-    return [_tensor(x, what + path) for x, path in zip(leaves, paths(structure))], structure
+    return [tensor_of(x, what + path) for x, path in zip(leaves, paths(structure))], structure
 
 
 def leading_length(xs: Tensors, structure: Structure, what: str, length: int | None = None) -> Any:
@@ -73,8 +73,8 @@ class Layout:
         operands = active.operands()
         what, name = self.what + paths(self.structure)[i], operands.dtype_name(dtype)
         # A Python number takes the type that its place has, as it would beside a tensor.
-        is_weak = type(leaf) in (int, float) and (operands.is_inexact(name) or (type(leaf) is int and name != "bool"))
-        x = _tensor(leaf, what, name if is_weak else None)
+        is_weak = name != "bool" if type(leaf) is int else type(leaf) is float and operands.is_inexact(name)
+        x = tensor_of(leaf, what, name if is_weak else None)
         found, wanted = ops.shape(x), list(shape)
         fits = len(found) == len(wanted) and all(
             a == b or None in (a, b) for a, b in zip(found, wanted)

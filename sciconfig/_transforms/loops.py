@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
+from sciconfig._backends.contract.loops import Declined, Function, Step
+from sciconfig._settings.parsers import as_integer
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, join, split
@@ -15,11 +16,8 @@ from sciconfig._transforms.gradients import Tensors
 from sciconfig._transforms.layouts import Layout, leading_length, tensors_of
 from sciconfig._util.messages import show, warn
 from sciconfig._util.tracing import state
-from sciconfig._util.trees import always, flatten, unflatten
+from sciconfig._util.trees import unflatten
 from sciconfig.errors import InvalidValueError
-
-if TYPE_CHECKING:
-    from sciconfig._backends.contract.loops import Step
 
 #: The gradient of one slice or one stack costs as much as the whole tensor. Cutting and joining
 #: in blocks of this many keeps the time of a loop in proportion to its length.
@@ -70,8 +68,9 @@ def plain_scan(
 def flat_scan(
     step: Step, carry: Tensors, xs: Tensors, length: Any, reverse: bool
 ) -> tuple[Tensors, Tensors]:
-    with suppress(NotImplementedError):
-        return active.loops().scan(step, carry, xs, length, reverse)
+    if length is None or not active.is_stepwise():
+        with suppress(Declined):
+            return active.loops().scan(step, carry, xs, length, reverse)
     return plain_scan(step, carry, xs, length, reverse)
 
 
@@ -100,11 +99,12 @@ def scan(
     check_callable(f, "scan")
     start, carried = Layout.of(init, "scan's carry")
     inputs, structure = tensors_of(xs, "scan's xs")
-    if length is not None and (isinstance(length, bool) or not hasattr(length, "__index__") or length < 0):
+    steps = as_integer(length)
+    if length is not None and (steps is None or steps < 0):
         raise InvalidValueError(f"length = {show(length)} is not a count. Pass an int from 0 up.")
-    if length is None and not inputs:
+    if steps is None and not inputs:
         raise InvalidValueError("scan got neither xs nor length. Pass one of them.")
-    count = leading_length(inputs, structure, "scan's xs", None if length is None else int(length))
+    count = leading_length(inputs, structure, "scan's xs", steps)
     output = Layout("scan's output", "at the first step")
 
     def step(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
@@ -117,10 +117,10 @@ def scan(
         return carried.take(result[0]), output.take(result[1])
 
     run: Step = step
-    if checkpoint:
+    if checkpoint and not active.is_stepwise():
         try:
             run = active.loops().checkpointed(step)
-        except NotImplementedError as reason:
+        except Declined as reason:
             warn(f"scan ignores checkpoint = True and keeps all its work: {reason}.")
     last, ys = flat_scan(run, start, inputs, count, bool(reverse))
     return unflatten(carried.structure, last), unflatten(output.structure, ys)
@@ -161,11 +161,20 @@ def cond(
     def branch(f: Callable[..., Any]) -> Callable[[], Tensors]:
         return as_traced()(lambda: result.take(f(*arguments)))
 
-    with suppress(NotImplementedError):
+    with suppress(Declined):
         ys = active.loops().cond(truth, branch(if_true), branch(if_false))
         return unflatten(result.structure, ys)
     ys = branch(if_true if truth else if_false)()
     return unflatten(result.structure, ys)
+
+
+def _repeated(test: Callable[[Tensors], Any], step: Function, carry: Tensors) -> Tensors:
+    if not active.is_stepwise() or active.is_traced(test(carry)):
+        with suppress(Declined):
+            return list(active.loops().while_loop(test, step, carry))
+    while test(carry):
+        carry = step(carry)
+    return carry
 
 
 def while_loop(keep_going: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
@@ -190,11 +199,7 @@ def while_loop(keep_going: Callable[[Any], Any], body: Callable[[Any], Any], ini
         return carried.take(body(unflatten(carried.structure, xs)))
 
     with as_traced():
-        try:
-            carry = list(active.loops().while_loop(test, step, carry))
-        except NotImplementedError:
-            while test(carry):
-                carry = step(carry)
+        carry = _repeated(test, step, carry)
     refusal = (
         "while_loop has no derivative. Use scan with a fixed length, give the result a rule with "
         "custom_vjp, or pass what goes into the loop through stop_gradient."

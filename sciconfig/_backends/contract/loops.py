@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sciconfig._backends.contract.primitives import Tensor, adopt
+from sciconfig._backends.contract.primitives import Rule, Tensor, adopt
 from sciconfig._backends.contract.transforms import Tensors
 
 Function = Callable[[Tensors], Tensors]
@@ -15,10 +15,14 @@ Step = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
 Like = tuple[tuple[int, ...], str]
 
 
+class Declined(Exception):
+    """The backend leaves this call to the version in plain Python. Its text may say why."""
+
+
 class Loops:
     """The contents of a backend's ``loops`` module, which works on flat lists.
 
-    It may define each method, as a plain function. One that raises ``NotImplementedError`` leaves
+    It may define each method, as a plain function. One that raises ``Declined`` leaves
     that call to a version in plain Python. The functions that it is given check their own results,
     and may close over tensors that are being differentiated.
     """
@@ -30,36 +34,36 @@ class Loops:
         self, step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: bool
     ) -> tuple[Tensors, Tensors]:
         """The last carry and the stacked outputs. A graph may not know the ``length`` of ``xs``."""
-        raise NotImplementedError
+        raise Declined
 
     def checkpointed(self, step: Step) -> Step:
         """A step that keeps only its arguments, and runs again in the reverse pass."""
-        raise NotImplementedError("this backend cannot run a step again")
+        raise Declined("this backend cannot run a step again")
 
     def cond(
         self, predicate: Tensor, if_true: Callable[[], Tensors], if_false: Callable[[], Tensors]
     ) -> Tensors:
-        raise NotImplementedError
+        raise Declined
 
     def while_loop(
         self, keep_going: Callable[[Tensors], Tensor], body: Function, carry: Tensors
     ) -> Tensors:
-        raise NotImplementedError
+        raise Declined
 
     def vmap(self, f: Function, xs: Tensors) -> Tensors:
         """``f`` over the first axis of ``xs``, with the results stacked."""
-        raise NotImplementedError("this backend has no batching")
+        raise Declined("this backend has no batching")
 
     def callback(
         self, function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], xs: Tensors
     ) -> Tensors:
         """Call a function of NumPy arrays when the values of ``xs`` are known."""
-        raise NotImplementedError
+        raise Declined
 
     def may_be_differentiated(self, xs: Tensors) -> bool:
         """False where a rule would be asked for a derivative that can only be zero."""
         return True
 
-    def reentrant(self, pull: Callable[..., Any]) -> Callable[..., Any]:
-        """A ``Rule.pull`` in a form that may take derivatives itself."""
-        return pull
+    def users_rule(self, rule: Rule) -> Rule:
+        """The form to attach, of a rule whose ``pull`` may take derivatives or have none."""
+        return rule

@@ -9,11 +9,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from sciconfig._backends.contract.loops import Function, Like, Step
+from sciconfig._backends.contract.loops import Declined, Function, Like, Step
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Tensors
+from sciconfig._backends.jax import adjoints
 from sciconfig._backends.jax.transforms import is_traced
 
+users_rule = adjoints.users_rule
 # Versions without this option always call it for one sample at a time.
 _ONE_AT_A_TIME = dict.fromkeys({"vmap_method"} & set(inspect.signature(jax.pure_callback).parameters), "sequential")
 
@@ -28,7 +30,7 @@ def checkpointed(step: Step) -> Any:
 
 def cond(predicate: Tensor, if_true: Callable[[], Tensors], if_false: Callable[[], Tensors]) -> Any:
     if not is_traced(predicate):
-        raise NotImplementedError
+        raise Declined
     return jax.lax.cond(predicate, if_true, if_false)
 
 
@@ -42,7 +44,7 @@ def vmap(f: Function, xs: Tensors) -> Any:
 
 def callback(function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], xs: Tensors) -> Any:
     if not any(map(is_traced, xs)):
-        raise NotImplementedError
+        raise Declined
     shapes = [jax.ShapeDtypeStruct(*like) for like in likes]
     return jax.pure_callback(
         lambda *xs: function([np.array(x) for x in xs]), shapes, *xs, **_ONE_AT_A_TIME

@@ -26,7 +26,7 @@ nestable = internals_flax.smooth_norms
 _guards = StandIns(watched_reads(jax.core.Tracer, "item", "jax", lambda x: not is_traced(x)))
 
 
-def _conjugated(gs: Sequence[Tensor]) -> Tensors:
+def conjugated(gs: Sequence[Tensor]) -> Tensors:
     """JAX pulls back by the transpose, where ours is the conjugate transpose."""
     return [g.conj() if g.dtype.kind == "c" else g for g in gs]
 
@@ -37,7 +37,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
         given = [jnp.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)]
-        return _conjugated(pull(_conjugated(given))[0])
+        return conjugated(pull(conjugated(given))[0])
 
     return ys, aux, pullback
 
@@ -51,8 +51,8 @@ def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pul
         def chosen(vs: Tensors) -> Tensors:
             return [t for t, g in zip(push(vs), cotangents) if g is not None]
 
-        given = _conjugated([g for g in cotangents if g is not None])
-        return _conjugated(jax.linear_transpose(chosen, xs)(given)[0])
+        given = conjugated([g for g in cotangents if g is not None])
+        return conjugated(jax.linear_transpose(chosen, xs)(given)[0])
 
     return ys, aux, pullback
 

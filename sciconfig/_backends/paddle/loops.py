@@ -11,13 +11,12 @@ from typing import Any
 import paddle
 
 from sciconfig._backends.contract.loops import Step
+from sciconfig._backends.contract.primitives import Rule
 from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.paddle import engine, repairs, transforms
 from sciconfig._backends.shared.recompute import NOT_REPEATED, check_repeated
 from sciconfig._util.messages import warn
 from sciconfig.errors import InvalidValueError
-
-reentrant = engine.reentrant
 
 
 class _Thread(threading.local):
@@ -68,6 +67,10 @@ def _forgetting(run: Any) -> tuple[Tensors, Tensors]:
         after, ys = run()
     first += [next(places), [y.detach() for y in (*after, *ys)]]
     return after, ys
+
+
+def users_rule(rule: Rule) -> Rule:
+    return rule._replace(pull=engine.reentrant(transforms.tape.as_nested(rule.pull)))
 
 
 def checkpointed(step: Step) -> Step:

@@ -72,6 +72,18 @@ class Tape:
 
         return context
 
+    def as_nested(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        """For a rule: a derivative that it takes must stay on the graph of the backward pass."""
+
+        def nested(*args: Any) -> Any:
+            self._open.count += 1
+            try:
+                return f(*args)
+            finally:
+                self._open.count -= 1
+
+        return nested
+
     def _serves_another_thread(self, tensors: Tensors) -> bool:
         """Whether they come from a function that has handed part of its work to this thread."""
         inputs = [x for each in list(self._inputs.values()) for x in each]

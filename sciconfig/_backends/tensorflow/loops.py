@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from sciconfig._backends.contract.loops import Function, Like, Step
+from sciconfig._backends.contract.loops import Declined, Function, Like, Step
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.tensorflow import guards, internals_tape, rules, transforms
@@ -25,7 +25,7 @@ _NOT_BATCHED = frozenset("If StatelessIf While StatelessWhile PyFunc PyFuncState
 def _in_graph() -> Iterator[None]:
     """With the newer control flow: that of TensorFlow 1 has no second derivative."""
     if tf.executing_eagerly():
-        raise NotImplementedError
+        raise Declined
     was_on = tf.compat.v1.control_flow_v2_enabled()
     if not was_on:
         tf.compat.v1.enable_control_flow_v2()
@@ -46,7 +46,7 @@ def _shaped(ys: Sequence[Tensor], likes: Tensors) -> Tensors:
 def scan(step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: bool) -> Any:
     with _in_graph():
         if length is not None and length < 2:
-            raise NotImplementedError
+            raise Declined
         count = tf.shape(xs[0])[0] if length is None else length
         rows = [tf.TensorArray(x.dtype, count, element_shape=x.shape[1:]).unstack(x) for x in xs]
 
@@ -138,7 +138,7 @@ def vmap(f: Function, xs: Tensors) -> Any:
         ys = f(list(row))
         for op in graph.get_operations()[before:]:
             if op.type in _NOT_BATCHED or "_gradient_op_type" in op.node_def.attr:
-                raise NotImplementedError("it holds a loop, a branch, a callback or a custom rule")
+                raise Declined("it holds a loop, a branch, a callback or a custom rule")
         return ys
 
     def run() -> Any:
@@ -147,10 +147,10 @@ def vmap(f: Function, xs: Tensors) -> Any:
 
     try:
         return tf.function(run, autograph=False)() if tf.executing_eagerly() else run()
-    except (ConfigError, NotImplementedError):
+    except (ConfigError, Declined):
         raise
     except Exception as error:  # If the fault is the function's own, the loop raises it again.
-        raise NotImplementedError(f"TensorFlow could not batch it: {error}") from None
+        raise Declined(f"TensorFlow could not batch it: {error}") from None
 
 
 def callback(function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], xs: Tensors) -> Any:

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 import torch.utils.checkpoint
 
-from sciconfig._backends.contract.loops import Function, Step
+from sciconfig._backends.contract.loops import Declined, Function, Step
+from sciconfig._backends.contract.primitives import Rule
 from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.shared.recompute import check_repeated
 from sciconfig._backends.torch import norms, rules, transforms
@@ -21,7 +22,7 @@ def _values(x: Any) -> Any:
 
 def checkpointed(step: Step) -> Step:
     if rules.in_torch_func():
-        raise NotImplementedError("PyTorch cannot run a step again under vmap")
+        raise Declined("PyTorch cannot run a step again under vmap")
     as_now = transforms.tape.as_now()
 
     def call(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
@@ -45,10 +46,14 @@ def checkpointed(step: Step) -> Step:
     return call
 
 
+def users_rule(rule: Rule) -> Rule:
+    return rule._replace(pull=transforms.tape.as_nested(rule.pull))
+
+
 def vmap(f: Function, xs: Tensors) -> Any:
     try:
         return torch.vmap(f, randomness="different")(xs)
     except ConfigError:
         raise
     except (RuntimeError, ValueError) as error:  # If it is the function's own, the loop raises it.
-        raise NotImplementedError(f"PyTorch could not batch it: {error}") from None
+        raise Declined(f"PyTorch could not batch it: {error}") from None
