@@ -16,7 +16,17 @@ else:
     # Decorating a function must not import NumPy, which reads its thread limits once.
     ops = LateModule("sciconfig._ops.api")
 
-__all__ = ["has_compiler", "has_rules", "is_stepwise", "is_traced", "jit_options", "loops", "operands", "ops", "transforms"]
+__all__ = [
+    "has_compiler",
+    "has_rules",
+    "is_stepwise",
+    "is_traced",
+    "jit_options",
+    "loops",
+    "operands",
+    "ops",
+    "transforms",
+]
 
 
 @functools.cache
@@ -36,7 +46,9 @@ def loops() -> Loops:
     from sciconfig._backends.contract.loops import Loops
 
     spec = runtime.load()
-    return Loops(spec.module("loops") if importlib.util.find_spec(f"{spec.package}.loops") else None)
+    return Loops(
+        spec.module("loops") if importlib.util.find_spec(f"{spec.package}.loops") else None
+    )
 
 
 def has_rules() -> bool:

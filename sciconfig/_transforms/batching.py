@@ -166,7 +166,9 @@ def _by_rows(f: Flat, xs: Tensors, name: str) -> list[Tensors]:
         def row(units: Tensors) -> Tensors:
             if not is_complex(y):
                 return pull(units[0])
-            return list(map(recombined, pull(units[0]), pull(units[0] * ops.as_tensor(1j, y.dtype))))
+            return list(
+                map(recombined, pull(units[0]), pull(units[0] * ops.as_tensor(1j, y.dtype)))
+            )
 
         if is_complex(y) and any(map(is_complex, xs)):
             raise InvalidValueError(f"{name} by a complex argument needs real results. Use jvp.")

@@ -73,7 +73,11 @@ class Layout:
         operands = active.operands()
         what, name = self.what + paths(self.structure)[i], operands.dtype_name(dtype)
         # A Python number takes the type that its place has, as it would beside a tensor.
-        is_weak = name != "bool" if type(leaf) is int else type(leaf) is float and operands.is_inexact(name)
+        is_weak = (
+            name != "bool"
+            if type(leaf) is int
+            else type(leaf) is float and operands.is_inexact(name)
+        )
         x = tensor_of(leaf, what, name if is_weak else None)
         found, wanted = ops.shape(x), list(shape)
         fits = len(found) == len(wanted) and all(

@@ -115,7 +115,7 @@ class LoopChecks(Checks):
         for f, words in [(_newton, "Use scan"), (_root, "custom_vjp"), (closure, "as an argument")]:
             for attempt in (sc.grad(f), sc.jit(sc.grad(f)), lambda a: sc.jvp(f, a, 1.0)):  # noqa: B023
                 if has_rules():
-                    with pytest.raises(Exception, match=words):
+                    with pytest.raises(sc.UnsupportedError, match=words):
                         attempt(2.0)
                 elif f is not _newton:
                     with pytest.raises(sc.UnsupportedError, match="under_rule"):

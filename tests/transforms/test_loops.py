@@ -1,19 +1,230 @@
 """Loops, batching, rules by hand and callbacks."""
 
+import functools
+import itertools
+import sys
+
+import numpy as np
 import pytest
+import scipy.linalg
+from support import BACKENDS, TENSORFLOWS
 
+import sciconfig as sc
+from sciconfig import xp
 from sciconfig.testing.loops import LoopChecks
+from sciconfig.testing.tools import same, same_tree
+
+pytestmark = pytest.mark.usefixtures("in_float64")
 
 
-@pytest.fixture(autouse=True)
-def _own_graph(bkd):
-    """Each run of a session takes longer as its graph grows."""
-    if bkd.backend_name == "tensorflow.compat.v1":
-        with bkd.tf.Graph().as_default():
-            yield
-    else:
-        yield
-
-
+@pytest.mark.usefixtures("bkd")
 class TestLoops(LoopChecks):
     pass
+
+
+A, B = np.array([[2.0, 0.5], [-0.3, 1.5]]), np.array([0.4, -1.1])
+each_eager = pytest.mark.backends("numpy", "pytorch", "paddle")
+
+
+def _by_scipy(a, b):
+    return sc.callback(scipy.linalg.solve, b, a, b)
+
+
+def _adjoint(args, x, g):
+    """It calls the function that it belongs to, as the rule of a linear solver does."""
+    u = solve(xp.conj(xp.matrix_transpose(args[0])), g)
+    return -u[:, None] * xp.conj(x)[None], u
+
+
+solve = sc.custom_vjp(_by_scipy, _adjoint)
+
+
+@pytest.mark.parametrize("unit", [1, 1 + 0.5j])
+def test_a_rule_that_calls_its_own_function(bkd, unit):
+    sc.check_derivatives(solve, A * unit, B * unit)
+    slope = sc.jit(sc.grad(lambda b: xp.sum(xp.real(solve(A * unit, b)))))
+    same(slope(B * unit), np.linalg.inv(A * unit).sum(0).conj())
+
+
+def test_a_rule_without_a_derivative_serves_the_first_order(bkd):
+    def backward(args, x, g):
+        return None, _by_scipy(xp.matrix_transpose(args[0]), g)
+
+    f = functools.partial(sc.custom_vjp(_by_scipy, backward), A)
+    for jacobian in (sc.jacrev(f), sc.jit(sc.jacrev(f))):
+        same(jacobian(B), np.linalg.inv(A))
+    twice = sc.grad(lambda b: xp.sum(sc.scan(lambda u, _: (f(u), None), b, length=2)[0]))
+    same(sc.jit(twice)(B), np.linalg.inv(A @ A).sum(0))
+    with pytest.raises(sc.UnsupportedError, match="custom_vjp"):
+        sc.jvp(f, B, B)
+
+
+def test_a_rule_over_trees_that_closes_over_a_traced_constant(bkd):
+    def f(p, power, k):
+        def backward(args, y, g):
+            (p, n), g = args, g["y"]
+            return {"a": g * k * n * p["a"] ** (n - 1) * p["b"], "b": g * y["y"] / p["b"]}, None
+
+        def value(p, n):
+            return {"y": k * p["a"] ** n * p["b"], "sign": p["a"] > 0, "name": "power"}
+
+        found = sc.custom_vjp(value, backward)(p, power)
+        assert found["name"] == "power"
+        return xp.where(found["sign"], found["y"], 0.0)
+
+    p = {"a": 2.0, "b": 5.0}
+    same_tree(sc.jit(sc.grad(f))(p, 3, 0.5), {"a": 30, "b": 4})
+    same(sc.jit(lambda k: sc.jvp(lambda a: f({**p, "a": a}, 3, k), 2.0, 1.0)[1])(0.5), 30)
+
+
+@pytest.mark.backends("pytorch", "paddle")
+def test_the_frameworks_backward_passes_through_a_rule_that_takes_a_derivative(bkd):
+    def backward(args, y, g):
+        return (g * sc.grad(lambda x: xp.sum(xp.sin(x)))(*args),)
+
+    x = bkd.Variable([[0.3]])
+    sc.jacobian(sc.custom_vjp(xp.sin, backward))(x).sum().backward()
+    same(x.grad, [[-np.sin(0.3)]])
+
+
+def test_ops_keep_their_rules_in_a_batch(bkd):
+    def f(x):
+        return xp.hypot(x[0], x[1]) + xp.linalg.det(x[:, None] * x[None] * xp.eye(2))
+
+    xs = np.array([[0.0, 0.0], [3.0, 4.0]])
+    wanted = [bkd.to_numpy(sc.grad(f)(x)) for x in xs]
+    same(sc.jit(sc.vmap(sc.grad(f)))(xs), wanted)
+    same(sc.jit(sc.grad(lambda xs: xp.sum(sc.vmap(f)(xs))))(xs), wanted)
+
+
+def test_a_result_that_is_said_to_be_shared_must_be(bkd):
+    for f in (xp.sin, lambda x: x > 0):
+        with pytest.raises(Exception, match="out_axes = None"):
+            bkd.to_numpy(sc.vmap(f, out_axes=None)(B))
+    try:
+        assert np.isnan(bkd.to_numpy(sc.jit(sc.vmap(xp.sin, out_axes=None))(B)))
+    except sc.InvalidValueError as error:
+        assert "out_axes = None" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "words"),
+    [
+        (lambda: sc.scan(lambda u, x: (u, x), 0.0), "neither xs nor length"),
+        (lambda: sc.scan(lambda u, x: (u, x), 0.0, length=-1), "length = -1"),
+        (lambda: sc.scan(lambda u, x: (u, x), 0.0, [B, A[:1]]), r"xs\[1\] has shape \[1, 2\]"),
+        (lambda: sc.scan(lambda u, x: u, 0.0, B), r"Return \(carry, y\)"),
+        (lambda: sc.scan(lambda u, x: (u, x), {"u": "text"}, B), r"carry\['u'\] is 'text'"),
+        (lambda: sc.cond(B > 0, xp.sin, xp.cos, B), "xp.any"),
+        (lambda: sc.vmap(xp.sin, 1)(B), "its axis 1"),
+        (lambda: sc.vmap(xp.add)(B, A[:1]), "argument 1 has shape"),
+        (lambda: sc.vmap(xp.sin, None)(B), "nothing to map"),
+        (lambda: sc.vmap(xp.add, (0,))(B, B), "in_axes is a tuple of length 1"),
+        (lambda: sc.jacfwd(xp.sin)(1j * B), "Use jacrev"),
+        (lambda: sc.callback(np.sum, B, B), r"shape \[\], where like has float64 of shape \[2\]"),
+        (lambda: sc.grad(sc.custom_vjp(xp.sin, lambda args, y, g: g))(1.0), "Return a tuple"),
+        (lambda: sc.grad(sc.custom_vjp(xp.sin, lambda args, y, g: (B,)))(1.0), r"has shape \[2\]"),
+    ],
+)
+def test_a_wrong_call_is_explained(attempt, words):
+    with pytest.raises(sc.InvalidValueError, match=words):
+        attempt()
+
+
+@pytest.mark.backends("jax", *TENSORFLOWS)
+@pytest.mark.parametrize("checkpoint", [False, True])
+def test_a_compiled_scan_is_not_unrolled(bkd, checkpoint):
+    calls = []
+
+    def f(a):
+        def step(u, _):
+            calls.append(None)
+            return u * a, u
+
+        return sc.scan(step, a, length=999, checkpoint=checkpoint)[0]
+
+    same(sc.jit(sc.grad(f))(1.0), 1000)
+    assert len(calls) < 4
+
+
+def test_batching_is_the_frameworks_own_or_the_log_says_so(bkd, backend, caplog):
+    calls = []
+
+    def counted(x):
+        calls.append(None)
+        return xp.sum(xp.tanh(x @ xp.asarray(A)))
+
+    with caplog.at_level("INFO", "sciconfig"):
+        sc.jit(sc.vmap(sc.grad(counted)))(np.ones((5, 1, 2)))
+    loops = backend in ("numpy", "paddle")
+    assert len(calls) == (5 if loops else 1)
+    assert ("vmap(counted) runs as a loop" in caplog.text) == loops
+
+
+@each_eager
+@pytest.mark.parametrize("checkpoint", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
+def test_ten_thousand_steps_exhaust_no_stack(bkd, checkpoint):
+    def f(a):
+        return sc.scan(lambda u, _: (u * a, None), a, length=9999, checkpoint=checkpoint)[0]
+
+    same(sc.grad(f)(1.0), 10000)
+    value, pullback = sc.vjp(f, 1.0)
+    del pullback
+    same(value, 1)
+
+
+@each_eager
+def test_a_checkpointed_step_runs_once_more_and_must_repeat_itself(bkd):
+    def f(a, factors):
+        def step(u, _):
+            return xp.sin(u * a) * next(factors), u
+
+        return xp.sum(sc.scan(step, a, length=20, checkpoint=True)[1])
+
+    sc.check_derivatives(lambda a: f(a, itertools.repeat(1.0, 200)), 0.9, order=1)
+    sc.grad(f)(0.9, itertools.repeat(1.0, 40))
+    with pytest.raises(sc.InvalidValueError, match="gave another result"):
+        sc.grad(f)(0.9, itertools.count(1.0))
+
+
+@pytest.mark.backends(*BACKENDS)
+@pytest.mark.exhaustive
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak in Linux's unit.")
+def test_checkpoint_saves_memory(sandbox, backend):
+    script = """
+        import resource
+        import sciconfig as sc
+        from sciconfig import backend as bkd, xp
+
+        def f(a, length, checkpoint):
+            def step(u, _):
+                wide = u * xp.linspace(0.0, 1.0, 250_000)
+                return xp.mean(xp.sin(xp.sin(xp.sin(wide * a)))), None
+
+            return sc.scan(step, a, length=length, checkpoint=checkpoint)[0]
+
+        peaks = []
+        for options in [(3, True), (3, False), (150, True), (150, False)]:
+            bkd.to_numpy(sc.jit(sc.grad(f))(2.0, *options))
+            peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+        print(peaks)
+    """
+    _, start, recomputed, kept = sandbox.json(script, DDE_BACKEND=backend)
+    assert kept - start > 300 and recomputed - start < (kept - start) / 4
+
+
+@pytest.mark.backends("tensorflow")
+def test_under_xla(bkd):
+    def f(a):
+        def step(u, x):
+            return sc.cond(x > 0, lambda: u * a, lambda: u + a), u
+
+        return sc.scan(step, a, xp.asarray([1.0, -1.0, 1.0]))[0]
+
+    with sc.override(xla_jit=True):
+        same(sc.jit(sc.grad(f))(2.0), 16)
+        for jacobian in (sc.jacrev, sc.jacfwd):
+            same(sc.jit(jacobian(lambda b: b * b))(B), np.diag(2 * B))
+        same(sc.jit(sc.vmap(sc.grad(lambda b: b * b)))(B), 2 * B)
+        with pytest.raises(sc.UnsupportedError, match="xla_jit"):
+            sc.jit(_by_scipy)(A, B)

@@ -4,18 +4,19 @@ Each wraps a function of one number in another, and has a model in plain NumPy. 
 derivatives by Cauchy's integral, so it shares no code with what it checks.
 """
 
-import contextlib
 import itertools
 import random
 
 import numpy as np
 import pytest
-from support import BACKEND
 
 import sciconfig as sc
 from sciconfig import xp
 
-pytestmark = pytest.mark.filterwarnings("ignore:scan ignores checkpoint")
+pytestmark = [
+    pytest.mark.usefixtures("in_float64"),
+    pytest.mark.filterwarnings("ignore:scan ignores checkpoint"),
+]
 
 STEPS, PAIR = np.array([0.9, 0.7, 0.8]), np.array([0.8, 0.6])
 CIRCLE = 0.1 * np.exp(2j * np.pi * np.arange(16) / 16)
@@ -103,18 +104,6 @@ WRAPPERS = {
     "partials": (partials, lambda f: lambda a: slope(lambda x: f(x) * x)(a * PAIR[1]), 1),
 }
 NEW = [name for name in WRAPPERS if name not in ("jit", "grad", "jvp")]
-
-
-@pytest.fixture(autouse=True)
-def _quickly_in_float64(bkd):
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(sc.override(default_float="float64"))
-        if BACKEND == "tensorflow.compat.v1":  # Each run takes longer as its graph grows.
-            stack.enter_context(bkd.tf.Graph().as_default())
-        if bkd.jax:
-            bkd.jax.config.update("jax_disable_most_optimizations", True)
-            stack.callback(bkd.jax.config.update, "jax_disable_most_optimizations", False)
-        yield
 
 
 def check(bkd, chain):

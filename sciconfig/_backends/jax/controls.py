@@ -21,6 +21,7 @@ from sciconfig._backends.shared.controls import (
     one_for_all,
     together,
 )
+from sciconfig._backends.shared.nans import CheckNans
 from sciconfig._hardware.masks import Selection
 from sciconfig._hardware.memory import Caps
 from sciconfig._settings import environment
@@ -248,6 +249,7 @@ CONTROLS = JaxControls(
         "tf32": Tf32(),
         "xla_jit": Xla(),
         "compile_cache": CompileCache(),
+        "check_nans": CheckNans(__package__),
         "deterministic": Deterministic(),
     },
     Keys(),

@@ -17,7 +17,9 @@ from sciconfig._backends.jax.transforms import is_traced
 
 users_rule = adjoints.users_rule
 # Versions without this option always call it for one sample at a time.
-_ONE_AT_A_TIME = dict.fromkeys({"vmap_method"} & set(inspect.signature(jax.pure_callback).parameters), "sequential")
+_ONE_AT_A_TIME = dict.fromkeys(
+    {"vmap_method"} & set(inspect.signature(jax.pure_callback).parameters), "sequential"
+)
 
 
 def scan(step: Step, carry: Tensors, xs: Tensors, length: int, reverse: bool) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sciconfig._backends.contract.settings import Control, Controls
 from sciconfig._backends.numpy.precision import Float
 from sciconfig._backends.shared.controls import Blas, Mask
+from sciconfig._backends.shared.nans import CheckNans
 from sciconfig._hardware import launcher
 
 
@@ -33,6 +34,7 @@ CONTROLS = Controls(
         "gpu_memory": Control(),
         "intra_op_threads": Blas(),
         "default_float": Float(),
+        "check_nans": CheckNans(__package__),
         "deterministic": Deterministic(),
     }
 )

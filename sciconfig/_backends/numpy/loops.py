@@ -47,7 +47,9 @@ def _forgetting(run: Callable[[], Tensors]) -> Tensors:
             ys = run()
         check_repeated(first, ys, getval)
         keys = [(threading.get_ident(), i) for i in places]
-        given = [arrived.pop(key) if key in arrived else anp.zeros_like(first[key[1]]) for key in keys]
+        given = [
+            arrived.pop(key) if key in arrived else anp.zeros_like(first[key[1]]) for key in keys
+        ]
         totals = _pulled([ys[i] for i in places], given, made)
         if totals.keys() != set(older):
             raise InvalidValueError(NOT_REPEATED)

@@ -14,7 +14,7 @@ from autograd.tracer import isbox, new_box, notrace_primitives, trace_stack
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Pullback, Tensors
-from sciconfig._backends.numpy import rules
+from sciconfig._backends.numpy import nans, rules
 
 _lock = threading.Lock()
 _NEEDS_NO_VALUES = (anp.add, anp.subtract)
@@ -41,6 +41,10 @@ def _frozen(x: Any, size: int) -> Any:
     return type(x)([_frozen(item, size) for item in x]) if type(x) in (list, tuple) else x
 
 
+def _name(fun: Any, args: Any) -> str:
+    return str(args[0].name if fun is rules.ruled else fun.__name__)
+
+
 class _Reverse(VJPNode):  # type: ignore[misc]
     def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
         for made in _thread.collectors:
@@ -54,10 +58,18 @@ class _Reverse(VJPNode):  # type: ignore[misc]
             self.vjp = lambda g: (rules.unbroadcast(g * rules.power_slope(x, y), x.shape),)
         else:
             VJPNode.__init__(self, value, fun, args, kwargs, argnums, parents)
+        if nans.is_on:
+            self.vjp = nans.blamed(self.vjp, _name(fun, args))
 
 
 class _Forward(JVPNode):  # type: ignore[misc]
     def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
+        push = nans.blamed(self._push, _name(fun, args)) if nans.is_on else self._push
+        push(value, fun, args, kwargs, argnums, parents)
+
+    def _push(
+        self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any
+    ) -> None:
         if fun is anp.power and argnums == (0,):
             self.g = parents[0].g * rules.power_slope(*args)
         else:

@@ -18,6 +18,7 @@ from sciconfig._backends.shared.controls import (
     number_in,
     one_for_all,
 )
+from sciconfig._backends.shared.nans import CheckNans
 from sciconfig._hardware.masks import Selection
 from sciconfig._hardware.memory import Caps
 from sciconfig._util.imports import is_imported
@@ -144,6 +145,7 @@ CONTROLS = PaddleControls(
         "intra_op_threads": Threads(),
         "default_float": FLOAT,
         "tf32": Tf32(),
+        "check_nans": CheckNans(__package__),
         "deterministic": Deterministic(),
     },
     PaddleGenerators(),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import paddle
@@ -21,6 +22,8 @@ class _Thread(threading.local):
     passes = 0
     #: During a pass, the rules that wait for its end, by their age and their wanted operands.
     waiting: dict[Any, tuple[Any, ...]] | None = None
+    #: What our own code has raised during a pass.
+    error: Exception | None = None
 
 
 _thread = _Thread()
@@ -33,6 +36,16 @@ class _Reentered(UnsupportedError):
 def passes() -> int:
     """How many backward passes this thread has started."""
     return _thread.passes
+
+
+@contextmanager
+def keeping_errors() -> Iterator[None]:
+    """Around code that a pass calls. Paddle would turn its error into pages of an ``OSError``."""
+    try:
+        yield
+    except Exception as error:
+        _thread.error = error
+        raise
 
 
 def _sum(a: Tensor | None, b: Tensor | None) -> Tensor | None:
@@ -62,6 +75,28 @@ def reentrant(pull: Callable[..., Any]) -> Callable[..., Any]:
     return patient
 
 
+@contextmanager
+def _one_pass(waiting: dict[Any, Any] | None) -> Iterator[None]:
+    _thread.waiting, _thread.error = waiting, None
+    try:
+        with lock:
+            yield
+    except Exception:
+        if _thread.error is None:
+            raise
+        raise _thread.error from None
+    finally:
+        _thread.waiting = _thread.error = None
+
+
+def backward(ys: Tensors, xs: Tensors, given: Tensors) -> Sequence[Any]:
+    """As ``grad``, for leaves of our own. Only this frees what each step saved as it goes."""
+    _thread.passes += 1
+    with _one_pass(None):
+        paddle.autograd.backward(ys, given)
+    return [x.grad for x in xs]
+
+
 def grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
     if _thread.waiting is not None:
         raise _Reentered("Paddle cannot take a derivative here, inside its own backward pass.")
@@ -76,12 +111,8 @@ def grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> 
             cotangents[id(y)] = _sum(cotangents.get(id(y)), g)
         if pairs:
             ys = list({id(y): y for y, _ in pairs}.values())
-            _thread.waiting = waiting
-            try:
-                with lock:
-                    found = paddle.grad(ys, xs, [*cotangents.values()], retain, keep, allow_unused=True)
-            finally:
-                _thread.waiting = None
+            with _one_pass(waiting):
+                found = paddle.grad(ys, xs, [*cotangents.values()], retain, keep, allow_unused=True)
             totals = list(map(_sum, totals, found))
         if not waiting:
             return totals

@@ -8,6 +8,7 @@ from typing import Any
 import paddle
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
+from sciconfig._backends.paddle import engine
 
 
 def _is_smooth(x: Tensor) -> bool:
@@ -31,7 +32,9 @@ class Ruled(paddle.autograd.PyLayer):  # type: ignore[misc]
         if any(each is not None for each in cotangents):
             ys = _attached(rule, xs, values) if paddle.is_grad_enabled() else values
             given = [next(supply) if _is_smooth(y) else None for y in values]
-            g = rule.pull(xs, ys, given, [i == ctx.position for i in range(len(xs))])[ctx.position]
+            wanted = [i == ctx.position for i in range(len(xs))]
+            with engine.keeping_errors():
+                g = rule.pull(xs, ys, given, wanted)[ctx.position]
         return paddle.zeros_like(xs[ctx.position]) if g is None else g
 
 

@@ -23,6 +23,8 @@ _ours: dict[int, Any] = {}
 #: Those whose tensors are gone. An open transform may still meet them in its graph. Later they
 #: must go: small blocks that outlive their step split up the heap.
 _spent: list[int] = []
+#: The scans with ``checkpoint`` whose graphs are alive.
+forgetful: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def _leaf(x: Tensor) -> Tensor:
@@ -65,6 +67,8 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
     # Paddle would make a leaf of its own for a constant cotangent, which would look foreign.
     given = [_leaf(g) if keep and g.stop_gradient else g for g in given]
     with composite_rules(keep), _guards if keep else nullcontext():
+        if forgetful and not (retain or tape.is_open() or _is_foreign(ys)):
+            return engine.backward(ys, xs, given)
         return engine.grad(ys, xs, given, retain, keep)
 
 

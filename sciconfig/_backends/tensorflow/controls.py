@@ -17,6 +17,7 @@ from sciconfig._backends.shared.controls import (
     number_in,
     together,
 )
+from sciconfig._backends.shared.nans import CheckNans
 from sciconfig._backends.tensorflow import internals
 from sciconfig._backends.tensorflow.precision import Float, Tf32
 from sciconfig._backends.tensorflow.seeding import (
@@ -247,6 +248,7 @@ CONTROLS = TensorFlowControls(
         "default_float": Float(has_policies=True),
         "tf32": Tf32(),
         "xla_jit": Xla(),
+        "check_nans": CheckNans(__package__),
         "deterministic": Deterministic(),
     },
     TensorFlowGenerators(),

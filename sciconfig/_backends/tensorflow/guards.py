@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from sciconfig._backends.contract.primitives import Tensor
@@ -15,7 +16,6 @@ from sciconfig._backends.shared.escapes import refuse_function, watched_reads
 from sciconfig._backends.shared.stand_ins import Function, StandIns
 from sciconfig._backends.tensorflow import internals_tape as internals
 from sciconfig.errors import UnsupportedError
-
 
 _SOURCES = ("Placeholder", "VarHandleOp", "VariableV2")
 
@@ -67,8 +67,14 @@ def _after_ufunc(_: Any) -> Function:
     return wrap
 
 
+def _also_for_scalars(to_array: Function) -> Function:
+    """TensorFlow's ``__array__`` gives NumPy a scalar, which it refuses."""
+    return lambda x, dtype=None, copy=None: np.asarray(to_array(x), dtype)
+
+
 _reads = StandIns(
     [
+        (internals.EagerTensor, "__array__", _also_for_scalars),
         *watched_reads(
             internals.EagerTensor,
             "numpy __array__ __float__ __complex__",

@@ -58,7 +58,9 @@ class GraphControls(tf2.TensorFlowControls):
         return bool(super().xla(requested, engine))
 
 
+# A graph that has been built would go unchecked.
+_SHARED = {name: each for name, each in tf2.CONTROLS.settings.items() if name != "check_nans"}
 CONTROLS = GraphControls(
-    {**tf2.CONTROLS.settings, "default_float": Float(has_policies=False), "xla_jit": Xla()},
+    {**_SHARED, "default_float": Float(has_policies=False), "xla_jit": Xla()},
     tf2.CONTROLS.generators,
 )

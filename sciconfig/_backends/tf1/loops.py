@@ -10,4 +10,12 @@ from sciconfig._backends.tensorflow.loops import (
     while_loop,
 )
 
-__all__ = ["callback", "checkpointed", "cond", "may_be_differentiated", "scan", "vmap", "while_loop"]
+__all__ = [
+    "callback",
+    "checkpointed",
+    "cond",
+    "may_be_differentiated",
+    "scan",
+    "vmap",
+    "while_loop",
+]

@@ -12,9 +12,7 @@ import tensorflow.compat.v1 as tf
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import (
-    Differentiable,
     JitOptions,
-    Pullback,
     Tensors,
     Traceable,
 )

@@ -9,6 +9,7 @@ from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Controls, Targets, Undo
 from sciconfig._backends.shared.controls import AtStart, Mask, OpenMp, count
+from sciconfig._backends.shared.nans import CheckNans
 from sciconfig._backends.torch import placement
 from sciconfig._backends.torch.cache import CompileCache
 from sciconfig._backends.torch.precision import FLOAT, Tf32
@@ -212,6 +213,7 @@ CONTROLS = TorchControls(
         "tf32": Tf32(),
         "torch_compile": Compile(),
         "compile_cache": CompileCache(),
+        "check_nans": CheckNans(__package__),
         "deterministic": Deterministic(),
     },
     TorchGenerators(),

@@ -10,7 +10,13 @@ from typing import Any
 import torch
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.contract.transforms import Differentiable, JitOptions, Pullback, Tensors, Traceable
+from sciconfig._backends.contract.transforms import (
+    Differentiable,
+    JitOptions,
+    Pullback,
+    Tensors,
+    Traceable,
+)
 from sciconfig._backends.shared.escapes import watched_reads
 from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._backends.shared.tape import Tape
