@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -65,7 +64,11 @@ without_kernel = {
 }
 integer_power, under_rule = torch.pow, rules.under_rule
 default_float = precision.default_name
-is_tracked = operator.attrgetter("requires_grad")
+
+
+def is_tracked(x: Tensor) -> bool:
+    # A batched tensor does not say whether the one inside it is.
+    return bool(x.requires_grad or rules.in_torch_func())
 
 
 def dtype_name(dtype: Any) -> str | None:
