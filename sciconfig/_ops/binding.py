@@ -14,12 +14,21 @@ from sciconfig._backends.contract.primitives import Primitives, Tensor
 from sciconfig._ops.row import Function, Row
 
 _COMPLEX = ("complex64", "complex128")
+#: The primitives that the NumPy backend takes from their rows' defaults.
+_ON_HOST_ONLY: dict[str, Function] = {
+    "contract": lambda x, y, equation: np.einsum(equation, x, y),
+    **{
+        name: getattr(np, name)
+        for name in "add subtract multiply negative less less_equal greater greater_equal".split()
+    },
+}
 
 
 def _in_numpy(name: str) -> Function | None:
     from sciconfig._backends.numpy import ops
 
-    return getattr(ops, name, None) or ops.NATIVE.functions().get(name)
+    found = getattr(ops, name, None) or ops.NATIVE.functions().get(name)
+    return found or _ON_HOST_ONLY.get(name)
 
 
 def _on_host(name: str, contract: Primitives) -> Function:

@@ -270,7 +270,9 @@ def _chooser(name: str, which: str, *slopes: Function) -> None:
         return call.primitive(x, y)
 
     op.__doc__ = f"The {which} of each pair. Equal operands share the gradient evenly."
-    row = Row(name, "elementwise", derivative=Slopes(*slopes), cases=[given("matrix row")], takes="biuf")
+    row = Row(
+        name, "elementwise", derivative=Slopes(*slopes), cases=[given("matrix row")], takes="biuf"
+    )
     call = Caller(row)
     row.spelt(f"backend.{name}", _EACH)(op)
 

@@ -35,6 +35,7 @@ STANDARD_SECTIONS = {
     "standard.ordering": "Sorting and searching",
     "standard.products": "Products and diagonals",
     "standard.factors": "Factorisations",
+    "standard.eigen": "Eigenvalues of any square matrix",
     "standard.solvers": "Systems, determinants and norms",
     "standard.fourier": "Transforms",
 }

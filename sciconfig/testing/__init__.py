@@ -14,7 +14,10 @@ A backend that has complex tensors and ``under_rule`` should pass ``StandardChec
 import pytest
 
 pytest.register_assert_rewrite(
-    *(f"{__name__}.{name}" for name in ("compilation", "derivatives", "ops", "standard", "tensors", "tools"))
+    *(
+        f"{__name__}.{name}"
+        for name in ("compilation", "derivatives", "ops", "standard", "tensors", "tools")
+    )
 )
 
 from sciconfig.testing.compilation import JitChecks  # noqa: E402
@@ -23,7 +26,15 @@ from sciconfig.testing.ops import OpChecks  # noqa: E402
 from sciconfig.testing.standard import ComposedChecks, StandardChecks  # noqa: E402
 from sciconfig.testing.tensors import TensorChecks  # noqa: E402
 
-__all__ = ["ComposedChecks", "Conformance", "StandardChecks", "DerivativeChecks", "JitChecks", "OpChecks", "TensorChecks"]
+__all__ = [
+    "ComposedChecks",
+    "Conformance",
+    "StandardChecks",
+    "DerivativeChecks",
+    "JitChecks",
+    "OpChecks",
+    "TensorChecks",
+]
 
 
 class Conformance(TensorChecks, OpChecks, ComposedChecks, DerivativeChecks, JitChecks):

@@ -40,11 +40,11 @@ def along_a_line(case: Case) -> tuple[Callable[[Any], Any], Sequence[float]]:
 
     def line(t: Any, lib: Any, op: Any) -> Any:
         # The line bends and the sine makes the cotangent vary, so no term of a rule drops out.
-        moved = [
-            lib.add(x, lib.multiply(t + t * t, v)) for x, v in zip(case.operands, directions)
-        ]
+        moved = [lib.add(x, lib.multiply(t + t * t, v)) for x, v in zip(case.operands, directions)]
         found = results(op(*moved))
-        return sum(lib.sum(lib.sin(lib.real(lib.multiply(found[i], w)) + 1)) for i, w in weights.items())
+        return sum(
+            lib.sum(lib.sin(lib.real(lib.multiply(found[i], w)) + 1)) for i, w in weights.items()
+        )
 
     values = [line(t, np, case.reference) for t in _STEPS]
     series = np.polynomial.Polynomial.fit(_STEPS, values, len(_STEPS) - 1).convert().coef

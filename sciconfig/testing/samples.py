@@ -47,6 +47,8 @@ SAMPLES: dict[str, Any] = {
     "definite": np.stack([_SQUARE, _SQUARE[::-1, ::-1] * 0.7]),
     "larger": spaced(4, 4) + np.diag([2.0, 1.0, -2.0, 1.0]),
     "singular": np.array([[1.0, 2.0, 0.0], [2.0, 4.0, 0.0], [0.5, 0.0, 1.0]]),
+    "contraction": spaced(3, 3) * 0.4,
+    "rotation": np.array([[0.5, -2.0, 0.3], [1.5, 0.2, 0.0], [0.4, 0.1, 3.0]]),
     "identity": np.eye(2),
     "complex": _COMPLEX,
     "complex_with_zero": _COMPLEX * [1, 0, 1],

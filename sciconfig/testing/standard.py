@@ -22,7 +22,7 @@ def _is_composed(case: Case) -> bool:
     """Whether it stands on the primitives that every backend has."""
     arrays = [*case.operands, *results(case.reference(*case.operands))]
     return not any(map(np.iscomplexobj, arrays)) and not case.home.endswith(
-        ("factors", "solvers", "fourier")
+        ("eigen", "factors", "solvers", "fourier")
     )
 
 
@@ -63,7 +63,11 @@ class ComposedChecks(_CaseChecks):
         self.check(case)
 
     def test_indices_may_be_traced(self) -> None:
-        h, senders, targets = np.arange(8.0).reshape(4, 2), np.array([0, 3, -1]), np.array([2, 0, 2])
+        h, senders, targets = (
+            np.arange(8.0).reshape(4, 2),
+            np.array([0, 3, -1]),
+            np.array([2, 0, 2]),
+        )
         gathered = sc.jit(lambda h, s, t: xp.segment_sum(xp.take(h, s, axis=0), t, 3))
         same(gathered(h, senders, targets), [[6, 7], [0, 0], [6, 8]])
         same(gathered(h, targets, targets // 2), [[0, 1], [8, 10], [0, 0]])

@@ -2,6 +2,7 @@
 from typing import Any, Literal, SupportsIndex
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.operands import Axes, Dtype, Operand
+from sciconfig._ops.standard.eigen import Eig
 from sciconfig._ops.standard.factors import Eigh, QR, SVD
 from sciconfig._ops.standard.solvers import Slogdet
 
@@ -10,7 +11,9 @@ __all__ = [
     "cross",
     "det",
     "diagonal",
+    "eig",
     "eigh",
+    "eigvals",
     "eigvalsh",
     "inv",
     "lstsq",
@@ -77,6 +80,16 @@ def diagonal(x: Operand, /, *, offset: int=0) -> Tensor:
         A tensor.
     """
 
+def eig(x: Operand, /) -> Eig:
+    """The eigenvalues as ``eigvals`` gives them, and eigenvectors of length one.
+
+    Args:
+        x: A tensor, a variable, an array, a number or nested lists.
+
+    Returns:
+        The named tuple ``(eigenvalues, eigenvectors)``. The vectors are the columns.
+    """
+
 def eigh(x: Operand, /) -> Eigh:
     """The eigenvalues of a Hermitian matrix in ascending order, and its eigenvectors.
 
@@ -85,6 +98,16 @@ def eigh(x: Operand, /) -> Eigh:
 
     Returns:
         The named tuple ``(eigenvalues, eigenvectors)``. The vectors are the columns.
+    """
+
+def eigvals(x: Operand, /) -> Tensor:
+    """The eigenvalues of each matrix: complex, in ascending order of ``real + imag / 256``.
+
+    Args:
+        x: A tensor, a variable, an array, a number or nested lists.
+
+    Returns:
+        A tensor.
     """
 
 def eigvalsh(x: Operand, /) -> Tensor:

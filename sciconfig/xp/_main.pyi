@@ -653,7 +653,7 @@ def exp(x: Operand, /) -> Tensor:
         A tensor of the same shape.
     """
 
-def expand_dims(x: Operand, /, axis: Axes=0) -> Tensor:
+def expand_dims(x: Operand, /, axis: Axes) -> Tensor:
     """Insert an axis of length one, or several.
 
     Args:

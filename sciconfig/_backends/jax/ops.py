@@ -40,6 +40,7 @@ NATIVE = NativeNames(
     maximum="maximum max",
     minimum="minimum min",
     solve="linalg.solve",
+    abs="- abs",
     erf="- erf",
     lgamma="- lgamma",
     sigmoid="- logistic",
@@ -51,7 +52,7 @@ NATIVE = NativeNames(
     fftn="- fft",
     try_solve="linalg.solve",
     **{f"a{name}": f"arc{name} a{name}" for name in "sin cos tan sinh cosh tanh".split()},
-    **{name: f"linalg.{name}" for name in ("cholesky", "eigh", "eigvalsh", "slogdet")},
+    **{name: f"linalg.{name}" for name in ("cholesky", "eig", "eigh", "eigvalsh", "slogdet")},
 )
 own_rules = "hypot copysign nextafter".split()
 stop_gradient, under_rule, integer_power = jax.lax.stop_gradient, rules.under_rule, jnp.power

@@ -68,7 +68,7 @@ NATIVE = NativeNames(
     bitwise_right_shift="right_shift",
     solve="linalg.solve",
     **{f"a{name}": f"arc{name}" for name in "sin cos tan sinh cosh tanh".split()},
-    **{name: f"linalg.{name}" for name in ("eigh", "eigvalsh", "slogdet")},
+    **{name: f"linalg.{name}" for name in ("eig", "eigh", "eigvalsh", "slogdet")},
     **{name: f"- {name}" for name in "sin cos sinh cosh exp expm1 log square conj".split()},
 )
 own_rules = f"""

@@ -28,9 +28,9 @@ NATIVE = NativeNames(
     is_tensor zeros ones zeros_like ones_like reshape transpose broadcast_to squeeze flip roll
     concat stack sin cos sinh cosh tanh exp expm1 log sqrt erf lgamma polygamma abs conj atan2 where
     cumsum mean real imag tan asin acos atan asinh acosh atanh log1p log2 log10 copysign nextafter
-    floor ceil trunc round signbit isnan isinf isfinite equal not_equal logical_and logical_or
+    floor ceil trunc round signbit isnan isinf isfinite logical_and logical_or
     logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_left_shift
-    bitwise_right_shift remainder floor_divide argmax argmin
+    bitwise_right_shift remainder floor_divide
     """,
     expand_dims="unsqueeze",
     pow="pow elementwise_pow",
@@ -42,6 +42,7 @@ NATIVE = NativeNames(
     bitwise_invert="bitwise_not",
     copy="assign",
     take="gather",
+    eig="linalg.eig",
     eigh="linalg.eigh",
     eigvalsh="linalg.eigvalsh",
     svd="linalg.svd",
@@ -53,7 +54,17 @@ own_rules = """
     solve_triangular cholesky eigh eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn
 """.split()
 own_complex_rules = "sin cos tanh exp log sqrt abs pow matmul multiply divide".split()
-without_kernel: dict[str, Any] = {"complex128": ["exp"]}
+_SHORT = """
+    abs negative square subtract multiply pow where min max argmax argmin argsort searchsorted flip
+    roll matmul segment_sum remainder
+""".split()
+_SOLVERS = ("solve", "try_solve", "cholesky")
+without_kernel = {
+    **dict.fromkeys(("int8", "int16", "uint8"), _SHORT),
+    **dict.fromkeys(("int32", "int64"), ("pow",)),  # It goes through floats.
+    "complex64": _SOLVERS,
+    "complex128": (*_SOLVERS, "exp"),
+}
 default_float = precision.default_name
 matmul = with_vectors(paddle.matmul, paddle.unsqueeze)
 min, max = of_something(paddle.amin), of_something(paddle.amax)
@@ -87,6 +98,36 @@ def negative(x: Tensor) -> Tensor:
     return x * paddle.full([], -1, x.dtype)  # Its own adds zero, which loses the sign of a zero.
 
 
+def square(x: Tensor) -> Tensor:
+    return x * x
+
+
+def equal(x: Tensor, y: Tensor) -> Tensor:
+    # Paddle's own takes floats for equal that are less than 1e-8 apart.
+    if x.is_complex():
+        x, y = x.detach(), y.detach()
+        return paddle.logical_and(equal(x.real(), y.real()), equal(x.imag(), y.imag()))
+    return paddle.logical_and(x <= y, x >= y) if x.is_floating_point() else paddle.equal(x, y)
+
+
+def not_equal(x: Tensor, y: Tensor) -> Tensor:
+    return paddle.logical_not(equal(x, y))
+
+
+def _first_nan_or(choose: Any) -> Any:
+    def index(x: Tensor, axis: int) -> Tensor:
+        if not x.is_floating_point():
+            return choose(x, axis)
+        is_nan = paddle.isnan(x)
+        first = paddle.argmax(is_nan.astype("int32"), axis)
+        return paddle.where(is_nan.any(axis), first, choose(x, axis))
+
+    return index
+
+
+argmax, argmin = _first_nan_or(paddle.argmax), _first_nan_or(paddle.argmin)
+
+
 def singular_values(x: Tensor) -> Tensor:
     return paddle.linalg.svd(x)[1]
 
@@ -113,6 +154,8 @@ rfftn, irfftn = _fourier(paddle.fft.rfftn), _fourier(paddle.fft.irfftn)
 
 
 def segment_sum(x: Tensor, ids: Tensor, count: int) -> Tensor:
+    if x.is_complex():
+        return paddle.complex(*[segment_sum(part, ids, count) for part in (x.real(), x.imag())])
     zeros = paddle.zeros([count, *x.shape[1:]], x.dtype)
     return paddle.scatter_nd_add(zeros, ids.unsqueeze(1), x)
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from sciconfig._backends.contract.primitives import Binary, Reduction, Tensor
 
+_BAD_MATRIX = ("singular", "not invertible", "positive")
+
 
 def with_vectors(product: Binary, expand_dims: Callable[[Tensor, int], Tensor]) -> Binary:
     """``product``, extended to operands with one axis."""
@@ -32,7 +34,7 @@ def or_nan(function: Callable[..., Tensor], stack: Callable[..., Tensor]) -> Cal
         try:
             return function(*xs)
         except (ValueError, RuntimeError, OSError) as error:
-            if not any(word in str(error).lower() for word in ("singular", "positive")):
+            if not any(word in str(error).lower() for word in _BAD_MATRIX):
                 raise
         if len(xs[0].shape) == 2:
             return xs[-1] * math.nan

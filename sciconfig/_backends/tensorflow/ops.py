@@ -46,7 +46,7 @@ NATIVE = NativeNames(
     conj="math.conj",
     relu="nn.relu",
     sum="reduce_sum Sum",
-    mean="reduce_mean Mean",
+    mean="- Mean",
     min="- Min",
     max="- Max",
     tanh="- Tanh",
@@ -64,6 +64,7 @@ NATIVE = NativeNames(
     bitwise_left_shift="bitwise.left_shift",
     bitwise_right_shift="bitwise.right_shift",
     cholesky="linalg.cholesky",
+    eig="linalg.eig",
     solve_triangular="linalg.triangular_solve",
     **{name: f"bitwise.{name}" for name in ("bitwise_and", "bitwise_or", "bitwise_xor")},
     **{name: f"math.{name}" for name in "real imag log1p ceil nextafter logical_xor".split()},
@@ -77,8 +78,15 @@ NATIVE = NativeNames(
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
 min, max = of_something(tf.reduce_min), of_something(tf.reduce_max)
 own_rules = "hypot logaddexp copysign nextafter floor_divide qr svd singular_values".split()
-own_complex_rules = "abs".split()
-without_kernel: dict[str, Any] = {}
+own_complex_rules = ("abs", "slogdet")
+_PRODUCTS = ("matmul", "contract")
+without_kernel = {
+    **dict.fromkeys(("int8", "int16"), _PRODUCTS),
+    **dict.fromkeys(
+        ("uint8", "uint16", "uint32", "uint64"), (*_PRODUCTS, "abs", "negative", "pow")
+    ),
+    **dict.fromkeys(("complex64", "complex128"), ("round",)),
+}
 
 
 def tanh(x: Tensor) -> Tensor:
@@ -132,6 +140,12 @@ def variable(x: Tensor) -> Tensor:
 
 def to_numpy(x: Tensor) -> Any:
     return x.numpy()
+
+
+def mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    y = tf.reduce_mean(x, axis, keepdims)
+    # Of no complex numbers, its own is zero.
+    return y * math.nan if x.dtype.is_complex and 0 in x.shape else y
 
 
 def prod(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
@@ -257,7 +271,16 @@ def _fourier(name: str) -> Callable[..., Tensor]:
     return transform
 
 
-fftn, ifftn, rfftn, irfftn = map(_fourier, ("fft", "ifft", "rfft", "irfft"))
+fftn, ifftn, _rfftn, _irfftn = map(_fourier, ("fft", "ifft", "rfft", "irfft"))
+
+
+def rfftn(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    # The real transforms of three axes have no gradient.
+    return _rfftn(x, axes) if len(axes) < 3 else fftn(_rfftn(x, axes[1:]), axes[:1])
+
+
+def irfftn(x: Tensor, axes: tuple[int, ...], lengths: tuple[int, ...]) -> Tensor:
+    return _irfftn(x if len(axes) < 3 else ifftn(x, axes[:1]), axes[-2:], lengths[-2:])
 
 
 def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:

@@ -47,12 +47,12 @@ NATIVE = NativeNames(
     take="- index_select",
     segment_sum="- index_add",
     contract="- einsum",
-    **{name: f"linalg.{name}" for name in ("eigh", "eigvalsh", "slogdet")},
-    **{name: f"- fft_{name} fft_{name[:-1]}" for name in ("fftn", "ifftn", "rfftn", "irfftn")},
+    **{name: f"linalg.{name}" for name in ("eig", "eigh", "eigvalsh", "slogdet")},
+    **{name: f"- {name} {name[:-1]} {name[:-1]}2" for name in ("fftn", "ifftn", "rfftn", "irfftn")},
 )
 own_rules = "hypot logaddexp nextafter floor_divide".split()
 _UNSIGNED = """
-    add subtract negative abs square integer_power pow maximum minimum where sum prod cumsum min max
+    add subtract negative abs square pow maximum minimum where sum prod cumsum min max
     matmul contract flip take segment_sum remainder floor_divide less less_equal greater
     greater_equal bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift
     bitwise_right_shift argmax argmin argsort searchsorted

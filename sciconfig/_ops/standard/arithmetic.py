@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from sciconfig._ops.native import native
 from sciconfig._ops.operands import Operand, constant, dtype_of, inexact, kind_of, tensor
 from sciconfig._ops.row import ROWS, Function, given
 from sciconfig._ops.standard.declaring import xp_op
-from sciconfig._ops.standard.entrywise import ByKind, of_one, of_two, row_of
+from sciconfig._ops.standard.entrywise import of_one, of_two, row_of
 from sciconfig._ops.standard.guards import unless
 from sciconfig._ops.standard.promotion import operand, promoted
 from sciconfig.errors import InvalidValueError
@@ -59,10 +58,18 @@ def _whole_powers(x: Tensor, y: Tensor) -> Tensor:
     return unless(is_bad, native.pow(x, choose(is_bad, 0, y)), lambda: error)
 
 
-@xp_op(given("with_zeros", np.arange(3)), given("complex complex_row"), given("complex", 0.3), given("complex", 3), returns=_EACH, reference="power")
+@xp_op(
+    given("with_zeros", np.arange(3)),
+    given("complex complex_row"),
+    given("complex", 0.3),
+    given("complex", 3),
+    returns=_EACH,
+    reference="power",
+)
 def pow(x1: Operand, x2: Operand, /) -> Tensor:
     """``x1 ** x2``. For whole exponents, every derivative at zero is exact."""
-    if type(x2) not in (int, float):
+    is_whole = type(x2) is int and x2 >= 0 and kind_of(dtype_of(x1 := tensor(x1))) in "iu"
+    if is_whole or type(x2) not in (int, float):
         x1, x2 = promoted((x1, x2))
         if kind_of(dtype_of(operand("pow", x1, "iufc"))) == "i":
             return _whole_powers(x1, x2)
@@ -95,13 +102,28 @@ of_two(
     row_of("floor_divide", takes="iuf", derivative=Flat(2)),
     "``x1 / x2``, rounded down.",
     __name__,
-    [given("matrix row")],
-    {"iu": _dividing("floor_divide"), "f": lambda *xs: _floor_divide(*map(native.stop_gradient, xs))},
+    [given("matrix divisors")],
+    {
+        "iu": _dividing("floor_divide"),
+        "f": lambda *xs: _floor_divide(*map(native.stop_gradient, xs)),
+    },
 )
+
+
+def _moved(x: Tensor) -> Tensor:
+    """Zero, with the derivative of ``x``."""
+    return x - native.stop_gradient(x)
+
+
+def _remainder(x: Tensor, y: Tensor) -> Tensor:
+    return native.on_host(np.remainder, [x, y]) + _moved(x) - native.floor_divide(x, y) * _moved(y)
+
+
 of_two(
     row_of(
         "remainder",
         takes="iuf",
+        default=_remainder,
         derivative=Slopes(lambda *_: 1.0, lambda x, y, z: -native.round((x - z) / y)),
     ),
     "What ``floor_divide`` leaves. It has the sign of ``x2``.",
@@ -148,7 +170,9 @@ def _step(name: str, doc: str, default: Function | None = None, takes: str = "iu
 
 _step("floor", "Rounded down.")
 _step("ceil", "Rounded up.")
-_step("trunc", "Rounded toward zero.", lambda x: native.where(x < 0, native.ceil(x), native.floor(x)))
+_step(
+    "trunc", "Rounded toward zero.", lambda x: native.where(x < 0, native.ceil(x), native.floor(x))
+)
 _step("round", "Rounded to the nearest whole number, and a half to the even one.", takes="iufc")
 
 
@@ -189,4 +213,9 @@ _of_floats(
     lambda x, y, z: native.sign(x) * _signs(y),
     lambda x, y: native.where(native.logical_xor(native.signbit(x), native.signbit(y)), -x, x),
 )
-_of_floats("nextafter", "The float next to ``x1`` in the direction of ``x2``.", lambda *_: 1.0)
+_of_floats(
+    "nextafter",
+    "The float next to ``x1`` in the direction of ``x2``.",
+    lambda *_: 1.0,
+    lambda x, y: native.on_host(np.nextafter, [x, y]) + _moved(x),
+)

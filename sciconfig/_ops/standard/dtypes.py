@@ -37,7 +37,9 @@ def own_dtype(name: str) -> Dtype:
 
 
 def _is_data(value: Any) -> bool:
-    return native.is_tensor(value) or isinstance(value, (np.ndarray, np.generic, int, float, complex))
+    return native.is_tensor(value) or isinstance(
+        value, (np.ndarray, np.generic, int, float, complex)
+    )
 
 
 def _name(value: Any) -> str:

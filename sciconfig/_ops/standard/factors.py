@@ -76,7 +76,7 @@ def _unit(z: Tensor) -> Tensor:
     return z * native.to_complex(1 / native.sqrt(squared_magnitude(z)))
 
 
-def _phases(vectors: Tensor) -> Tensor:
+def phases_of(vectors: Tensor) -> Tensor:
     """For each column, the factor that makes its first large entry positive."""
     squares, axis = squared_magnitude(native.stop_gradient(vectors)), len(vectors.shape) - 2
     is_large = squares >= native.max(squares, axis, True) * _SHARE
@@ -85,7 +85,7 @@ def _phases(vectors: Tensor) -> Tensor:
     return conjugate(_unit(native.sum(chosen, axis, True)))
 
 
-def _phases_in_numpy(vectors: Any) -> Any:
+def phases_in_numpy(vectors: Any) -> Any:
     squares = abs(vectors) ** 2
     first = np.argmax(squares >= squares.max(-2, keepdims=True) * _SHARE, -2)[..., None, :]
     pivots = np.take_along_axis(vectors, first, -2)
@@ -100,7 +100,7 @@ def _completed(q: Tensor) -> Tensor:
     rest = native.stop_gradient(native.qr(native.stop_gradient(q), True)[0][..., columns:])
     # Projecting changes no value, and makes them follow q in the derivatives.
     rest = native.qr(rest - native.matmul(q, native.matmul(adjoint(q), rest)), False)[0]
-    return native.concat([q, rest * _phases(rest)], len(q.shape) - 1)
+    return native.concat([q, rest * phases_of(rest)], len(q.shape) - 1)
 
 
 def _upper_half(x: Tensor) -> Tensor:
@@ -112,7 +112,9 @@ def _upper_half(x: Tensor) -> Tensor:
 
 def _pull_cholesky(g: Tensor, factor: Tensor, x: Tensor) -> Tensor:
     upper, inner = adjoint(factor), _upper_half(native.matmul(adjoint(g), factor)) * 0.5
-    return native.solve_triangular(upper, adjoint(native.solve_triangular(upper, inner, False)), False)
+    return native.solve_triangular(
+        upper, adjoint(native.solve_triangular(upper, inner, False)), False
+    )
 
 
 def _symmetrised(x: Any) -> Any:
@@ -153,7 +155,7 @@ def _pull_eigh(gs: Sequence[Tensor], ys: Sequence[Tensor], x: Tensor) -> Tensor:
 
 def _eigh_in_numpy(x: Any) -> Any:
     values, vectors = np.linalg.eigh(_symmetrised(x))
-    return values, vectors * _phases_in_numpy(vectors)
+    return values, vectors * phases_in_numpy(vectors)
 
 
 @xp_op(
@@ -169,7 +171,7 @@ def eigh(x: Operand, /) -> Eigh:
 
     def decomposed(x: Tensor) -> Sequence[Tensor]:
         values, vectors = native.eigh(x)
-        return values, vectors * _phases(vectors)
+        return values, vectors * phases_of(vectors)
 
     x = _hermitian("eigh", x)
     return Eigh(*(of_nothing(np.linalg.eigh, x) or of_finite(decomposed, x)))
@@ -208,7 +210,7 @@ def _pull_qr(gs: Sequence[Tensor], ys: Sequence[Tensor], x: Tensor, is_complete:
 
 def _qr_in_numpy(x: Any, mode: Any = "reduced") -> Any:
     q, r = np.linalg.qr(x, mode)
-    phases, ends = _phases_in_numpy(q), np.diagonal(r, 0, -2, -1)
+    phases, ends = phases_in_numpy(q), np.diagonal(r, 0, -2, -1)
     phases[..., 0, : ends.shape[-1]] = ends / abs(ends)
     return q * phases, r * phases.conj().swapaxes(-1, -2)
 
@@ -253,7 +255,7 @@ class SVD(NamedTuple):
 
 def _svd_in_numpy(x: Any, full_matrices: bool = True) -> Any:
     u, s, vh = np.linalg.svd(x, full_matrices)
-    left, right = _phases_in_numpy(u), _phases_in_numpy(vh.conj().swapaxes(-1, -2))
+    left, right = phases_in_numpy(u), phases_in_numpy(vh.conj().swapaxes(-1, -2))
     right[..., : s.shape[-1]] = left[..., : s.shape[-1]]
     return u * left, s, vh * right.conj().swapaxes(-1, -2)
 
@@ -271,20 +273,28 @@ def svd(x: Operand, /, *, full_matrices: bool = True) -> SVD:
 
     def decomposed(x: Tensor) -> Sequence[Tensor]:
         u, s, vh = native.svd(x)
-        phases = _phases(u)
+        phases = phases_of(u)
         u, v = u * phases, adjoint(vh) * phases
         return (_completed(u), s, adjoint(_completed(v))) if full_matrices else (u, s, adjoint(v))
 
     x = inexact(x)
     matrices("svd", x)
-    return SVD(*(of_nothing(lambda x: np.linalg.svd(x, full_matrices), x) or of_finite(decomposed, x)))
+    return SVD(
+        *(of_nothing(lambda x: np.linalg.svd(x, full_matrices), x) or of_finite(decomposed, x))
+    )
 
 
 def _svdvals_in_numpy(x: Any) -> Any:
     return np.linalg.svd(x, compute_uv=False)
 
 
-@xp_op(given("cube"), given("complex"), under=_LINALG, row="singular_values", reference=_svdvals_in_numpy)
+@xp_op(
+    given("cube"),
+    given("complex"),
+    under=_LINALG,
+    row="singular_values",
+    reference=_svdvals_in_numpy,
+)
 def svdvals(x: Operand, /) -> Tensor:
     """The singular values, largest first."""
     x = inexact(x)

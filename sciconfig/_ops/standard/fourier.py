@@ -30,7 +30,7 @@ _ARGS = {
     "n": "The length of the signal, to which it is cut or padded with zeros.",
     "s": "The length of the signal along each of the axes. -1 keeps a length.",
     "axes": "The axes to transform. By default, the last ``len(s)``, or all.",
-    "norm": "Which direction divides by the length. With \"ortho\", both divide by its root.",
+    "norm": 'Which direction divides by the length. With "ortho", both divide by its root.',
     "d": "The distance between samples.",
 }
 
@@ -47,7 +47,9 @@ def _size(x: Tensor, axes: Sequence[int]) -> int:
 
 
 def _pull_rfftn(g: Tensor, x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    return native.real(native.ifftn(_resized(g, axes[-1], x.shape[axes[-1]]), axes)) * _size(x, axes)
+    return native.real(native.ifftn(_resized(g, axes[-1], x.shape[axes[-1]]), axes)) * _size(
+        x, axes
+    )
 
 
 def _pull_irfftn(g: Tensor, x: Tensor, axes: tuple[int, ...], lengths: tuple[int, ...]) -> Tensor:
@@ -91,7 +93,9 @@ def _transform(op: str, name: str, data: Any, s: Any, axes: Any, norm: Any) -> T
     for axis, n in zip(along, lengths):
         x = _resized(x, axis, n // 2 + 1 if name == "irfftn" and axis == along[-1] else n)
     if 0 in lengths_of(x):
-        shape = getattr(np.fft, name)(np.zeros([n or 1 for n in lengths_of(x)]), lengths, along).shape
+        shape = getattr(np.fft, name)(
+            np.zeros([n or 1 for n in lengths_of(x)]), lengths, along
+        ).shape
         dtype = operands.PARTS[spectral] if name == "irfftn" else spectral
         return tensor(np.zeros([n and m for n, m in zip(lengths_of(x), shape)]), dtype, x)
     is_inverse = name[0] == "i"
@@ -99,7 +103,11 @@ def _transform(op: str, name: str, data: Any, s: Any, axes: Any, norm: Any) -> T
     for end in range(len(along) - 3, 0, -3):
         x = (native.ifftn if is_inverse else native.fftn)(x, along[:end][-3:])
     if is_inverse:
-        x = native.ifftn(x, along[-3:]) if name == "ifftn" else native.irfftn(x, along[-3:], lengths[-3:])
+        x = (
+            native.ifftn(x, along[-3:])
+            if name == "ifftn"
+            else native.irfftn(x, along[-3:], lengths[-3:])
+        )
     power = _POWERS[norm or "backward"]
     if (name == "irfftn") != (op in ("irfft", "irfftn")) or op == "ihfft":
         power = 1 - power  # A Hermitian transform is the real one in the other direction.
@@ -147,9 +155,14 @@ _along_one("hfft", "irfftn", "The real transform of a Hermitian signal.", given(
 _along_one("ihfft", "rfftn", "The inverse of ``hfft``.", given("matrix", norm="forward"))
 _along_several("fftn", "The Fourier transform along several axes.", given("complex_cube"))
 _along_several("ifftn", "The inverse of ``fftn``.", given("complex_cube", axes=(2, 0)))
-_along_several("rfftn", "``rfft`` along the last of the axes, and ``fft`` along the rest.", given("cube"))
 _along_several(
-    "irfftn", "The inverse of ``rfftn``.", given("complex_cube"), given("complex", s=(3, 3), axes=(1, 0))
+    "rfftn", "``rfft`` along the last of the axes, and ``fft`` along the rest.", given("cube")
+)
+_along_several(
+    "irfftn",
+    "The inverse of ``rfftn``.",
+    given("complex_cube"),
+    given("complex", s=(3, 3), axes=(1, 0)),
 )
 
 

@@ -133,7 +133,10 @@ def part(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
 
 def filled_along(x: Tensor, axis: int, count: int, value: Any) -> Tensor:
     """A block of one value, shaped like ``x`` but for the length of one axis."""
-    shape, value = (*lengths_of(x)[:axis], count, *lengths_of(x)[axis + 1 :]), tensor(value, dtype_of(x), x)
+    shape, value = (
+        (*lengths_of(x)[:axis], count, *lengths_of(x)[axis + 1 :]),
+        tensor(value, dtype_of(x), x),
+    )
     if None not in shape:
         return native.broadcast_to(value, shape)
     frame = native.sum(native.zeros_like(x), axis, True)

@@ -197,7 +197,9 @@ def _overwritten(x: Tensor, indices: Tensor, new: Tensor) -> Tensor:
 def _scattered_in_numpy(adds: bool) -> Any:
     def scattered(x: Any, indices: Any, updates: Any, axis: int = 0) -> Any:
         y = x.astype(np.result_type(x, updates))
-        (np.add.at if adds else np.ndarray.__setitem__)(y, (*[slice(None)] * axis, indices), updates)
+        (np.add.at if adds else np.ndarray.__setitem__)(
+            y, (*[slice(None)] * axis, indices), updates
+        )
         return y
 
     return scattered
@@ -282,7 +284,10 @@ def interp(
     after = as_index(native.searchsorted(knots, points, "right"))
     high = choose(after < 1, min(1, n - 1), choose(after < n, after, n - 1))
     low = choose(high > 0, high - 1, 0)
-    start, width = native.take(knots, low, 0), native.take(knots, high, 0) - native.take(knots, low, 0)
+    start, width = (
+        native.take(knots, low, 0),
+        native.take(knots, high, 0) - native.take(knots, low, 0),
+    )
     is_below, is_above = points < knots[0], points > knots[-1]
     inside = choose(native.logical_or(is_below, is_above), 0, points - start)
     share = tensor(choose(width > 0, inside / choose(width > 0, width, 1), 1), dtype_of(values))

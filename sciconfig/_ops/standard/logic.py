@@ -65,7 +65,9 @@ for _name, _doc in (("and", "both"), ("or", "either"), ("xor", "exactly one")):
     _doc = f"The bits that are set in {_doc} of two integers."
     of_two(_row, _doc, __name__, [given("whole shifts")], {"b": _on_truths(f"logical_{_name}")})
 
-of_one(row_of("logical_not", takes="b"), "The opposite of each boolean.", __name__, [given("mask")], {})
+of_one(
+    row_of("logical_not", takes="b"), "The opposite of each boolean.", __name__, [given("mask")], {}
+)
 of_one(
     row_of("bitwise_invert", takes="biu", reference="invert"),
     "Each bit flipped.",

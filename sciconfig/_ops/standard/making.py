@@ -65,7 +65,9 @@ def converted(op: str, data: Any, dtype: Dtype, like: Tensor = None) -> Tensor:
     return tensor(data, name, like)
 
 
-@xp_op(given("matrix"), kind="linear", args={"obj": "A tensor, an array, a number or nested lists."})
+@xp_op(
+    given("matrix"), kind="linear", args={"obj": "A tensor, an array, a number or nested lists."}
+)
 def asarray(
     obj: Operand, /, *, dtype: Dtype = None, device: Place = None, copy: bool | None = None
 ) -> Tensor:
@@ -241,7 +243,10 @@ def eye(
     given("row pair low", indexing="ij"),
     kind="linear",
     returns="A tuple of tensors of one shape.",
-    args={"*arrays": "The coordinates along each axis.", "indexing": '"xy" swaps the first two axes.'},
+    args={
+        "*arrays": "The coordinates along each axis.",
+        "indexing": '"xy" swaps the first two axes.',
+    },
 )
 def meshgrid(*arrays: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
     """The coordinates of each point of a grid."""
@@ -274,7 +279,9 @@ def counting(n: int, like: Tensor) -> Tensor:
 
 def _triangle(op: str, x: Tensor, k: int, keeps: Any) -> Tensor:
     rows, columns = (counting(n, x) for n in matrices(op, x))
-    return native.where(keeps(columns, native.expand_dims(rows + operator.index(k), 1)), x, constant(0, x))
+    return native.where(
+        keeps(columns, native.expand_dims(rows + operator.index(k), 1)), x, constant(0, x)
+    )
 
 
 @xp_op(given("cube", k=-1), kind="linear")

@@ -106,7 +106,7 @@ def unstack(x: Operand, /, *, axis: SupportsIndex = 0) -> tuple[Tensor, ...]:
 
 
 @xp_op(given("complex", (0, -1)))
-def expand_dims(x: Operand, /, axis: Axes = 0) -> Tensor:
+def expand_dims(x: Operand, /, axis: Axes) -> Tensor:
     """Insert an axis of length one, or several."""
     return shapes.expand_dims(x, axis)
 
@@ -195,9 +195,15 @@ def repeat(x: Operand, repeats: Operand, /, *, axis: SupportsIndex | None = None
     if isinstance(repeats, (int, np.integer)):
         return _multiplied(x, along, count(repeats, "repeats"), True)
     is_static = isinstance(repeats, (list, tuple)) and not operands.holds_tensors(repeats)
-    counts = np.asarray(repeats) if is_static else guards.deciding_a_shape("repeat", tensor(repeats))
+    counts = (
+        np.asarray(repeats) if is_static else guards.deciding_a_shape("repeat", tensor(repeats))
+    )
     n = length("repeat", x, along)
-    if counts.shape not in ((), (1,), (n,)) or (counts.size and counts.dtype.kind not in "iu") or (counts < 0).any():
+    if (
+        counts.shape not in ((), (1,), (n,))
+        or (counts.size and counts.dtype.kind not in "iu")
+        or (counts < 0).any()
+    ):
         raise InvalidValueError(
             f"repeats = {show(repeats)} does not fit {n} entries. Pass one count, or one for each."
         )
@@ -260,10 +266,14 @@ def pad(
         values = _for_each_side(constant_values, rank, "constant_values", "biufc")
     for axis, widths in enumerate(_for_each_side(pad_width, rank, "pad_width", "iu")):
         if any(widths) and mode == "constant":
-            ends = [[filled_along(x, axis, n, v)] if n else [] for n, v in zip(widths, values[axis])]
+            ends = [
+                [filled_along(x, axis, n, v)] if n else [] for n, v in zip(widths, values[axis])
+            ]
             x = native.concat([*ends[0], x, *ends[1]], axis)
         elif any(widths):
             if not length("pad", x, axis):
-                raise InvalidValueError(f"pad cannot extend an empty axis by {mode!r}. Use 'constant'.")
+                raise InvalidValueError(
+                    f"pad cannot extend an empty axis by {mode!r}. Use 'constant'."
+                )
             x = picked(x, np.pad(np.arange(length("pad", x, axis)), widths, mode), axis)
     return x

@@ -133,7 +133,9 @@ def _contract(x: Tensor, y: Tensor, equation: str) -> Tensor:
         shape = tuple([math.prod(sizes[label] for label in group) for group in groups])
         return native.reshape(_arranged(z, labels, "".join(groups)), shape)
 
-    z = native.matmul(stacked(x, left, shared, rows, inner), stacked(y, right, shared, inner, columns))
+    z = native.matmul(
+        stacked(x, left, shared, rows, inner), stacked(y, right, shared, inner, columns)
+    )
     labels = shared + rows + columns
     return _arranged(native.reshape(z, tuple([sizes[c] for c in labels])), labels, result)
 
@@ -160,7 +162,9 @@ def _spelt_out(equation: str, shapes: Sequence[Sequence[Any]]) -> tuple[list[str
             raise _bad_equation(equation, f"{term!r} does not name each axis of {list(shape)}.")
     dots = spare[: max(hidden)]
     if not arrow:
-        result = "..." + "".join(sorted(c for c in inputs if c in _LETTERS and inputs.count(c) == 1))
+        result = "..." + "".join(
+            sorted(c for c in inputs if c in _LETTERS and inputs.count(c) == 1)
+        )
     terms = [term.replace("...", dots[len(dots) - n :]) for term, n in zip(terms, hidden)]
     result = result.replace("...", dots)
     if len(set(result)) < len(result) or not set(dots) <= set(result) <= set("".join(terms)):
@@ -176,7 +180,9 @@ def _plan(equation: str, shapes: tuple[Any, ...]) -> tuple[list[str], str, list[
     for label, n in itertools.chain(*map(zip, terms, shapes)):
         before = sizes.get(label, 1)
         if 1 not in (n, before) and differ(n, before):
-            raise _bad_equation(equation, f"{label!r} has lengths {before} and {n}. Make them equal.")
+            raise _bad_equation(
+                equation, f"{label!r} has lengths {before} and {n}. Make them equal."
+            )
         sizes[label] = before if n == 1 else n
     idle = [
         tuple([i for i, n in enumerate(shape) if n == 1 and sizes[term[i]] != 1])
@@ -186,7 +192,9 @@ def _plan(equation: str, shapes: tuple[Any, ...]) -> tuple[list[str], str, list[
     order: list[Any] = [(0, 1)] * (len(terms) - 1)
     if len(terms) > 2:
         stand_ins = [np.broadcast_to(0, [sizes[label] or 2 for label in term]) for term in terms]
-        found = np.einsum_path(f"{','.join(terms)}->{result}", *stand_ins, optimize=("greedy", 1e18))
+        found = np.einsum_path(
+            f"{','.join(terms)}->{result}", *stand_ins, optimize=("greedy", 1e18)
+        )
         order = found[0][1:] if all(len(step) == 2 for step in found[0][1:]) else order
     return terms, result, idle, order
 
@@ -221,7 +229,10 @@ def einsum(subscripts: str, /, *arrays: Operand) -> Tensor:
     for step in order:
         second, first = (left.pop(i) for i in sorted(step, reverse=True))
         later = result + "".join(labels for _, labels in left)
-        (x, one), (y, two) = _reduced(*first, later + second[1]), _reduced(*second, later + first[1])
+        (x, one), (y, two) = (
+            _reduced(*first, later + second[1]),
+            _reduced(*second, later + first[1]),
+        )
         kept = "".join(label for label in dict.fromkeys(later) if label in one + two)
         left.append((native.contract(x, y, f"{one},{two}->{kept}"), kept))
     return _arranged(*_reduced(*left[0], result), result)
@@ -246,6 +257,8 @@ def tensordot(x1: Operand, x2: Operand, /, *, axes: Any = 2) -> Tensor:
     if len(ours) != len(theirs) or any(differ(*pair) for pair in pairs):
         raise misfit("tensordot", x, y, f"The axes {ours} and {theirs} must be equal in length.")
     left, own = _LETTERS[: len(x.shape)], _LETTERS[len(x.shape) :]
-    right = "".join(left[ours[theirs.index(j)]] if j in theirs else own[j] for j in range(len(y.shape)))
+    right = "".join(
+        left[ours[theirs.index(j)]] if j in theirs else own[j] for j in range(len(y.shape))
+    )
     result = "".join(label for label in left + right if (left + right).count(label) == 1)
     return native.contract(x, y, f"{left},{right}->{result}")

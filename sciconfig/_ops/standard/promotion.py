@@ -86,7 +86,10 @@ def common_dtype(values: Sequence[Any], names: Sequence[str] = ()) -> str:
         else:
             kinds.append(kind_of(dtype_of(tensor(x))))
     common = reduce(wider, strong) if strong else "bool"
-    for name in [*([reduce(wider, arrays)] if arrays else ()), *map(default_dtype, sorted(kinds)[::-1])]:
+    for name in [
+        *([reduce(wider, arrays)] if arrays else ()),
+        *map(default_dtype, sorted(kinds)[::-1]),
+    ]:
         if _level(name) > _level(common):
             common = complex_of(common) if _level(common) == 2 else name
     return common

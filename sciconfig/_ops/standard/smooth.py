@@ -16,7 +16,13 @@ from sciconfig._ops.standard.entrywise import of_one, of_two, row_of
 for _name in "sin cos sinh cosh tanh exp log sqrt square abs".split():
     _doc = str(ROWS[_name].spellings[f"backend.{_name}"].function.__doc__).partition("\n")[0]
     of_one(ROWS[_name], _doc, __name__, [given("complex")], None)
-of_one(ROWS["expm1"], "``exp(x) - 1``, exact near zero.", __name__, [given("with_zeros"), given("complex")], None)
+of_one(
+    ROWS["expm1"],
+    "``exp(x) - 1``, exact near zero.",
+    __name__,
+    [given("with_zeros"), given("complex")],
+    None,
+)
 
 
 def _function(name: str, doc: str, on: str, slope: Function, default: Function) -> None:
@@ -71,7 +77,11 @@ _function(
     lambda x: native.atan2(x, native.ones_like(x)),
 )
 _function(
-    "asinh", "The inverse hyperbolic sine.", "small", lambda x, y: 1 / native.sqrt(1 + x * x), _asinh
+    "asinh",
+    "The inverse hyperbolic sine.",
+    "small",
+    lambda x, y: 1 / native.sqrt(1 + x * x),
+    _asinh,
 )
 _function(
     "acosh",
@@ -150,5 +160,7 @@ def _same(x: Any) -> Any:
 
 _PARTS = [given("complex"), given("matrix")]
 of_one(ROWS["real"], "The real part.", __name__, _PARTS, {"biuf": _same})
-of_one(ROWS["imag"], "The imaginary part.", __name__, _PARTS, {"biuf": lambda x: native.zeros_like(x)})
+of_one(
+    ROWS["imag"], "The imaginary part.", __name__, _PARTS, {"biuf": lambda x: native.zeros_like(x)}
+)
 of_one(ROWS["conj"], "The complex conjugate.", __name__, _PARTS, {"biuf": _same})

@@ -91,7 +91,9 @@ def _by_triangle(g: Tensor, x: Tensor, a: Tensor, b: Tensor, lower: bool) -> Ten
     given("definite tall", lower=True),
     given("complex_square row", lower=False),
     under=_LINALG,
-    reference=lambda a, b, lower: np.linalg.solve(a * _triangle(3, lower), b[None] if a.ndim > 2 else b),
+    reference=lambda a, b, lower: np.linalg.solve(
+        a * _triangle(3, lower), b[None] if a.ndim > 2 else b
+    ),
     derivative=Pullback(_by_triangle, _by_right_side),
     args={**_SYSTEM, "lower": "Whether to read the lower triangle of ``a``, and not the upper."},
 )
@@ -259,7 +261,7 @@ def matrix_rank(x: Operand, /, *, rtol: Operand = None) -> Tensor:
 
 
 @xp_op(
-    given("invertible", 5),
+    given("contraction", 5),
     given("complex_square", -2),
     under=_LINALG,
     reference="linalg.matrix_power",

@@ -58,7 +58,12 @@ def sum(
     x: Operand, /, *, axis: Axes | None = None, dtype: Dtype = None, keepdims: bool = False
 ) -> Tensor:
     """The sum along one axis, several, or all."""
-    if type(x) in tensor_types and dtype is None and x.dtype in _SUM.ready and (axis is None or type(axis) is int):
+    if (
+        type(x) in tensor_types
+        and dtype is None
+        and x.dtype in _SUM.ready
+        and (axis is None or type(axis) is int)
+    ):
         try:
             return _SUM.usual(x, axis, keepdims)
         except Exception:
@@ -96,7 +101,12 @@ def _with_ddof(function: Any) -> Any:
     return lambda x, correction=0, **options: function(x, ddof=correction, **options)
 
 
-@xp_op(given("cube", axis=(0, 1), correction=1), given("complex"), returns=_REDUCED, reference=_with_ddof(np.var))
+@xp_op(
+    given("cube", axis=(0, 1), correction=1),
+    given("complex"),
+    returns=_REDUCED,
+    reference=_with_ddof(np.var),
+)
 def var(
     x: Operand, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor:
@@ -108,7 +118,11 @@ def var(
         return found
     shape = lengths_of(x)
     n: Any = size_of(shape if axis is None else [shape[i] for i in operands.axes(axis, len(shape))])
-    n = reduced(_SUM, native.ones_like(squares), axis, keepdims) if n is None else constant(n, found)
+    n = (
+        reduced(_SUM, native.ones_like(squares), axis, keepdims)
+        if n is None
+        else constant(n, found)
+    )
     left = n - tensor(correction, dtype_of(found), found)
     return found * (n / native.where(left > 0, left, constant(math.nan, found)))
 
@@ -159,7 +173,13 @@ def cumulative_sum(
     return _running("cumulative_sum", "cumsum", x, axis, dtype, 0 if include_initial else None)
 
 
-@xp_op(given("with_zeros", axis=1), given("complex", axis=1), row="cumprod", reference="cumprod", args=_TOTAL)
+@xp_op(
+    given("with_zeros", axis=1),
+    given("complex", axis=1),
+    row="cumprod",
+    reference="cumprod",
+    args=_TOTAL,
+)
 def cumulative_prod(
     x: Operand,
     /,
@@ -226,7 +246,9 @@ def diff(
     if prepend is not None or append is not None:
         parts = promoted([each for each in (prepend, x, append) if each is not None])
         x = tensor(x, dtype_of(parts[0]))
-        x = native.concat([y if len(y.shape) else filled_along(x, along, 1, y) for y in parts], along)
+        x = native.concat(
+            [y if len(y.shape) else filled_along(x, along, 1, y) for y in parts], along
+        )
     for _ in range(count(n, "n")):
         x = native.subtract(part(x, along, 1, None), part(x, along, None, -1))
     return x

@@ -19,7 +19,10 @@ ROW_FORMS = {
 }
 #: The linear rows whose numbers are axes and lengths. Any other may fill entries with one.
 _REARRANGING = frozenset(
-    "reshape transpose broadcast_to expand_dims squeeze flip roll concat stack cumsum cast".split()
+    """
+    reshape transpose broadcast_to expand_dims squeeze flip roll concat stack cumsum cast copy conj
+    fftn ifftn rfftn irfftn
+    """.split()
 )
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.recording import Node, value_of
 from sciconfig._ops.native import native
+from sciconfig._ops.operands import dtype_of, is_complex, tensor
 from sciconfig._transforms.gradients import push_forward
 from sciconfig._transforms.onepass import chain, reader
 from sciconfig._transforms.onepass.basis import Basis
@@ -76,7 +77,28 @@ def _multiply_or_divide(node: Node, jets: Jets, needed: Needed, basis: Basis) ->
     return {c: times(term, factor) for c, term in _only(jet, needed).items()}
 
 
+def is_complex_magnitude(node: Node) -> bool:
+    return node.row == "abs" and is_complex(node.operands[0].value)
+
+
+def _magnitude(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+    """It has no complex derivative, so it is taken as a function of two real parts."""
+    z, parts = node.operands[0].value, (native.real, native.imag)
+
+    def of_parts(real: Tensor, imag: Tensor) -> Tensor:
+        return native.abs(
+            native.to_complex(real) + native.to_complex(imag) * tensor(1j, dtype_of(z), z)
+        )
+
+    pair = Node("elementwise", node.name, node.value, [part(z) for part in parts], of_parts)
+    terms = {c: spread(term, z) for c, term in jets[0].items()}
+    split = {i: {c: part(term) for c, term in terms.items()} for i, part in enumerate(parts)}
+    return chain.through(pair, None, split, needed, basis)
+
+
 def _elementwise(node: Node, jets: Jets, needed: Needed, basis: Basis) -> Jet:
+    if is_complex_magnitude(node):
+        return _magnitude(node, jets, needed, basis)
     function = float(node.detail) if node.form == "power" else node.row
     return chain.through(node, function, jets, needed, basis)
 

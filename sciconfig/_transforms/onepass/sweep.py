@@ -11,7 +11,7 @@ from sciconfig._backends.contract.recording import Node
 from sciconfig._ops.operands import dtype_of, is_inexact, native, tensor
 from sciconfig._transforms.nested import NoOnePass
 from sciconfig._transforms.onepass.basis import Basis
-from sciconfig._transforms.onepass.rules import RULES, is_curved
+from sciconfig._transforms.onepass.rules import RULES, is_complex_magnitude, is_curved
 from sciconfig._transforms.onepass.terms import (
     Jet,
     Pattern,
@@ -50,7 +50,7 @@ def _check(node: Node, parents: list[Node]) -> bool:
     if node.form == "bilinear" and len(parents) > 2:
         raise NoOnePass(f"one pass has no rule for {node.name} of three varying operands")
     others = [name for parent in parents if (name := dtype_of(parent.value)) != dtype]
-    if not others or node.form in _CONVERTING:
+    if not others or node.form in _CONVERTING or is_complex_magnitude(node):
         return False
     for other in others:
         # Any other change of type follows rules that only the framework knows.
