@@ -40,7 +40,7 @@ def no_moments(weights):
     return sc.tree_map(xp.zeros_like, weights), sc.tree_map(lambda w: 0 * xp.abs(w), weights)
 
 
-def train(loss, weights, batch=tuple, steps=1000, rate=1e-2):
+def train(loss, weights, batch=None, steps=1000, rate=1e-2):
     """Minimise ``loss(weights, *batch())`` with Adam, at a rate that falls a hundredfold."""
 
     @sc.jit
@@ -52,7 +52,7 @@ def train(loss, weights, batch=tuple, steps=1000, rate=1e-2):
     for step in range(1, steps + 1):
         # As a float the step is traced. An int would compile the update again for each value.
         now = float(step), rate * 0.01 ** (step / steps)
-        weights, moments, value = update(weights, moments, *now, *batch())
+        weights, moments, value = update(weights, moments, *now, *(batch() if batch else ()))
         if step % math.ceil(steps / 10) == 0:
             print(f"step {step}/{steps}  loss {float(bkd.to_numpy(value)):.2e}", file=sys.stderr)
     return weights

@@ -113,14 +113,15 @@ def on_sigterm():
 
 def train(dim, points, steps, checkpoint=None):
     weights = initial_weights([dim, 32, 32, 32, 1])
-    moments, losses = (sc.tree_map(xp.zeros_like, weights),) * 2, []
+    moments = (sc.tree_map(xp.zeros_like, weights),) * 2
+    losses: list[float] = []
     test_points = sc.rng("test").uniform(size=(4096, dim))
     every = math.ceil(steps / (100 if sys.stderr.isatty() else 10))
 
     def state():
         return {"weights": weights, "moments": moments, "losses": losses, "rng": sc.get_rng_state()}
 
-    signals = on_sigterm() if checkpoint else None
+    signals = on_sigterm() if checkpoint else []
     if checkpoint and os.path.exists(checkpoint):
         saved = sc.load(checkpoint, like=state())
         weights, moments = sc.tree_map(as_real, (saved["weights"], saved["moments"]))
@@ -171,7 +172,7 @@ def count(text):
 
 
 def main():
-    parser = sc.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = sc.ArgumentParser(description="Solve a Poisson problem on any backend.")
     parser.add_argument("--dim", type=count, default=2, help="dimension of the cube")
     parser.add_argument("--points", type=count, default=256, help="new points at each step")
     parser.add_argument("--steps", type=count, default=1000, help="steps of Adam")

@@ -6,10 +6,10 @@ decorating and registering load no framework.
 
 from sciconfig.kernels._cache import CacheInfo, cache_info, clear
 from sciconfig.kernels._decorator import accelerate
+from sciconfig.kernels._decorator import accelerate as hpc_wrapper
 from sciconfig.kernels._factories import register
 from sciconfig.kernels._verify import KernelMismatchError
 
-hpc_wrapper = accelerate
 
 __all__ = [
     "CacheInfo",

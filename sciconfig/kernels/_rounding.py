@@ -22,10 +22,16 @@ _NUDGES, _MARGIN = 8, 4
 _JUMP = 1e-3
 
 
+def values_of(x: Any) -> Any:
+    """As an array. A function may close over a tensor that is being differentiated."""
+    is_tensor = active.operands().native.is_tensor(x) and not active.operands().native.is_sparse(x)
+    return bkd.to_numpy(bkd.stop_gradient(x) if is_tensor else x)
+
+
 def _nudged(x: Any, rng: Any) -> Any:
     import numpy as np
 
-    name, array = active.operands().dtype_of(x), bkd.to_numpy(x).astype(float)
+    name, array = active.operands().dtype_of(x), values_of(x).astype(float)
     sizes = np.abs(array)
     sizes = np.where(sizes == 0, tolerances.typical(sizes.ravel()) or 1, sizes)
     near = np.where(
@@ -42,7 +48,7 @@ def _rounding_of_squares(x: Any) -> float:
     """A generous bound on the rounding in the sum of the squares of a tensor."""
     import numpy as np
 
-    size = tolerances.typical(np.abs(bkd.to_numpy(x)).ravel())
+    size = tolerances.typical(np.abs(values_of(x)).ravel())
     return float(64 * EPSILON[active.operands().dtype_of(x)] * size * size * bkd.size(x) ** 0.5)
 
 
@@ -66,10 +72,10 @@ class Rounding:
             # The arguments may leave its domain, or change its shapes.
             with suppress(Exception), np.errstate(all="ignore"):
                 # An erratic form moves by itself.
-                if np.array_equal(result, bkd.to_numpy(form(self._floats)[index]), equal_nan=True):
+                if np.array_equal(result, values_of(form(self._floats)[index]), equal_nan=True):
                     self._rng = np.random.default_rng(seed)
                     for _ in range(_NUDGES):
-                        other = bkd.to_numpy(form(list(map(self.nudged, self._floats)))[index])
+                        other = values_of(form(list(map(self.nudged, self._floats)))[index])
                         moved = np.fmax(moved, tolerances.gaps_and_sizes(result, other)[0])
             self._rng = None
         return np.where(moved <= max([_JUMP, *map(_rounding_of_squares, self._floats)]), moved, 0)

@@ -14,7 +14,7 @@ from sciconfig._util.tolerances import EXACT, TOLERANCES
 from sciconfig._util.trees import always, flatten, leaves_like, paths, unflatten
 from sciconfig.errors import ConfigError, InvalidValueError
 from sciconfig.kernels import _keys
-from sciconfig.kernels._rounding import EPSILON, Flat, Rounding, explains
+from sciconfig.kernels._rounding import EPSILON, Flat, Rounding, explains, values_of
 from sciconfig.kernels._support import support
 
 #: The gradient of a PDE's residual by the weights is a third derivative.
@@ -87,7 +87,7 @@ def _differentiated(f: Flat, order: int, rounding: Rounding) -> Flat:
         results, pull = vjp(f, floats)
         # Equal weights would hide an error that keeps the sum. The user's streams stay untouched.
         rng = np.random.default_rng(order)
-        shapes = [bkd.to_numpy(y).shape if None in bkd.shape(y) else bkd.shape(y) for y in results]
+        shapes = [values_of(y).shape if None in bkd.shape(y) else bkd.shape(y) for y in results]
         weights = [
             bkd.as_tensor(rng.uniform(0.5, 1.5, s), y.dtype) for s, y in zip(shapes, results)
         ]
@@ -130,7 +130,7 @@ class Comparison:
             if any(map(active.is_traced, results)):
                 return None
             for result in results:
-                bkd.to_numpy(result)  # Under a framework's own vmap, only this tells.
+                values_of(result)  # Under a framework's own vmap, only this tells.
         except Exception as error:
             raise Unverifiable from error
         return outcome
@@ -220,7 +220,7 @@ class Comparison:
         """Raise if two tensors differ. They are what the forms gave at ``index``."""
         import numpy as np
 
-        a, b = bkd.to_numpy(wanted), bkd.to_numpy(found)
+        a, b = values_of(wanted), values_of(found)
         if a.shape != b.shape:
             raise Mismatch(f"gives {what} the shape {b.shape}, not {a.shape}")
         precision = EXACT

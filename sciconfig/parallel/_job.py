@@ -25,6 +25,8 @@ from sciconfig.parallel._horovod import Horovod
 from sciconfig.parallel._mpi import Mpi
 
 _SHARED = ("backend", "default_float", "random_seed", "parallel_scaling")
+#: Those of them that a caller makes up for, by handing the first rank's state to the others.
+may_differ: set[str] = set()
 
 
 def _settings() -> list[Fact]:
@@ -35,6 +37,7 @@ def _settings() -> list[Fact]:
     return [
         Fact(name, repr(value), entries[name].where if name in entries else "default")
         for name, value in values.items()
+        if name not in may_differ
     ]
 
 

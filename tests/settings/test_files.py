@@ -168,7 +168,7 @@ def test_saving_keeps_comments_other_keys_and_the_link(fresh):
         facade.set_default_backend("torch")
         assert reader.read() == text.encode("cp1252")
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640
-    assert real.read_bytes().decode() == text.replace('"jax"', '"pytorch"')
+    assert real.read_bytes().decode("cp1252") == text.replace('"jax"', '"pytorch"')
     assert os.listdir(real.parent) == ["config.toml"]
     assert not (fresh.home / ".deepxde").exists()
 

@@ -21,9 +21,11 @@ def project(sandbox):
     """The file above, the examples and the docs' blocks. Gives the lines that must be flagged."""
     for path in (USER_CODE, *(ROOT / "examples").glob("*.py")):
         shutil.copy(path, sandbox.cwd)
-    for name, code, backend, _ in python_blocks():
+    for name, code, backend, files in python_blocks():
         if backend == "numpy":  # The others are mostly the frameworks' own calls.
             sandbox.write(re.sub(r"\W", "_", name) + ".py", code)
+            for module in filter(lambda name: name.endswith(".py"), files):
+                sandbox.write(module, files[module])
     lines = enumerate(USER_CODE.read_text().splitlines(), 1)
     return {(USER_CODE.name, number) for number, line in lines if line.endswith("# wrong")}
 

@@ -54,8 +54,8 @@ DIFFERENCES = {
     "in place": Difference(
         "An operator such as +=, on a tensor that is read again under another name,",
         "numpy torch",
-        "y = x; y += 1; x",
-        "y = x; y = y + 1; x",
+        "y = x; y += 1; x + y",
+        "y = x; y = y + 1; x + y",
     ),
     "mask factor": Difference(
         "A boolean mask in arithmetic", "tf tf1", "x * (x > 4)", "xp.where(x > 4, x, 0)"

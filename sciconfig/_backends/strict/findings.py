@@ -19,7 +19,7 @@ _GO_BETWEENS = ("numpy", "scipy", "autograd", "matplotlib", "contextlib", "funct
 class Place(NamedTuple):
     path: str
     line: int
-    #: The functions of ours between that line and here, outermost first, as "module:name".
+    #: The functions of ours between that line and here, outermost first, as "_ops.shapes:roll".
     through: tuple[str, ...] = ()
 
 
@@ -47,7 +47,7 @@ def place(only_directly: bool = False) -> Place | None:
         if package == "sciconfig" and not module.startswith(str(__package__)):
             if only_directly:
                 return None
-            through.append(f"{module}:{frame.f_code.co_name}")
+            through.append(f"{module.partition('.')[2]}:{frame.f_code.co_name}")
         elif package != "sciconfig" and package not in _GO_BETWEENS:
             break
         frame = frame.f_back

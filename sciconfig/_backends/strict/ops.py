@@ -35,7 +35,7 @@ def is_tensor(x: Any) -> bool:
 def constant(array: Any, dtype: str | None) -> Tensor:
     # What the runtime gives a loop, such as sampled points, stays an array on TensorFlow 1.
     at = findings.place()
-    is_op = at is not None and "".join(at.through[:1]).startswith("sciconfig._ops")
+    is_op = at is not None and "".join(at.through[:1]).startswith("_ops")
     return Tensor(_numpy.constant(array, dtype), tensor.IN_GRAPH if is_op else tensor.KNOWN)
 
 

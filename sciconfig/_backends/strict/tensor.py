@@ -149,16 +149,19 @@ def order(x: Any) -> int:
 
 #: The functions of ours in which a comparison that finds its two sides equal has met a kink.
 _KINKED = ("norm", "clip", "_exponential_unit", "std")
+_CALLERS = ("pointwise:__call__", "gradients:flat")
 
 
 def at_a_kink(is_there: Any, *operands: Any, within: tuple[str, ...] = ("",)) -> None:
     """Report a second derivative, if the user's own call of an op is where ``is_there()`` holds."""
     if max(map(order, operands)) > 1 and np.any(is_there(*(getval(bare(x)) for x in operands))):
         at = place()
-        is_forward = at and all(
-            name.startswith("sciconfig._ops") or "primitives:" in name for name in at.through
-        )
-        if at and is_forward and any(name.endswith(within) for name in at.through or [""]):
+        through = list(at.through) if at else []
+        # An op may itself be the function that a transform calls.
+        calls = [i + 1 for i, name in enumerate(through) if name.endswith(_CALLERS)]
+        through = through[max(calls, default=0) :]
+        is_forward = all(name.startswith("_ops") or "primitives:" in name for name in through)
+        if is_forward and any(name.endswith(within) for name in through or [""]):
             report("kink", at)
 
 

@@ -18,6 +18,7 @@ from sciconfig.integrations.deepxde import _steps, _weights
 from sciconfig.integrations.deepxde._data import Batch, Sharing
 from sciconfig.integrations.deepxde._replacing import Feature, find
 from sciconfig.integrations.deepxde._weights import on_host
+from sciconfig.parallel import _job
 
 feature = Feature("keeping its ranks in step")
 #: The most rows that one rank takes to check the shares against.
@@ -27,6 +28,8 @@ _CHECKED_ROWS = 8192
 @feature.changes("model")
 def _draw_alike(module: Any) -> None:
     """A script's own random data and features must be the same on every rank, seed or no seed."""
+    # It may still give each rank a seed, as scripts for Horovod do to get points of their own.
+    _job.may_differ.add("random_seed")
     seed = int(on_host(parallel.broadcast(np.array(secrets.randbits(31), np.int32))))
     if sciconfig.random_seed is None:
         seeding.restart(runtime.load(), seed)
