@@ -25,6 +25,8 @@ def command(args: argparse.Namespace) -> int | BaseException:
         runtime.stage(chosen)
         early.start()
         ending = script.execute(source, script.enter(args.script))
+        if isinstance(ending, findings.NoSuchAttribute) and ending.at is not None:
+            findings.report("native method", ending.at, ending.attribute)
     with suppress(OSError, ValueError, AttributeError):  # It may have closed or replaced it.
         sys.stdout.flush()
     backend = runtime.chosen_backend()

@@ -10,7 +10,7 @@ import pytest
 from support import ROOT
 
 import sciconfig as sc
-from sciconfig._backends.strict.differences import DIFFERENCES
+from sciconfig._backends.strict.differences import DIFFERENCES, FUNCTIONS
 
 HEAD = """\
 import math
@@ -55,7 +55,7 @@ def test_each_row_is_found_once_in_one_run_and_no_cure_is(sandbox):
         "script.py", f"{HEAD}for _ in range(2):\n{body}print('ran', __import__('sys').argv[1:])"
     )
     done = check(sandbox, "script.py", "--own", "1")
-    found = re.findall(r"^script.py:(\d+): (.*)", done.stderr, re.M)
+    found = re.findall(r"^script.py:(\d+): (.*?)(?: For `.*)?$", done.stderr, re.M)
     first = HEAD.count("\n") + 2
     assert found == [(str(first + 2 * i), str(row)) for i, row in enumerate(DIFFERENCES.values())]
     assert (done.returncode, done.stdout) == (1, "ran ['--own', '1']\n")
@@ -90,6 +90,14 @@ def test_other_forms_and_portable_look_alikes(sandbox):
     done, first = check(sandbox, "script.py"), HEAD.count("\n") + 2
     flagged = [int(line) - first for line in re.findall(r"^script.py:(\d+): ", done.stderr, re.M)]
     assert flagged == list(range(len(wrong))) and "Traceback" not in done.stderr, done.stderr
+
+
+def test_a_method_gets_its_own_cure(sandbox):
+    sandbox.write("script.py", HEAD + "x = fresh()\nx.mean()\nx.exp()\nx.at[0].set(1)")
+    done = check(sandbox, "script.py")
+    cures = re.findall(r"^script.py:(\d): .* use `(.*)`", done.stderr, re.M)
+    assert cures == [("7", "xp.mean"), ("8", "xp.exp"), ("9", "xp.scatter")], done.stderr
+    assert all(callable(eval(f, {"xp": sc.xp, "bkd": sc.backend})) for f in FUNCTIONS.values())
 
 
 def test_a_refused_setting_is_a_note(sandbox):

@@ -92,13 +92,13 @@ DIFFERENCES = {
         "bkd.to_numpy(x)",
     ),
     "traced branch": _in_jit(
-        "A Python branch on a value inside jit",
+        "A Python branch on a value inside jit, scan or vmap",
         "jax tf tf1",
         "x if x[0, 0] > 0 else -x",
         "xp.where(x[0, 0] > 0, x, -x)",
     ),
     "traced value": _in_jit(
-        "math, NumPy or float() on a value inside jit",
+        "math, NumPy or float() on a value inside jit, scan or vmap",
         "jax tf tf1",
         "x * math.sin(x[0, 0])",
         "x * xp.sin(x[0, 0])",
@@ -124,4 +124,24 @@ DIFFERENCES = {
         "sc.laplacian(lambda p: xp.linalg.vector_norm(p, axis=1, keepdims=True) ** 2)(0 * x)",
         "sc.laplacian(lambda p: xp.sum(p * p, axis=1, keepdims=True))(0 * x)",
     ),
+}
+
+_SAME_NAME = """
+    abs all any argmax argmin argsort astype clip conj cos exp imag log matmul max mean min pow prod
+    real repeat reshape round sin sort sqrt square squeeze std sum take tanh var
+"""
+#: For a method or an attribute of some framework's tensors, the function that does its job.
+FUNCTIONS = {
+    **{name: f"xp.{name}" for name in _SAME_NAME.split()},
+    **dict.fromkeys(("T", "mT", "t"), "xp.matrix_transpose"),
+    **dict.fromkeys(("transpose", "permute"), "xp.permute_dims"),
+    **dict.fromkeys(("flatten", "ravel", "view"), "xp.reshape"),
+    **dict.fromkeys(("to", "float", "double"), "xp.astype"),
+    **dict.fromkeys(("item", "tolist", "numpy"), "bkd.to_numpy"),
+    "at": "xp.scatter",
+    "clamp": "xp.clip",
+    "cumsum": "xp.cumulative_sum",
+    "detach": "bkd.stop_gradient",
+    "dot": "xp.matmul",
+    "unsqueeze": "xp.expand_dims",
 }

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from sciconfig._backends.strict.differences import DIFFERENCES
+from sciconfig._backends.strict.differences import DIFFERENCES, FUNCTIONS
 from sciconfig.errors import ConfigWarning
 
 #: What these do with a tensor, they do for whoever called them.
@@ -64,11 +64,23 @@ def keep(finding: Finding) -> None:
 _warned: dict[str | tuple[str, type[Warning], int], int] = {}
 
 
-def report(key: str, at: Place | None = None) -> None:
+def report(key: str, at: Place | None = None, attribute: str = "") -> None:
     """A row of the table, if the user's own code has just done it, or did it ``at`` this place."""
-    at = at or place(only_directly=True)
+    at, row = at or place(only_directly=True), DIFFERENCES[key]
     if at is not None:
-        keep(Finding(at.path, at.line, str(DIFFERENCES[key])))
+        keep(Finding(at.path, at.line, str(row)))
+        function = FUNCTIONS.get(attribute)
+        if function and f"{function}(" not in row.instead:
+            keep(Finding(at.path, at.line, f"For `.{attribute}`, use `{function}`."))
+
+
+class NoSuchAttribute(AttributeError):
+    """It is a finding only if it ends the run: asking by ``hasattr`` is portable."""
+
+    def __init__(self, name: str) -> None:
+        function = FUNCTIONS.get(name, "sciconfig.xp")
+        super().__init__(f"A portable tensor has no attribute {name!r}. Use {function}.")
+        self.attribute, self.at = name, place(only_directly=True)
 
 
 @contextmanager

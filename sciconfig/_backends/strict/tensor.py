@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from autograd import numpy as anp
 from autograd.tracer import getval, isbox
 
-from sciconfig._backends.strict.findings import Place, place, report
+from sciconfig._backends.strict.findings import NoSuchAttribute, Place, place, report
 from sciconfig._util import tracing
 
 #: What a framework with graphs knows of a tensor: nothing inside jit; its values, if jit or the
@@ -27,6 +29,12 @@ _NATIVE_METHODS: dict[str, Callable[..., Any]] = {
         x.value.reshape(np.expand_dims(getval(x.value), axis).shape)
     ),
     **dict.fromkeys(("cpu", "clone", "block_until_ready", "float", "double"), lambda x: x),
+    **{
+        name: functools.partial(lambda f, *xs: Tensor(f(*bare(xs))), getattr(anp, name))
+        for name in ("abs", "cos", "exp", "log", "matmul", "sin", "sqrt", "square", "tanh")
+    },
+    "pow": lambda x, exponent: x**exponent,
+    "t": lambda x: Tensor(anp.transpose(x.value)),
 }
 
 
@@ -111,16 +119,16 @@ class Tensor:
     def __getattr__(self, name: str) -> Any:
         is_native = name in _NATIVE_METHODS and place(only_directly=True) is not None
         if name.startswith("_") or not (is_native or hasattr(np.ndarray, name) or name == "mT"):
-            raise AttributeError(f"A portable tensor has no attribute {name!r}. Use sciconfig.xp.")
+            raise NoSuchAttribute(name)
         key = "native method" if is_native else _ATTRIBUTES.get(name, "method")
         holder = self.value if is_native or hasattr(self.value, name) else getval(self.value)
         found = _NATIVE_METHODS[name] if is_native else getattr(holder, name)
         if not callable(found):
-            report(key)
+            report(key, attribute=name)
             return wrapped(found)
 
         def method(*args: Any, **kwargs: Any) -> Any:  # Asking whether it is there is no fault.
-            report(key)
+            report(key, attribute=name)
             return found(self, *args) if is_native else wrapped(found(*bare(args), **kwargs))
 
         return method
