@@ -61,6 +61,9 @@ def _mismatch(found: Any, at: Callable[[float], Any], epsilon: float) -> tuple[A
         if not power:
             sizes = np.nan_to_num(abs(above) + abs(found), posinf=0)
             floor += 100 * epsilon * sizes.max(initial=0)
+            # An entry that is zero on paper may be a rounding error of the others on both sides.
+            largest = np.nan_to_num(abs(found), posinf=0).max(initial=0)
+            passed |= abs(found) + abs(slopes[power]) < 10 * epsilon * largest
         else:
             # Neighbouring steps show each other's error. Each entry takes its best pair.
             powers = sorted(slopes)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import dis
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from types import (
     BuiltinFunctionType,
@@ -179,9 +179,13 @@ def _attributes(owner: Any) -> tuple[dict[str, Any], dict[str, list[Any]]]:
 class _Survey:
     """Goes from some roots to all that their code can read."""
 
-    def __init__(self) -> None:
+    def __init__(self, package: str) -> None:
         self.guards: list[_Guard] = []
+        #: That of the function itself, which counts as the user's wherever it is installed.
+        self._package = package
         self._names = set(_IMPLIED)
+        #: Those that the user's own code mentions. Only they are looked up in a module.
+        self._users_names: set[str] = set()
         self._seen: dict[int, Any] = {}
         #: Each object, with those of its attributes that no code has mentioned yet.
         self._objects: list[tuple[Any, dict[str, Any], dict[str, list[Any]]]] = []
@@ -204,18 +208,33 @@ class _Survey:
             return value
         return None
 
+    def _is_installed(self, namespace: dict[str, Any]) -> bool:
+        package = str(namespace.get("__name__")).partition(".")[0]
+        return package != self._package and "-packages" in str(namespace.get("__file__"))
+
+    def _read_by(self, f: FunctionType) -> Iterator[Any]:
+        names, attributes = _names(f.__code__)
+        if self._is_installed(f.__globals__):
+            # Its globals would lead on through every package that it imports, such as Matplotlib.
+            self._names |= attributes - _REFLECTION
+            for helper in map(f.__globals__.get, names):
+                if isinstance(helper, FunctionType) and helper.__globals__ is f.__globals__:
+                    yield helper
+        else:
+            self._names |= attributes | (names & _REFLECTION)
+            self._users_names |= attributes
+            for name in names & f.__globals__.keys():
+                yield self._watch(f, _global, name)
+        for name in f.__code__.co_freevars:
+            yield self._watch(f, _cell, name)
+        yield f.__defaults__, f.__kwdefaults__
+
     def _visit(self, value: Any) -> Iterator[Any]:
         wrapped = _wrapped(value)
         if wrapped is not None:
             yield from wrapped
         elif isinstance(value, FunctionType):
-            names, attributes = _names(value.__code__)
-            self._names |= attributes | (names & _REFLECTION)
-            for name in names & value.__globals__.keys():
-                yield self._watch(value, _global, name)
-            for name in value.__code__.co_freevars:
-                yield self._watch(value, _cell, name)
-            yield value.__defaults__, value.__kwdefaults__
+            yield from self._read_by(value)
         elif nodes.is_array(value):
             if "value" in getattr(value, "__dict__", ()):  # A variable that holds a tensor.
                 self._watch(value, getattr, "value")
@@ -242,9 +261,11 @@ class _Survey:
     def _mentioned(self) -> Iterator[Any]:
         reads_any = not _REFLECTION.isdisjoint(self._names)
         for owner, data, methods in self._objects:
-            names = set(self._names)
-            if reads_any and not isinstance(owner, ModuleType):
-                names.update(name for name in data if not name.startswith("_"))
+            names = self._names
+            if isinstance(owner, ModuleType):
+                names = self._users_names
+            elif reads_any:
+                names = names | {name for name in data if not name.startswith("_")}
             for name in names & data.keys():
                 del data[name]
                 yield self._watch(owner, getattr, name)
@@ -252,8 +273,8 @@ class _Survey:
                 yield from methods.pop(name)
 
 
-def survey(roots: Iterable[Any]) -> list[_Guard]:
+def survey(roots: Sequence[Any]) -> list[_Guard]:
     """Guards on what a call of the functions among the roots may read, as it is now."""
-    found = _Survey()
+    found = _Survey(str(getattr(roots[0], "__module__", "")).partition(".")[0])
     found.run(roots)
     return found.guards

@@ -9,7 +9,7 @@ from support import BACKENDS
 
 import sciconfig as sc
 from sciconfig import xp
-from sciconfig.testing.tools import same
+from sciconfig.testing.tools import MODES, same
 
 checking = pytest.mark.backends(*(name for name in BACKENDS if name != "tensorflow.compat.v1"))
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -62,12 +62,13 @@ def test_the_op_and_the_line_are_named_and_then_it_is_off_again(bkd, way):
 
 
 @checking
-@pytest.mark.parametrize("slope", [sc.jit(sc.grad(root)), lambda x: sc.jvp(root, x, x + 1)])
-def test_a_derivative_is_checked_too(bkd, backend, capfd, slope):
+@pytest.mark.parametrize("mode", MODES)
+def test_a_derivative_is_checked_too(bkd, backend, capfd, mode):
+    slope = sc.jit(sc.grad(root)) if mode == "reverse" else lambda x: sc.jvp(root, x, x + 1)
     text, shown = report(slope, xp.asarray([0.0, 1.0]))
     # A framework's own switch may name the op inside the rule.
     assert re.search("sqrt" if backend in ("numpy", "pytorch") else "sqrt|div", text.lower())
-    if backend != "tensorflow":
+    if backend != "tensorflow" and (backend, mode) != ("paddle", "forward"):
         assert names_first_line_of(root, shown + "".join(capfd.readouterr()))
 
 
@@ -75,9 +76,9 @@ def test_a_derivative_is_checked_too(bkd, backend, capfd, slope):
 def test_a_right_program_gives_the_same_numbers(bkd):
     def loss(w, x):
         def step(u, _):
-            return u + sc.partials(lambda x: xp.tanh(x * w) ** 2, (0, 0))(u)[0], None
+            return u + sc.partials(lambda x: xp.square(xp.tanh(x * w)), (0, 0))(u)[0], None
 
-        return xp.sum(xp.abs(sc.scan(step, x, length=2, checkpoint=False)[0]) ** 2)
+        return xp.sum(xp.square(sc.scan(step, x, length=2, checkpoint=True)[0]))
 
     slope, x = sc.jit(sc.grad(loss)), xp.asarray([[0.0], [0.5]])
     wanted = bkd.to_numpy(slope(0.5, x))

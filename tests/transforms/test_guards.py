@@ -25,6 +25,45 @@ def float64():
         yield
 
 
+@each_mode
+def test_derivatives_at_zero(bkd, mode):
+    def curvature(b):
+        return bkd.reduce_sum(sc.laplacian(lambda x: bkd.tanh(x + b), mode=mode)([[0.0]]))
+
+    def wave(x):
+        return bkd.exp(2j * bkd.cast(x, "complex128"))
+
+    same(sc.grad(curvature)(0.0), -2)
+    same(sc.laplacian(lambda x: bkd.pow(x, np.arange(4)), mode=mode)([[0.0]]), [[0, 0, 2, 0]])
+    same(sc.jacobian(wave, mode=mode)([[0.0]]), [[[2j]]])
+    same(sc.laplacian(wave, mode=mode)(POINT), -4 * np.exp(2j * POINT))
+
+
+@pytest.mark.backends("jax")
+def test_an_integer_that_32_bits_cannot_hold_is_refused(bkd):
+    large = 3_000_000_000
+    with sc.override(default_float="float32"):
+        for attempt in (
+            lambda: bkd.as_tensor(large),
+            lambda: sc.jit(lambda n: n)(np.array([large])),
+            lambda: sc.jit(lambda n: n)(np.int64(large)),
+            lambda: sc.scan(lambda n, _: (n, None), large, length=1),
+        ):
+            with pytest.raises(sc.ConfigError, match=str(large)):
+                attempt()
+
+
+def test_numpy_can_read_a_constant_scalar_inside_a_derivative(bkd):
+    read = np.asarray if bkd.backend_name != "tensorflow.compat.v1" else bkd.to_numpy
+    same(sc.grad(lambda x: x * float(read(bkd.stop_gradient(x))))(2.0), 2)
+
+
+@pytest.mark.backends("pytorch")
+def test_a_read_is_not_silent_in_a_batch_either(bkd):
+    with pytest.warns(sc.ConfigWarning, match="stop_gradient"):
+        sc.vmap(sc.grad(lambda w, x: float(w) * w * x), (None, 0))(2.0, np.ones(3))
+
+
 @pytest.mark.parametrize(
     ("function", "slope"),
     [
@@ -97,7 +136,8 @@ def test_a_derivative_handed_to_a_worker_thread(bkd, backend, mode):
             try:
                 found = sc.grad(lambda c, work=work: pool.submit(work, c).result())(2.0)
             except Exception as error:
-                assert refusal and refusal in str(error)
+                if not (refusal and refusal in str(error)):
+                    raise
             else:
                 same(found, 6)
         # Work that has nothing to do with the open derivative is left alone.

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import sciconfig as sc
+from sciconfig._transforms import watching
 from sciconfig._transforms.active import has_compiler
 from sciconfig.testing.tools import same
 
@@ -205,3 +206,13 @@ def test_new_closures_are_not_kept(bkd, way):
     if bkd.backend_name.startswith("tensorflow"):  # Its functions hold cycles of their own.
         gc.collect()
     assert [reference() for reference in alive[:-1]] == [None] * 3
+
+
+def test_a_mention_of_a_large_library_is_not_followed_through_it():
+    from matplotlib import pyplot
+
+    def f(x, problem, show=False):
+        return pyplot.plot(x) if show else problem.nu * x
+
+    names = [guard.name for guard in watching.survey([f, Problem()])]
+    assert "nu" in names and len(names) < 200

@@ -11,6 +11,7 @@ from support import BACKENDS, TENSORFLOWS
 
 import sciconfig as sc
 from sciconfig import xp
+from sciconfig._transforms.active import has_compiler
 from sciconfig.testing.loops import LoopChecks
 from sciconfig.testing.tools import same, same_tree
 
@@ -101,10 +102,8 @@ def test_a_result_that_is_said_to_be_shared_must_be(bkd):
     for f in (xp.sin, lambda x: x > 0):
         with pytest.raises(Exception, match="out_axes = None"):
             bkd.to_numpy(sc.vmap(f, out_axes=None)(B))
-    try:
+    if has_compiler():
         assert np.isnan(bkd.to_numpy(sc.jit(sc.vmap(xp.sin, out_axes=None))(B)))
-    except sc.InvalidValueError as error:
-        assert "out_axes = None" in str(error)
 
 
 @pytest.mark.parametrize(
@@ -189,10 +188,10 @@ def test_a_checkpointed_step_runs_once_more_and_must_repeat_itself(bkd):
 
 @pytest.mark.backends(*BACKENDS)
 @pytest.mark.exhaustive
-@pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak in Linux's unit.")
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak from /proc.")
 def test_checkpoint_saves_memory(sandbox, backend):
     script = """
-        import resource
+        import re
         import sciconfig as sc
         from sciconfig import backend as bkd, xp
 
@@ -206,7 +205,7 @@ def test_checkpoint_saves_memory(sandbox, backend):
         peaks = []
         for options in [(3, True), (3, False), (150, True), (150, False)]:
             bkd.to_numpy(sc.jit(sc.grad(f))(2.0, *options))
-            peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+            peaks.append(int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) // 1024)
         print(peaks)
     """
     _, start, recomputed, kept = sandbox.json(script, DDE_BACKEND=backend)

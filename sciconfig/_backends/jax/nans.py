@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
+
 import jax
 
 from sciconfig._backends.contract.settings import Undo
 
 
-def _write(options: dict[str, bool]) -> None:
-    for name, value in options.items():
-        jax.config.update(name, value)
-
-
 def turn_on() -> Undo:
-    before = {name: getattr(jax.config, name) for name in ("jax_debug_nans", "jax_debug_infs")}
-    _write(dict.fromkeys(before, True))
-    return lambda: _write(before)
+    # In JAX 0.10, the global options miss an op that is already compiled, once the thread has left
+    # one of these contexts. JAX's own functions use them.
+    contexts = ExitStack()
+    contexts.enter_context(jax.debug_nans(True))
+    contexts.enter_context(jax.debug_infs(True))
+    return contexts.close

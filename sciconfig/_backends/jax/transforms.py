@@ -17,7 +17,7 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.jax import internals_flax, precision
+from sciconfig._backends.jax import internals_flax, ops, precision
 from sciconfig._backends.shared.escapes import watched_reads
 from sciconfig._backends.shared.stand_ins import StandIns
 
@@ -100,6 +100,8 @@ def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
     if type(value) is float:
         return np.asarray(value, precision.default_name())
     plain = type(value) is np.ndarray and value.dtype.isnative and value.dtype.kind in "biuf"
+    if plain and value.dtype.kind in "iu":
+        ops.check_range(value)
     return value if plain else as_tensor(value)
 
 

@@ -73,7 +73,7 @@ class Tape:
         return context
 
     def as_nested(self, f: Callable[..., Any]) -> Callable[..., Any]:
-        """For a rule: a derivative that it takes must stay on the graph of the backward pass."""
+        """``f`` as a function that is being differentiated, which a rule may be too."""
 
         def nested(*args: Any) -> Any:
             self._open.count += 1

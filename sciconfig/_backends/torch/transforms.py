@@ -106,7 +106,8 @@ def _functional_vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, P
     """Under ``vmap`` and the rest of ``torch.func``, where no tensor can be made a leaf."""
 
     def repaired(*xs: Tensor) -> tuple[Tensors, Tensors]:
-        ys, aux = f(list(xs))
+        with tape.guards:
+            ys, aux = tape.as_nested(f)(list(xs))
         repairs.repair(ys)
         return list(ys), list(aux)
 

@@ -1,0 +1,46 @@
+"""Each framework's usual layers, to third order against finite differences, at zero too."""
+
+import re
+
+import numpy as np
+import pytest
+from support import BACKEND
+from transforms import layers
+
+import sciconfig as sc
+
+pytestmark = [pytest.mark.backends(*layers.LAYERS), pytest.mark.usefixtures("in_float64")]
+
+X = np.random.default_rng(0).uniform(-1, 1, layers.SHAPE)
+#: Those that raise the framework's own error, at the second order or the third.
+RAISES = {
+    "paddle": """
+        Softplus Mish LogSigmoid Tanhshrink LogSoftmax Hardswish Hardsigmoid Hardtanh ReLU6 PReLU
+        ELU SELU CELU Softsign Swish GRU LSTM SimpleRNN LocalResponseNorm AvgPool1D MaxPool1D
+        Upsample
+    """,
+}
+#: Left to themselves, PyTorch or Paddle would give a wrong number for these.
+REPAIRED = re.compile(r"(Layer|Group|Batch|Instance)Norm|Conv1D\(4, 2|Silu|weight_norm")
+
+
+def cases():
+    for entry in layers.entries(BACKEND) if BACKEND in layers.LAYERS else ():
+        is_usual = BACKEND in ("pytorch", "paddle") and REPAIRED.search(entry)
+        yield pytest.param(entry, marks=() if is_usual else pytest.mark.exhaustive)
+
+
+@pytest.mark.parametrize("entry", list(cases()))
+def test_a_layer_is_right_or_raises(bkd, entry):
+    with sc.override(random_seed=0):
+        f, weights = layers.as_function(BACKEND, entry)
+    x = X.copy()
+    if not entry.startswith("*"):
+        x[0, 1], x[1, :, 0] = (0.0, 0.4, -0.4), (0.0, 0.3, 0.0, -0.3)
+    if entry == "Hardsigmoid()":  # PyTorch's slope, 1/6, is a float32 in any type.
+        x = x.astype("float32")
+    if entry.strip("*").partition("(")[0] in RAISES.get(BACKEND, "").split():
+        with pytest.raises((RuntimeError, ValueError, LookupError), match="(?i)grad|nullptr"):
+            sc.check_derivatives(f, x, weights, order=3)
+    else:
+        sc.check_derivatives(f, x, weights, order=3)
