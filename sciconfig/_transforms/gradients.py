@@ -240,7 +240,7 @@ def value_and_grad(
         slopes = unflatten(structure, filled(grads, xs))
         return (y, join(aux, frames[-1])) if has_aux else y, slopes if several else slopes[0]
 
-    return transformed(evaluate, value_and_grad, f, argnums, has_aux)
+    return transformed(evaluate, value_and_grad, f, argnums, has_aux)  # type: ignore[no-any-return]
 
 
 def grad(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_P, Any]:
@@ -260,4 +260,4 @@ def grad(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_P,
     def gradient(*args: Any, **kwargs: Any) -> Any:
         return both(*args, **kwargs)[1]
 
-    return transformed(gradient, grad, f, argnums)
+    return transformed(gradient, grad, f, argnums)  # type: ignore[no-any-return]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
@@ -46,7 +46,7 @@ class Kept:
         return self._references[-1]
 
 
-def key_of(value: Any, kept: Kept | None = None, depth: int = 0) -> Hashable:
+def key_of(value: Any, kept: Kept | None = None, depth: int = 0) -> Any:
     """Equal for values of the same types, since 1, 1.0 and True give different results.
 
     Objects that count by their identity go to ``kept``. A tensor gives what cannot be hashed.
@@ -66,7 +66,7 @@ def key_of(value: Any, kept: Kept | None = None, depth: int = 0) -> Hashable:
     if isinstance(value, (tuple, list, dict)):
         items = [*value, *value.values()] if isinstance(value, dict) else value
     elif active.operands().is_data(value) and not isinstance(value, numbers.Number):
-        return [value]  # type: ignore[return-value]
+        return [value]
     elif kind is MethodType:
         for part in (value.__func__, value.__self__) if kept is not None else ():
             kept.add(part)  # type: ignore[union-attr]

@@ -191,7 +191,6 @@ def test_a_checkpointed_step_runs_once_more_and_must_repeat_itself(bkd):
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak from /proc.")
 def test_checkpoint_saves_memory(sandbox, backend):
     script = """
-        import re
         import sciconfig as sc
         from sciconfig import backend as bkd, xp
 
@@ -205,7 +204,8 @@ def test_checkpoint_saves_memory(sandbox, backend):
         peaks = []
         for options in [(3, True), (3, False), (150, True), (150, False)]:
             bkd.to_numpy(sc.jit(sc.grad(f))(2.0, *options))
-            peaks.append(int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) // 1024)
+            status = open("/proc/self/status").read()
+            peaks.append(int(status.partition("VmHWM:")[2].split()[0]) // 1024)
         print(peaks)
     """
     _, start, recomputed, kept = sandbox.json(script, DDE_BACKEND=backend)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import autograd.numpy as anp
@@ -40,7 +41,9 @@ def _forgetting(run: Callable[[], Tensors]) -> Tensors:
     start = transforms.node([ys[i]._node for i in places], None)
     reached = toposort(start, lambda node: node.parents if node is start or node in made else ())
     older = [node for node in reached if node is not start and node not in made]
-    first, arrived = [getval(y) for y in ys], {}
+    first = [getval(y) for y in ys]
+    #: The cotangent of each result, by thread and place.
+    arrived: dict[tuple[int, int], Any] = {}
 
     def again(_: Any) -> Tensors:
         with transforms.new_nodes() as made:
@@ -55,12 +58,15 @@ def _forgetting(run: Callable[[], Tensors]) -> Tensors:
             raise InvalidValueError(NOT_REPEATED)
         return [totals[node] for node in older]
 
-    def collect(i: int) -> Callable[[Any], Any]:
-        return lambda g: arrived.__setitem__((threading.get_ident(), i), g) or (0.0,)
+    def collect(i: int, g: Any) -> tuple[float]:
+        arrived[threading.get_ident(), i] = g
+        return (0.0,)
 
     whole = transforms.node(older, again)
     return [
-        new_box(y._value, level, transforms.node([whole], collect(i))) if i in places else y
+        new_box(y._value, level, transforms.node([whole], partial(collect, i)))
+        if i in places
+        else y
         for i, y in enumerate(ys)
     ]
 

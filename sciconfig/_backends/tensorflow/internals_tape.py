@@ -1,4 +1,4 @@
-"""The private parts of TensorFlow's tapes, eager tensors and traced functions. Each use has a fallback."""
+"""The private parts of TensorFlow's tapes, tensors and traces. Each use has a fallback."""
 
 from __future__ import annotations
 
