@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sciconfig._backends.contract.loops import Declined
 from sciconfig._backends.contract.primitives import Rule
@@ -35,11 +35,13 @@ def _is_smooth(x: Any) -> bool:
 def _refusing(name: str, function: Callable[..., Tensors], xs: Tensors, refusal: str) -> Tensors:
     """``function(*xs)``, with a rule that raises."""
 
-    def refuse(*_: Any) -> NoReturn:
-        raise UnsupportedError(refusal)
+    is_needed = active.loops().is_needed(xs)
 
-    if not active.loops().may_be_differentiated(xs):
-        return [ops.stop_gradient(y) for y in function(*xs)]
+    def refuse(*_: Any) -> Tensors:
+        if is_needed():
+            raise UnsupportedError(refusal)
+        return [None] * len(xs)
+
     rule = Rule(name, "other", function, refuse, refuse)
     return list(active.operands().native.under_rule(rule, xs))
 

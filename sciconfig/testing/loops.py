@@ -71,6 +71,25 @@ class LoopChecks(Checks):
         same_tree(_third(f)(0.7), tuple(exact.deriv(k)(0.7) for k in (1, 2, 3)))
         same(sc.grad(sc.grad(f))(0.7), exact.deriv(2)(0.7))
 
+    @pytest.mark.parametrize("checkpoint", [False, True])
+    def test_a_carry_that_is_handed_on_repeated_or_constant(self, checkpoint: bool) -> None:
+        def f(a: Any) -> Any:
+            def step(carry: Any, _: Any) -> Any:
+                before, now, twin, kept, _ = carry
+                after = kept * twin + a * before
+                return (now, after, after, kept, a), (now, a)
+
+            last, ys = sc.scan(step, (a, a, a, a, 1.0), length=4, checkpoint=checkpoint)
+            return last[1] * last[4] + bkd.reduce_sum(ys[0] * ys[1])
+
+        a = np.polynomial.Polynomial([0, 1])
+        terms = [a, a]
+        for _ in range(4):
+            terms.append(a * (terms[-1] + terms[-2]))
+        exact = a * sum(terms[1:])
+        found = sc.jit(sc.value_and_grad(sc.grad(f)))(0.7)
+        same_tree(found, (exact.deriv(1)(0.7), exact.deriv(2)(0.7)))
+
     def test_a_long_scan(self) -> None:
         def f(xs: Any) -> Any:
             return bkd.reduce_sum(sc.scan(lambda u, x: (u + x, u * x), 0.0, xs)[1])

@@ -88,6 +88,56 @@ def test_the_frameworks_backward_passes_through_a_rule_that_takes_a_derivative(b
     same(x.grad, [[-np.sin(0.3)]])
 
 
+def test_a_callback_in_a_scan_refuses_only_what_passes_through_it(bkd):
+    def f(a, is_late):
+        def step(carry, x):
+            u, t, lagging = carry
+            force = sc.callback(np.add, t, t, x)
+            return (u * a + force, t + (lagging if is_late else 1.0), u), None
+
+        return sc.scan(step, (0.0, 1.0, 0.0), xp.ones(5))[0][0]
+
+    same(sc.jit(sc.grad(f))(1.0, False), 4 * 2 + 3 * 3 + 2 * 4 + 5)
+    with pytest.raises(sc.UnsupportedError, match="custom_vjp"):
+        sc.jit(sc.grad(f))(1.0, True)
+
+
+def _native_slope(bkd, f, w):
+    if bkd.tf is None:
+        f().backward()
+        return w.grad
+    if not bkd.tf.executing_eagerly():
+        return bkd.tf.gradients(f(), w)[0]
+
+    @bkd.tf.function(autograph=False)
+    def slope():
+        with bkd.tf.GradientTape() as tape:
+            y = f()
+        return tape.gradient(y, w)
+
+    return slope()
+
+
+@pytest.mark.backends("pytorch", "paddle", *TENSORFLOWS)
+@pytest.mark.filterwarnings("ignore:scan ignores checkpoint")
+def test_the_frameworks_own_gradient_reaches_a_variable(bkd):
+    w, sine = bkd.Variable(0.5), sc.custom_vjp(xp.sin, lambda args, y, g: (g * xp.cos(*args),))
+
+    def loss():
+        def step(u, _):
+            return sc.cond(u > 0, lambda: u * w, lambda: u), None
+
+        powers = [sc.scan(step, 1.0, length=3, checkpoint=each)[0] for each in (False, True)]
+        return sum(powers) + xp.sum(sc.vmap(lambda x: x * w)(B)) + sine(w * 1.0)
+
+    def through_scipy():
+        return sc.grad(lambda x: x * w * sc.callback(np.sin, 0.0, w * 1.0))(1.0)
+
+    same(_native_slope(bkd, loss, w), 6 * 0.5**2 + B.sum() + np.cos(0.5))
+    with pytest.raises(Exception, match="has no derivative"):
+        _native_slope(bkd, through_scipy, w)
+
+
 def test_ops_keep_their_rules_in_a_batch(bkd):
     def f(x):
         return xp.hypot(x[0], x[1]) + xp.linalg.det(x[:, None] * x[None] * xp.eye(2))
@@ -155,7 +205,7 @@ def test_batching_is_the_frameworks_own_or_the_log_says_so(bkd, backend, caplog)
 
     with caplog.at_level("INFO", "sciconfig"):
         sc.jit(sc.vmap(sc.grad(counted)))(np.ones((5, 1, 2)))
-    loops = backend in ("numpy", "paddle")
+    loops = backend in ("numpy", "paddle", "strict")
     assert len(calls) == (5 if loops else 1)
     assert ("vmap(counted) runs as a loop" in caplog.text) == loops
 

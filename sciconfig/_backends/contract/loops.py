@@ -60,9 +60,9 @@ class Loops:
         """Call a function of NumPy arrays when the values of ``xs`` are known."""
         raise Declined
 
-    def may_be_differentiated(self, xs: Tensors) -> bool:
-        """False where a rule would be asked for a derivative that can only be zero."""
-        return True
+    def is_needed(self, xs: Tensors) -> Callable[[], bool]:
+        """For a rule on ``xs`` to ask when it is called: False if its result will be dropped."""
+        return lambda: True
 
     def users_rule(self, rule: Rule) -> Rule:
         """The form to attach, of a rule whose ``pull`` may take derivatives or have none."""

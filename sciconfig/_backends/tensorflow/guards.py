@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ plain_tanh = StandIns([(internals.custom_gradients, "custom_gradient", _except_f
 tapes: dict[int, tuple[Any, ...]] = {}
 #: The inputs of the functions that are being differentiated in a graph, by thread.
 inputs: dict[int, tuple[Tensor, ...]] = {}
+_pullbacks: dict[int, tuple[Any, ...]] = {}
 
 
 @contextmanager
@@ -120,6 +121,17 @@ def differentiating(xs: Tensors) -> Iterator[None]:
         yield
 
 
+def pulling_back() -> AbstractContextManager[None]:
+    """Around a gradient that is ours, and so by the ``inputs`` that were open."""
+    return _listed(_pullbacks, ())
+
+
+def carried(carry: Tensors, first: Tensors, after: Tensors) -> None:
+    """Note where the placeholders of a loop's body get their values."""
+    for x, *sources in zip(carry, first, after):
+        x._sciconfig_sources = sources
+
+
 def _upstream(ys: Sequence[Any]) -> Iterator[Any]:
     """The ops through which a derivative of ``ys`` can pass. None stands for an eager tensor."""
     pending, seen = [y for y in ys if isinstance(y, tf.Tensor)], set()
@@ -133,6 +145,7 @@ def _upstream(ys: Sequence[Any]) -> Iterator[Any]:
             continue
         captures = getattr(y.graph, "captures", ()) if not y.op.inputs else ()
         outside = [outer for outer, inner in captures if inner is y]
+        outside += getattr(y, "_sciconfig_sources", ())
         if not outside and y.op.type != "StopGradient":
             yield y.op
         pending += outside or (y.op.inputs if y.op.type != "StopGradient" else ())
@@ -144,18 +157,26 @@ def is_differentiated(ys: Sequence[Any]) -> bool:
     return bool(wanted) and not wanted.isdisjoint(_upstream(ys))
 
 
-def may_be_differentiated(ys: Tensors) -> bool:
-    """``tf.gradients`` asks the rule of every op on its way, also behind ``stop_gradient``."""
+def is_needed(ys: Tensors) -> Callable[[], bool]:
+    """``tf.gradients`` asks the rule of every op on its way, also behind ``stop_gradient``.
+
+    In a loop it asks for each carry, whether or not that depends on what is differentiated.
+    """
     if tf.executing_eagerly():
-        return True
-    xs = inputs.get(threading.get_ident(), ())
-    wanted, around, graph = {x.op for x in xs}, set(), xs[0].graph if xs else None
-    while graph is not None and graph not in around:
-        around.add(graph)
-        graph = getattr(graph, "outer_graph", None)
-    # What a loop's body or a traced function is given may be anything.
-    return any(
-        op is None or op in wanted or (op.type in _SOURCES and op.graph not in around)
-        for op in _upstream(ys)
-        if op is not None or not xs or tapes
-    )
+        return lambda: True
+    xs, is_taped = inputs.get(threading.get_ident(), ()), bool(tapes)
+
+    def ask() -> bool:
+        # The user's own gradient may be by anything, as may that of a function traced earlier.
+        is_ours = bool(xs) and threading.get_ident() in _pullbacks
+        wanted, around, graph = {x.op for x in xs}, set(), xs[0].graph if is_ours else None
+        while graph is not None and graph not in around:
+            around.add(graph)
+            graph = getattr(graph, "outer_graph", None)
+        return any(
+            op is None or op in wanted or (op.type in _SOURCES and op.graph not in around)
+            for op in _upstream(ys)
+            if op is not None or is_taped or not is_ours
+        )
+
+    return ask

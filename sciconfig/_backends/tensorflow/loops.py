@@ -16,7 +16,7 @@ from sciconfig._backends.tensorflow import guards, internals_tape, rules, transf
 from sciconfig._util.messages import warn
 from sciconfig.errors import ConfigError, UnsupportedError
 
-may_be_differentiated = guards.may_be_differentiated
+is_needed = guards.is_needed
 #: Batching loses a gradient that was given by hand, and these may hide one.
 _NOT_BATCHED = frozenset("If StatelessIf While StatelessWhile PyFunc PyFuncStateless".split())
 
@@ -36,11 +36,19 @@ def _in_graph() -> Iterator[None]:
             tf.compat.v1.disable_control_flow_v2()
 
 
+def _traced(f: Callable[..., Any], *specs: Any) -> Any:
+    return tf.function(f, autograph=False).get_concrete_function(*specs)
+
+
 def _shaped(ys: Sequence[Tensor], likes: Tensors) -> Tensors:
-    """Some ops lose a static shape that a loop must keep."""
+    """The next carry, as new tensors with the static shapes that some ops lose.
+
+    TensorFlow 1's gradient takes a carry for a constant if the body returns it, in any place.
+    """
+    ys = [tf.identity(y) for y in ys]
     for y, like in zip(ys, likes):
         y.set_shape(like.shape)
-    return list(ys)
+    return ys
 
 
 def scan(step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: bool) -> Any:
@@ -55,6 +63,8 @@ def scan(step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: b
             after, ys = step(list(carry), [each.read(place) for each in rows])
             if columns is None:
                 columns = [tf.TensorArray(y.dtype, count, element_shape=y.shape) for y in ys]
+            else:
+                guards.carried(carry, start[1], after)
             return i + 1, _shaped(after, carry), [c.write(place, y) for c, y in zip(columns, ys)]
 
         # The first step stands before the loop, which must know the outputs' types.
@@ -77,7 +87,7 @@ def _recomputing(step: Step, carry: Tensors, x: Tensors) -> Step:
         return [*after, *ys]
 
     specs = [tf.TensorSpec(each.shape, each.dtype) for each in (*carry, *x)]
-    traced = tf.function(flat, autograph=False).get_concrete_function(*specs)
+    traced = _traced(flat, *specs)
     call, closed_over = internals_tape.flat_call(traced), traced.captured_inputs
     if call is None or internals_tape.has_state(traced):
         warn(
@@ -120,7 +130,9 @@ def checkpointed(step: Step) -> Step:
 def cond(predicate: Tensor, if_true: Callable[[], Tensors], if_false: Callable[[], Tensors]) -> Any:
     with _in_graph():
         # With fewer than two results, it would not give a list.
-        both = [lambda f=f: [predicate, predicate, *f()] for f in (if_true, if_false)]
+        both = [
+            lambda f=f: [predicate, predicate, *map(tf.identity, f())] for f in (if_true, if_false)
+        ]
         return tf.cond(predicate, *both)[2:]
 
 
@@ -146,7 +158,7 @@ def vmap(f: Function, xs: Tensors) -> Any:
             return tf.vectorized_map(batched, xs, fallback_to_while_loop=False)
 
     try:
-        return tf.function(run, autograph=False)() if tf.executing_eagerly() else run()
+        return _traced(run)() if tf.executing_eagerly() else run()
     except (ConfigError, Declined):
         raise
     except Exception as error:  # If the fault is the function's own, the loop raises it again.

@@ -36,7 +36,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
         inputs = [tf.identity(x) for x in xs]
         with guards.differentiating(inputs):
             ys, aux = f(inputs)
-        gradients = tf.gradients
+        gradients = _in_graph
 
     def pullback(cotangents: Sequence[Any]) -> list[Tensor | None]:
         used = [i for i, g in enumerate(cotangents) if g is not None]
@@ -46,6 +46,11 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
         return [None if g is None else _dense(g, x) for g, x in zip(grads, inputs)]
 
     return ys, aux, pullback
+
+
+def _in_graph(ys: Tensors, xs: Tensors, cotangents: Tensors) -> Any:
+    with guards.pulling_back():
+        return tf.gradients(ys, xs, cotangents)
 
 
 def _dense(g: Any, x: Tensor) -> Tensor:
