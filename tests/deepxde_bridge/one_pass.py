@@ -18,6 +18,11 @@ def problem(build):
     @functools.wraps(build)
     def solve():
         dde.config.set_default_float("float64")
+        # For DeepXDE alone, where that call reaches neither.
+        if IS_JAX:
+            bkd.jax.config.update("jax_enable_x64", True)
+        elif NAME == "tensorflow":
+            bkd.tf.keras.mixed_precision.set_global_policy("float64")
         lines, log = [], logging.getLogger("sciconfig")
         handler = logging.Handler()
         handler.emit = lambda record: lines.append(record.getMessage())
