@@ -38,7 +38,7 @@ def reference_of(row: Row, path: str | None = None) -> Function:
 
 
 def case_of(row: Row, path: str, call: Given) -> Case:
-    """Operands in brackets, as ``"[matrix other]"``, are passed as one list. Quotes make a string."""
+    """Operands in brackets, as ``"[matrix other]"``, are one list. Quotes make a string."""
     samples = [n.strip("'") if n[0] == "'" else SAMPLES[n.strip("[]")] for n in call.operands]
     is_list = call.operands[0].startswith("[")
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES
 from sciconfig._runtime.state import runtime
-from sciconfig.xp._facade import find as _find
 from sciconfig.xp import fft as fft
 from sciconfig.xp import linalg as linalg
+from sciconfig.xp._facade import find as _find
 from sciconfig.xp._main import __all__ as _FUNCTIONS
 
 if TYPE_CHECKING:

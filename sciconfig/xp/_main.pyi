@@ -1204,9 +1204,9 @@ def pad(x: Operand, pad_width: Any, mode: Literal['constant', 'edge', 'reflect',
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
-        pad_width: How many entries to add: one int, ``(before, after)``, or that for each axis.
+        pad_width: How many to add: one int, ``(before, after)``, or that for each axis.
         mode: One of "constant", "edge", "reflect" and "wrap".
-        constant_values: What "constant" adds, given like ``pad_width``, or a tensor with no axes.
+        constant_values: What "constant" adds, like ``pad_width``, or a tensor with no axes.
 
     Returns:
         A tensor.

@@ -9,7 +9,6 @@ import tensorflow.compat.v1 as tf
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.tensorflow import ops as _shared
 from sciconfig._backends.tf1 import session
-from sciconfig.errors import InvalidValueError
 
 lib, to_numpy = tf, session.value
 

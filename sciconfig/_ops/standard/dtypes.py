@@ -11,7 +11,7 @@ from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES
 from sciconfig._ops.native import native
 from sciconfig._ops.operands import PARTS, Dtype, Operand, dtype_name, dtype_of, kind_of, tensor
 from sciconfig._ops.standard.declaring import xp_op
-from sciconfig._ops.standard.promotion import common_dtype, default_dtype, held, wider
+from sciconfig._ops.standard.promotion import common_dtype, default_dtype, wider
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 

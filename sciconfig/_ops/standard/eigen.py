@@ -15,8 +15,7 @@ from sciconfig._ops.operands import Operand, complex_of, dtype_of, inexact, tens
 from sciconfig._ops.row import given
 from sciconfig._ops.spectra import as_row, identity
 from sciconfig._ops.standard.declaring import xp_op
-from sciconfig._ops.standard.factors import phases_in_numpy, phases_of
-from sciconfig._ops.standard.factors import of_finite
+from sciconfig._ops.standard.factors import of_finite, phases_in_numpy, phases_of
 from sciconfig._ops.standard.guards import of_nothing
 from sciconfig._ops.standard.indexing import along_last
 from sciconfig._ops.standard.making import matrices

@@ -12,7 +12,7 @@ from sciconfig._ops.derivatives import Pullback, conjugate
 from sciconfig._ops.elementwise import choose
 from sciconfig._ops.linalg import adjoint, squared_magnitude
 from sciconfig._ops.native import native
-from sciconfig._ops.operands import Operand, constant, dtype_of, inexact, is_complex, tensor
+from sciconfig._ops.operands import Operand, constant, inexact, is_complex
 from sciconfig._ops.row import given
 from sciconfig._ops.spectra import as_row, identity, inverse_gaps
 from sciconfig._ops.standard.declaring import xp_op
@@ -54,7 +54,7 @@ def unless_failed(y: Tensor, inputs: Sequence[Tensor], message: str) -> Tensor:
 
 
 def of_finite(function: Callable[[Tensor], Sequence[Tensor]], x: Tensor) -> Sequence[Tensor]:
-    """NaN for each matrix that is not finite. At one, the frameworks raise, hang or make numbers."""
+    """NaN for each matrix that is not finite. At one, the frameworks raise, hang or guess."""
     is_bad = is_spoilt(x)
     if is_clear(is_bad):
         return function(x)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands, shapes
 from sciconfig._ops.derivatives import Adjoint, conjugate
 from sciconfig._ops.native import native
-from sciconfig._ops.operands import Axes, Dtype, Operand, complex_of, constant, dtype_of, tensor
+from sciconfig._ops.operands import Axes, Dtype, Operand, complex_of, constant, dtype_of, tensor, tensor_types
 from sciconfig._ops.row import Row, given
 from sciconfig._ops.standard.declaring import xp_op
-from sciconfig._ops.standard.guards import filled_along, length, lengths_of, part
-from sciconfig._ops.standard.making import Place, converted, count, placed
+from sciconfig._ops.standard.guards import filled_along, known_length, length, lengths_of, part
+from sciconfig._ops.standard.making import Place, count, placed
 from sciconfig._ops.standard.promotion import asked, operand
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
@@ -26,6 +27,7 @@ Norm = Literal["backward", "ortho", "forward"]
 _FFT = "xp.fft"
 #: For each ``norm``, the power of the length by which a forward transform is divided.
 _POWERS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
+_NORMS = (*_POWERS, None)
 _ARGS = {
     "n": "The length of the signal, to which it is cut or padded with zeros.",
     "s": "The length of the signal along each of the axes. -1 keeps a length.",
@@ -47,16 +49,15 @@ def _size(x: Tensor, axes: Sequence[int]) -> int:
 
 
 def _pull_rfftn(g: Tensor, x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    return native.real(native.ifftn(_resized(g, axes[-1], x.shape[axes[-1]]), axes)) * _size(
-        x, axes
-    )
+    whole = _resized(g, axes[-1], x.shape[axes[-1]])
+    return native.real(native.ifftn(whole, axes)) * _size(x, axes)
 
 
 def _pull_irfftn(g: Tensor, x: Tensor, axes: tuple[int, ...], lengths: tuple[int, ...]) -> Tensor:
     # Each frequency stands for its mirror image too, unless it is its own.
     counts = np.where(np.arange(x.shape[axes[-1]]) * 2 % lengths[-1], 2, 1) / math.prod(lengths)
     counts = counts.reshape(-1, *[1] * (len(x.shape) - 1 - axes[-1]))
-    return native.rfftn(g, axes) * constant(counts, x)
+    return _resized(native.rfftn(g, axes), axes[-1], x.shape[axes[-1]]) * constant(counts, x)
 
 
 # Each takes one to three axes, and divides by the length only if it is an inverse.
@@ -66,52 +67,81 @@ Row("rfftn", "linear", derivative=Adjoint(_pull_rfftn))
 Row("irfftn", "linear", derivative=Adjoint(_pull_irfftn))
 
 
-def _signal(op: str, x: Tensor, s: Any, axes: Any, is_half: bool) -> tuple[tuple[int, ...], ...]:
-    """The axes, and the length of the signal along each."""
-    rank, wanted = len(x.shape), None if s is None else operands.integers(s, "s")
-    along = operands.axes(range(-len(wanted or x.shape), 0) if axes is None else axes, rank)
-    lengths = [length(op, x, axis) for axis in along]
-    if wanted is not None:
-        lengths = [have if n == -1 else n for n, have in zip(wanted, lengths)]
-    elif is_half and along:
+class _Plan(NamedTuple):
+    axes: tuple[int, ...]
+    #: The length of the signal along each axis.
+    lengths: tuple[int, ...]
+    #: The axes that must be cut or padded first, each with its new length.
+    resized: tuple[tuple[int, int], ...]
+    factor: float
+
+
+@lru_cache(1024)
+def _plan(op: str, name: str, shape: tuple[Any, ...], s: Any, axes: Any, norm: Any) -> _Plan:
+    along = operands.axes(range(-len(s or shape), 0) if axes is None else axes, len(shape))
+    lengths = [known_length(op, shape, axis) for axis in along]
+    if s is not None:
+        lengths = [have if n == -1 else n for n, have in zip(s, lengths)]
+    elif name == "irfftn" and along:
         lengths[-1] = 2 * (lengths[-1] - 1)
-    if len(wanted or along) != len(along) or min(lengths, default=0) < 1:
+    if len(s or along) != len(along) or min(lengths, default=0) < 1:
         raise InvalidValueError(
-            f"{op} cannot transform axes {list(along)} of shape {list(lengths_of(x))} at lengths "
-            f"{list(wanted or lengths)}. Give one length for each axis, from 1 up."
+            f"{op} cannot transform axes {list(along)} of shape {list(shape)} at lengths "
+            f"{list(s or lengths)}. Give one length for each axis, from 1 up."
         )
-    return along, tuple(lengths)
+    needed = dict(zip(along, lengths))
+    if name == "irfftn":  # The primitive takes the frequencies that are missing for zeros.
+        needed[along[-1]] = min(lengths[-1] // 2 + 1, shape[along[-1]] or 1)
+    power = _POWERS[norm or "backward"]
+    power = 1 - power if op.endswith("hfft") else power  # Those go in the other direction.
+    return _Plan(
+        along,
+        tuple(lengths),
+        tuple([(axis, n) for axis, n in needed.items() if n != shape[axis]]),
+        math.prod(lengths) ** (power if name[0] == "i" else -power),
+    )
+
+
+def _signal(op: str, name: str, data: Any) -> Tensor:
+    """The operand, in a dtype that the primitive takes."""
+    takes = operands.PARTS.values() if name == "rfftn" else operands.PARTS
+    if type(data) in tensor_types and dtype_of(data) in takes:
+        return data
+    x = operand(op, data, "f" if name == "rfftn" else "fc")
+    spectral = complex_of(dtype_of(x))
+    return tensor(x, operands.PARTS[spectral] if name == "rfftn" else spectral)
+
+
+def _of_nothing(name: str, x: Tensor, plan: _Plan) -> Tensor:
+    stand_in = np.zeros([n or 1 for n in lengths_of(x)])
+    shape = getattr(np.fft, name)(stand_in, plan.lengths, plan.axes).shape
+    spectral = complex_of(dtype_of(x))
+    dtype = operands.PARTS[spectral] if name == "irfftn" else spectral
+    return tensor(np.zeros([n and m for n, m in zip(lengths_of(x), shape)]), dtype, x)
 
 
 def _transform(op: str, name: str, data: Any, s: Any, axes: Any, norm: Any) -> Tensor:
-    if norm not in (*_POWERS, None):
+    """``s`` and ``axes`` are tuples of ints, or None."""
+    if norm not in _NORMS:
         raise InvalidValueError(f"norm = {show(norm)} is not known. Choices: {', '.join(_POWERS)}.")
-    x = operand(op, data, "f" if name == "rfftn" else "fc")
-    spectral = complex_of(dtype_of(x))
-    x = tensor(x, operands.PARTS[spectral] if name == "rfftn" else spectral)
-    along, lengths = _signal(op, x, s, axes, name == "irfftn")
-    for axis, n in zip(along, lengths):
-        x = _resized(x, axis, n // 2 + 1 if name == "irfftn" and axis == along[-1] else n)
-    if 0 in lengths_of(x):
-        shape = getattr(np.fft, name)(
-            np.zeros([n or 1 for n in lengths_of(x)]), lengths, along
-        ).shape
-        dtype = operands.PARTS[spectral] if name == "irfftn" else spectral
-        return tensor(np.zeros([n and m for n, m in zip(lengths_of(x), shape)]), dtype, x)
-    is_inverse = name[0] == "i"
-    x = x if is_inverse else getattr(native, name)(x, along[-3:])
+    x = _signal(op, name, data)
+    shape = lengths_of(x)
+    along, lengths, resized, factor = plan = _plan(op, name, shape, s, axes, norm)
+    for axis, n in resized:
+        x = _resized(x, axis, n)
+    if 0 in shape and 0 in lengths_of(x):
+        return _of_nothing(name, x, plan)
+    if name != "irfftn":
+        x = getattr(native, name)(x, along[-3:])
     for end in range(len(along) - 3, 0, -3):
-        x = (native.ifftn if is_inverse else native.fftn)(x, along[:end][-3:])
-    if is_inverse:
-        x = (
-            native.ifftn(x, along[-3:])
-            if name == "ifftn"
-            else native.irfftn(x, along[-3:], lengths[-3:])
-        )
-    power = _POWERS[norm or "backward"]
-    if (name == "irfftn") != (op in ("irfft", "irfftn")) or op == "ihfft":
-        power = 1 - power  # A Hermitian transform is the real one in the other direction.
-    return x * math.prod(lengths) ** (power if is_inverse else -power) if power else x
+        x = (native.ifftn if name[0] == "i" else native.fftn)(x, along[:end][-3:])
+    if name == "irfftn":
+        x = native.irfftn(x, along[-3:], lengths[-3:])
+    return x if factor == 1 else x * factor
+
+
+def _ints(value: Any, what: str) -> tuple[int, ...] | None:
+    return value if value is None else operands.integers(value, what)
 
 
 def _along_one(op: str, name: str, doc: str, *cases: Any) -> None:
@@ -119,7 +149,9 @@ def _along_one(op: str, name: str, doc: str, *cases: Any) -> None:
         x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
     ) -> Tensor:
         x = conjugate(tensor(x)) if op == "hfft" else x
-        y = _transform(op, name, x, None if n is None else (count(n, "n"),), (axis,), norm)
+        s = None if n is None else (count(n, "n"),)
+        axis = axis if type(axis) is int else operands.one_axis(axis, len(tensor(x).shape))
+        y = _transform(op, name, x, s, (axis,), norm)
         return conjugate(y) if op == "ihfft" else y
 
     transform.__name__, transform.__doc__ = op, doc
@@ -135,7 +167,7 @@ def _along_several(name: str, doc: str, *cases: Any) -> None:
         axes: Sequence[int] | None = None,
         norm: Norm = "backward",
     ) -> Tensor:
-        return _transform(name, name, x, s, axes, norm)
+        return _transform(name, name, x, _ints(s, "s"), _ints(axes, "axes"), norm)
 
     transform.__name__, transform.__doc__ = name, doc
     xp_op(*cases, under=_FFT, reference=f"fft.{name}", args=_ARGS)(transform)
@@ -150,7 +182,7 @@ _along_one(
     given("matrix"),
     given("cube", n=4, axis=1),
 )
-_along_one("irfft", "irfftn", "The inverse of ``rfft``.", given("complex"), given("complex", n=5))
+_along_one("irfft", "irfftn", "The inverse of ``rfft``.", given("complex"), given("complex", n=5), given("complex", n=8, axis=0))
 _along_one("hfft", "irfftn", "The real transform of a Hermitian signal.", given("complex"))
 _along_one("ihfft", "rfftn", "The inverse of ``hfft``.", given("matrix", norm="forward"))
 _along_several("fftn", "The Fourier transform along several axes.", given("complex_cube"))

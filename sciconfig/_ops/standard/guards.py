@@ -96,10 +96,14 @@ def lengths_of(x: Tensor) -> tuple[Any, ...]:
 
 def length(op: str, x: Tensor, axis: int) -> int:
     """The length of an axis, which must be known."""
-    found = native.shape(x)[axis]
+    return known_length(op, native.shape(x), axis)
+
+
+def known_length(op: str, shape: Sequence[int | None], axis: int) -> int:
+    found = shape[axis]
     if found is None:
         raise UnsupportedError(
-            f"{op} needs the length of axis {axis}, which shape {list(lengths_of(x))} leaves open. "
+            f"{op} needs the length of axis {axis}, which shape {list(shape)} leaves open. "
             "Give the placeholder that length, or use jit."
         )
     return found

@@ -12,7 +12,7 @@ from sciconfig._ops import elementwise, operands
 from sciconfig._ops.derivatives import Adjoint
 from sciconfig._ops.elementwise import choose
 from sciconfig._ops.native import native
-from sciconfig._ops.operands import Operand, constant, dtype_of, kind_of, tensor
+from sciconfig._ops.operands import Operand, dtype_of, kind_of, tensor
 from sciconfig._ops.row import given
 from sciconfig._ops.standard.declaring import xp_op
 from sciconfig._ops.standard.guards import (
@@ -29,8 +29,8 @@ from sciconfig._ops.standard.guards import (
 )
 from sciconfig._ops.standard.making import count as as_count
 from sciconfig._ops.standard.making import counting
-from sciconfig._ops.standard.manipulation import broadcast_arrays, broadcast_shapes, broadcast_to
-from sciconfig._ops.standard.promotion import as_index, default_dtype, operand, promoted
+from sciconfig._ops.standard.manipulation import broadcast_shapes, broadcast_to
+from sciconfig._ops.standard.promotion import as_index, operand, promoted
 from sciconfig._ops.standard.statistics import truth
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing

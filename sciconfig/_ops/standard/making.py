@@ -15,7 +15,7 @@ from sciconfig._ops.operands import Dtype, Lengths, Operand, constant, dtype_of,
 from sciconfig._ops.row import Row, given
 from sciconfig._ops.standard.declaring import xp_op
 from sciconfig._ops.standard.guards import deciding_a_shape, flat, length, lengths_of
-from sciconfig._ops.standard.promotion import asked, common_dtype, default_dtype, promoted
+from sciconfig._ops.standard.promotion import asked, default_dtype, promoted
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 

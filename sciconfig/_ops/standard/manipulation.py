@@ -243,9 +243,9 @@ def _for_each_side(value: Any, rank: int, what: str, kinds: str) -> Any:
     *(given("matrix", (1, 4), mode=mode) for mode in _MODES[1:]),
     kind="linear",
     args={
-        "pad_width": "How many entries to add: one int, ``(before, after)``, or that for each axis.",
+        "pad_width": "How many to add: one int, ``(before, after)``, or that for each axis.",
         "mode": 'One of "constant", "edge", "reflect" and "wrap".',
-        "constant_values": 'What "constant" adds, given like ``pad_width``, or a tensor with no axes.',
+        "constant_values": 'What "constant" adds, like ``pad_width``, or a tensor with no axes.',
     },
 )
 def pad(

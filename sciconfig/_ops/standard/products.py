@@ -199,6 +199,15 @@ def _plan(equation: str, shapes: tuple[Any, ...]) -> tuple[list[str], str, list[
     return terms, result, idle, order
 
 
+@lru_cache(1024)
+def _as_contraction(left: str, right: str, result: str) -> str | None:
+    """The equation, if ``contract`` can take it as it is."""
+    parts = left, right, result
+    is_plain = all(len(set(part)) == len(part) for part in parts)
+    is_paired = all(sum(label in part for part in parts) > 1 for label in left + right)
+    return f"{left},{right}->{result}" if is_plain and is_paired else None
+
+
 def _reduced(x: Tensor, labels: str, needed: str) -> tuple[Tensor, str]:
     """``x`` with each label once, and summed over those that nothing else needs."""
     for label in dict.fromkeys(labels):
@@ -225,6 +234,8 @@ def einsum(subscripts: str, /, *arrays: Operand) -> Tensor:
         raise _bad_equation(subscripts, "pass a string such as 'ij,jk->ik', and then the operands.")
     xs = _numeric("einsum", arrays)
     terms, result, idle, order = _plan(subscripts, tuple(map(lengths_of, xs)))
+    if len(xs) == 2 and not any(idle) and (equation := _as_contraction(*terms, result)):
+        return native.contract(*xs, equation)
     left = [(native.squeeze(x, gone) if gone else x, t) for x, t, gone in zip(xs, terms, idle)]
     for step in order:
         second, first = (left.pop(i) for i in sorted(step, reverse=True))

@@ -13,11 +13,13 @@ from sciconfig._ops.native import native
 from sciconfig._ops.operands import (
     check_kind,
     complex_of,
+    constant,
     dtype_name,
     dtype_of,
     first_tensor,
     holds_tensors,
     inexact,
+    is_inexact,
     kind_of,
     tensor,
     tensor_types,
@@ -95,8 +97,24 @@ def common_dtype(values: Sequence[Any], names: Sequence[str] = ()) -> str:
     return common
 
 
+def _usual_pair(x: Any, y: Any) -> list[Tensor] | None:
+    """The short way, for two tensors, or for floats beside a real number."""
+    if type(x) in tensor_types and type(y) in tensor_types:
+        if x.dtype == y.dtype:
+            return [x, y]
+        name = held(wider(dtype_of(x), dtype_of(y)))
+        return [tensor(x, name), tensor(y, name)]
+    data, number = (x, y) if type(x) in tensor_types else (y, x)
+    if type(data) in tensor_types and type(number) in (int, float) and is_inexact(dtype_of(data)):
+        other = constant(float(number), data)
+        return [x, other] if data is x else [other, y]
+    return None
+
+
 def promoted(values: Sequence[Any], like: Tensor = None) -> list[Tensor]:
     """Tensors of one dtype, on one device."""
+    if len(values) == 2 and (pair := _usual_pair(*values)):
+        return pair
     if tensor_types.issuperset(map(type, values)) and len({x.dtype for x in values}) == 1:
         return list(values)
     name, like = held(common_dtype(values)), first_tensor([*values, like])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.derivatives import Slopes
 from sciconfig._ops.elementwise import choose

@@ -145,7 +145,7 @@ def _taylor_sum(
     factors: dict[Index, Symbol],
     is_last: dict[Index, bool],
 ) -> Symbol:
-    """A derivative that nothing else needs, and that is a multiple of the other, is never formed."""
+    """A derivative that nothing else needs is never formed if it is a multiple of the other."""
     if len(factors) == 2:
         low, high = sorted(factors, key=len)
         ratio = sheet.ratio(forms[high], forms[low]) if is_last.get(high) else None
