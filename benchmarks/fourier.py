@@ -120,7 +120,9 @@ def main():
     parser.add_argument("--points", type=int, default=64, choices=[32, 64, 128, 256])
     args = parser.parse_args()
     if sc.backend_name not in ("pytorch", "jax", "tensorflow"):
-        parser.error(f"there is no native step for {sc.backend_name}: use pytorch, jax or tensorflow")
+        parser.error(
+            f"there is no native step for {sc.backend_name}: use pytorch, jax or tensorflow"
+        )
 
     data = [bkd.as_real(x) for x in fourier.solutions(sc.rng("data"), 16, args.points)]
     ours = portable()

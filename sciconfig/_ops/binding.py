@@ -89,7 +89,7 @@ def bound(row: Row, module: Any, contract: Primitives) -> Function | None:
         function = ruled(function)
     if not others:
         return function
-    guarded: Any = _by_dtype(row, function, others, contract.dtype_name)
+    guarded = _by_dtype(row, function, others, contract.dtype_name)
     if contract.raises_without_kernel and name not in contract.own_complex_rules:
-        guarded.usual = function
+        vars(guarded)["usual"] = function
     return guarded

@@ -46,6 +46,7 @@ SAMPLES: dict[str, Any] = {
     "tall_cube": spaced(3, 2, 2, seed=1),
     "definite": np.stack([_SQUARE, _SQUARE[::-1, ::-1] * 0.7]),
     "larger": spaced(4, 4) + np.diag([2.0, 1.0, -2.0, 1.0]),
+    "complex_larger": spaced(4, 4) * 0.3 + 0.2j * spaced(4, 4, seed=1) + np.eye(4),
     "singular": np.array([[1.0, 2.0, 0.0], [2.0, 4.0, 0.0], [0.5, 0.0, 1.0]]),
     "contraction": spaced(3, 3) * 0.4,
     "rotation": np.array([[0.5, -2.0, 0.3], [1.5, 0.2, 0.0], [0.4, 0.1, 3.0]]),

@@ -26,7 +26,7 @@ def _is_composed(case: Case) -> bool:
     )
 
 
-def _each(cases: Sequence[Case]) -> Any:
+def _each(cases: Sequence[Case]) -> pytest.MarkDecorator:
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
@@ -75,13 +75,14 @@ class ComposedChecks(_CaseChecks):
 
     def test_an_index_out_of_range_raises_or_marks(self) -> None:
         x, nan = np.array([1.0, 2.0, 3.0]), np.nan
-        for op, wanted in [
+        calls: list[tuple[Any, Any]] = [
             (xp.take, [3, nan, 1]),
             (xp.take_along_axis, [3, nan, 1]),
             (lambda x, i: xp.scatter(x, i, 0.0), [nan] * 3),
             (lambda x, i: xp.scatter_add(x, i, x), [nan] * 3),
             (lambda x, i: xp.segment_sum(x, i, 3), [nan] * 3),
-        ]:
+        ]
+        for op, wanted in calls:
             for bad in (3, -4):
                 for indices in ([2, bad, 0], xp.asarray([2, bad, 0])):
                     with pytest.raises(sc.InvalidValueError, match=f"index {bad} of .* length 3"):
@@ -130,7 +131,7 @@ class StandardChecks(_CaseChecks):
             (lambda a: xp.linalg.solve_triangular(a, good), [[1.0, 2], [0, 0]], "singular"),
             (xp.linalg.cholesky, [[1.0, 2], [2, 1]], "not positive definite"),
         ]:
-            both = np.stack([good, bad])
+            both = np.array([good, bad])
             with pytest.raises(sc.InvalidValueError, match=words):
                 op(both)
             same(sc.jit(op)(both), [bkd.to_numpy(op(good)), nans])
@@ -160,5 +161,5 @@ class StandardChecks(_CaseChecks):
             return bkd.exp(2j * bkd.cast(x, "complex128"))
 
         for mode in ("reverse", "forward"):
-            same(sc.jacobian(wave, mode=mode)([[0.0]]), [[[2j]]])  # type: ignore[call-arg]
+            same(sc.jacobian(wave, mode=mode)([[0.0]]), [[[2j]]])
             same(sc.laplacian(wave, mode=mode)([[0.3]]), [[-4 * np.exp(0.6j)]])

@@ -132,6 +132,9 @@ class Reader(Protocol):
     #: For the name of each op that is known, its form, and its row if it has one.
     ops: Mapping[str, tuple[Any, str | None]]
 
+    def __hash__(self) -> int:
+        """A recorder may keep what it derives from a reader."""
+
     def ruled(self, rule: Rule, operands: Sequence[Any], position: int, y: Tensor) -> Node:
         """The node for one result of ``under_rule``."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy import linalg, special
 
-from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Tensor
+from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
 from sciconfig._backends.jax import precision, rules
 from sciconfig._backends.shared.escapes import report_read
 from sciconfig._backends.shared.names import NativeNames
@@ -29,7 +29,7 @@ NATIVE = NativeNames(
     """
     zeros ones zeros_like ones_like reshape transpose broadcast_to expand_dims squeeze roll stack
     sin cos sinh cosh tanh exp expm1 log sqrt square conj where cumsum matmul
-    log10 hypot logaddexp copysign nextafter remainder floor_divide floor ceil trunc round sign
+    log10 hypot copysign nextafter remainder floor_divide floor ceil trunc round sign
     signbit isnan isinf isfinite equal not_equal logical_and logical_or logical_xor logical_not
     bitwise_and bitwise_or bitwise_xor argmax argmin searchsorted copy real imag tan log1p log2
     """,
@@ -55,7 +55,7 @@ NATIVE = NativeNames(
     **{name: f"linalg.{name}" for name in ("cholesky", "eig", "eigh", "eigvalsh", "slogdet")},
 )
 own_rules = "hypot copysign nextafter".split()
-stop_gradient, under_rule, integer_power = jax.lax.stop_gradient, rules.under_rule, jnp.power
+stop_gradient, integer_power = jax.lax.stop_gradient, jnp.power
 erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, jax.nn.softplus
 relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
 gelu = functools.partial(jax.nn.gelu, approximate=False)
@@ -64,6 +64,20 @@ singular_values = functools.partial(jnp.linalg.svd, compute_uv=False)
 
 def is_tracked(x: Tensor) -> bool:
     return isinstance(x, jax.core.Tracer)
+
+
+def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+    # A recording repeats a custom_jvp call only at the shapes for which it was traced.
+    return rules.under_rule(rule, jnp.broadcast_arrays(*xs) if rule.kind == "elementwise" else xs)
+
+
+def acosh(x: Tensor) -> Tensor:
+    # In JAX 0.10 the slope of arccosh has the wrong sign left of the imaginary axis.
+    return jnp.log(x + jnp.sqrt(x - 1) * jnp.sqrt(x + 1)) if jnp.iscomplexobj(x) else jnp.arccosh(x)
+
+
+def logaddexp(x: Tensor, y: Tensor) -> Tensor:
+    return jnp.logaddexp(*jnp.broadcast_arrays(x, y))  # It is such a call too.
 
 
 def polygamma(x: Tensor, n: int) -> Tensor:

@@ -21,7 +21,7 @@ FORMS = {
     "power": "integer_pow",
     "elementwise": """
         abs acos acosh asin asinh atan atanh tan erfc erf_inv exp2 log1p rsqrt cbrt digamma
-        polygamma clamp sign
+        polygamma clamp sign rem
     """,
     "linear": """
         broadcast_in_dim slice dynamic_slice dynamic_update_slice gather split unstack tile pad
@@ -32,7 +32,10 @@ FORMS = {
 }
 _ARITHMETIC = ("add", "subtract", "negative", "multiply", "divide")
 #: What else the body of an elementwise function with a derivative of its own may hold.
-_POINTWISE = "select_n convert_element_type eq ne lt le gt ge and or not is_finite".split()
+_POINTWISE = """
+    select_n convert_element_type eq ne lt le gt ge and or not is_finite nextafter
+    bitcast_convert_type shift_right_arithmetic
+""".split()
 _INLINED = ("jit", "pjit", "closed_call")
 
 

@@ -172,7 +172,7 @@ def solve_triangular(a: Tensor, b: Tensor, lower: bool) -> Tensor:
     from scipy import linalg
 
     if a.ndim > 2:
-        return np.stack([solve_triangular(*pair, lower) for pair in zip(a, b)])  # type: ignore[call-arg]
+        return np.stack([solve_triangular(*pair, lower) for pair in zip(a, b)])
     return linalg.solve_triangular(a, b, lower=lower, check_finite=False)
 
 

@@ -152,7 +152,7 @@ def _if_complex(repaired: Function) -> Callable[[Function], Function]:
 def _only_real(native: Function) -> Function:
     def op(*args: Any, **named: Any) -> Any:
         y = native(*args, **named)
-        x = args[0] if args else named.get("x", y)
+        x: Any = args[0] if args else named.get("x", y)
         if x.dtype in _COMPLEX and _is_tracked(y):
             return _first_order_only(functools.wraps(native)(lambda: y))
         return y

@@ -39,6 +39,8 @@ FORMS = {
 }
 #: For the ops that take a list first: how many inputs follow it.
 _AFTER_LIST = {"ConcatV2": 1, "Pack": 0, "AddN": 0, "Einsum": 0}
+#: The parameters of raw ops whose attribute has another name.
+_ATTRIBUTES = {("Squeeze", "axis"): "squeeze_dims"}
 #: The ways into a branch or a loop of TensorFlow 1.
 _CONTROL_FLOW = ("Switch", "Enter")
 
@@ -54,7 +56,10 @@ class _Op(NamedTuple):
             count = len(inputs) - _AFTER_LIST[self.type]
             inputs = [inputs[:count], *inputs[count:]]
         names = _parameters(self.type)
-        options = {name: self.attribute(name) for name in names[len(inputs) :]}
+        options = {
+            name: self.attribute(_ATTRIBUTES.get((self.type, name), name))
+            for name in names[len(inputs) :]
+        }
         given = {name: x for name, x in options.items() if x is not None}
         return getattr(tf.raw_ops, self.type)(**dict(zip(names, inputs)), **given)
 

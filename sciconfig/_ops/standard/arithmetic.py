@@ -193,7 +193,7 @@ of_one(
     row_of("sign", takes="iufc", derivative=Flat(), default=_sign),
     "-1, 0 or 1. For a complex number, ``x / abs(x)``.",
     __name__,
-    [given("matrix")],
+    [given("matrix"), given("complex")],
     {"c": _direction},
 )
 

@@ -262,6 +262,7 @@ def _svd_in_numpy(x: Any, full_matrices: bool = True) -> Any:
 
 @xp_op(
     given("cube", full_matrices=False),
+    given("matrix"),
     given("complex"),
     under=_LINALG,
     reference=_svd_in_numpy,

@@ -13,7 +13,16 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands, shapes
 from sciconfig._ops.derivatives import Adjoint, conjugate
 from sciconfig._ops.native import native
-from sciconfig._ops.operands import Axes, Dtype, Operand, complex_of, constant, dtype_of, tensor, tensor_types
+from sciconfig._ops.operands import (
+    Axes,
+    Dtype,
+    Operand,
+    complex_of,
+    constant,
+    dtype_of,
+    tensor,
+    tensor_types,
+)
 from sciconfig._ops.row import Row, given
 from sciconfig._ops.standard.declaring import xp_op
 from sciconfig._ops.standard.guards import filled_along, known_length, length, lengths_of, part
@@ -182,7 +191,14 @@ _along_one(
     given("matrix"),
     given("cube", n=4, axis=1),
 )
-_along_one("irfft", "irfftn", "The inverse of ``rfft``.", given("complex"), given("complex", n=5), given("complex", n=8, axis=0))
+_along_one(
+    "irfft",
+    "irfftn",
+    "The inverse of ``rfft``.",
+    given("complex"),
+    given("complex", n=5),
+    given("complex", n=8, axis=0),
+)
 _along_one("hfft", "irfftn", "The real transform of a Hermitian signal.", given("complex"))
 _along_one("ihfft", "rfftn", "The inverse of ``hfft``.", given("matrix", norm="forward"))
 _along_several("fftn", "The Fourier transform along several axes.", given("complex_cube"))

@@ -197,9 +197,8 @@ def _overwritten(x: Tensor, indices: Tensor, new: Tensor) -> Tensor:
 def _scattered_in_numpy(adds: bool) -> Any:
     def scattered(x: Any, indices: Any, updates: Any, axis: int = 0) -> Any:
         y = x.astype(np.result_type(x, updates))
-        (np.add.at if adds else np.ndarray.__setitem__)(
-            y, (*[slice(None)] * axis, indices), updates
-        )
+        write: Any = np.add.at if adds else np.ndarray.__setitem__
+        write(y, (*[slice(None)] * axis, indices), updates)
         return y
 
     return scattered

@@ -290,7 +290,7 @@ def tril(x: Operand, /, *, k: int = 0) -> Tensor:
     return _triangle("tril", tensor(x), k, operator.le)
 
 
-@xp_op(given("matrix", k=1), kind="linear")
+@xp_op(given("complex", k=1), kind="linear")
 def triu(x: Operand, /, *, k: int = 0) -> Tensor:
     """Each matrix, with zeros below diagonal ``k``."""
     return _triangle("triu", tensor(x), k, operator.ge)

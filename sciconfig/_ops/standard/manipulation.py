@@ -41,7 +41,7 @@ def broadcast_shapes(*shapes: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(found)
 
 
-@xp_op(given("column", (2, 3, 2)))
+@xp_op(given("column", (2, 3, 2)), given("complex_row", (2, 3)))
 def broadcast_to(x: Operand, /, shape: Lengths) -> Tensor:
     """Repeat the entries to fill ``shape``."""
     x, shape = tensor(x), shape_of(shape)
@@ -94,6 +94,7 @@ def stack(arrays: Sequence[Operand], /, *, axis: SupportsIndex = 0) -> Tensor:
 
 @xp_op(
     given("matrix", axis=1),
+    given("complex", axis=0),
     kind="linear",
     returns="A tuple of tensors without that axis.",
     reference=lambda x, axis: tuple(np.moveaxis(x, axis, 0)),
@@ -184,6 +185,7 @@ def _multiplied(x: Tensor, axis: int, times: int, each_entry: bool) -> Tensor:
 
 @xp_op(
     given("matrix", 2, axis=0),
+    given("complex", 2),
     given("row", [2, 0, 1]),
     kind="linear",
     args={"repeats": "How often: one count, or one for each entry. Inside ``jit``, ints only."},

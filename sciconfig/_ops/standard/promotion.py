@@ -76,7 +76,8 @@ def wider(first: str, second: str) -> str:
 
 def common_dtype(values: Sequence[Any], names: Sequence[str] = ()) -> str:
     """Tensors and the ``names`` decide it. Float arrays yield to them, and numbers to both."""
-    strong, arrays, kinds = list(names), [], []
+    arrays: list[str] = []
+    strong, kinds = list(names), []
     for x in values:
         if type(x) in tensor_types or native.is_tensor(x) or holds_tensors(x):
             strong.append(dtype_of(tensor(x)))

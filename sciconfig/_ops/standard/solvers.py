@@ -163,6 +163,7 @@ def _expanded(x: Tensor, columns: Sequence[int]) -> Tensor:
     given("singular"),
     given("complex_square"),
     given("larger"),
+    given("complex_larger"),
     under=_LINALG,
     reference="linalg.det",
 )
@@ -231,7 +232,7 @@ def _least_squares(a: Tensor, b: Tensor, rtol: Tensor) -> Tensor:
     reference=lambda a, b: np.linalg.lstsq(a, b, rcond=None)[0],
     derivative=Pullback(
         lambda g, _, a, b, rtol: _pull_pinv(native.matmul(g, adjoint(b)), native.pinv(a, rtol), a),
-        lambda g, _, a, b, rtol: native.lstsq(adjoint(a), g, rtol),
+        lambda g, _, a, b, rtol: native.matmul(adjoint(native.pinv(a, rtol)), g),
         None,
     ),
     default=_least_squares,
@@ -297,6 +298,7 @@ def matrix_norm(x: Operand, /, *, keepdims: bool = False, ord: float | str = "fr
 @xp_op(
     given("complex_with_zero", axis=1),
     given("complex", ord=1.5, axis=0),
+    given("complex", ord=math.inf, axis=1),
     under=_LINALG,
     reference=lambda x, **options: np.linalg.norm(x, **options),
     args={"ord": "Any number, or an infinity."},

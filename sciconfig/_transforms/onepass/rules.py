@@ -121,6 +121,7 @@ def _unstack(stacked: Tensor) -> Sequence[Tensor]:
 
 def _folded(terms: dict[int, Scaled], weights: Tensor, value: Tensor) -> Jet:
     """``(scale * part) @ weights`` for terms whose part is a vector, which scales the weights."""
+    result: Jet = {}
     parts, split = [term.part for term in terms.values()], reader.shortcut("split")
     if split is None:
         folded = _unstack(native.expand_dims(native.stack(parts, 0), 2) * weights)
@@ -129,7 +130,6 @@ def _folded(terms: dict[int, Scaled], weights: Tensor, value: Tensor) -> Jet:
     groups: dict[int, list[int]] = defaultdict(list)
     for c, term in terms.items():
         groups[id(term.scale)].append(c)
-    result = {}
     for group in groups.values():
         stacked = native.expand_dims(native.stack([terms[c].part for c in group], 1), 2)
         wide = native.reshape(stacked * native.expand_dims(weights, 1), (shape(weights)[0], -1))

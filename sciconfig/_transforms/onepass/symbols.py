@@ -62,16 +62,16 @@ class Symbol:
         return self * -1
 
     def __sub__(self, other: Any) -> Symbol:
-        return self + -other
+        return self.__add__(-other)
 
     def __rsub__(self, other: Any) -> Symbol:
-        return -self + other
+        return (-self).__add__(other)
 
     def __truediv__(self, other: Any) -> Symbol:
-        return self * (other**-1 if isinstance(other, Symbol) else 1 / other)
+        return self.__mul__(other**-1 if isinstance(other, Symbol) else 1 / other)
 
     def __rtruediv__(self, other: Any) -> Symbol:
-        return self**-1 * other
+        return (self**-1).__mul__(other)
 
     def __pow__(self, exponent: float) -> Symbol:
         # Low whole powers are written out, since 0 * 0 ** -1 is not zero.

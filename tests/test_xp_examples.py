@@ -1,0 +1,41 @@
+"""The examples of ``xp`` give one answer on every backend, and a right one."""
+
+import runpy
+import sys
+
+import pytest
+from support import ROOT
+
+import sciconfig as sc
+
+#: The error after ten steps in float64 on NumPy, and a bound on that of the whole run.
+ERRORS = {
+    "fourier": (0.3525991775894682, 0.04),
+    "gaussian_process": (0.13879057590488023, 0.06),
+    "message_passing": (0.3751903913904894, 0.12),
+}
+
+
+@pytest.fixture
+def run(bkd, monkeypatch, sciconfig_isolated):
+    def error_of(name, real, *arguments):
+        recorded = {}
+        monkeypatch.syspath_prepend(ROOT / "examples")
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        monkeypatch.setattr(sc, "record", lambda **values: recorded.update(values))
+        with sc.override(default_float=real, random_seed=0):
+            runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+        return recorded["error"]
+
+    return error_of
+
+
+@pytest.mark.parametrize("name", ERRORS)
+def test_ten_steps(run, name):
+    assert run(name, "float64", "--steps", "10") == pytest.approx(ERRORS[name][0], rel=1e-8)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", ERRORS)
+def test_the_whole_run_finds_the_solution(run, name):
+    assert run(name, "float32") < ERRORS[name][1]
