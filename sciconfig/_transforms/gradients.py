@@ -18,7 +18,7 @@ from sciconfig._transforms.arguments import (
 )
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, flatten, leaves_like, unflatten
-from sciconfig.errors import InvalidValueError
+from sciconfig.errors import InvalidValueError, UnsupportedError
 
 if TYPE_CHECKING:
     from typing_extensions import ParamSpec
@@ -77,6 +77,11 @@ def inputs(tree: Any, transform: str) -> tuple[Tensors, Structure]:
             raise InvalidValueError(
                 f"{transform} cannot differentiate by a tensor of {operands.dtype_of(x)}. "
                 "Convert it with as_real, or leave it out of the differentiated arguments."
+            )
+        if is_complex(x) and not operands.native.holds(operands.dtype_of(x)):
+            raise UnsupportedError(
+                f"{transform} cannot differentiate by {operands.dtype_of(x)} on this backend. "
+                "Pass the real and imaginary parts, or use a built-in backend."
             )
     return xs, structure
 
