@@ -90,28 +90,6 @@ class DerivativeChecks(Checks):
         one_pass, nested = (sc.jit(sc.laplacian(f, mode=mode))(x) for mode in MODES)
         same(one_pass, bkd.to_numpy(nested))
 
-    def test_complex_numbers(self) -> None:
-        z, v = np.array([0.3 - 0.4j, 1.1 + 0.2j]), np.array([1 + 2j, -0.5j])
-
-        def cube(z: Any) -> Any:
-            return z * z * z
-
-        def wave(x: Any) -> Any:
-            return bkd.exp(bkd.cast(x, "complex128") * bkd.as_tensor(2j, "complex128"))
-
-        same(sc.jvp(cube, z, v)[1], 3 * z * z * v)
-        same(sc.vjp(cube, z)[1](v), np.conj(3 * z * z) * v)
-        same(sc.jit(sc.grad(lambda z: bkd.reduce_sum(abs(z) ** 2)))(z), 2 * z)
-        same(sc.jvp(wave, 0.3, 1.0)[1], 2j * np.exp(0.6j))
-        same(sc.vjp(wave, 0.3)[1](1 + 2j), np.real((1 - 2j) * 2j * np.exp(0.6j)))
-        same(sc.grad(wave)(0.3), 2j * np.exp(0.6j))
-        same(sc.grad(sc.grad(wave))(0.3), -4 * np.exp(0.6j))
-        sc.check_derivatives(lambda z, x: cube(z) * wave(x), z, 0.3)
-        with pytest.raises(sc.InvalidValueError, match="needs a real value"):
-            sc.grad(cube)(z[0])
-        with pytest.raises(sc.InvalidValueError, match="tangent is complex"):
-            sc.jvp(wave, 0.3, 1j)
-
     @_each_mode
     def test_results_with_more_axes_nest(self, mode: Any) -> None:
         twice = sc.jacobian(sc.jacobian(_field, mode=mode), mode=mode)

@@ -100,6 +100,14 @@ class ComposedChecks(_CaseChecks):
                 sc.jit(op)(x)
         same(sc.grad(lambda x: xp.sum(xp.unique_values(x)))(x * 1.0), [1, 1, 0])
 
+    def test_a_complex_gradient_is_right_or_refused(self) -> None:
+        slope, z = sc.grad(lambda z: xp.sum(xp.square(xp.abs(z)))), np.array([1 - 2j])
+        if "complex128" in xp.__array_namespace_info__().dtypes():
+            same(slope(z), 2 * z)
+        else:
+            with pytest.raises(sc.UnsupportedError, match="by complex128"):
+                slope(z)
+
     def test_the_extreme_of_nothing_is_refused(self) -> None:
         x = np.zeros((2, 0))
         for op in (xp.max, xp.min, xp.argmax, xp.argmin, bkd.max, bkd.reduce_min):
@@ -155,6 +163,28 @@ class StandardChecks(_CaseChecks):
         powers = sc.laplacian(lambda x: bkd.pow(x, np.arange(4)))
         same(powers([[0.0]]), [[0, 0, 2, 0]])
         same(sc.grad(sc.grad(xp.pow), 1)(2.0, 0.0), 0.5)
+
+    def test_complex_numbers(self) -> None:
+        z, v = np.array([0.3 - 0.4j, 1.1 + 0.2j]), np.array([1 + 2j, -0.5j])
+
+        def cube(z: Any) -> Any:
+            return z * z * z
+
+        def wave(x: Any) -> Any:
+            return bkd.exp(bkd.cast(x, "complex128") * bkd.as_tensor(2j, "complex128"))
+
+        same(sc.jvp(cube, z, v)[1], 3 * z * z * v)
+        same(sc.vjp(cube, z)[1](v), np.conj(3 * z * z) * v)
+        same(sc.jit(sc.grad(lambda z: bkd.reduce_sum(abs(z) ** 2)))(z), 2 * z)
+        same(sc.jvp(wave, 0.3, 1.0)[1], 2j * np.exp(0.6j))
+        same(sc.vjp(wave, 0.3)[1](1 + 2j), np.real((1 - 2j) * 2j * np.exp(0.6j)))
+        same(sc.grad(wave)(0.3), 2j * np.exp(0.6j))
+        same(sc.grad(sc.grad(wave))(0.3), -4 * np.exp(0.6j))
+        sc.check_derivatives(lambda z, x: cube(z) * wave(x), z, 0.3)
+        with pytest.raises(sc.InvalidValueError, match="needs a real value"):
+            sc.grad(cube)(z[0])
+        with pytest.raises(sc.InvalidValueError, match="tangent is complex"):
+            sc.jvp(wave, 0.3, 1j)
 
     def test_a_cast_to_complex_keeps_the_imaginary_part(self) -> None:
         def wave(x: Any) -> Any:
