@@ -9,6 +9,8 @@ from support import BACKENDS
 
 import sciconfig as sc
 from sciconfig import xp
+from sciconfig.testing.cases import STANDARD_CASES
+from sciconfig.testing.orders import along_a_line, is_smooth
 from sciconfig.testing.tools import MODES, same
 
 checking = pytest.mark.backends(*(name for name in BACKENDS if name != "tensorflow.compat.v1"))
@@ -84,6 +86,15 @@ def test_a_right_program_gives_the_same_numbers(bkd):
     wanted = bkd.to_numpy(slope(0.5, x))
     with sc.override(check_nans=True):
         same(slope(0.5, x), wanted, 1e-5)
+
+
+@checking
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("case", list(filter(is_smooth, STANDARD_CASES)), ids=lambda c: c.name)
+def test_no_op_raises_a_false_alarm(bkd, in_float64, case):
+    f, wanted = along_a_line(case)
+    with sc.override(check_nans=True):
+        same(sc.grad(f)(0.0), wanted[1], 1e-5)
 
 
 @pytest.mark.backends("numpy", "pytorch")

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -277,3 +278,48 @@ def test_under_xla(bkd):
         same(sc.jit(sc.vmap(sc.grad(lambda b: b * b)))(B), 2 * B)
         with pytest.raises(sc.UnsupportedError, match="xla_jit"):
             sc.jit(_by_scipy)(A, B)
+
+
+@pytest.mark.backends("pytorch", "paddle", *TENSORFLOWS)
+def test_a_checkpoint_that_is_ignored_says_so(bkd, backend):
+    w = bkd.Variable(1.0) if backend in TENSORFLOWS else 1.0
+
+    def f(a):
+        def step(u, _):
+            return sc.grad(lambda u: w * a * u * u / 2)(u), None
+
+        return sc.scan(step, a, length=3, checkpoint=True)[0]
+
+    with pytest.warns(sc.ConfigWarning, match="ignores checkpoint"):
+        same(sc.vmap(sc.grad(f))(B), 4 * B**3)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.backends("pytorch")
+def test_under_torch_compile(bkd):
+    def power(a):
+        return sc.scan(lambda u, _: (u * a, None), a, length=2)[0]
+
+    with sc.override(torch_compile=True), warnings.catch_warnings():
+        warnings.simplefilter("error", sc.ConfigWarning)
+        slopes = sc.jit(lambda b: sc.vmap(sc.grad(power))(b) + sc.jacrev(power)(b)[0])
+        for b in (B, 2 * B):
+            same(slopes(b), 3 * b * b * [2, 1])
+
+
+@pytest.mark.backends("pytorch")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a: sc.cond(a > 0, xp.abs, xp.negative, a),
+        lambda a: sc.while_loop(lambda u: u < 0, xp.negative, a),
+        lambda a: sc.callback(np.abs, a, a),
+        sc.grad(sc.custom_vjp(xp.sin, lambda args, y, g: (g * sc.callback(np.abs, g, *args),))),
+    ],
+)
+def test_torch_compile_freezes_no_branch_and_no_callback(bkd, f):
+    size = sc.jit(f)
+    with sc.override(torch_compile=True):
+        with pytest.warns(sc.ConfigWarning, match="uncompiled"):
+            same(size(2.0), 2)
+        same(size(-3.0), 3)

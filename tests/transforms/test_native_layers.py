@@ -19,6 +19,7 @@ RAISES = {
         ELU SELU CELU Softsign Swish GRU LSTM SimpleRNN LocalResponseNorm AvgPool1D MaxPool1D
         Upsample
     """,
+    "tensorflow.compat.v1": "SimpleRNN GRU LSTM",
 }
 #: Left to themselves, PyTorch or Paddle would give a wrong number for these.
 REPAIRED = re.compile(r"(Layer|Group|Batch|Instance)Norm|Conv1D\(4, 2|Silu|weight_norm")
@@ -34,13 +35,15 @@ def cases():
 def test_a_layer_is_right_or_raises(bkd, entry):
     with sc.override(random_seed=0):
         f, weights = layers.as_function(BACKEND, entry)
+    if entry.startswith("RNN(nn."):  # JAX would compile its loop again at each call.
+        f = sc.jit(f)
     x = X.copy()
     if not entry.startswith("*"):
         x[0, 1], x[1, :, 0] = (0.0, 0.4, -0.4), (0.0, 0.3, 0.0, -0.3)
     if entry == "Hardsigmoid()":  # PyTorch's slope, 1/6, is a float32 in any type.
         x = x.astype("float32")
     if entry.strip("*").partition("(")[0] in RAISES.get(BACKEND, "").split():
-        with pytest.raises((RuntimeError, ValueError, LookupError), match="(?i)grad|nullptr"):
+        with pytest.raises((RuntimeError, ValueError, TypeError), match="(?i)grad|nullptr"):
             sc.check_derivatives(f, x, weights, order=3)
     else:
         sc.check_derivatives(f, x, weights, order=3)

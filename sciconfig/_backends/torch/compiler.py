@@ -7,6 +7,7 @@ Python did with a tensor's values. So a run that did any such thing is never com
 
 from __future__ import annotations
 
+import functools
 import inspect
 import threading
 from typing import Any
@@ -14,17 +15,19 @@ from typing import Any
 import torch
 
 from sciconfig._backends.contract.transforms import Tensors, Traceable
+from sciconfig._backends.shared.stand_ins import Function, StandIns
 from sciconfig._util.messages import warn
 
 _READS = "it reads a tensor's values in Python"
 _HAZARDS = {
-    **dict.fromkeys(("numpy", "tolist", "__array__", "__repr__", "__format__"), _READS),
+    **dict.fromkeys(("__repr__", "__format__"), _READS),
     "backward": "it calls backward, where it could use sciconfig.grad",
 }
 
 
 class _Thread(threading.local):
     tracing = False
+    has_read = False
 
 
 _thread = _Thread()
@@ -32,6 +35,19 @@ _thread = _Thread()
 
 def is_traced(x: Any) -> bool:
     return _thread.tracing and isinstance(x, torch.Tensor)
+
+
+def _noting(method: Function) -> Function:
+    @functools.wraps(method)
+    def read(*args: Any, **kwargs: Any) -> Any:
+        _thread.has_read = True
+        return method(*args, **kwargs)
+
+    return read
+
+
+#: A mode would not see these inside a derivative rule or a backward pass.
+_reads = StandIns([(torch.Tensor, name, _noting) for name in ("numpy", "tolist")])
 
 
 class _Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -72,7 +88,8 @@ def _first_run(f: Traceable, xs: Tensors) -> tuple[tuple[Tensors, Any], Traceabl
     watch, results = _Watch(), []
 
     def flat(*xs: Any) -> Tensors:
-        with watch:
+        # On a GPU the backward pass would run in another thread.
+        with watch, _reads, torch.autograd.set_multithreading_enabled(False):
             results.append(f(list(xs)))
         return results[0][0]
 
@@ -80,13 +97,14 @@ def _first_run(f: Traceable, xs: Tensors) -> tuple[tuple[Tensors, Any], Traceabl
     distinct = [x.view_as(x) if any(x is y for y in xs[:i]) else x for i, x in enumerate(xs)]
     # Older versions lack this option, and raise where ``f`` reads a value.
     lenient = {"_error_on_data_dependent_ops"} & set(inspect.signature(make_fx).parameters)
-    _thread.tracing = True
+    _thread.tracing, _thread.has_read = True, False
     try:
         graph = make_fx(flat, **dict.fromkeys(lenient, False))(*distinct)
     finally:
         _thread.tracing = False
     ys, static = results.pop()
-    hazard = watch.hazard or next(filter(None, map(_hazard, _kernels(graph))), None)
+    hazard = _READS if _thread.has_read else watch.hazard
+    hazard = hazard or next(filter(None, map(_hazard, _kernels(graph))), None)
     if torch.is_grad_enabled() and any(y.requires_grad for y in ys):
         hazard = hazard or "its result needs a gradient, which only a grad inside jit can take"
     if hazard:
