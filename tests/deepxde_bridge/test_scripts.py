@@ -129,7 +129,8 @@ def test_a_problem_that_failed_now_trains(bridged, name):
 @pytest.mark.parametrize("name", ONE_PASS)
 def test_either_way_gives_deepxde_s_losses_and_says_so(alone, bridged, name):
     before, now = result(alone[name]), result(bridged[name])
-    assert now["losses"] == pytest.approx(before["losses"], rel=1e-10)
+    # On JAX, DeepXDE alone keeps its biases in float32.
+    assert now["losses"] == pytest.approx(before["losses"], rel=2e-8 if BACKEND == "jax" else 1e-10)
     assert len(now["log"]) == len(ONE_PASS[name]), now["log"]
     assert all(words in line for words, line in zip(ONE_PASS[name], now["log"])), now["log"]
 
