@@ -116,7 +116,8 @@ def offer(active: BackendSpec, seed: int | None) -> None:
         epoch = Epoch(seed)
     # Workers that all began at one seed would repeat each other's samples.
     own = None if seed is None else (seed + worker_number * 0x9E3779B9) % 2**32
-    for name, generators in _packages(active).items():
+    # The host's come first: once Keras 2 has seeded NumPy, that looks like the program's doing.
+    for name, generators in reversed(_packages(active).items()):
         if name in epoch.reached:
             continue
         restore_host = together() if generators in (host.PYTHON, host.NUMPY) else host_snapshot()

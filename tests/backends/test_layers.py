@@ -1,5 +1,6 @@
 """Each standard layer follows the default float, or the manual lists it."""
 
+import contextlib
 import inspect
 import warnings
 
@@ -75,7 +76,9 @@ def types_by_layer(bkd, backend):
 
 @pytest.mark.backends("pytorch", "paddle", *TENSORFLOWS)
 def test_every_layer_follows_or_is_listed(bkd, backend):
-    with sc.override(default_float="float64"), warnings.catch_warnings():
+    # A graph with an op that has no kernel for float64 cannot run at all, so this one is apart.
+    apart = bkd.tf.Graph().as_default() if backend == TENSORFLOWS[1] else contextlib.nullcontext()
+    with apart, sc.override(default_float="float64"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         types = dict(types_by_layer(bkd, backend))
     assert sum("float64" in found for found in types.values()) > 25

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import logging
+import os
 
 import deepxde as dde
 import numpy as np
@@ -21,7 +22,7 @@ def problem(build):
         # For DeepXDE alone, where that call reaches neither.
         if IS_JAX:
             bkd.jax.config.update("jax_enable_x64", True)
-        elif NAME == "tensorflow":
+        elif IS_TF and os.environ.get("TF_USE_LEGACY_KERAS") != "1":
             bkd.tf.keras.mixed_precision.set_global_policy("float64")
         lines, log = [], logging.getLogger("sciconfig")
         handler = logging.Handler()
@@ -56,7 +57,7 @@ def every_request():
         return [values(gradient) * values(y), values(third) + values(fourth) + laplacian(x, y)]
 
     net = fnn(2)
-    net.apply_output_transform(lambda x, y: bkd.sin(x[:, :1]) * y + x)
+    net.apply_output_transform(lambda x, y: bkd.tanh(x[:, :1]) * y + x)
     flux = [] if IS_JAX else [dde.icbc.NeumannBC(SQUARE, wave, lambda x, on: on)]
     return pde, net, dde.icbc.DirichletBC(SQUARE, wave, lambda x, on: on), *flux
 
@@ -119,8 +120,8 @@ def mixed_rows():
 
 @problem
 def dropout():
-    if NAME != "pytorch":  # No seed makes TensorFlow draw as it does alone, so it drops nothing.
-        return laplacian, network(2, WIDTH, 1, dropout_rate=1e-20 if IS_TF else 0.5)
+    if IS_TF:  # No seed makes TensorFlow draw as it does alone, so it drops nothing.
+        return laplacian, network(2, WIDTH, 1, dropout_rate=1e-20)
     net = fnn()  # As a function, it is found only when the pass meets it.
     net.apply_output_transform(lambda x, y: bkd.torch.nn.functional.dropout(y, 0.5))
     return laplacian, net

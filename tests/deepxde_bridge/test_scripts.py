@@ -54,7 +54,8 @@ WAYS = {
     "the_framework_s_own_gradient": ((*EAGER, *TENSORFLOWS), ["takes one pass"]),
     "changed_in_place": (("pytorch",), ["own way"]),
     "mixed_rows": ((*EAGER, *TENSORFLOWS), ["own way"]),
-    "dropout": ((*EAGER, *TENSORFLOWS), ["dropout"]),
+    # Alone, Paddle has no second derivative of it, and TensorFlow 1 on Keras 3 has no dropout.
+    "dropout": (("pytorch", TF2), ["dropout"]),
 }
 ONE_PASS = {f"one_pass.{name}": lines for name, (where, lines) in WAYS.items() if BACKEND in where}
 #: Functions that make their own assertions.

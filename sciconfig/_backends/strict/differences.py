@@ -58,11 +58,11 @@ DIFFERENCES = {
         "y = x; y = y + 1; x + y",
     ),
     "mask factor": Difference(
-        "A boolean mask in arithmetic", "tf tf1", "x * (x > 4)", "xp.where(x > 4, x, 0)"
+        "A boolean mask in arithmetic", "tf tf1 paddle", "x * (x > 4)", "xp.where(x > 4, x, 0)"
     ),
     "two dtypes": Difference(
         "An operator between two dtypes",
-        "tf tf1",
+        "tf tf1 paddle",
         "x * xp.arange(3)",
         "x * xp.astype(xp.arange(3), x.dtype)",
     ),
