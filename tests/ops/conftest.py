@@ -7,6 +7,8 @@ from support import BACKEND, TENSORFLOWS
 
 #: For each sweep, the usual run keeps one case in so many on JAX and TensorFlow.
 ONE_IN = {
+    "test_op": 2,
+    "test_op_derivatives": 3,
     "test_composed": 12,
     "test_standard": 12,
     "test_one_pass": 24,

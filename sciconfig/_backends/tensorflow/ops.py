@@ -228,7 +228,8 @@ def try_solve(a: Tensor, b: Tensor) -> Tensor:
     size = tf.math.real(tf.linalg.slogdet(tf.stop_gradient(a))[1])
     is_regular = tf.math.is_finite(size)[..., None, None]
     x = tf.linalg.solve(tf.where(is_regular, a, tf.eye(tf.shape(a)[-1], dtype=a.dtype)), b)
-    return x * tf.where(is_regular, tf.ones((), a.dtype), tf.constant(math.nan, a.dtype))
+    mark = tf.where(is_regular, tf.zeros((), a.dtype), tf.constant(math.nan, a.dtype))
+    return x * (1 + mark * tf.reduce_mean(a, (-2, -1), True))  # So it reaches the gradient by a.
 
 
 def slogdet(x: Tensor) -> tuple[Tensor, Tensor]:
