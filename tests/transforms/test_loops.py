@@ -1,5 +1,6 @@
 """Loops, batching, rules by hand and callbacks."""
 
+import dataclasses
 import functools
 import itertools
 import sys
@@ -14,7 +15,7 @@ import sciconfig as sc
 from sciconfig import xp
 from sciconfig._transforms.active import has_compiler
 from sciconfig.testing.loops import LoopChecks
-from sciconfig.testing.tools import same, same_tree
+from sciconfig.testing.tools import dtype, same, same_tree
 
 pytestmark = pytest.mark.usefixtures("in_float64")
 
@@ -137,6 +138,42 @@ def test_the_frameworks_own_gradient_reaches_a_variable(bkd):
     same(_native_slope(bkd, loss, w), 6 * 0.5**2 + B.sum() + np.cos(0.5))
     with pytest.raises(Exception, match="has no derivative"):
         _native_slope(bkd, through_scipy, w)
+
+
+@dataclasses.dataclass
+class State:
+    wave: complex
+    count: int
+    is_odd: bool
+
+
+def test_other_kinds_of_leaves_in_float32(bkd):
+    def step(state, _):
+        return State(state.wave * state.wave, state.count + 1, xp.logical_not(state.is_odd)), None
+
+    def run(table, picks):
+        last, _ = sc.scan(step, State(1j, 0, False), length=3)
+        taken = sc.vmap(lambda table, *, i: xp.take(table, i[None]), None)(table, i=picks)
+        return last, taken, sc.jacrev(xp.sin)(table[0]), sc.jacfwd(xp.sum)(table[:0])
+
+    with sc.override(default_float="float32"):
+        for f in (run, sc.jit(run)):
+            last, taken, slope, nothing = f(B.astype("float32"), np.array([1, 0, 1]))
+            same_tree((last.wave, last.count, last.is_odd), (1, 3, True))
+            same_tree((taken, slope, nothing), (B[[1, 0, 1], None], np.cos(B[0]), B[:0]), 1e-6)
+            assert (dtype(last.wave), dtype(slope)) == ("complex64", "float32")
+
+
+@pytest.mark.backends("tensorflow.compat.v1")
+def test_a_placeholder_of_unknown_length(bkd):
+    xs = bkd.tf.placeholder("float64", [None])
+
+    def total(xs):
+        sizes = sc.vmap(lambda x: sc.cond(x > 0, lambda: x, lambda: -x))(sc.vmap(xp.sin)(xs))
+        return sc.scan(lambda u, x: (u + x, None), 0.0, sizes)[0]
+
+    with bkd.tf.Session() as session:
+        same(session.run(sc.grad(total)(xs), {xs: B}), np.cos(B) * np.sign(B))
 
 
 def test_ops_keep_their_rules_in_a_batch(bkd):
@@ -282,7 +319,9 @@ def test_under_xla(bkd):
 
 @pytest.mark.backends("pytorch", "paddle", *TENSORFLOWS)
 def test_a_checkpoint_that_is_ignored_says_so(bkd, backend):
-    w = bkd.Variable(1.0) if backend in TENSORFLOWS else 1.0
+    w = 1.0
+    if backend in TENSORFLOWS:
+        w = bkd.tf.compat.v1.Variable(w, dtype="float64", use_resource=True)
 
     def f(a):
         def step(u, _):
