@@ -1,7 +1,7 @@
 """All that a backend in another package needs. Importing it loads no framework."""
 
 from sciconfig._backends.contract.kernels import KernelSupport
-from sciconfig._backends.contract.loops import Loops
+from sciconfig._backends.contract.loops import Declined, Loops
 from sciconfig._backends.contract.primitives import DTYPES, Primitives, Rule
 from sciconfig._backends.contract.settings import (
     BackendSpec,
@@ -29,6 +29,7 @@ __all__ = [
     "Blas",
     "Control",
     "Controls",
+    "Declined",
     "Differentiable",
     "FloatControl",
     "Generators",

@@ -9,6 +9,7 @@ own tests::
         pass
 
 A backend that has complex tensors and ``under_rule`` should pass ``StandardChecks`` too.
+``LoopChecks`` covers loops, batching and callbacks.
 """
 
 import pytest
@@ -16,12 +17,13 @@ import pytest
 pytest.register_assert_rewrite(
     *(
         f"{__name__}.{name}"
-        for name in ("compilation", "derivatives", "ops", "standard", "tensors", "tools")
+        for name in ("compilation", "derivatives", "loops", "ops", "standard", "tensors", "tools")
     )
 )
 
 from sciconfig.testing.compilation import JitChecks  # noqa: E402
 from sciconfig.testing.derivatives import DerivativeChecks  # noqa: E402
+from sciconfig.testing.loops import LoopChecks  # noqa: E402
 from sciconfig.testing.ops import OpChecks  # noqa: E402
 from sciconfig.testing.standard import ComposedChecks, StandardChecks  # noqa: E402
 from sciconfig.testing.tensors import TensorChecks  # noqa: E402
@@ -32,6 +34,7 @@ __all__ = [
     "StandardChecks",
     "DerivativeChecks",
     "JitChecks",
+    "LoopChecks",
     "OpChecks",
     "TensorChecks",
 ]
