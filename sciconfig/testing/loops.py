@@ -193,5 +193,3 @@ class LoopChecks(Checks):
             return bkd.reduce_sum(sc.scan(lambda u, _: (u * w, None), w, length=2)[0])
 
         same(sc.jit(jacobian(sc.jacrev(power)))(W), np.diag(6 * W))
-        wave = jacobian(lambda x: bkd.cast(x * x, "complex128") * bkd.as_tensor(1 + 2j))
-        same(wave(W), np.diag((2 + 4j) * W))

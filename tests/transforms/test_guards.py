@@ -125,23 +125,28 @@ def test_a_derivative_handed_to_a_worker_thread(bkd, backend, mode):
     def passed(c):
         return sc.grad(lambda c: 3 * c * c)(c)
 
-    def share_graph(graph=bkd.tf and bkd.tf.compat.v1.get_default_graph()):  # noqa: B008
-        if backend == "tensorflow.compat.v1":  # Each thread has a default graph of its own.
-            share_graph.context = graph.as_default()
-            share_graph.context.__enter__()
+    # On TensorFlow 1, each thread has a default graph of its own.
+    graph = bkd.tf.get_default_graph() if backend == "tensorflow.compat.v1" else None
+
+    def in_graph(work, c):
+        with graph.as_default() if graph else contextlib.nullcontext():
+            return work(c)
+
+    def hand_over(work, c):
+        return pool.submit(in_graph, work, c).result()
 
     refusal = {"tensorflow": "another thread", "jax": "unexpected tracer"}.get(backend)
-    with ThreadPoolExecutor(1, initializer=share_graph) as pool:
+    with ThreadPoolExecutor(1) as pool:
         for work in (closed_over, passed, sc.jit(passed)):
             try:
-                found = sc.grad(lambda c, work=work: pool.submit(work, c).result())(2.0)
+                found = sc.grad(lambda c, work=work: hand_over(work, c))(2.0)
             except Exception as error:
                 if not (refusal and refusal in str(error)):
                     raise
             else:
                 same(found, 6)
         # Work that has nothing to do with the open derivative is left alone.
-        alone = sc.grad(lambda c: c * float(bkd.to_numpy(pool.submit(passed, 2.0).result())))
+        alone = sc.grad(lambda c: c * float(bkd.to_numpy(hand_over(passed, 2.0))))
         same(alone(2.0), 12)
 
 

@@ -14,7 +14,7 @@ from support import BACKENDS, TENSORFLOWS
 import sciconfig as sc
 from sciconfig import xp
 from sciconfig._transforms.active import has_compiler
-from sciconfig.testing.loops import LoopChecks
+from sciconfig.testing import LoopChecks
 from sciconfig.testing.tools import dtype, same, same_tree
 
 pytestmark = pytest.mark.usefixtures("in_float64")
@@ -174,6 +174,12 @@ def test_a_placeholder_of_unknown_length(bkd):
 
     with bkd.tf.Session() as session:
         same(session.run(sc.grad(total)(xs), {xs: B}), np.cos(B) * np.sign(B))
+
+
+@pytest.mark.parametrize("jacobian", [sc.jacrev, sc.jacfwd])
+def test_the_jacobian_of_a_complex_result(bkd, jacobian):
+    wave = jacobian(lambda x: xp.astype(x * x, xp.complex128) * (1 + 2j))
+    same(wave(B), np.diag((2 + 4j) * B))
 
 
 def test_ops_keep_their_rules_in_a_batch(bkd):

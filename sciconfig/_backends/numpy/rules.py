@@ -100,9 +100,11 @@ def _add_rows(x: Tensor, rows: Any, count: int) -> Tensor:
     return result
 
 
-cast: Function = linear(
-    "cast", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, x, _: cast(g, x.dtype)
-)
+def _cast_back(g: Tensor, x: Tensor, _: Any) -> Tensor:
+    return cast(anp.real(g) if g.dtype.kind == "c" != x.dtype.kind else g, x.dtype)
+
+
+cast: Function = linear("cast", lambda x, dtype: np.asarray(x).astype(dtype), _cast_back)
 broadcast_to = linear(
     "broadcast_to",
     lambda x, shape: np.broadcast_to(x, shape).copy(),
