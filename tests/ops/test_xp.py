@@ -77,6 +77,42 @@ def test_bad_input_spoils_the_gradient_too(bkd):
             sc.grad(f)(*arguments)
 
 
+def test_errors_are_also_those_that_numpy_raises(bkd):
+    with pytest.raises(np.linalg.LinAlgError, match="singular"):
+        la.inv(xp.zeros((2, 2)))
+    base, exponents = np.array([2, 2], "int32"), np.array([3, -1], "int32")
+    with pytest.raises(ValueError, match="negative integer"):
+        xp.pow(base, exponents)
+    assert bkd.to_numpy(sc.jit(xp.pow)(base, exponents)).tolist() == [8, -(2**31)]
+
+
+def test_the_slope_of_a_length_at_zero_is_zero(bkd):
+    def lengths(x):
+        norms = la.vector_norm(x) + la.matrix_norm(x[None]) + xp.abs(xp.multiply(x[0], 1j))
+        return norms + xp.hypot(x[0], x[1]) + xp.std(x)
+
+    assert bkd.to_numpy(sc.jit(sc.grad(lengths))(np.zeros(2, "float32"))).tolist() == [0, 0]
+
+
+def test_the_functions_run_in_loops_and_batches(bkd):
+    def f(a, picks):
+        solved = la.solve(la.cholesky(a @ xp.matrix_transpose(a)), xp.take(a[0], picks))
+        return xp.sum(xp.square(xp.sort(xp.fft.irfft(xp.fft.rfft(solved)[:1], n=2) + solved)))
+
+    def three_ways(stack, picks):
+        slope = sc.grad(f)
+        looped = sc.scan(lambda total, xs: (total, slope(*xs)), 0.0, (stack, picks))[1]
+        return (
+            xp.stack(list(map(slope, xp.unstack(stack), xp.unstack(picks)))),
+            looped,
+            sc.vmap(slope)(stack, picks),
+        )
+
+    stack, picks = np.float32([[[2, 1], [0, 3]], [[1, -1], [2, 1]]]), np.array([[1, 0], [1, 1]])
+    wanted, *found = map(bkd.to_numpy, sc.jit(three_ways)(stack, picks))
+    np.testing.assert_allclose(found, [wanted] * 2, 1e-4, 1e-5)
+
+
 def test_one_result_of_several_has_a_gradient(bkd):
     """Paddle's own ``qr`` and ``unstack`` end the process there."""
     x = np.diag(np.array([3, 2, 1], "float32"))
