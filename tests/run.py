@@ -18,6 +18,12 @@ from support import BACKENDS, ROOT, TENSORFLOWS
 NO_TESTS = 5
 # Idle threads spin by default, which makes processes that share a core many times slower.
 SHARE_CORES = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "4"}
+#: That environment lacks what the other files import.
+HOROVOD_FILES = (
+    "tests/backends/test_precision.py",
+    "tests/deepxde_bridge/test_ranks.py",
+    "tests/parallel/test_engines.py",
+)
 
 
 def passes():
@@ -27,7 +33,7 @@ def passes():
     python = os.environ.get("TEST_HOROVOD_PYTHON")
     for backend in (*TENSORFLOWS, "pytorch") if python else ():
         variables = {"DDE_BACKEND": backend, "TEST_HOROVOD": "1"}
-        yield f"{backend} with Horovod", python, ["-m", "horovod"], variables
+        yield f"{backend} with Horovod", python, ["-m", "horovod", *HOROVOD_FILES], variables
 
 
 def run(title, python, selection, variables):

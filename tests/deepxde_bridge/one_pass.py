@@ -57,7 +57,7 @@ def every_request():
         return [values(gradient) * values(y), values(third) + values(fourth) + laplacian(x, y)]
 
     net = fnn(2)
-    net.apply_output_transform(lambda x, y: bkd.tanh(x[:, :1]) * y + x)
+    net.apply_output_transform(lambda x, y: bkd.tanh(x[:, :1] + 0.3) * y + x)
     flux = [] if IS_JAX else [dde.icbc.NeumannBC(SQUARE, wave, lambda x, on: on)]
     return pde, net, dde.icbc.DirichletBC(SQUARE, wave, lambda x, on: on), *flux
 

@@ -1,4 +1,5 @@
 import pytest
+from support import BACKEND
 
 import sciconfig as sc
 from sciconfig import kernels
@@ -21,4 +22,14 @@ def on():
 @pytest.fixture
 def verify():
     with sc.override(kernels="verify"):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_graph(request):
+    """Each run of a session takes longer as its graph grows, and verifying makes many."""
+    if BACKEND != "tensorflow.compat.v1" or "bkd" not in request.fixturenames:
+        yield
+        return
+    with request.getfixturevalue("bkd").tf.Graph().as_default():
         yield
