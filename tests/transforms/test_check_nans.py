@@ -91,8 +91,11 @@ def test_a_right_program_gives_the_same_numbers(bkd):
 @checking
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("case", list(filter(is_smooth, STANDARD_CASES)), ids=lambda c: c.name)
-def test_no_op_raises_a_false_alarm(bkd, in_float64, case):
+def test_no_op_raises_a_false_alarm(bkd, backend, in_float64, case):
     f, wanted = along_a_line(case)
+    if backend == "paddle" and case.name.startswith(("xp.hypot", "xp.logaddexp")):
+        assert "op=full" in report(f, 0.0)[0]  # The manual lists these two.
+        return
     with sc.override(check_nans=True):
         same(sc.grad(f)(0.0), wanted[1], 1e-5)
 
