@@ -79,7 +79,7 @@ def plot(figures, path):
     panels = {}
     for case, results in figures["steps"].items():
         backend, dim, count = case.split()
-        if "hand-nested" in results:
+        if "hand" in results:
             panels.setdefault((int(dim), int(count)), {})[backend] = results
     figure = Figure(figsize=(5 * max(len(panels), 1), 4.4), layout="constrained")
     for place, ((dim, count), backends) in enumerate(sorted(panels.items()), 1):
