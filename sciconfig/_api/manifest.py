@@ -100,7 +100,7 @@ def decode(node: Node, fetch: Fetch, like: Any = None, path: str = "like") -> An
         keys = model[1] if len(model[1]) == len(items) else keys
     if model is None or set(model[1]) != set(keys):
         held = f"{len(items)} items" if is_sequence else f"the keys {show(keys)}"
-        raise _mismatch(path, trees.outline(model and model[2]), held)
+        raise _mismatch(path, trees.outline(model[2] if model else None), held)
     saved, (_, names, top, models) = dict(zip(keys, items)), model
     places = zip(names, models, trees.labels(top))
     children = [decode(saved[name], fetch, each, path + label) for name, each, label in places]

@@ -159,7 +159,7 @@ def _parse_toml(path: str, text: str) -> Any:
     found = re.match(r"line (\d+)", place)
     number = min(int(found[1]), len(lines)) if found else len(lines)
     line, where = lines[number - 1].strip(), f"{path}, line {number}"
-    if reason.startswith("Cannot overwrite") or reason.endswith("twice"):
+    if " overwrite a value" in reason or reason.endswith("twice"):
         raise repeated(where, fold(line.partition("=")[0]))
     raise InvalidValueError(
         f"{where} is not valid TOML: {reason}, in {show(line)}. "

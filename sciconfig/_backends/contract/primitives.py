@@ -280,7 +280,8 @@ def adopt(target: object, module: Any, interface: type) -> None:
     """Copy what ``module`` defines of ``interface`` onto ``target``, and name what it lacks."""
     table = getattr(module, "NATIVE", None)
     defined = table.functions() if table else {}
-    names = [name for name in (*interface.__annotations__, *vars(interface)) if name[0] != "_"]
+    annotated = getattr(interface, "__annotations__", {})  # Python 3.9 has none that is empty.
+    names = [name for name in (*annotated, *vars(interface)) if name[0] != "_"]
     defined.update({name: getattr(module, name) for name in names if hasattr(module, name)})
     missing = [name for name in names if name not in defined and not hasattr(interface, name)]
     if missing:

@@ -78,7 +78,7 @@ class NoSuchAttribute(AttributeError):
     """It is a finding only if it ends the run: asking by ``hasattr`` is portable."""
 
     def __init__(self, name: str) -> None:
-        function = FUNCTIONS.get(name, "sciconfig.xp")
+        function = FUNCTIONS.get(name, "a function of xp")
         super().__init__(f"A portable tensor has no attribute {name!r}. Use {function}.")
         self.attribute, self.at = name, place(only_directly=True)
 

@@ -205,9 +205,14 @@ def _operate(name: str, a: Any, b: Any) -> Any:
         return NotImplemented
     _check(name, a, b)
     is_known = all(getattr(x, "stage", KNOWN) == KNOWN for x in (a, b))
-    return Tensor(
-        getattr(operator, f"__{name}__")(bare(a), bare(b)), KNOWN if is_known else IN_GRAPH
-    )
+    result = getattr(operator, f"__{name}__")(_beside(a, b), _beside(b, a))
+    return Tensor(result, KNOWN if is_known else IN_GRAPH)
+
+
+def _beside(x: Any, other: Any) -> Any:
+    """A Python number takes a tensor's float type, which NumPy 1 denies to a scalar."""
+    is_weak = type(x) in (int, float) and type(other) is Tensor and other.dtype.kind in "fc"
+    return other.dtype.type(x) if is_weak else bare(x)
 
 
 def _in_place(name: str) -> Callable[[Tensor, Any], Any]:

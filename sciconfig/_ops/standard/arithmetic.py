@@ -190,7 +190,13 @@ def _direction(z: Tensor) -> Tensor:
 
 
 of_one(
-    row_of("sign", takes="iufc", derivative=Flat(), default=_sign),
+    row_of(
+        "sign",
+        takes="iufc",
+        derivative=Flat(),
+        default=_sign,
+        reference=lambda x: x / abs(x + (x == 0)),  # NumPy 1 takes the real part's.
+    ),
     "-1, 0 or 1. For a complex number, ``x / abs(x)``.",
     __name__,
     [given("matrix"), given("complex")],
