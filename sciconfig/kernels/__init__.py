@@ -10,7 +10,6 @@ from sciconfig.kernels._decorator import accelerate as hpc_wrapper
 from sciconfig.kernels._factories import register
 from sciconfig.kernels._verify import KernelMismatchError
 
-
 __all__ = [
     "CacheInfo",
     "KernelMismatchError",
