@@ -1,5 +1,6 @@
 """What sciconfig adds to an import, to one op and to one ``jit`` call. Prints a JSON line."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -42,6 +43,7 @@ def natives(x):
 
 
 def main():
+    compileall.compile_dir(sc.__path__[0], quiet=1)  # As pip does, but not for an editable install.
     figures = {
         "import sciconfig, ms": import_ms("sciconfig", 5),
         "import numpy, ms": import_ms("numpy", 5),
