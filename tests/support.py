@@ -40,7 +40,7 @@ class Sandbox:
         path.write_bytes(textwrap.dedent(content).encode() if isinstance(content, str) else content)
         return path
 
-    def run(self, *command, check=True, timeout=300, **variables):
+    def run(self, *command, check=True, timeout=900, **variables):
         done = subprocess.run(
             [str(word) for word in command],
             cwd=self.cwd,

@@ -99,7 +99,8 @@ def fail(sandbox, launcher, *fault):
 def test_a_failed_rank_ends_the_job(sandbox, launcher, how, when, others):
     job = fail(sandbox, launcher, how, when, others)
     if how.startswith("raise"):
-        for words in ("rank 1 of 2 failed", "in main", "RuntimeError: on purpose"):
+        # rich may break its line between "in" and "main".
+        for words in ("rank 1 of 2 failed", "main", "RuntimeError: on purpose"):
             assert words in job.stderr
     elif how != "kill":
         assert "rank 1 of 2 exits with status" in job.stderr
