@@ -97,7 +97,7 @@ def decode(node: Node, fetch: Fetch, like: Any = None, path: str = "like") -> An
             return dict(zip(keys, children))
         return children if kind == "list" else tuple(children)
     if model is not None and {kind, model[0]} in ({"namedtuple", "tuple"}, {"namedtuple", "list"}):
-        keys = model[1] if len(model[1]) == len(items) else keys
+        keys = list(model[1]) if len(model[1]) == len(items) else keys
     if model is None or set(model[1]) != set(keys):
         held = f"{len(items)} items" if is_sequence else f"the keys {show(keys)}"
         raise _mismatch(path, trees.outline(model[2] if model else None), held)
