@@ -2,6 +2,7 @@
 
 TITLES = {
     "deepxde": "DeepXDE",
+    "bridge": "DeepXDE on sciconfig",
     "forward": "sciconfig, forward",
     "partials": "partials",
     "derived": "Derived by hand",
@@ -23,6 +24,7 @@ RATIOS = {
 }
 EQUATION_RATIOS = {
     "DeepXDE / partials": ("deepxde", "partials"),
+    "DeepXDE / on sciconfig": ("deepxde", "bridge"),
     "partials / derived": ("partials", "derived"),
     "partials / products": ("partials", "products"),
 }

@@ -62,7 +62,8 @@ def contenders(backend, compiled):
 
 def equation_contenders(backend, equation):
     ways = ["partials", "derived", "products"]
-    ways += ["deepxde"] if backend != "numpy" and importlib.util.find_spec("deepxde") else []
+    if backend != "numpy" and importlib.util.find_spec("deepxde"):
+        ways += ["deepxde", "bridge"]
     if backend == "jax":
         ways += (
             ["jet", "folx"] if equation != "kdv" and importlib.util.find_spec("folx") else ["jet"]

@@ -222,3 +222,11 @@ def deepxde(weights, x, equation):
         return [momentum(0), momentum(1), first(y, 0, 0) + first(y, 1, 1)]
 
     return library.step_of(pde, weights, x)
+
+
+def bridge(weights, x, equation):
+    """The same DeepXDE script, on sciconfig."""
+    from sciconfig.integrations.deepxde import install
+
+    install()
+    return deepxde(weights, x, equation)
