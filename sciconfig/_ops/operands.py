@@ -12,7 +12,7 @@ import numpy as np
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.native import native as native
 from sciconfig._ops.row import Row
-from sciconfig._util.messages import show
+from sciconfig._util.messages import show, warn_once
 from sciconfig.errors import InvalidValueError, UnsupportedError
 
 #: The tensor types met so far. A look-up here is all that an op adds to the native call, and
@@ -130,6 +130,12 @@ def _cast(x: Tensor, dtype: str) -> Tensor:
     if is_complex(x) == (dtype in PARTS) or dtype == "bool":
         return native.cast(x, dtype)
     if dtype in PARTS:
+        if dtype not in native.further_dtypes and dtype not in native.dtypes:
+            warn_once(
+                "complex cast",
+                f"This backend declares no {dtype}, so a derivative through the cast may be lost. "
+                "Compute with the real and imaginary parts, or use a built-in backend.",
+            )
         return native.to_complex(tensor(x, PARTS[dtype]))
     return tensor(native.real(x), dtype)
 
