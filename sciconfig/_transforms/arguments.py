@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sciconfig._transforms import active
 from sciconfig._transforms.wrapping import transformed as transformed
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, flatten, unflatten
 from sciconfig.errors import ConfigError, InvalidValueError
-
-_F = TypeVar("_F", bound=Callable[..., Any])
 
 _ABOUT_TYPES = re.compile(r"(?is)^(?=.*\b(double|float64)\b)(?=.*\bfloat(32)?\b)")
 
@@ -32,11 +29,6 @@ def check_callable(f: object, transform: str) -> None:
 
 def name_of(f: object) -> str:
     return str(getattr(f, "__name__", type(f).__name__))
-
-
-def named_after(f: Callable[..., Any]) -> Callable[[_F], _F]:
-    """``functools.wraps``, without copying the weights and layers that a module holds."""
-    return lambda wrapper: functools.update_wrapper(wrapper, f, updated=())  # type: ignore[return-value]
 
 
 def positions(value: Any, what: str) -> tuple[int, ...]:

@@ -46,12 +46,13 @@ def ravel(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
         a tensor or an array of that length. Both can be differentiated and compiled.
     """
     leaves, structure = flatten(tree)
-    parts = [_part(leaf, path) for leaf, path in zip(leaves, paths(structure))]
+    places = paths(structure)
+    parts = list(map(_part, leaves, places))
     names = [_dtype_name(x) for x in parts]
     shapes = [tuple(x.shape) for x in parts]
     ends = [0, *itertools.accumulate(map(math.prod, shapes))]
     common = _common_dtype(names)
-    for x, name, path in zip(parts, names, paths(structure)):
+    for x, name, path in zip(parts, names, places):
         _refuse_rounding(x, name, common, path)
 
     def unravel(vector: Any) -> Tree:
@@ -67,9 +68,8 @@ def ravel(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
         return cast(Tree, unflatten(structure, found))
 
     flat = [_shaped(x, (math.prod(x.shape),), common) for x in parts or [np.zeros(0)]]
-    return (
-        np.concatenate(flat) if all(map(_stays_on_host, flat)) else ops.concat(flat, 0)
-    ), unravel
+    vector = np.concatenate(flat) if all(map(_stays_on_host, flat)) else ops.concat(flat, 0)
+    return vector, unravel
 
 
 def _stays_on_host(x: Any) -> bool:
