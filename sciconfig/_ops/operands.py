@@ -211,12 +211,12 @@ def _from_host(data: Any, dtype: str | None, like: Tensor) -> Tensor:
     )
 
 
-def inexact(data: Any) -> Tensor:
+def inexact(data: Any, like: Tensor = None) -> Tensor:
     """Any data as a tensor of floats. Integers and booleans take the default float."""
-    x = data if type(data) in tensor_types else tensor(data)
+    x = data if type(data) in tensor_types else tensor(data, None, like)
     if is_inexact(dtype_of(x)):
         return x
-    return tensor(x if native.is_tensor(data) else data, native.default_float())
+    return tensor(x if native.is_tensor(data) else data, native.default_float(), like)
 
 
 def summable(data: Any) -> Tensor:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sciconfig._transforms import active
+from sciconfig._transforms.placement import Beside
 from sciconfig._transforms.wrapping import transformed as transformed
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, flatten, unflatten
@@ -72,25 +73,28 @@ def explain_float_types(error: Exception, leaves: Sequence[Any], f: object) -> N
             ) from error
 
 
-def split(tree: Any, convert: Callable[[Any], Any] | None = None) -> tuple[list[Any], Frame]:
+def split(tree: Any, beside: Any = ()) -> tuple[list[Any], Frame]:
     """A tree's tensors, arrays and floats, as tensors, and all the rest of it."""
-    return split_leaves(*flatten(tree), convert)
+    return split_leaves(*flatten(tree), beside=beside)
 
 
 def split_leaves(
-    leaves: list[Any], structure: Structure, convert: Callable[[Any], Any] | None = None
+    leaves: list[Any],
+    structure: Structure,
+    convert: Callable[[Beside, Any], Any] = Beside.tensor,
+    beside: Any = (),
 ) -> tuple[list[Any], Frame]:
     """``split`` for a flattened tree. If all leaves are tensors, it returns that same list."""
     operands = active.operands()
     tensor_types = operands.tensor_types
     if tensor_types.issuperset(map(type, leaves)):
         return leaves, (structure, ())
-    tensors, others = [], []
+    tensors, others, place = [], [], Beside(leaves, beside)
     for i, leaf in enumerate(leaves):
         if type(leaf) in tensor_types:
             tensors.append(leaf)
         elif operands.is_data(leaf):
-            tensors.append((convert or operands.tensor)(leaf))
+            tensors.append(convert(place, leaf))
         else:
             others.append((i, type(leaf), leaf))
     return tensors, (structure, tuple(others))

@@ -20,10 +20,12 @@ from sciconfig._transforms.gradients import (
     is_complex,
     push_forward,
     recombined,
+    times_i,
     transposed,
 )
 from sciconfig._transforms.layouts import Layout, leading_length, tensor_of
 from sciconfig._transforms.loops import as_traced, flat_scan, plain_scan
+from sciconfig._transforms.placement import Beside
 from sciconfig._util.messages import log, show
 from sciconfig._util.trees import always, branch, flatten, labels, leaves_at, paths, unflatten
 from sciconfig.errors import InvalidValueError
@@ -120,14 +122,15 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         names = [f"argument {i}{p}" for i, x in enumerate(args) for p in paths(flatten(x)[1])]
         names += [f"argument {key}{p}" for key, x in kwargs.items() for p in paths(flatten(x)[1])]
         places, xs, count = [i for i, axis in enumerate(axes) if axis is not None], [], None
+        place = Beside(leaves)
         for i in places:
             what = f"vmap's {names[i]}"
-            xs.append(_moved(tensor_of(leaves[i], what), axes[i], 0, what))
+            xs.append(_moved(tensor_of(leaves[i], what, place), axes[i], 0, what))
             count = leading_length(xs[-1:], None, what, count)
         if not xs:
             raise InvalidValueError(f"{name} has nothing to map, with in_axes = {show(in_axes)}.")
-        operands, result = active.operands(), Layout("vmap's result", "for the first sample")
-        leaves = [operands.tensor(x) if operands.is_data(x) else x for x in leaves]
+        result = Layout("vmap's result", "for the first sample", xs)
+        leaves = [place.tensor(x) if active.operands().is_data(x) else x for x in leaves]
 
         def flat(row: Tensors) -> Tensors:
             given = dict(zip(places, row))
@@ -147,11 +150,18 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
     return transformed(batched, vmap, f, in_axes, out_axes)  # type: ignore[no-any-return]
 
 
+def _identity(count: int, like: Any) -> Any:
+    """On the device of ``like``, and with no square array on the host or in a compiled program."""
+    operands = active.operands()
+    places = operands.tensor(list(range(count)), "int32", like)
+    return ops.cast(operands.native.equal(places[:, None], places[None]), like.dtype)
+
+
 def _over_basis(linear: Function, like: Any, name: str) -> Tensors:
     """A linear function of each unit tensor of the shape of ``like``, along a new first axis."""
     shape = ops.shape(like)
     count = math.prod(shape)
-    basis = ops.reshape(ops.eye(count, dtype=like.dtype), [count, *shape])
+    basis = ops.reshape(_identity(count, like), [count, *shape])
     # Its graph was built outside, which the body of a compiled loop could not differentiate.
     return _mapped(linear, [basis], count, name, plain_scan)
 
@@ -166,9 +176,7 @@ def _by_rows(f: Flat, xs: Tensors, name: str) -> list[Tensors]:
         def row(units: Tensors) -> Tensors:
             if not is_complex(y):
                 return pull(units[0])
-            return list(
-                map(recombined, pull(units[0]), pull(units[0] * ops.as_tensor(1j, y.dtype)))
-            )
+            return list(map(recombined, pull(units[0]), pull(times_i(units[0]))))
 
         if is_complex(y) and any(map(is_complex, xs)):
             raise InvalidValueError(f"{name} by a complex argument needs real results. Use jvp.")
@@ -207,7 +215,7 @@ def _jacobian(transform: Any, method: Any, f: Callable[..., Any], argnums: Any) 
 
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         places = within(chosen, len(args), "argnums", "positional arguments")
-        xs, structure = inputs(tuple([args[i] for i in places]), transform.__name__)
+        xs, structure = inputs(tuple([args[i] for i in places]), transform.__name__, (args, kwargs))
 
         def of_chosen(values: Any) -> Any:
             given = dict(zip(places, values))

@@ -134,7 +134,7 @@ class _Version:
                 result = function.run_and_check(args)
             # What the function changes itself, such as a log of its calls, is not its input.
             guards[:] = [guard for guard in guards if watching.changed([guard]) is None]
-            return split(result)
+            return split(result, tensors)
 
         body.__name__ = name_of(function.f)
         made: Compiled

@@ -19,6 +19,7 @@ from sciconfig._transforms.arguments import (
 )
 from sciconfig._transforms.cache import Cache, Function, Keywords
 from sciconfig._transforms.keys import Static
+from sciconfig._transforms.placement import Beside
 from sciconfig._util.nodes import is_array
 from sciconfig._util.tracing import state
 from sciconfig._util.trees import flatten, holds_tensor
@@ -59,12 +60,12 @@ def _number(value: Any) -> Any:
     )
 
 
-def _argument(value: Any) -> Any:
-    return active.transforms().argument(_number(value), active.operands().tensor)
+def _argument(place: Beside, value: Any) -> Any:
+    return active.transforms().argument(_number(value), place.tensor)
 
 
-def _inner_argument(value: Any) -> Any:
-    return active.operands().tensor(_number(value))
+def _inner_argument(place: Beside, value: Any) -> Any:
+    return place.tensor(_number(value))
 
 
 def _is_traced(instance: Any) -> bool:
@@ -128,7 +129,7 @@ def jit(f: Any = _NO_FUNCTION, static_argnums: int | Sequence[int] = ()) -> Any:
             explain_float_types(error, given, f)
             raise
         leaves, structure = flatten(result)
-        tensors, frame = split_leaves(leaves, structure)
+        tensors, frame = split_leaves(leaves, structure, beside=given)
         return result if tensors is leaves else join(tensors, frame)
 
     return transformed(jitted, jit, f, chosen)

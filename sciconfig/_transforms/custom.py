@@ -12,6 +12,7 @@ from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, join, name_of, split, transformed
 from sciconfig._transforms.gradients import Tensors, filled, matching
+from sciconfig._transforms.placement import Beside
 from sciconfig._util.imports import LateModule
 from sciconfig._util.messages import show
 from sciconfig._util.tracing import state
@@ -104,7 +105,7 @@ def custom_vjp(
             )
         xs, frame = split(args)
         # It runs outside the rule, so that a use of a differentiated closure shows.
-        values, output = split(function(*join([ops.stop_gradient(x) for x in xs], frame)))
+        values, output = split(function(*join([ops.stop_gradient(x) for x in xs], frame)), xs)
         refusal = (
             f"{name} closes over a tensor that is being differentiated, which custom_vjp's rule "
             "knows nothing of. Pass it as an argument."
@@ -176,7 +177,7 @@ def callback(function: Callable[..., Any], like: Any, *args: Any) -> Any:
         with suppress(Declined):
             return list(active.loops().callback(on_host, likes, list(xs)))
         arrays = [np.array(ops.to_numpy(ops.stop_gradient(x))) for x in xs]
-        return [active.operands().tensor(y) for y in on_host(arrays)]
+        return list(map(Beside(xs, leaves).tensor, on_host(arrays)))
 
     refusal = (
         f"callback({name_of(function)}) has no derivative. Give it one with custom_vjp, or pass "

@@ -16,6 +16,7 @@ from sciconfig._transforms.arguments import (
     transformed,
     within,
 )
+from sciconfig._transforms.placement import Beside
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, flatten, leaves_like, unflatten
 from sciconfig.errors import InvalidValueError, UnsupportedError
@@ -61,17 +62,24 @@ def is_complex(x: Any) -> bool:
     return bool(active.operands().dtype_of(x).startswith("complex"))
 
 
+def times_i(z: Any) -> Any:
+    return z * active.operands().constant(1j, z)
+
+
 def recombined(real: Any, imaginary: Any) -> Any:
     """The derivative of a complex result by a real input, from the pullbacks of 1 and of 1j."""
     name = "complex128" if active.operands().dtype_of(real) == "float64" else "complex64"
-    return ops.cast(real, name) + ops.cast(imaginary, name) * ops.as_tensor(1j, name)
+    return ops.cast(real, name) + times_i(ops.cast(imaginary, name))
 
 
-def inputs(tree: Any, transform: str) -> tuple[Tensors, Structure]:
+def inputs(tree: Any, transform: str, beside: Any = ()) -> tuple[Tensors, Structure]:
     """The leaves to differentiate by, as tensors, and the structure."""
     operands = active.operands()
     leaves, structure = flatten(tree)
-    xs = [ops.as_real(x) if type(x) is int else operands.tensor(x) for x in leaves]
+    known, place = operands.tensor_types, Beside(leaves, beside)
+    xs = [
+        x if type(x) in known else place.tensor(float(x) if type(x) is int else x) for x in leaves
+    ]
     for x in xs:
         if not operands.is_inexact(operands.dtype_of(x)):
             raise InvalidValueError(
@@ -102,7 +110,7 @@ def matching(model: Any, given: Any, what: str) -> Tensors:
                 f"{what} is complex, for a tensor of {name}. Pass a real one, or make that tensor "
                 "complex."
             )
-        v = operands.tensor(leaf, name)
+        v = operands.tensor(leaf, name, operands.first_tensor([x]))
         wanted, got = ops.shape(x), ops.shape(v)
         if len(wanted) != len(got) or any(
             a != b and None not in (a, b) for a, b in zip(wanted, got)
@@ -122,7 +130,7 @@ class Flat:
     def __call__(self, xs: Tensors) -> Tensors:
         with active.transforms().nestable():
             leaves, self.outputs = flatten(self.f(unflatten(self.inputs, xs)))
-        return [active.operands().inexact(y) for y in leaves]
+        return list(map(Beside(leaves, xs).inexact, leaves))
 
 
 def vjp(f: Callable[[Any], Any], x: Any) -> tuple[Any, Callable[[Any], Any]]:
@@ -160,18 +168,18 @@ def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> tuple[Any, Any]:
         ``f(x)``, and the derivative of ``f(x + t * v)`` by ``t`` at zero. It is never conjugated.
     """
     check_callable(f, "jvp")
-    xs, structure = inputs(x, "jvp")
+    xs, structure = inputs(x, "jvp", v)
     flat = Flat(f, structure)
     ys, (tangents,) = push_forward(flat, xs, [matching(unflatten(structure, xs), v, "The tangent")])
     return unflatten(flat.outputs, ys), unflatten(flat.outputs, tangents)
 
 
-def _scalar(value: Any, f: object) -> Any:
+def _scalar(value: Any, f: object, xs: Tensors) -> Any:
     operands = active.operands()
     if not operands.is_data(value) and type(value) is not int:
         hint = "Pass has_aux=True to return more." if isinstance(value, tuple) else "Return one."
         raise InvalidValueError(f"grad needs a scalar, but {name_of(f)} gave {show(value)}. {hint}")
-    y = operands.inexact(value)
+    y = Beside(xs).inexact(value)
     if len(y.shape):
         raise InvalidValueError(
             f"grad needs a scalar, but {name_of(f)} gave shape {ops.shape(y)}. Reduce it with "
@@ -198,7 +206,7 @@ def _by_parts(flat: Any, xs: Tensors, f: object) -> tuple[Tensors, Tensors, Tens
         )
     (y,), aux, pullback = active.transforms().vjp(flat, xs)
     one = ops.ones_like(y)
-    parts = [filled(pullback([unit]), xs) for unit in (one, one * ops.as_tensor(1j, y.dtype))]
+    parts = [filled(pullback([unit]), xs) for unit in (one, times_i(one))]
     return [y], aux, list(map(recombined, *parts))
 
 
@@ -222,21 +230,21 @@ def value_and_grad(
 
     def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         places = within(chosen, len(args), "argnums", "positional arguments")
-        xs, structure = inputs(tuple([args[i] for i in places]), "grad")
+        xs, structure = inputs(tuple([args[i] for i in places]), "grad", (args, kwargs))
         frames = []
 
         def flat(xs: Tensors) -> tuple[Tensors, Tensors]:
             given = dict(zip(places, unflatten(structure, xs)))
             value = function(*[given.get(i, arg) for i, arg in enumerate(args)], **kwargs)
             if not has_aux:
-                return [_scalar(value, f)], []
+                return [_scalar(value, f, xs)], []
             if not isinstance(value, (tuple, list)) or len(value) != 2:
                 raise InvalidValueError(
                     f"has_aux = True, but {name_of(f)} gave {show(value)}. Return (value, aux)."
                 )
-            aux, frame = split(value[1])
+            aux, frame = split(value[1], xs)
             frames.append(frame)
-            return [_scalar(value[0], f)], aux
+            return [_scalar(value[0], f, xs)], aux
 
         try:
             (y,), aux, grads = active.transforms().value_and_grad(flat, xs, _real_one)

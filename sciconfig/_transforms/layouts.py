@@ -7,24 +7,26 @@ from typing import Any
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.gradients import Tensors
+from sciconfig._transforms.placement import Beside
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, always, flatten, leaves_at, paths
 from sciconfig.errors import InvalidValueError
 
 
-def tensor_of(leaf: Any, what: str, dtype: str | None = None) -> Any:
+def tensor_of(leaf: Any, what: str, place: Beside, dtype: str | None = None) -> Any:
     operands = active.operands()
     if not operands.is_data(leaf) and not isinstance(leaf, (int, complex)):
         raise InvalidValueError(
             f"{what} is {show(leaf)}, where a tensor is needed. Close over anything else."
         )
-    return operands.tensor(leaf, dtype)
+    return place.tensor(leaf, dtype)
 
 
-def tensors_of(tree: Any, what: str) -> tuple[Tensors, Structure]:
+def tensors_of(tree: Any, what: str, beside: Any) -> tuple[Tensors, Structure]:
     """The leaves as tensors, and the structure. A dataclass of numbers is a branch here."""
     leaves, structure = flatten(tree, always)
-    return [tensor_of(x, what + path) for x, path in zip(leaves, paths(structure))], structure
+    place, named = Beside(leaves, beside), zip(leaves, paths(structure))
+    return [tensor_of(x, what + path, place) for x, path in named], structure
 
 
 def leading_length(xs: Tensors, structure: Structure, what: str, length: int | None = None) -> Any:
@@ -44,20 +46,20 @@ def leading_length(xs: Tensors, structure: Structure, what: str, length: int | N
 class Layout:
     """It learns from the first tree that it takes, and holds the later ones to that."""
 
-    def __init__(self, what: str, when: str) -> None:
-        self.what, self.when = what, when
+    def __init__(self, what: str, when: str, beside: Any) -> None:
+        self.what, self.when, self._beside = what, when, beside
         self.structure: Structure = None
         self._likes: list[tuple[Any, Any]] | None = None
 
     @classmethod
-    def of(cls, start: Any, what: str) -> tuple[Tensors, Layout]:
-        layout = cls(what, "at the start")
+    def of(cls, start: Any, what: str, beside: Any = ()) -> tuple[Tensors, Layout]:
+        layout = cls(what, "at the start", (start, beside))
         return layout.take(start), layout
 
     def take(self, tree: Any) -> Tensors:
         """The leaves of ``tree``, as tensors."""
         if self._likes is None:
-            xs, self.structure = tensors_of(tree, self.what)
+            xs, self.structure = tensors_of(tree, self.what, self._beside)
             self._likes = [(x.shape, x.dtype) for x in xs]
             return xs
         leaves, structure = flatten(tree, always)
@@ -78,7 +80,7 @@ class Layout:
             if type(leaf) is int
             else type(leaf) is float and operands.is_inexact(name)
         )
-        x = tensor_of(leaf, what, name if is_weak else None)
+        x = tensor_of(leaf, what, Beside(self._beside), name if is_weak else None)
         found, wanted = ops.shape(x), list(shape)
         fits = len(found) == len(wanted) and all(
             a == b or None in (a, b) for a, b in zip(found, wanted)

@@ -14,6 +14,7 @@ from sciconfig._transforms.arguments import check_callable, join, split
 from sciconfig._transforms.custom import without_derivative
 from sciconfig._transforms.gradients import Tensors
 from sciconfig._transforms.layouts import Layout, leading_length, tensors_of
+from sciconfig._transforms.placement import Beside
 from sciconfig._util.messages import show, warn
 from sciconfig._util.tracing import state
 from sciconfig._util.trees import unflatten
@@ -51,13 +52,17 @@ def _stacked(rows: Tensors) -> Any:
         join_block = ops.concat
 
 
+def _zeros(shape: Any, like: Any) -> Any:
+    return ops.broadcast_to(active.operands().constant(0, like), shape)
+
+
 def plain_scan(
     step: Step, carry: Tensors, xs: Tensors, length: Any, reverse: bool
 ) -> tuple[Tensors, Tensors]:
     """The loop in Python. With no steps, one runs on zeros to show the outputs' shapes."""
     if not length:
-        _, ys = step(carry, [ops.zeros(ops.shape(x)[1:], x.dtype) for x in xs])
-        return carry, [ops.zeros([0, *ops.shape(y)], y.dtype) for y in ys]
+        _, ys = step(carry, [_zeros(ops.shape(x)[1:], x) for x in xs])
+        return carry, [_zeros([0, *ops.shape(y)], y) for y in ys]
     slices, outputs = [_rows(x, length) for x in xs], []
     for i in reversed(range(length)) if reverse else range(length):
         carry, ys = step(carry, [each[i] for each in slices])
@@ -97,15 +102,15 @@ def scan(
         The last carry, and each ``y`` stacked along a new first axis, in the order of ``xs``.
     """
     check_callable(f, "scan")
-    start, carried = Layout.of(init, "scan's carry")
-    inputs, structure = tensors_of(xs, "scan's xs")
+    start, carried = Layout.of(init, "scan's carry", xs)
+    inputs, structure = tensors_of(xs, "scan's xs", init)
     steps = as_integer(length)
     if length is not None and (steps is None or steps < 0):
         raise InvalidValueError(f"length = {show(length)} is not a count. Pass an int from 0 up.")
     if steps is None and not inputs:
         raise InvalidValueError("scan got neither xs nor length. Pass one of them.")
     count = leading_length(inputs, structure, "scan's xs", steps)
-    output = Layout("scan's output", "at the first step")
+    output = Layout("scan's output", "at the first step", (start, inputs))
 
     def step(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
         with as_traced():
@@ -126,10 +131,10 @@ def scan(
     return unflatten(carried.structure, last), unflatten(output.structure, ys)
 
 
-def _truth(value: Any, what: str) -> Any:
+def _truth(value: Any, what: str, beside: Any) -> Any:
     if type(value) is bool:
         active.transforms().check_condition(value)
-    x = active.operands().tensor(value)
+    x = Beside(beside).tensor(value)
     if ops.shape(x):
         raise InvalidValueError(
             f"{what} has shape {ops.shape(x)}, where one truth value is needed. Reduce it with "
@@ -155,8 +160,11 @@ def cond(
     """
     check_callable(if_true, "cond")
     check_callable(if_false, "cond")
-    truth, arguments = _truth(predicate, "cond's predicate"), join(*split(operands))
-    result = Layout("cond's result", "in the other branch")
+    truth, arguments = (
+        _truth(predicate, "cond's predicate", operands),
+        join(*split(operands, predicate)),
+    )
+    result = Layout("cond's result", "in the other branch", arguments)
 
     def branch(f: Callable[..., Any]) -> Callable[[], Tensors]:
         return as_traced()(lambda: result.take(f(*arguments)))
@@ -193,7 +201,7 @@ def while_loop(keep_going: Callable[[Any], Any], body: Callable[[Any], Any], ini
     carry, carried = Layout.of(init, "while_loop's carry")
 
     def test(xs: Tensors) -> Any:
-        return _truth(keep_going(unflatten(carried.structure, xs)), "while_loop's test")
+        return _truth(keep_going(unflatten(carried.structure, xs)), "while_loop's test", xs)
 
     def step(xs: Tensors) -> Tensors:
         return carried.take(body(unflatten(carried.structure, xs)))

@@ -19,6 +19,7 @@ from sciconfig._transforms.directions import Field, only, units
 from sciconfig._transforms.gradients import Tensors, filled
 from sciconfig._transforms.nested import NoOnePass as NoOnePass
 from sciconfig._transforms.nested import Operator
+from sciconfig._transforms.placement import Beside
 from sciconfig._transforms.wanted import Item, Request, as_complex
 from sciconfig._transforms.wrapping import transformed
 from sciconfig._util.messages import show, suggest
@@ -100,7 +101,7 @@ class _Checked:
     def __init__(self, f: Function, transform: str, x: Any, args: Any, kwargs: Any) -> None:
         self.f, self.transform, self._rest = f, transform, (args, kwargs)
         operands = active.operands()
-        self.points, self._offset = operands.inexact(x), None
+        self.points, self._offset = Beside(args, kwargs).inexact(x), None
         shape = ops.shape(self.points)
         if len(shape) != 2 or not shape[1]:
             raise InvalidValueError(
@@ -121,7 +122,7 @@ class _Checked:
             x = ops.cast(x, self._offset.dtype) + self._offset
         with active.transforms().nestable():
             value = self.f(x, *self._rest[0], **self._rest[1])
-        y = operands.inexact(value) if operands.is_data(value) else None
+        y = operands.inexact(value, x) if operands.is_data(value) else None
         shape = [] if y is None else ops.shape(y)
         if (
             len(shape) < 2

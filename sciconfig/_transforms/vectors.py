@@ -12,6 +12,7 @@ import numpy as np
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
+from sciconfig._transforms.placement import Beside
 from sciconfig._util.messages import show
 from sciconfig._util.trees import flatten, paths, unflatten
 from sciconfig.errors import InvalidValueError
@@ -46,8 +47,8 @@ def ravel(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
         a tensor or an array of that length. Both can be differentiated and compiled.
     """
     leaves, structure = flatten(tree)
-    places = paths(structure)
-    parts = list(map(_part, leaves, places))
+    places, beside = paths(structure), Beside(leaves)
+    parts = [_part(x, path, beside) for x, path in zip(leaves, places)]
     names = [_dtype_name(x) for x in parts]
     shapes = [tuple(x.shape) for x in parts]
     ends = [0, *itertools.accumulate(map(math.prod, shapes))]
@@ -57,18 +58,22 @@ def ravel(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
 
     def unravel(vector: Any) -> Tree:
         if not hasattr(vector, "shape"):
-            vector = active.operands().tensor(vector, common)
+            vector = beside.tensor(vector, common)
         if tuple(vector.shape) != (ends[-1],):
             raise InvalidValueError(
                 f"This tree has {ends[-1]} numbers, and the vector has shape "
                 f"{list(vector.shape)}. Pass one like the vector that ravel gave."
             )
         spans = zip(ends, ends[1:], shapes, names)
-        found = [_shaped(vector[start:end], shape, name) for start, end, shape, name in spans]
+        found = [
+            _shaped(vector[start:end], shape, name, beside) for start, end, shape, name in spans
+        ]
         return cast(Tree, unflatten(structure, found))
 
-    flat = [_shaped(x, (math.prod(x.shape),), common) for x in parts or [np.zeros(0)]]
+    flat = [_shaped(x, (math.prod(x.shape),), common, beside) for x in parts or [np.zeros(0)]]
     vector = np.concatenate(flat) if all(map(_stays_on_host, flat)) else ops.concat(flat, 0)
+    if not runtime.load().is_symbolic:  # So that unravel keeps no tensor of the tree alive.
+        beside = Beside(active.operands().constant([0], vector))
     return vector, unravel
 
 
@@ -77,18 +82,18 @@ def _stays_on_host(x: Any) -> bool:
     return runtime.load().is_symbolic and not active.operands().native.is_tensor(x)
 
 
-def _part(leaf: Any, path: str) -> Any:
+def _part(leaf: Any, path: str, beside: Beside) -> Any:
     operands = active.operands()
     if type(leaf) in (int, float, complex):
         real = operands.native.default_float()
         name = operands.complex_of(real) if type(leaf) is complex else real
-        return _shaped(np.asarray(leaf), (), name)
+        return _shaped(np.asarray(leaf), (), name, beside)
     if not operands.is_data(leaf):
         raise InvalidValueError(
             f"ravel got {show(leaf)} as tree{path}, where a dense tensor, an array or a number is "
             "needed. Keep it out of the tree."
         )
-    return leaf if _stays_on_host(leaf) else operands.tensor(leaf)
+    return leaf if _stays_on_host(leaf) else beside.tensor(leaf)
 
 
 def _dtype_name(x: Any) -> str:
@@ -115,9 +120,9 @@ def _refuse_rounding(x: Any, name: str, common: str, path: str) -> None:
         )
 
 
-def _shaped(x: Any, shape: tuple[int, ...], name: str) -> Any:
+def _shaped(x: Any, shape: tuple[int, ...], name: str, beside: Beside) -> Any:
     if not _stays_on_host(x):
         if isinstance(x, np.ndarray):
             x = x.copy()  # SciPy goes on to overwrite its vector, which a tensor may share.
-        return ops.reshape(active.operands().tensor(x, name), shape)
+        return ops.reshape(beside.tensor(x, name), shape)
     return (x if name.startswith("complex") else x.real).astype(name).reshape(shape)

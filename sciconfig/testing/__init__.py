@@ -9,7 +9,7 @@ own tests::
         pass
 
 A backend that has complex tensors and ``under_rule`` should pass ``StandardChecks`` too.
-``LoopChecks`` covers loops, batching and callbacks.
+``LoopChecks`` covers loops, batching and callbacks, and ``PlacementChecks`` a second device.
 """
 
 import pytest
@@ -17,7 +17,7 @@ import pytest
 pytest.register_assert_rewrite(
     *(
         f"{__name__}.{name}"
-        for name in ("compilation", "derivatives", "loops", "ops", "standard", "tensors", "tools")
+        for name in "compilation derivatives loops ops placement standard tensors tools".split()
     )
 )
 
@@ -25,6 +25,7 @@ from sciconfig.testing.compilation import JitChecks  # noqa: E402
 from sciconfig.testing.derivatives import DerivativeChecks  # noqa: E402
 from sciconfig.testing.loops import LoopChecks  # noqa: E402
 from sciconfig.testing.ops import OpChecks  # noqa: E402
+from sciconfig.testing.placement import PlacementChecks  # noqa: E402
 from sciconfig.testing.standard import ComposedChecks, StandardChecks  # noqa: E402
 from sciconfig.testing.tensors import TensorChecks  # noqa: E402
 
@@ -36,6 +37,7 @@ __all__ = [
     "JitChecks",
     "LoopChecks",
     "OpChecks",
+    "PlacementChecks",
     "TensorChecks",
 ]
 

@@ -37,15 +37,18 @@ def reference_of(row: Row, path: str | None = None) -> Function:
     return function
 
 
-def case_of(row: Row, path: str, call: Given) -> Case:
-    """Operands in brackets, as ``"[matrix other]"``, are one list. Quotes make a string."""
+def case_of(row: Row, path: str, call: Given, kinds: str = "fc") -> Case:
+    """Operands in brackets, as ``"[matrix other]"``, are one list. Quotes make a string.
+
+    The arrays of these ``kinds`` are the case's operands, and the others are fixed.
+    """
     samples = [n.strip("'") if n[0] == "'" else SAMPLES[n.strip("[]")] for n in call.operands]
     is_list = call.operands[0].startswith("[")
 
     def calling(function: Function) -> Function:
         def called(*xs: Any) -> Any:
             supply = iter(xs)
-            first = [next(supply) if np.asarray(x).dtype.kind in "fc" else x for x in samples]
+            first = [next(supply) if np.asarray(x).dtype.kind in kinds else x for x in samples]
             return function(*([first] if is_list else first), *call.arguments, **call.keywords)
 
         return called
@@ -55,19 +58,19 @@ def case_of(row: Row, path: str, call: Given) -> Case:
         f"{path.removeprefix('backend.')}-{label.replace(' ', '')}",
         calling(row.spellings[path].function),
         calling(reference_of(row, path)),
-        tuple(x for x in samples if np.asarray(x).dtype.kind in "fc"),
+        tuple(x for x in samples if np.asarray(x).dtype.kind in kinds),
         row.kind,
         row.spellings[path].home,
     )
 
 
-def _cases(facade: str) -> Iterator[Case]:
+def cases_of(facade: str, kinds: str = "fc") -> Iterator[Case]:
     for row in all_rows().values():
         for path, spelling in row.spellings.items():
             takes_keywords = not path.startswith("backend.reduce_")
             for call in spelling.cases if path.startswith(facade) else ():
                 if takes_keywords or not call.keywords:
-                    yield case_of(row, path, call)
+                    yield case_of(row, path, call, kinds)
 
 
 #: The ops of one operand that are smooth at zero or away from it, with their references.
@@ -100,7 +103,7 @@ def _indexing(x: Any, y: Any) -> Any:
 
 #: After the rows come the calls that take two steps, and the tensors' own operators.
 CASES = [
-    *_cases("backend"),
+    *cases_of("backend"),
     Case("pow-base", lambda x: bkd.pow(0.3, x), lambda x: 0.3**x, (_MATRIX,)),
     Case("sparse", _sparse_product, lambda v, y: _dense(v) @ y, (spaced(4), _TALL)),
     Case("l1", lambda x: bkd.l1_regularization(0.1)(x), lambda x: 0.1 * abs(x).sum(), (_MATRIX,)),
@@ -116,7 +119,7 @@ CASES = [
 ]
 
 #: Those of ``sciconfig.xp``.
-STANDARD_CASES = list(_cases("xp"))
+STANDARD_CASES = list(cases_of("xp"))
 
 #: The ops that are promised only a first derivative.
 SPECTRAL = [

@@ -13,6 +13,9 @@ ONE_IN = {
     "test_standard": 12,
     "test_one_pass": 24,
     "test_a_few_calls": 5,
+    "test_a_result_follows_its_operands": 16,
+    "test_derivatives_follow_the_operands": 48,
+    "test_a_transform_follows_its_arguments": 8,
 }
 
 

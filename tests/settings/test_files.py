@@ -86,7 +86,7 @@ def test_the_two_tensorflows_have_their_own_tables(fresh, table, name, seed):
         ("a.json", '{"key": ' * 99 + "1" + "}" * 99, "which is not a backend"),
         ("a.toml", "#" * 2**20 + "\n", "over 1 MB"),
         ("a.json", '{"a": "' + "x" * 2**20 + '"}', "over 1 MB"),
-        ("a.json", "[" * 5000, "nested too deeply"),
+        ("a.json", "[" * 500_000, "nested too deeply"),
         ("a.json", '["jax"]', "a list at the top.*Write it as"),
         ("a.json", '{\n"tf32": true,,\n}', "line 2 is not valid JSON.*double quotes"),
         ("a.json", '{"tf32": true,\n"tf32": false}', "line 2 repeats the key 'tf32'"),

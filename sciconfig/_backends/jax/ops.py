@@ -39,7 +39,6 @@ NATIVE = NativeNames(
     atan2="arctan2 atan2",
     maximum="maximum max",
     minimum="minimum min",
-    solve="linalg.solve",
     abs="- abs",
     erf="- erf",
     lgamma="- lgamma",
@@ -50,7 +49,6 @@ NATIVE = NativeNames(
     take="- gather",
     segment_sum="- scatter-add",
     fftn="- fft",
-    try_solve="linalg.solve",
     **{f"a{name}": f"arc{name} a{name}" for name in "sin cos tan sinh cosh tanh".split()},
     **{name: f"linalg.{name}" for name in ("cholesky", "eig", "eigh", "eigvalsh", "slogdet")},
 )
@@ -222,6 +220,17 @@ def argsort(x: Tensor) -> Tensor:
 
 def contract(x: Tensor, y: Tensor, equation: str) -> Tensor:
     return jnp.einsum(equation, x, y)
+
+
+@jax.jit  # type: ignore[untyped-decorator]
+def solve(a: Tensor, b: Tensor) -> Tensor:
+    # In a stack, JAX 0.4.30 takes a zero pivot for one. XLA merges the two factorisations.
+    pivots = jnp.diagonal(jax.lax.linalg.lu(stop_gradient(a))[0], 0, -2, -1)
+    mark = jnp.where((pivots == 0).any(-1), jnp.nan, 1).astype(a.dtype)
+    return jnp.linalg.solve(a, b) * mark[..., None, None]
+
+
+try_solve = solve
 
 
 def solve_triangular(a: Tensor, b: Tensor, lower: bool) -> Tensor:

@@ -131,7 +131,7 @@ class PaddleControls(Controls):
 
         if kind == "cpu":
             return paddle.CPUPlace()
-        # Paddle 3.0 would end the process.
+        # Paddle may end the process rather than raise.
         if not self.supports_gpu() or index >= paddle.device.cuda.device_count():
             raise ValueError("Paddle sees no such GPU")
         return paddle.CUDAPlace(index)

@@ -43,7 +43,7 @@ default_name = FLOAT.name
 
 
 class Tf32(Control):
-    """Paddle has flags from 3.3 on, beside the older switches. A CPU build of 3.0 has neither."""
+    """Paddle has flags beside its older switches, and a build may lack either."""
 
     def _switches(self) -> dict[str, bool]:
         """Those that this build has."""

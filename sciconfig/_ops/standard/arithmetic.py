@@ -11,7 +11,15 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.derivatives import Flat, Slopes
 from sciconfig._ops.elementwise import choose, indicator, raised
 from sciconfig._ops.native import native
-from sciconfig._ops.operands import Operand, constant, dtype_of, inexact, kind_of, tensor
+from sciconfig._ops.operands import (
+    Operand,
+    constant,
+    dtype_of,
+    first_tensor,
+    inexact,
+    kind_of,
+    tensor,
+)
 from sciconfig._ops.row import ROWS, Function, given
 from sciconfig._ops.standard.declaring import xp_op
 from sciconfig._ops.standard.entrywise import of_one, of_two, row_of
@@ -146,7 +154,7 @@ for _name, _which in (("maximum", "larger"), ("minimum", "smaller")):
 )
 def clip(x: Operand, /, min: Operand = None, max: Operand = None) -> Tensor:
     """``x`` held between two bounds, in its own dtype. The slope at a bound is one."""
-    y = operand("clip", x, "iuf")
+    y = operand("clip", tensor(x, None, first_tensor([min, max])), "iuf")
     for bound, is_beyond in ((min, native.less), (max, native.greater)):
         if bound is None:
             continue

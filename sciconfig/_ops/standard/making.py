@@ -217,6 +217,7 @@ def full_like(
     x: Operand, /, fill_value: Operand, *, dtype: Dtype = None, device: Place = None
 ) -> Tensor:
     """One value everywhere, with this shape, and this dtype unless told otherwise."""
+    x = tensor(x, None, operands.first_tensor([fill_value]))
     frame = zeros_like(x, dtype=dtype, device=device)
     value = converted("full_like", fill_value, dtype_of(frame), frame)
     return native.where(ones_like(frame, dtype="bool"), value, frame)

@@ -1,0 +1,70 @@
+"""A result lives where its operands live, on devices that need no GPU."""
+
+import re
+import sys
+from contextlib import nullcontext
+
+import pytest
+from support import ROOT
+
+import sciconfig as sc
+from sciconfig.testing import PlacementChecks
+
+NEEDS_VALUES = (
+    r"derivatives.*(sparse|(svd|svdvals|eigh|eigvalsh)-complex)"
+    r"|transform.*\[(scan with|cond|while_loop|callback)"
+)
+
+
+@pytest.fixture
+def no_mixing(bkd, request):
+    """``meta`` lets itself be mixed with the CPU in many ops, where a GPU raises."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+    from torch.utils._pytree import tree_leaves
+
+    torch = bkd.torch
+
+    class NoMixing(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            tensors = [x for x in tree_leaves((args, kwargs)) if torch.is_tensor(x)]
+            is_lenient = torch.Tag.pointwise in function.tags  # There a GPU takes a CPU's scalar.
+            places = {x.device for x in tensors if x.ndim or x.is_meta or not is_lenient}
+            assert len(places) < 2, f"{function} mixes {places}"
+            return function(*args, **(kwargs or {}))
+
+    # Under any dispatch mode, PyTorch's second derivative of these takes another way, and fails.
+    is_exempt = re.search(r"derivatives.*eig(vals)?h-complex", request.node.name)
+    with nullcontext() if is_exempt else NoMixing():
+        yield
+
+
+@pytest.mark.backends("pytorch")
+class TestBesideAnotherDefault(PlacementChecks):
+    """Here the operands have values, and a stray constant has none."""
+
+    @pytest.fixture
+    def device(self, bkd, no_mixing, monkeypatch):
+        monkeypatch.setattr("sciconfig._backends.torch.placement.device", "meta")
+        return bkd.torch.device("cpu")
+
+    def moved(self, array, device):
+        return sc.backend.torch.as_tensor(array.copy())
+
+
+@pytest.mark.backends("pytorch")
+class TestOnMeta(PlacementChecks):
+    """Here a constant that stays on the host shows."""
+
+    @pytest.fixture
+    def device(self, bkd, no_mixing, request):
+        if re.search(NEEDS_VALUES, request.node.name):
+            pytest.skip("it reads values, and meta has none")
+        return bkd.torch.device("meta")
+
+
+@pytest.mark.backends("jax", "tensorflow")
+def test_on_a_second_cpu(sandbox, backend):
+    """It takes a process of its own, since the devices are counted when the framework starts."""
+    checks = ROOT / "tests/ops/second_cpu.py"
+    done = sandbox.run(sys.executable, "-m", "pytest", "-q", checks, DDE_BACKEND=backend)
+    assert " passed" in done.stdout and " skipped" not in done.stdout
