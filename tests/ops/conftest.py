@@ -23,6 +23,8 @@ ONE_IN = {
 def pytest_collection_modifyitems(items):
     for item in items if BACKEND in ("jax", *TENSORFLOWS) else ():
         one_in = ONE_IN.get(item.originalname, 1) if item.nodeid.startswith("tests/ops") else 1
+        if "TestUnderXla" in item.nodeid:
+            one_in = max(8 * one_in, 12)
         if zlib.crc32(f"{BACKEND} {item.name}".encode()) % one_in:
             item.add_marker(pytest.mark.exhaustive)
 

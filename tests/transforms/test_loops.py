@@ -319,8 +319,10 @@ def test_under_xla(bkd):
         for jacobian in (sc.jacrev, sc.jacfwd):
             same(sc.jit(jacobian(lambda b: b * b))(B), np.diag(2 * B))
         same(sc.jit(sc.vmap(sc.grad(lambda b: b * b)))(B), 2 * B)
-        with pytest.raises(sc.UnsupportedError, match="xla_jit"):
-            sc.jit(_by_scipy)(A, B)
+        with pytest.warns(sc.ConfigWarning, match="_by_scipy runs as a plain graph.*callback"):
+            same(sc.jit(_by_scipy)(A, B), np.linalg.solve(A, B))
+    with pytest.raises(sc.UnsupportedError, match="jit_compile"):
+        bkd.tf.function(_by_scipy, jit_compile=True, autograph=False)(*map(bkd.as_real, (A, B)))
 
 
 @pytest.mark.backends("pytorch", "paddle", *TENSORFLOWS)

@@ -15,6 +15,7 @@ from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.shared.escapes import refuse_function, watched_reads
 from sciconfig._backends.shared.stand_ins import Function, StandIns
 from sciconfig._backends.tensorflow import internals_tape as internals
+from sciconfig._backends.tensorflow import xla
 from sciconfig.errors import UnsupportedError
 
 _SOURCES = ("Placeholder", "VarHandleOp", "VariableV2")
@@ -32,7 +33,9 @@ def _except_for_tanh(custom_gradient: Function) -> Function:
 
 
 #: A context for all code that may be differentiated.
-plain_tanh = StandIns([(internals.custom_gradients, "custom_gradient", _except_for_tanh)])
+repairs = StandIns(
+    [(internals.custom_gradients, "custom_gradient", _except_for_tanh), *xla.COMPLEX_SLOPES]
+)
 
 #: The eager tapes whose function is running, by thread.
 tapes: dict[int, tuple[Any, ...]] = {}
@@ -110,14 +113,14 @@ def recording(xs: Tensors) -> Iterator[Any]:
     """An eager tape that watches ``xs``."""
     with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
         tape.watch(xs)
-        with _listed(tapes, [tape]), plain_tanh, _reads, _without_buffer:
+        with _listed(tapes, [tape]), repairs, _reads, _without_buffer:
             yield tape
 
 
 @contextmanager
 def differentiating(xs: Tensors) -> Iterator[None]:
     """Around a function that adds ops to a graph, to be differentiated by ``xs``."""
-    with _listed(inputs, xs), plain_tanh:
+    with _listed(inputs, xs), repairs:
         yield
 
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 from sciconfig._backends.contract.loops import Declined, Function, Like, Step
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.tensorflow import guards, internals_tape, rules, transforms
+from sciconfig._backends.tensorflow import guards, internals_tape, rules, transforms, xla
 from sciconfig._util.messages import warn
 from sciconfig.errors import ConfigError, UnsupportedError
 
@@ -82,7 +82,7 @@ def _recomputing(step: Step, carry: Tensors, x: Tensors) -> Step:
     count = len(carry)
 
     def flat(*args: Tensor) -> Tensors:
-        with guards.plain_tanh:
+        with guards.repairs:
             after, ys = step(list(args[:count]), list(args[count:]))
         return [*after, *ys]
 
@@ -151,10 +151,10 @@ def vmap(f: Function, xs: Tensors) -> Any:
         for op in graph.get_operations()[before:]:
             if op.type in _NOT_BATCHED or "_gradient_op_type" in op.node_def.attr:
                 raise Declined("it holds a loop, a branch, a callback or a custom rule")
-        return ys
+        return [tf.identity(y) for y in ys]  # XLA fails on a result that the body only closes over.
 
     def run() -> Any:
-        with guards.plain_tanh:
+        with guards.repairs:
             return tf.vectorized_map(batched, xs, fallback_to_while_loop=False)
 
     try:
@@ -167,10 +167,11 @@ def vmap(f: Function, xs: Tensors) -> Any:
 
 def callback(function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], xs: Tensors) -> Any:
     with _in_graph():
+        xla.leave("callback")
         if internals_tape.is_under_xla():
             raise UnsupportedError(
-                "callback is not supported under TensorFlow's XLA, which cannot call Python. Turn "
-                "xla_jit off for this function, or call it outside jit."
+                "callback is not supported in a tf.function with jit_compile, since XLA cannot "
+                "call Python. Use sciconfig.jit, or turn jit_compile off."
             )
         types = [tf.as_dtype(dtype) for _, dtype in likes]
         ys = tf.numpy_function(lambda *xs: function([np.array(x) for x in xs]), xs, types)

@@ -20,7 +20,7 @@ from sciconfig._backends.contract.primitives import (
 )
 from sciconfig._backends.shared.matrices import of_something, with_vectors
 from sciconfig._backends.shared.names import NativeNames
-from sciconfig._backends.tensorflow import precision, rules
+from sciconfig._backends.tensorflow import internals_tape, precision, rules, xla
 
 lib = tf
 dtypes = {name: tf.as_dtype(name) for name in (*DTYPES, "bfloat16")}
@@ -64,7 +64,6 @@ NATIVE = NativeNames(
     bitwise_left_shift="bitwise.left_shift",
     bitwise_right_shift="bitwise.right_shift",
     cholesky="linalg.cholesky",
-    eig="linalg.eig",
     solve_triangular="linalg.triangular_solve",
     **{name: f"bitwise.{name}" for name in ("bitwise_and", "bitwise_or", "bitwise_xor")},
     **{name: f"math.{name}" for name in "real imag log1p ceil nextafter logical_xor".split()},
@@ -72,10 +71,10 @@ NATIVE = NativeNames(
         f"{name}n": "- " + " ".join(name.upper() + rank for rank in ("", "2D", "3D"))
         for name in ("fft", "ifft", "rfft", "irfft")
     },
-    solve="linalg.solve",
     matmul="- MatMul BatchMatMul BatchMatMulV2",
 )
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
+solve, eig = xla.unfit(tf.linalg.solve), xla.unfit(tf.linalg.eig)
 min, max = of_something(tf.reduce_min), of_something(tf.reduce_max)
 own_rules = "hypot logaddexp copysign nextafter floor_divide qr svd singular_values".split()
 own_complex_rules = ("abs", "slogdet")
@@ -175,6 +174,7 @@ def to_device(x: Tensor, device: Any) -> Tensor:
 def on_host(function: Callable[..., Any], xs: Sequence[Tensor]) -> Tensor:
     if tf.executing_eagerly():
         return tf.constant(function(*[x.numpy() for x in xs]))
+    xla.leave("an op that TensorFlow lacks for this dtype")
     # A graph must know the dtype and shape, which a call on ones shows.
     sample = np.asarray(function(*[np.ones(shape(x), x.dtype.as_numpy_dtype) for x in xs]))  # type: ignore[arg-type]
     found = tf.numpy_function(function, [tf.stop_gradient(x) for x in xs], sample.dtype)
@@ -223,6 +223,7 @@ def contract(x: Tensor, y: Tensor, equation: str) -> Tensor:
     return tf.einsum(equation, x, y)
 
 
+@xla.unfit
 def try_solve(a: Tensor, b: Tensor) -> Tensor:
     # A graph cannot catch the error that a singular matrix raises.
     size = tf.math.real(tf.linalg.slogdet(tf.stop_gradient(a))[1])
@@ -232,16 +233,19 @@ def try_solve(a: Tensor, b: Tensor) -> Tensor:
     return x * (1 + mark * tf.reduce_mean(a, (-2, -1), True))  # So it reaches the gradient by a.
 
 
+@xla.unfit
 def slogdet(x: Tensor) -> tuple[Tensor, Tensor]:
     sign, size = tf.linalg.slogdet(x)
     return sign, tf.math.real(size)
 
 
+@xla.unfit
 def eigh(x: Tensor) -> tuple[Tensor, Tensor]:
     values, vectors = tf.linalg.eigh(x)
     return tf.math.real(values), vectors
 
 
+@xla.unfit
 def eigvalsh(x: Tensor) -> Tensor:
     return tf.math.real(tf.linalg.eigvalsh(x))
 
@@ -250,11 +254,13 @@ def qr(x: Tensor, is_complete: bool) -> Any:
     return tf.linalg.qr(x, is_complete)
 
 
+@xla.unfit
 def svd(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     s, u, v = tf.linalg.svd(x)
     return u, s, tf.linalg.adjoint(v)
 
 
+@xla.unfit
 def singular_values(x: Tensor) -> Tensor:
     return tf.linalg.svd(x, compute_uv=False)
 
@@ -297,7 +303,11 @@ def to_dense(x: Any) -> Tensor:
 
 
 def sparse_matmul(x: Any, y: Tensor) -> Tensor:
-    return tf.sparse.sparse_dense_matmul(tf.cast(x, y.dtype.base_dtype), y)
+    x = tf.cast(x, y.dtype.base_dtype)
+    if not internals_tape.is_under_xla():
+        return tf.sparse.sparse_dense_matmul(x, y)
+    terms = x.values[:, None] * tf.gather(y, x.indices[:, 1])  # XLA has no sparse product.
+    return tf.math.unsorted_segment_sum(terms, x.indices[:, 0], x.shape[0] or x.dense_shape[0])
 
 
 def regularizer(l1: float | None, l2: float | None, penalty: Unary) -> Any:

@@ -19,7 +19,8 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.tensorflow import guards
+from sciconfig._backends.tensorflow import guards, xla
+from sciconfig._util.messages import warn
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
@@ -42,7 +43,8 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
         used = [i for i, g in enumerate(cotangents) if g is not None]
         if not used or not inputs:
             return [None] * len(inputs)
-        grads = gradients([ys[i] for i in used], inputs, [cotangents[i] for i in used])
+        with guards.repairs:
+            grads = gradients([ys[i] for i in used], inputs, [cotangents[i] for i in used])
         return [None if g is None else _dense(g, x) for g, x in zip(grads, inputs)]
 
     return ys, aux, pullback
@@ -83,16 +85,27 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
         statics = []
 
         def traced(*xs: Tensor) -> Tensors:
-            with guards.plain_tanh:  # The trace may be differentiated later.
+            with guards.repairs:  # The trace may be differentiated later.
                 ys, static = f(list(xs))
             statics.append(static)
             return [tf.convert_to_tensor(y) for y in ys]
 
         traced.__name__ = f.__name__
-        function = tf.function(traced, autograph=False, jit_compile=options.xla)
-        concrete = function.get_concrete_function(
-            *(tf.TensorSpec(x.shape, x.dtype) for x in examples)
-        )
+
+        def trace(is_for_xla: bool) -> tuple[Any, Any]:
+            function = tf.function(traced, autograph=False, jit_compile=is_for_xla)
+            specs = [tf.TensorSpec(x.shape, x.dtype) for x in examples]
+            with xla.tracing(is_for_xla):
+                return function, function.get_concrete_function(*specs)
+
+        try:
+            function, concrete = trace(options.xla)
+        except xla.Unfit as op:
+            warn(
+                f"{f.__name__} runs as a plain graph, since XLA cannot be relied on for {op}. "
+                "Move that out of the function to compile the rest."
+            )
+            function, concrete = trace(False)
         # The public call checks the signature again, which takes longer than a small graph runs.
         flat = getattr(concrete, "_call_flat", None)
 

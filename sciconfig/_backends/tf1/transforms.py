@@ -35,7 +35,7 @@ def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
 
 def compile(f: Traceable, options: JitOptions) -> Traceable:
     def traced(xs: Tensors) -> tuple[Tensors, Any]:
-        with tf.xla.experimental.jit_scope() if options.xla else nullcontext(), guards.plain_tanh:
+        with tf.xla.experimental.jit_scope() if options.xla else nullcontext(), guards.repairs:
             return f([tf.convert_to_tensor(x) for x in xs])
 
     def build(examples: Tensors) -> Traceable:
