@@ -92,10 +92,10 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
 
         traced.__name__ = f.__name__
 
-        def trace(is_for_xla: bool) -> tuple[Any, Any]:
+        def trace(is_for_xla: bool | None) -> tuple[Any, Any]:
             function = tf.function(traced, autograph=False, jit_compile=is_for_xla)
             specs = [tf.TensorSpec(x.shape, x.dtype) for x in examples]
-            with xla.tracing(is_for_xla):
+            with xla.tracing(bool(is_for_xla)):
                 return function, function.get_concrete_function(*specs)
 
         try:

@@ -71,7 +71,8 @@ class Way:
             return "autodiff is forward"
         if sciconfig.mixed or sciconfig.default_float() == "float16":
             return "the floats have 16 bits, and would round differently"
-        if any(map(_has_dropout, _layers(self._model.net))):
+        # Later, the pass itself refuses any dropout that has been added.
+        if not self.wanted and any(map(_has_dropout, _layers(self._model.net))):
             return "the network has dropout"
         return ledger.obstacle
 
