@@ -2,7 +2,6 @@
 
 DDE_BACKEND=jax python benchmarks/deepxde_steps.py
 DDE_BACKEND=jax sciconfig run --deepxde benchmarks/deepxde_steps.py
-DDE_BACKEND=jax mpirun -n 2 --bind-to core sciconfig run --deepxde benchmarks/deepxde_steps.py
 """
 
 import argparse
@@ -64,8 +63,8 @@ def plate(x, y):
 EQUATIONS = {f.__name__: f for f in (advection, poisson, burgers, kdv, navier_stokes, plate)}
 
 
-def milliseconds(equation, points, width, steps):
-    """The lowest median of five turns. Every rank takes the same number of steps."""
+def timer(equation, points, width=50):
+    """A function that takes so many steps, and gives the seconds of the median one."""
     square = dde.geometry.Rectangle([-1, -1], [1, 1])
     data = dde.data.PDE(square, equation, [], points, train_distribution="pseudo")
     sizes = [2, width, width, width, 3 if equation is navier_stokes else 1]
@@ -80,13 +79,19 @@ def milliseconds(equation, points, width, steps):
             dde.backend.jax.block_until_ready(model.params)
         return time.perf_counter() - start
 
-    return 1e3 * min(statistics.median(step() for _ in range(steps)) for _ in range(5))
+    return lambda steps: statistics.median(step() for _ in range(steps))
+
+
+def milliseconds(equation, points, width, steps):
+    """The best of five turns."""
+    turn = timer(equation, points, width)
+    return 1e3 * min(turn(steps) for _ in range(5))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--equations", nargs="+", choices=EQUATIONS, default=list(EQUATIONS))
-    parser.add_argument("--points", nargs="+", type=int, default=[2048], help="for each rank")
+    parser.add_argument("--points", nargs="+", type=int, default=[2048])
     parser.add_argument("--width", type=int, default=50)
     parser.add_argument("--steps", type=int, default=20, help="in each turn")
     options = parser.parse_args()
@@ -97,8 +102,7 @@ def main():
         for name in options.equations
         for points in options.points
     }
-    if dde.config.rank == 0:
-        print(json.dumps({name: round(value, 2) for name, value in times.items()}))
+    print(json.dumps({name: round(value, 2) for name, value in times.items()}))
 
 
 if __name__ == "__main__":

@@ -51,9 +51,8 @@ def session(graph: Any) -> Any:
     return state.session
 
 
-def runner(graph: Any, feeds: Sequence[Tensor], fetches: Sequence[Tensor]) -> Any:
+def runner(opened: Any, feeds: Sequence[Tensor], fetches: Sequence[Tensor]) -> Any:
     """A function from an array for each feed, of its dtype and shape, to the fetched values."""
-    opened = session(graph)
     # The public callable is ``run``, which spends tens of microseconds on each feed and fetch.
     direct = getattr(opened, "_make_callable_from_options", None)
     options = private("tensorflow.core.protobuf.config_pb2", "CallableOptions")

@@ -45,7 +45,7 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
         ys = [tf.convert_to_tensor(y) for y in ys]
         if session.placeholders(ys) - {x.op for x in inputs}:
             return traced  # It closes over a placeholder that only the user can feed.
-        run: Any = session.runner(graph, inputs, ys) if ys else lambda *_: []
+        run: Any = session.runner(session.session(graph), inputs, ys) if ys else lambda *_: []
 
         def call(xs: Tensors) -> tuple[Tensors, Any]:
             session.session(graph)

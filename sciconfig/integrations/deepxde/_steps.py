@@ -5,6 +5,7 @@ Each builder runs DeepXDE's ``compile``, and gives a function that takes one ste
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -114,6 +115,21 @@ def _share_tfp(model: Any, sharing: Sharing) -> None:
     model.train_step = train_step
 
 
+def _joined(gradients: list[Any]) -> Any:
+    """One vector, since each tensor that leaves or enters a graph costs time of its own."""
+    tf = bkd.lib
+    return tf.concat([tf.cast(tf.reshape(g, [-1]), gradients[0].dtype) for g in gradients], 0)
+
+
+def _parted(flat: Any, weights: list[Any]) -> list[Any]:
+    tf = bkd.lib
+    parts = tf.split(flat, [int(np.prod(weight.shape)) for weight in weights])
+    return [
+        tf.cast(tf.reshape(g, w.shape), tf.as_dtype(w.dtype).base_dtype)
+        for g, w in zip(parts, weights)
+    ]
+
+
 def _tensorflow(model: Any, sharing: Sharing, compile: Compile) -> Step:
     tf, optimizers, made = bkd.lib, find("optimizers"), []
     get = optimizers.get
@@ -128,6 +144,7 @@ def _tensorflow(model: Any, sharing: Sharing, compile: Compile) -> Step:
         _share_tfp(model, sharing)
     compiled = tf.function(jit_compile=find("config").xla_jit, autograph=False)
     trained: list[Any] = []
+    flat_call = import_module("sciconfig._backends.tensorflow.internals_tape").flat_call
 
     @compiled  # type: ignore[untyped-decorator]
     def gradient(*batch: Any) -> Any:
@@ -136,15 +153,24 @@ def _tensorflow(model: Any, sharing: Sharing, compile: Compile) -> Step:
         weights = [*model.net.trainable_variables, *model.external_trainable_variables]
         pairs = [pair for pair in zip(tape.gradient(loss, weights), weights) if pair[0] is not None]
         trained[:] = [weight for _, weight in pairs]
-        return tf.concat([tf.cast(tf.reshape(g, [-1]), trained[0].dtype) for g, _ in pairs], 0)
+        return _joined([g for g, _ in pairs])
 
     @compiled  # type: ignore[untyped-decorator]
     def update(flat: Any) -> None:
-        parts = tf.split(flat, [int(np.prod(weight.shape)) for weight in trained])
-        gradients = [tf.cast(tf.reshape(g, w.shape), w.dtype) for g, w in zip(parts, trained)]
-        made[-1].apply_gradients(zip(gradients, trained))
+        made[-1].apply_gradients(zip(_parted(flat, trained), trained))
 
-    return lambda share: update(parallel.mean(gradient(*share.batch), share.weight))
+    traced = None
+
+    def step(share: Share) -> None:
+        nonlocal traced
+        mean = parallel.mean(gradient(*share.batch), share.weight)
+        if traced is not None and flat_call(traced):
+            flat_call(traced)([mean], traced.captured_inputs)  # It spares a check of the signature.
+        else:
+            update(mean)  # The first call makes the optimiser's variables.
+            traced = update.get_concrete_function(mean)
+
+    return step
 
 
 def _share_scipy(model: Any, sharing: Sharing) -> None:
@@ -174,30 +200,38 @@ def _share_scipy(model: Any, sharing: Sharing) -> None:
 def _graph(model: Any, sharing: Sharing, compile: Compile) -> Step:
     tf, optimizers = bkd.lib, find("optimizers")
     get = optimizers.get
-    gradients, means = [], []
+    ends: list[Any] = []
 
     def get_for_means(loss: Any, optimizer: Any, **options: Any) -> Any:
         """The optimiser gets a loss whose gradient is whatever is fed."""
         if is_lbfgs(optimizer):
             return get(loss, optimizer, **options)
-        weights, terms = tf.trainable_variables(), []
-        for weight, gradient in zip(weights, tf.gradients(loss, weights)):
-            if gradient is not None:
-                gradients.append(tf.convert_to_tensor(gradient))
-                means.append(tf.placeholder(gradients[-1].dtype, weight.shape))
-                terms.append(tf.cast(tf.reduce_sum(weight * means[-1]), loss.dtype))
-        return get(tf.add_n(terms), optimizer, **options)
+        weights = tf.trainable_variables()
+        pairs = [pair for pair in zip(tf.gradients(loss, weights), weights) if pair[0] is not None]
+        gradient, trained = _joined([g for g, _ in pairs]), [weight for _, weight in pairs]
+        mean = tf.placeholder(gradient.dtype, [sum(int(np.prod(w.shape)) for w in trained)])
+        ends[:] = gradient, mean
+        terms = [tf.reduce_sum(w * g) for w, g in zip(trained, _parted(mean, trained))]
+        return get(tf.add_n([tf.cast(term, loss.dtype) for term in terms]), optimizer, **options)
 
     with swapped(optimizers, get=get_for_means), sharing.in_force():
         compile()
     if is_lbfgs(model.opt_name):
         _share_scipy(model, sharing)
 
+    @functools.lru_cache(maxsize=2)
+    def runner(session: Any, keys: tuple[Any, ...], is_update: bool) -> Any:
+        with session.graph.as_default(), tf.control_dependencies([model.train_step] * is_update):
+            result = tf.constant(True) if is_update else ends[0]
+        return import_module("sciconfig._backends.tf1.session").runner(session, keys, [result])
+
+    def run(feed: Any, is_update: bool) -> Any:
+        arrays = [np.asarray(x, key.dtype.as_numpy_dtype, "C") for key, x in feed.items()]
+        return runner(model.sess, tuple(feed), is_update)(*arrays)[0]
+
     def step(share: Share) -> None:
         feed = model.net.feed_dict(True, *share.batch)
-        own = list(map(np.asarray, model.sess.run(gradients, feed)))
-        feed.update(zip(means, parallel.mean(own, share.weight)))
-        model.sess.run(model.train_step, feed)
+        run({**feed, ends[1]: parallel.mean(run(feed, False), share.weight)}, True)
 
     return step
 
