@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from sciconfig._transforms import active
 from sciconfig._util.trees import flatten
+from sciconfig.errors import InvalidValueError
 
 
 def _tensors_in(tree: Any, is_tensor: Callable[[Any], bool]) -> Iterator[Any]:
@@ -22,20 +24,24 @@ class Beside:
     """Converts data that comes with these trees. It looks into them once, and only if it must."""
 
     def __init__(self, *trees: Any) -> None:
-        self._trees, self._found = trees, None
+        self._trees, self._found, self._is_firm = trees, None, False
+
+    def _look(self) -> None:
+        """PyTorch mixes the CPU's scalars and indices with any device, so those say little."""
+        operands, trees, self._trees = active.operands(), self._trees, ()
+        with suppress(RecursionError, InvalidValueError):  # An argument that is only passed on.
+            for x in map(operands.tensor, _tensors_in(trees, operands.native.is_tensor)):
+                self._found = x
+                if getattr(x, "ndim", 1) and operands.is_inexact(operands.dtype_of(x)):
+                    self._is_firm = True
+                    return
 
     def _like(self, data: Any) -> Any:
-        operands = active.operands()
-        if operands.native.is_tensor(data):
+        if active.operands().native.is_tensor(data):
             return None
-        for x in _tensors_in(self._trees, operands.native.is_tensor):
-            self._found = operands.tensor(x)
-            if getattr(x, "ndim", 1):
-                break
-        self._trees = ()
-        # PyTorch mixes a scalar on the CPU with any device, so it says nothing about arrays.
-        is_weak = getattr(data, "ndim", 0) and not getattr(self._found, "ndim", 1)
-        return None if is_weak else self._found
+        if self._trees:
+            self._look()
+        return self._found if self._is_firm or not getattr(data, "ndim", 0) else None
 
     def tensor(self, data: Any, dtype: str | None = None) -> Any:
         return active.operands().tensor(data, dtype, self._like(data))

@@ -4,6 +4,7 @@ import re
 import sys
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
 from support import ROOT
 
@@ -60,6 +61,16 @@ class TestOnMeta(PlacementChecks):
         if re.search(NEEDS_VALUES, request.node.name):
             pytest.skip("it reads values, and meta has none")
         return bkd.torch.device("meta")
+
+
+@pytest.mark.backends("pytorch")
+def test_scalars_and_indices_on_the_cpu_leave_an_array_on_the_default_device(bkd, monkeypatch):
+    monkeypatch.setattr("sciconfig._backends.torch.placement.device", "meta")
+    ring = []
+    ring.append(ring)
+    rate, picks = bkd.torch.tensor(0.1), bkd.torch.arange(2)
+    slope = sc.grad(lambda w, rate, picks, ring: w[picks].sum() * rate)
+    assert slope(np.ones(3), rate, picks, ring).is_meta
 
 
 @pytest.mark.backends("jax", "tensorflow")
