@@ -36,7 +36,7 @@ def _wave(x: Any, w: Any) -> Any:
 
 def _scan(x: Any, w: Any, **options: Any) -> Any:
     def step(carry: Any, row: Any) -> Any:
-        return (carry[0] + 1, bkd.sin(row @ w * carry[1])), (carry[1], 1.0)
+        return (carry[0] + 1, bkd.sin(xp.matmul(row, w) * carry[1])), (carry[1], 1.0)
 
     return sc.scan(step, (0, np.ones(2)), x, **options)
 
@@ -74,8 +74,8 @@ _TRANSFORMS: dict[str, Callable[[Any, Any], Any]] = {
     "laplacian at host points": lambda x, w: sc.laplacian(_network)(_POINTS, w),
     "jacrev": lambda x, w: sc.jacrev(_network, (0, 1))(x, w),
     "jacfwd": lambda x, w: sc.jacfwd(_network, (0, 1))(x, _WEIGHTS),
-    "vmap": lambda x, w: sc.vmap(lambda a, b: (a @ w * b, 1.0))(x, _POINTS),
-    "vmap of nothing": lambda x, w: sc.vmap(lambda a: a @ w)(x[:0]),
+    "vmap": lambda x, w: sc.vmap(lambda a, b: (xp.matmul(a, w) * b, 1.0))(x, _POINTS),
+    "vmap of nothing": lambda x, w: sc.vmap(lambda a: xp.matmul(a, w))(x[:0]),
     "scan": _scan,
     "scan of nothing": lambda x, w: _scan(x[:0], w),
     "scan with checkpoints": lambda x, w: _scan(x, w, checkpoint=True, reverse=True),

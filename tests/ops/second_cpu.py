@@ -23,10 +23,11 @@ class TestJax(PlacementChecks):
     @pytest.fixture(autouse=True)
     def _note(self, request):
         self.is_transform = "transform" in request.node.originalname
+        self.is_derivative = "derivatives" in request.node.originalname
 
     def device_of(self, x):
         """A constant, such as a derivative of zero, is committed to no device and joins any."""
-        is_free = self.is_transform and not x.committed
+        is_free = not x.committed and (self.is_transform or (self.is_derivative and not x.any()))
         return sc.backend.jax.devices()[1] if is_free else x.device
 
 

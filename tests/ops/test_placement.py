@@ -9,6 +9,7 @@ import pytest
 from support import ROOT
 
 import sciconfig as sc
+from sciconfig import xp
 from sciconfig.testing import PlacementChecks
 
 NEEDS_VALUES = (
@@ -71,6 +72,14 @@ def test_scalars_and_indices_on_the_cpu_leave_an_array_on_the_default_device(bkd
     rate, picks = bkd.torch.tensor(0.1), bkd.torch.arange(2)
     slope = sc.grad(lambda w, rate, picks, ring: w[picks].sum() * rate)
     assert slope(np.ones(3), rate, picks, ring).is_meta
+
+
+def test_devices_are_named_as_a_tensor_names_its_own(bkd, backend):
+    default = xp.__array_namespace_info__().default_device()
+    placed = xp.asarray([1.0], device=default)
+    assert placed.device == default and bkd.to_numpy(placed + 1) == 2
+    if backend != "tensorflow.compat.v1":  # A graph's other nodes are placed when it runs.
+        assert xp.ones(2).device == default
 
 
 @pytest.mark.backends("jax", "tensorflow")

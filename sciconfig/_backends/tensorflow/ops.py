@@ -162,7 +162,10 @@ def sum_to_shape_of(g: Tensor, like: Tensor) -> Tensor:
 
 
 def devices() -> list[str]:
-    names = [device.name for device in tf.config.list_logical_devices()]
+    """With the job and task, as a tensor's ``device`` has them."""
+    here = tf.DeviceSpec(job="localhost", replica=0, task=0)
+    specs = [tf.DeviceSpec.from_string(each.name) for each in tf.config.list_logical_devices()]
+    names = [here.make_merged_spec(spec).to_string() for spec in specs]
     return sorted(names, key=lambda name: "CPU" in name)
 
 
