@@ -162,8 +162,9 @@ class Sharing:
         """The outputs at all the rows, from those at each rank's share."""
         if not (self.is_split and self.count(share.batch)):
             return outputs
-        own = outputs[self._kept :][: share.weight]
-        return np.concatenate([outputs[: self._kept], on_host(parallel.gather(own))])
+        # The kept rows come from rank 0: batches of other sizes round them differently.
+        start = self._kept if sciconfig.rank else 0
+        return on_host(parallel.gather(outputs[start : self._kept + share.weight]))
 
     def in_force(self, points: Any = None) -> AbstractContextManager[None]:
         """A condition gets ``data.train_x`` beside the inputs, so their rows must match."""
