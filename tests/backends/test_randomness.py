@@ -7,6 +7,7 @@ import warnings
 import native
 import numpy as np
 import pytest
+from installed import require
 from support import ROOT, TENSORFLOWS
 
 import sciconfig as sc
@@ -61,6 +62,7 @@ def test_jax_key_is_refused_elsewhere(fresh):
 
 @pytest.mark.backends("jax")
 def test_another_framework_that_is_imported_is_seeded_and_saved_too(sandbox):
+    require("pytorch")
     code = """
     import torch, sciconfig, native
     sciconfig.set_random_seed(5)

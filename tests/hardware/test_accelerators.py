@@ -4,6 +4,7 @@ import os
 import sys
 
 import pytest
+from installed import require
 
 import sciconfig as sc
 from sciconfig._hardware import discovery
@@ -63,6 +64,7 @@ def test_pytorch_takes_only_what_it_can_use(with_cards):
 
 @pytest.mark.parametrize("name", ["numpy", "jax", "tensorflow", "paddle"])
 def test_mps_is_pytorchs_alone(fresh, name):
+    require(name)
     os.environ["DDE_BACKEND"] = name
     with pytest.raises(sc.UnsupportedError, match="'mps'.* only on pytorch"):
         sc.set_visible_devices("mps")
@@ -86,6 +88,7 @@ def test_tensorflow_on_apples_gpu_has_no_xla(bkd, monkeypatch):
 @pytest.mark.parametrize("platforms", ["tpu", "METAL", None])
 def test_auto_leaves_another_accelerator_alone(sandbox, platforms):
     """JAX is kept from loading, since its TPU runtime would look for a cloud."""
+    require("jax")
     code = """
         import json, os, sys
         import sciconfig as sc

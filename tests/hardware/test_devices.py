@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from installed import require
 
 import sciconfig as sc
 from sciconfig._hardware import discovery
@@ -135,6 +136,7 @@ def test_unlike_cards_in_cudas_own_order_warn(cards):
 
 
 def test_jax_kept_on_the_cpu_allows_auto_and_refuses_an_id(cards):
+    require("jax")
     cards(DDE_BACKEND="jax", JAX_PLATFORMS="cpu")
     sc.set_visible_devices("auto")
     with pytest.raises(sc.UnsupportedError, match="JAX_PLATFORMS"):

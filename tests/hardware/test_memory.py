@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from installed import require
 from support import TENSORFLOWS
 
 import sciconfig as sc
@@ -54,6 +55,7 @@ def test_a_cap_must_reach_a_chosen_card(cards):
 
 
 def test_our_own_earlier_mask_does_not_hide_a_refusal(cards):
+    require("jax")
     cards(DDE_BACKEND="jax")
     sc.set_visible_devices("cpu")
     with pytest.raises(sc.UnsupportedError, match="one fraction"):
@@ -77,6 +79,7 @@ def test_with_no_gpu_it_warns_and_carries_on(cards):
     ],
 )
 def test_what_a_framework_cannot_express_is_refused(cards, name, limit, preallocate, words):
+    require(name)
     cards(DDE_BACKEND=name)
     before = dict(os.environ)
     with pytest.raises(sc.UnsupportedError, match=words):

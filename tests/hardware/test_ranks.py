@@ -4,6 +4,7 @@ import os
 
 import launchers
 import pytest
+from installed import require
 
 import sciconfig as sc
 
@@ -34,6 +35,7 @@ RANK_TWO = {"RANK": "6", "WORLD_SIZE": "8", "LOCAL_RANK": "2", "LOCAL_WORLD_SIZE
 @pytest.mark.parametrize("name", ["pytorch", "jax", "tensorflow", "paddle"])
 @pytest.mark.parametrize(("engine", "mask"), [("auto", "1,3,4,5"), ("none", "4")])
 def test_a_rank_keeps_the_local_indices_and_a_run_of_its_own_does_not(cards, name, engine, mask):
+    require(name)
     cards(RANK_TWO, DDE_BACKEND=name, SCICONFIG_PARALLEL_ENGINE=engine)
     assert sc.to_environ()["CUDA_VISIBLE_DEVICES"] == "2"
     sc.set_visible_devices("1,3,4,5")

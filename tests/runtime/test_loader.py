@@ -2,6 +2,7 @@ import os
 import sys
 
 import pytest
+from installed import require
 from support import BACKENDS
 
 import sciconfig as sc
@@ -23,7 +24,7 @@ def test_import_loads_writes_and_prints_nothing(sandbox):
     ours |= {"sciconfig.config", "sciconfig._hardware", "sciconfig._hardware.ranks"}
     ours |= {"sciconfig._api", "sciconfig._api.startup", "sciconfig._util.imports"}
     ours |= {"sciconfig._settings", "sciconfig._settings.glance", "sciconfig._util.beginning"}
-    cheap = {"sciconfig.errors", "__future__", "importlib", "types", "warnings"}
+    cheap = {"sciconfig.errors", "__future__", "importlib", "types", "_types", "warnings"}
     assert {
         name for name in done.stderr.split() if not name.startswith("importlib.")
     } <= ours | cheap
@@ -79,6 +80,7 @@ def test_spellings_of_a_name(fresh, text, name):
 
 
 def test_the_order_of_the_sources(fresh):
+    require(*BACKENDS)
     del os.environ["DDE_BACKEND"]
     steps = [
         (lambda: sc.set_defaults(backend="paddle"), "paddle"),
@@ -146,6 +148,7 @@ print(json.dumps([error, sc.default_float()]))
 
 
 def test_switching_after_first_use_names_what_fixed_it(fresh):
+    require("jax")
     del os.environ["DDE_BACKEND"]
     sc.set_backend("jax")
     sc.set_backend("numpy")
@@ -176,12 +179,14 @@ print(json.dumps([*names, [str(w.message) for w in caught], loaded()]))
 
 
 def test_detection_takes_the_first_installed_and_warns_once(sandbox):
+    require(*BACKENDS)
     name, (warning,), loaded = sandbox.json(PRELUDE + DETECT)
     assert (name, loaded) == ("pytorch", [])
     assert "DDE_BACKEND=pytorch" in warning and "jax, tensorflow, paddle" in warning
 
 
 def test_detection_is_silent_without_a_choice(sandbox):
+    require("tensorflow")
     (sandbox.cwd / "torch").mkdir()
     assert sandbox.json(PRELUDE + "hide('torch', 'jax', 'paddle')" + DETECT) == [
         "tensorflow",

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from installed import require
 
 import sciconfig as sc
 from sciconfig import backend as facade
@@ -197,6 +198,7 @@ def test_a_home_that_cannot_be_written_matters_only_to_a_save(fresh):
 
 
 def test_128_first_uses_at_once_while_others_save(sandbox):
+    require("jax")
     code = """
 import os, sys
 read, write = os.pipe()
