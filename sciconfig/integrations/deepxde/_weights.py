@@ -17,8 +17,8 @@ def on_host(tensor: Any) -> Any:
 
 
 def build(model: Any) -> None:
-    """Keras makes a network's weights at its first call."""
-    if bkd.backend_name == "tensorflow" and not model.net.weights:
+    """Keras makes a network's weights at its first call. It may have a few before, as a bias."""
+    if bkd.backend_name == "tensorflow" and not (model.net.built and model.net.weights):
         model._outputs(False, model.data.test()[0])
 
 
