@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import math
 import os
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -54,8 +56,8 @@ def load(path: str | os.PathLike[str], like: Any = None) -> Any:
 
     Args:
         path: A file that ``save`` wrote.
-        like: A tree with the saved one's structure and shapes, which gives dataclasses and
-            namedtuples their types back. Without it they are dicts and tuples.
+        like: A tree with the saved one's structure, shapes and kinds of leaves, which gives
+            dataclasses and namedtuples their types back. Without it they are dicts and tuples.
 
     Returns:
         The tree, with this backend's tensors in their saved dtypes.
@@ -65,19 +67,30 @@ def load(path: str | os.PathLike[str], like: Any = None) -> Any:
     runtime.load()
     trees.check_nesting(like, trees.always)
     with open(name, "rb") as file:
+        with _blaming_file(name):
+            reader = _Reader(zipfile.ZipFile(file), name)
+            tree = reader.tree()
         try:
-            with zipfile.ZipFile(file) as archive:
-                reader = _Reader(archive, name)
-                return manifest.decode(reader.tree(), reader.fetch, like)
+            return manifest.decode(tree, reader.fetch, like)
         except manifest.MismatchError as error:
             raise InvalidValueError(f"{name} does not match: {error}") from None
-        except (ConfigError, Warning):
+
+
+@contextmanager
+def _blaming_file(name: str) -> Iterator[None]:
+    """Only around reading, and not for the machine's faults: a user deletes a damaged file."""
+    try:
+        yield
+    except (ConfigError, MemoryError):
+        raise
+    except Exception as error:
+        # A damaged offset makes a seek fail with EINVAL.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
-        except Exception as error:
-            raise InvalidValueError(
-                f"{name} is not a whole checkpoint ({type(error).__name__}: {error}). It may have "
-                "been cut short in a copy, or be another kind of file. Pass one that save wrote."
-            ) from error
+        raise InvalidValueError(
+            f"{name} is not a whole checkpoint ({type(error).__name__}: {error}). It may have "
+            "been cut short in a copy, or be another kind of file. Pass one that save wrote."
+        ) from error
 
 
 def _file_name(path: Any, call: str) -> str:
@@ -161,7 +174,14 @@ class _Reader:
         self.archive, self.name = archive, name
 
     def _array(self, entry: str) -> Any:
-        with self.archive.open(f"{entry}.npy") as file:
+        info = self.archive.getinfo(f"{entry}.npy")
+        with self.archive.open(info) as file:
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            # zipfile checks the CRC at an entry's last byte, so the array must end there.
+            if file.tell() + math.prod(shape) * dtype.itemsize != info.file_size:
+                raise ValueError(f"the entry {show(entry)} has another size than its header says")
+            file.seek(0)
             return np.lib.format.read_array(file, allow_pickle=False)
 
     def tree(self) -> manifest.Node:
@@ -176,19 +196,21 @@ class _Reader:
                 f"{self.name} is a checkpoint of format {show(content['format_version'])}, and "
                 f"this sciconfig reads up to format {FORMAT_VERSION}. Upgrade sciconfig."
             )
+        manifest.decode(content["tree"], lambda node, like: None)  # Raises if it is malformed.
         return content["tree"]
 
     def fetch(self, node: manifest.Node, like: Any) -> Any:
-        array, dtype = self._array(node["entry"]), node["dtype"]
-        if list(array.shape) != node["shape"]:
-            raise ValueError(f"the entry {show(node['entry'])} has another shape than was saved")
+        with _blaming_file(self.name):
+            array, dtype = self._array(node["entry"]), node["dtype"]
+            if list(array.shape) != node["shape"]:
+                raise ValueError(f"the entry {show(node['entry'])} has not the saved shape")
         native = active.operands().native
         is_tensor = native.is_tensor(like) if is_array(like) else node["kind"] == "tensor"
         if is_tensor and not (native.host_arrays or runtime.load().is_symbolic):
             return self._tensor(array, dtype)
         if dtype == "bfloat16" and dtype in np.sctypeDict:
             array = array.astype(dtype)
-        return array[()] if node["kind"] == "scalar" else array
+        return array[()] if node["kind"] == "scalar" or isinstance(like, np.generic) else array
 
     def _tensor(self, array: Any, dtype: str) -> Any:
         operands = active.operands()

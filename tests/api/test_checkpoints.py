@@ -1,13 +1,19 @@
 """save and load."""
 
 import collections
+import contextlib
 import dataclasses
+import enum
+import errno
+import functools
+import itertools
 import json
 import os
 import pickle
 import re
 import warnings
 import zipfile
+from unittest import mock
 
 import launchers
 import numpy as np
@@ -105,6 +111,167 @@ def test_an_unlike_tree_is_refused(path, like, words):
         sc.load(path, like)
 
 
+@pytest.mark.parametrize(
+    ("saved", "like"),
+    [
+        (np.ones(2), 0.0),
+        (np.ones(2), "text"),
+        (np.ones(2), np.ones(2, int)),
+        (np.array(["a", "b"]), np.ones(2)),
+        (np.ones(2), len),
+        (1.5, np.ones(2)),
+        (None, np.ones(2)),
+        ("text", 0),
+        (b"text", "text"),
+        (3, False),
+        (3, [1]),
+        ({"a": 1}, [1]),
+        ({"step": "ten"}, {"step": 0}),
+        ([1, "b"], [1, 2]),
+    ],
+)
+def test_another_kind_of_leaf_is_refused(path, saved, like):
+    sc.save(path, {"x": saved, "w": np.ones(1)})
+    with pytest.raises(sc.InvalidValueError, match=r"does not match: like\['x'\]"):
+        sc.load(path, {"x": like, "w": np.ones(1)})
+
+
+def test_like_takes_any_number_for_a_number_and_any_width(bkd, path):
+    sc.save(path, [0.5, bkd.as_real(2.0), np.float32(3), bkd.ones([1]), "text"])
+    found = sc.load(path, [0, 0.0, 0.0, bkd.as_tensor([0.0], "float16"), None])
+    assert [float(bkd.to_numpy(x).sum()) for x in found[1:4]] == [2, 3, 1]
+    assert (found[0], found[4]) == (0.5, "text")
+
+
+@dataclasses.dataclass(frozen=True)
+class Equation:
+    w: object
+    nu: object = dataclasses.field(default=None, metadata={"static": True})
+
+
+@pytest.mark.parametrize(
+    ("saved", "given"),
+    [
+        (0.01, 1.0),
+        (None, "text"),
+        ((1, "a"), ()),
+        (np.float32(2), 1.0),
+        (Model(1, "a"), Model(2, "b")),
+        (Equation(1, 2), Equation(3, 4)),
+    ],
+)
+def test_a_static_field_comes_back(bkd, path, saved, given):
+    sc.save(path, [Equation(bkd.ones([1]), saved)])
+    like = Equation(bkd.zeros([1]), given)
+    (found,) = sc.load(path, [like])
+    assert repr(found.nu) == repr(saved) and like.nu is given
+    assert bkd.to_numpy(found.w).tolist() == [1]
+
+
+def test_a_static_field_without_like(path):
+    sc.save(path, Equation(1, 0.01))
+    assert sc.load(path) == sc.load(path, {"w": 0, "nu": 0.0}) == {"w": 1, "nu": 0.01}
+
+
+Mode = enum.Enum("Mode", "FAST EXACT")
+
+
+class Settings:
+    def __init__(self, value):
+        self.value, self.owner = value, self
+
+    def method(self):
+        pass
+
+
+def scaling(factor):
+    log = []
+
+    def scale(x):
+        log.append(x)
+        return factor * x
+
+    scale(np.random.rand())
+    return scale
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda i: (np.sin, np.cos)[i],
+        lambda i: (lambda x: 2 * x, lambda x: 3 * x)[i],
+        lambda i: (np.float32, np.float64)[i],
+        lambda i: np.dtype(("f4", "f8")[i]),
+        lambda i: Mode(i + 1),
+        lambda i: frozenset({"a", i}),
+        lambda i: functools.partial(round, ndigits=i),
+        lambda i: Settings(np.arange(5000) * (np.arange(5000) != 2500 * i)),
+        lambda i: Settings(i).method,
+        scaling,
+    ],
+)
+def test_a_static_field_that_no_file_can_hold_must_be_equal(path, make):
+    sc.save(path, {"pde": Equation(1, make(0))})
+    like = Equation(0, make(0))
+    found = sc.load(path, {"pde": like})["pde"]
+    assert found.w == 1 and found.nu is like.nu and sc.load(path) == {"pde": {"w": 1}}
+    with pytest.raises(sc.InvalidValueError, match=r"like\['pde'\]\.nu is .* differs"):
+        sc.load(path, {"pde": Equation(0, make(1))})
+
+
+def test_a_file_without_static_fields_opens_and_says_so(path):
+    tree = {"kind": "object", "keys": ["w"], "items": [1]}
+    text = json.dumps({"format_version": 1, "tree": tree}).encode()
+    np.savez(path, **{checkpoints.MANIFEST: text})
+    with pytest.warns(sc.ConfigWarning, match="nu come from like"):
+        assert sc.load(path, Equation(0, 2.0)) == Equation(1, 2.0)
+
+
+@pytest.mark.backends("jax")
+def test_the_static_parts_of_what_jax_has_registered(bkd, path):
+    @functools.partial(bkd.jax.tree_util.register_dataclass, data_fields=["w"], meta_fields=["nu"])
+    @dataclasses.dataclass
+    class Declared:
+        w: object
+        nu: float
+
+    class Custom(Settings):
+        pass
+
+    bkd.jax.tree_util.register_pytree_node(Custom, lambda x: ([], x.value), lambda x, _: Custom(x))
+    sc.save(path, [Declared(1, 0.01), Custom(0.01)])
+    assert sc.load(path, [Declared(0, 1.0), Custom(0.01)])[0] == Declared(1, 0.01)
+    with pytest.raises(sc.InvalidValueError, match=r"like\[1\].* is 1.0, .* saved 0.01"):
+        sc.load(path, [None, Custom(1.0)])
+
+
+FLAX = """
+import os, sys
+import flax.linen as nn, optax
+from flax import nnx
+from flax.training.train_state import TrainState
+import sciconfig as sc
+from support import refusal
+
+def state(rate):
+    params = {"w": sc.backend.ones([1])}
+    train = TrainState.create(apply_fn=nn.Dense(2).apply, params=params, tx=optax.adam(rate))
+    layer = nnx.Linear(1, 2, rngs=nnx.Rngs(0))
+    return [train, nnx.state(layer), layer if len(sc.tree_leaves(layer)) > 1 else None]
+
+if not os.path.exists("run.npz"):
+    sc.save("run.npz", state(0.1))
+assert type(sc.load("run.npz", state(0.1))[0]) is TrainState
+assert "like[0].tx is" in refusal(sc.load, "run.npz", state(0.2))
+"""
+
+
+@pytest.mark.backends("jax")
+def test_flax_state_opens_in_another_process(sandbox):
+    for hash_seed in (1, 2):
+        sandbox.python(FLAX, DDE_BACKEND="jax", PYTHONHASHSEED=hash_seed)
+
+
 @pytest.mark.backends("jax")
 def test_optax_state(bkd, path):
     import optax
@@ -180,6 +347,40 @@ def test_a_damaged_file_is_named(path):
         path.write_bytes(content)
         with pytest.raises(sc.InvalidValueError, match=f"{re.escape(str(path))} is not a whole"):
             sc.load(path)
+
+
+def test_a_flipped_bit_gives_the_same_tree_or_an_error(path):
+    """The array is longer than zipfile reads ahead, which would check the CRC by chance."""
+    values = np.arange(1000.0, 2000.0)
+    sc.save(path, {"w": values, "step": 3})
+    whole = path.read_bytes()
+    data = whole.index(values.tobytes())
+    headers = [*range(data + 8), *range(data + values.nbytes - 8, len(whole))]
+    bits = range(8) if os.environ.get("TEST_EXHAUSTIVE") else (0, 4)
+    with path.open("r+b", buffering=0) as file:
+        for place, bit in itertools.product(headers, bits):
+            os.pwrite(file.fileno(), bytes([whole[place] ^ 1 << bit]), place)
+            with contextlib.suppress(sc.InvalidValueError):
+                found = sc.load(path)
+                assert found["step"] == 3
+                np.testing.assert_array_equal(found["w"], values, strict=True)
+            os.pwrite(file.fileno(), whole[place : place + 1], place)
+
+
+@pytest.mark.parametrize(
+    ("where", "error"),
+    [
+        ("numpy.lib.format.read_array", MemoryError()),
+        ("numpy.lib.format.read_array", OSError(errno.EIO, "Input/output error")),
+        ("sciconfig._transforms.active.operands", RuntimeError("CUDA out of memory")),
+    ],
+)
+def test_the_machines_fault_is_not_blamed_on_the_file(path, monkeypatch, where, error):
+    sc.save(path, np.ones(2))
+    monkeypatch.setattr(where, mock.Mock(side_effect=error))
+    with pytest.raises(type(error)) as caught:
+        sc.load(path)
+    assert caught.value is error
 
 
 def test_a_foreign_or_newer_file_is_named(path):
