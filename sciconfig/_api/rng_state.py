@@ -14,7 +14,7 @@ from sciconfig._backends.shared import host
 from sciconfig._hardware import launcher
 from sciconfig._runtime import seeding
 from sciconfig._runtime.state import runtime
-from sciconfig._runtime.streams import current_epoch, entropy, fresh_bits
+from sciconfig._runtime.streams import entropy, fresh_bits
 from sciconfig._util import tracing
 from sciconfig._util.messages import show, warn
 from sciconfig.errors import ConfigError, InvalidValueError, UnsupportedError
@@ -38,8 +38,13 @@ def get_rng_state() -> dict[str, Any]:
     """
     tracing.refuse_inside_jit("get_rng_state()")
     spec = runtime.load()
-    epoch, generators = current_epoch(), seeding.frameworks(spec)
-    streams = {key: bits for each in [*epoch.lineage()][::-1] for key, bits in each.bits.items()}
+    epoch, generators = seeding.current_epoch(), seeding.frameworks(spec)
+    streams = {
+        key: bits
+        for each in [*epoch.lineage()][::-1]
+        for key, bits in each.bits.items()
+        if epoch.continues(each, key)
+    }
     return {
         "format_version": FORMAT_VERSION,
         "backend": spec.name,
@@ -49,6 +54,7 @@ def get_rng_state() -> dict[str, Any]:
         "entropy": entropy(),
         "worker": {"number": epoch.worker_number, "loader": list(epoch.loader)},
         "workers_started": epoch.workers_started,
+        "forks": {"number": epoch.fork, "made": epoch.forks_made},
         "jax_seed": epoch.jax_seed,
         "jax_keys_made": epoch.jax_keys_made,
         "streams": [
@@ -137,11 +143,13 @@ def _restore(state: Mapping[str, Any], spec: BackendSpec) -> list[str]:
     random.setstate((version, tuple(words), gaussian))
     host.NUMPY.set_state(state["numpy"])
     # The streams follow at their next use. One made since the save starts again.
-    epoch = seeding.epoch = current_epoch().branch()
+    epoch = seeding.epoch = seeding.current_epoch().branch()
     epoch.parent, epoch.is_seeded_in_loader = None, bool(seeding.loader_worker())
     epoch.entropy, epoch.workers_started = int(state["entropy"]), int(state["workers_started"])
     epoch.worker_number = int(state["worker"]["number"])
     epoch.loader = tuple(map(int, state["worker"]["loader"]))
+    forks = state.get("forks", {"number": 0, "made": 0})  # An older state has none.
+    epoch.fork, epoch.forks_made = int(forks["number"]), int(forks["made"])
     epoch.jax_seed, epoch.jax_keys_made = int(state["jax_seed"]), int(state["jax_keys_made"])
     for item in state["streams"]:
         key = item["name"], bool(item["per_rank"])

@@ -1,6 +1,7 @@
 """What ``import sciconfig`` sets going: the settings reach a framework as soon as it is imported.
 
-Nothing heavier than this module is imported until a package arrives and a setting may be given.
+Nothing heavier than this module is imported until a package arrives and a setting may be given,
+or a seed may be given, which Python's generator must get at once.
 """
 
 from __future__ import annotations
@@ -41,11 +42,11 @@ def _catch_up(arriving: str = "") -> None:
         from sciconfig._runtime import seeding
         from sciconfig._runtime.state import runtime
 
-        if arriving:
-            seeding.begin_import()
-        else:
+        if not arriving:
             seeding.end_import()
         runtime.catch_up_or_warn(arriving)
+        if arriving:
+            seeding.begin_import()
     except Exception:  # An import must not fail for it. The first use of sciconfig raises it again.
         import logging
 
@@ -61,22 +62,15 @@ def _hook_pool(module: str) -> None:
     imports.once_imported(module, __name__, hook)
 
 
-def _note_random() -> None:
-    beginning.note_random_words()
-    if hasattr(os, "register_at_fork"):  # Python gives a forked child's generator new words.
-        os.register_at_fork(after_in_child=beginning.note_random_words)
-
-
 def begin() -> None:
     beginning.folder = beginning.working_folder()
-    imports.once_imported("random", __name__, _note_random)
     for module in _POOLS:
         _hook_pool(module)
     # An outside backend is mostly named after its package.
     named = os.environ.get("SCICONFIG_BACKEND") or os.environ.get("DDE_BACKEND") or "numpy"
     imports.watch(*PACKAGES, named)
     imports.listen(_Arrivals())
-    if any(map(imports.is_ready, (*PACKAGES, named))):
+    if any(map(imports.is_ready, (*PACKAGES, named))) or glance.may_hold_seed():
         _catch_up()
 
 

@@ -76,7 +76,7 @@ def take_numbers(count: int) -> int:
     first = seeding.epoch.workers_started
     seeding.epoch.workers_started += count
     # Those that a worker starts itself must not repeat its siblings'.
-    return first + seeding.worker_number * 1_000_003
+    return first + (seeding.worker_number + seeding.epoch.fork) * 1_000_003
 
 
 def with_settings(tasks: list[Task]) -> list[Task] | None:

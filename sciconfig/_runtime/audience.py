@@ -17,16 +17,12 @@ _WITHOUT_DEADLINE = tuple(name for name in SETTINGS if name not in WITH_DEADLINE
 
 
 class Reach(Enum):
-    """Who gets the seed and the settings with no deadline, as soon as it is imported."""
+    """Who gets the settings with no deadline, as soon as it is imported."""
 
     #: The backend's framework, if the backend is named. Otherwise they wait for the load.
     NAMED = "named"
     #: Any framework, for a script that may never use sciconfig.
     ALL = "all"
-
-
-def is_seed_due(plan: Plan, reach: Reach, is_named: bool) -> bool:
-    return reach is Reach.ALL or (is_named and is_ready(plan.spec.framework))
 
 
 def shares(

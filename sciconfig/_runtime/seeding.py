@@ -1,15 +1,18 @@
 """Seed, save and restore every generator in the process.
 
 A seed that the program asks for restarts them all. One from a variable, a file or a default is
-only offered: to each package once, when it is there, unless the program has seeded it itself.
+only offered: to each package once, as soon as both are there, so that whatever the program seeds
+later stays. A generator that can tell that the program seeded it earlier is passed over.
 """
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import secrets
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from sciconfig._backends import registry
@@ -30,6 +33,12 @@ _task = 0
 #: The packages whose generators we have seeded, so that their seed is not the program's own.
 _ever_seeded: set[str] = set()
 _undo_import: list[Undo] = []
+#: Odd, so that its multiples give 2**32 workers different seeds.
+_SEED_STRIDE = 0x9E3779B9
+#: What the thread that is forking has prepared for its child.
+_forking = threading.local()
+#: The number of the fork that made this process, or 0. No seeding changes it.
+_own_fork = 0
 
 
 class Epoch:
@@ -40,6 +49,9 @@ class Epoch:
         self.task, self.worker_number = _task, worker_number
         #: The workers and tasks that this process has started since.
         self.workers_started = 0
+        #: Tells apart the processes forked since, at any depth. It is 0 in the one that seeded.
+        self.fork = 0
+        self.forks_made = 0
         #: The packages that have been given this seed, or offered it.
         self.reached: frozenset[str] = frozenset()
         #: None until the ranks have agreed on it, in a run with no seed.
@@ -67,6 +79,10 @@ class Epoch:
             yield each
             each = each.parent
 
+    def continues(self, earlier: Epoch, key: Key) -> bool:
+        """Whether a stream goes on from that one's. A forked child's own streams start anew."""
+        return key in earlier.bits and (not key[1] or earlier.fork == self.fork)
+
 
 epoch = Epoch(None)
 
@@ -81,11 +97,13 @@ def frameworks(active: BackendSpec | None) -> dict[str, Generators]:
     return {**found, "keras": keras.GENERATORS} if keras.is_in_use() else found
 
 
-def _packages(active: BackendSpec) -> dict[str, Generators]:
+def _packages(active: BackendSpec | None) -> dict[str, Generators]:
     # The two TensorFlows are one package, and NumPy's generator is among the host's.
-    names = {spec.name: spec.framework for spec in (*registry.built_in(), active)}
+    names = {spec.name: spec.framework for spec in (*registry.built_in(), active) if spec}
     found = {names.get(name, name): each for name, each in frameworks(active).items()}
     found.pop("numpy", None)
+    if keras.keras_2_seeds():
+        found = {"keras 2": keras.KERAS_2, **found}
     # The host's go last, since Keras 2 seeds them as well.
     return {**found, "random": host.PYTHON, **({"numpy": host.NUMPY} if is_ready("numpy") else {})}
 
@@ -115,7 +133,7 @@ def offer(active: BackendSpec, seed: int | None) -> None:
     if not _is_current(seed):
         epoch = Epoch(seed)
     # Workers that all began at one seed would repeat each other's samples.
-    own = None if seed is None else (seed + worker_number * 0x9E3779B9) % 2**32
+    own = None if seed is None else (seed + (worker_number + epoch.fork) * _SEED_STRIDE) % 2**32
     # The host's come first: once Keras 2 has seeded NumPy, that looks like the program's doing.
     for name, generators in reversed(_packages(active).items()):
         if name in epoch.reached:
@@ -161,13 +179,19 @@ def end_import() -> None:
 def snapshot(active: BackendSpec) -> Undo:
     """A function that undoes all seeding and drawing from now on. It may be called again."""
     global epoch
-    kept = epoch
+    kept, fork = epoch, _own_fork
 
     def restore_epoch() -> None:
         global epoch
         epoch = kept
 
-    restore = together(restore_epoch, *(each.snapshot() for each in _packages(active).values()))
+    restore_all = together(restore_epoch, *(each.snapshot() for each in _packages(active).values()))
+
+    def restore() -> None:
+        restore_all()
+        if _own_fork != fork:  # A child has left a block that its parent began.
+            _prepare_child(active, _own_fork)()
+
     epoch = kept.branch()
     return restore
 
@@ -181,7 +205,42 @@ def loader_worker() -> tuple[int, ...]:
     return ()
 
 
-def after_fork() -> None:
-    """Have each stream look, at its next draw, at what kind of process this is."""
+def current_epoch() -> Epoch:
+    """In a data loader's worker, the streams start anew, unless the worker has seeded them."""
     global epoch
-    epoch = epoch.branch()
+    loader = loader_worker()
+    if loader and not epoch.loader and not epoch.is_seeded_in_loader:
+        epoch = epoch.branch()
+        # The loader's numbers take the place of the fork's, so that its start method is no matter.
+        epoch.loader, epoch.parent, epoch.fork = loader, None, 0
+    return epoch
+
+
+def _prepare_child(active: BackendSpec | None, fork: int) -> Callable[[], None]:
+    """A function that gives this process, or its forked child, the numbers of that fork."""
+    packages = {} if epoch.seed is None else _packages(active)
+    reseed = [each.prepare_fork(fork * _SEED_STRIDE) for each in packages.values()]
+
+    def in_child() -> None:
+        global epoch, _own_fork
+        # As a branch, it has each stream look at its next draw at what kind of process this is.
+        epoch, _own_fork = epoch.branch(), fork
+        epoch.fork, epoch.forks_made = fork, 0
+        for each in reseed:
+            each()
+
+    return in_child
+
+
+def before_fork(active: BackendSpec | None) -> None:
+    """Forks count from the last seeding, so that a second pool differs and a second run repeats."""
+    _forking.in_child, parent = None, current_epoch()
+    count = parent.forks_made = parent.forks_made + 1
+    family = int.from_bytes(hashlib.sha256(str(parent.fork).encode()).digest()[:8], "little")
+    _forking.in_child = _prepare_child(active, family + count)
+
+
+def after_fork() -> None:
+    in_child = vars(_forking).pop("in_child", None)
+    if in_child is not None:
+        in_child()

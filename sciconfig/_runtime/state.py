@@ -164,6 +164,8 @@ class Runtime(Writer):
         if self.is_changing or not self._lock.acquire(timeout=1):
             return
         try:
+            if not self.loaded:
+                self._offer_seed_early()
             if self._is_anyone_waiting(arriving):
                 self._make_without_loading(Change(self.stated, on_refusal=on_refusal))
         finally:
@@ -175,6 +177,17 @@ class Runtime(Writer):
             self.catch_up(check.carry_on, arriving)
         except ConfigError as error:
             check.carry_on(error)
+
+    def _offer_seed_early(self) -> None:
+        """The seed waits for no backend: given later, it would undo the program's own."""
+        try:
+            entries = self.entries()
+        except ConfigError:  # The load raises it.
+            return
+        spec, entry = self._frameworks.named_by(entries["backend"]).spec, entries.get("random_seed")
+        seed = None if entry is None else entry.value
+        if seeding.is_due(spec, seed):
+            seeding.offer(spec, seed)
 
     def _is_anyone_waiting(self, arriving: str) -> bool:
         if self.loaded:
@@ -240,6 +253,9 @@ class Runtime(Writer):
         """By name, for a function that cloudpickle ships together with its globals."""
         return "runtime"
 
+    def _before_fork(self) -> None:
+        seeding.before_fork(self.loaded)
+
     def _after_fork(self) -> None:
         self._lock, thread = threading.RLock(), threading.current_thread()
         self._blocks = tuple(block._replace(thread=thread) for block in self._blocks)
@@ -248,4 +264,4 @@ class Runtime(Writer):
 
 runtime = Runtime()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=runtime._after_fork)
+    os.register_at_fork(before=runtime._before_fork, after_in_child=runtime._after_fork)

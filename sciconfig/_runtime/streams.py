@@ -17,7 +17,7 @@ import numpy as np
 from sciconfig._backends.shared.host import seed_sequence
 from sciconfig._hardware import launcher, ranks
 from sciconfig._runtime import seeding
-from sciconfig._runtime.seeding import Epoch, Key
+from sciconfig._runtime.seeding import Epoch, Key, current_epoch
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing
 from sciconfig._util.messages import show
@@ -67,8 +67,9 @@ def _from_multiprocessing(module: str, function: str) -> Any:
 def _as_if_forked(key: Key, bits: Any) -> Stream:
     """A stream that a new process is started with stays the stream of its name there."""
     runtime.load()
-    seeding.epoch.bits[key] = bits
-    seeding.after_fork()
+    if not key[1]:  # With per_rank, the worker has numbers of its own.
+        seeding.epoch.bits[key] = bits
+    seeding.epoch = seeding.epoch.branch()
     return _named.get(key) or _name_a_stream(key, bits)
 
 
@@ -99,15 +100,6 @@ def _name_a_stream(key: Key, bits: Any) -> Stream:
     return _named.setdefault(key, stream)
 
 
-def current_epoch() -> Epoch:
-    """In a data loader's worker, the streams start anew, unless the worker has seeded them."""
-    epoch, loader = seeding.epoch, seeding.loader_worker()
-    if loader and not epoch.loader and not epoch.is_seeded_in_loader:
-        epoch = seeding.epoch = epoch.branch()
-        epoch.loader, epoch.parent = loader, None
-    return epoch
-
-
 def entropy() -> int:
     """What every stream derives from: the seed, or else a number drawn once for all ranks."""
     epoch = seeding.epoch
@@ -125,6 +117,8 @@ def fresh_bits(key: Key, children: int = 0) -> np.random.PCG64:
     digest = hashlib.sha256(name.encode("utf-8", "surrogatepass")).digest()
     path = [int.from_bytes(digest, "little"), launcher.current().rank + 1 if per_rank else 0]
     apart = (epoch.worker_number if per_rank else 0, *epoch.loader)
+    if per_rank and epoch.fork:
+        apart += (2**32 - 1, epoch.fork)
     if any(apart):
         # No child from spawn() has a number this high, so none shares the path.
         path += [2**32 - 1, *apart]
@@ -135,7 +129,7 @@ def fresh_bits(key: Key, children: int = 0) -> np.random.PCG64:
 def bits_of(key: Key) -> Any:
     """The bit generator that a stream draws from now."""
     epoch = seeding.epoch
-    holder = next((each for each in epoch.lineage() if key in each.bits), None)
+    holder = next((each for each in epoch.lineage() if epoch.continues(each, key)), None)
     if holder is epoch:
         return epoch.bits[key]
     if holder is None:
@@ -153,7 +147,7 @@ def rng(name: str = "default", per_rank: bool = False) -> np.random.Generator:
 
     Args:
         name: What the numbers are for, such as ``"points"``.
-        per_rank: Give each rank, spawned worker and joblib task numbers of its own.
+        per_rank: Give each rank, worker process and joblib task numbers of its own.
 
     Returns:
         A NumPy ``Generator``: the same object for the same name.

@@ -115,10 +115,10 @@ class Writer(View):
         for framework in accepted:
             if framework.is_imported:
                 apply.apply(framework, plan, change.asked_for(plan), undo)
-        if audience.is_seed_due(plan, self.reach, is_named):
-            self._offer_seed(plan, undo)
-            if chosen.is_imported and plan.spec.handle:  # NumPy is there for any backend.
-                apply.review(chosen, plan)
+        self._offer_seed(plan, undo)
+        is_reached = chosen.is_imported and (is_named or self.reach is audience.Reach.ALL)
+        if is_reached and plan.spec.handle:  # NumPy is there for any backend.
+            apply.review(chosen, plan)
         self._commit(change, plan, undo)
 
     def _enforce(self, change: Change, plan: Plan, undo: ExitStack) -> None:
@@ -165,7 +165,8 @@ class Writer(View):
             apply.accept(check.check(plan, [share]), [framework], undo)
         self.choice.fix(plan.entries["backend"], cause)
         framework.controls.prepare()
-        if framework.controls.generators.read() is None:  # In TensorFlow 1, a new graph has none.
+        # The seed belongs to the graph, and a new graph has none.
+        if plan.spec.is_symbolic and framework.controls.generators.read() is None:
             seeding.offer_again(plan.spec.framework)
 
     def _offer_seed(self, plan: Plan, undo: ExitStack) -> None:

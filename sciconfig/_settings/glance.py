@@ -12,6 +12,7 @@ from sciconfig._util import beginning
 PROJECT_FILE = "sciconfig.toml"
 PYPROJECT = "pyproject.toml"
 _VARIABLES = ("SCICONFIG", "ENABLE_DI_HPC", "TF_GPU_MEMORY_ALLOC", "TF_INTRA_OP_", "TF_INTER_OP_")
+_OUR_TABLE = (b"tool.sciconfig", b"\nsciconfig.", b"sciconfig={")
 #: Where platformdirs puts the user's files, on each platform.
 _USER_FOLDERS = ("$XDG_CONFIG_HOME", "~/.config", "~/Library/Application Support", "$LOCALAPPDATA")
 
@@ -26,21 +27,35 @@ def project_paths() -> list[str]:
     return [os.path.join(folder, name) for folder in folders for name in (PROJECT_FILE, PYPROJECT)]
 
 
-def _may_have_our_table(path: str) -> bool:
+def _mentions(path: str, *words: bytes) -> bool:
     try:
         with open(path, "rb") as file:
             letters = file.read(2**21).lower().translate(None, b"\0\t \"'")
     except OSError:
         return False
-    return any(key in letters for key in (b"tool.sciconfig", b"\nsciconfig.", b"sciconfig={"))
+    return any(word in letters for word in words)
+
+
+def _variables() -> list[str]:
+    names = (name.strip().upper() for name in os.environ)
+    return [name for name in names if name.startswith(_VARIABLES)]
+
+
+def _files() -> list[str]:
+    folders = (os.path.expanduser(os.path.expandvars(folder)) for folder in _USER_FOLDERS)
+    paths = [os.path.join(folder, "sciconfig", "config.toml") for folder in folders]
+    return [
+        path
+        for path in filter(os.path.isfile, (*paths, *project_paths()))
+        if not path.endswith(PYPROJECT) or _mentions(path, *_OUR_TABLE)
+    ]
 
 
 def may_hold_settings() -> bool:
-    if any(name.strip().upper().startswith(_VARIABLES) for name in os.environ):
-        return True
-    folders = (os.path.expanduser(os.path.expandvars(folder)) for folder in _USER_FOLDERS)
-    paths = [os.path.join(folder, "sciconfig", "config.toml") for folder in folders]
-    return any(
-        os.path.isfile(path) and (not path.endswith(PYPROJECT) or _may_have_our_table(path))
-        for path in (*paths, *project_paths())
-    )
+    return bool(_variables() or _files())
+
+
+def may_hold_seed() -> bool:
+    # The file that SCICONFIG_FILE names may be a pipe, which can be read only once.
+    is_in_variable = any("SEED" in name or "FILE" in name for name in _variables())
+    return is_in_variable or any(_mentions(path, b"seed") for path in _files())

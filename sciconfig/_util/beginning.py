@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import os
-import sys
 
 #: The working folder. The search for the project's file starts there, whatever ``chdir`` follows.
 folder: str | None = None
-#: The words of Python's generator before the program could seed it. None until it is imported.
-random_words: tuple[int, ...] | None = None
 
 
 def working_folder() -> str | None:
@@ -22,8 +19,3 @@ def working_folder() -> str | None:
 def folders() -> list[str]:
     """Where the process stood at the import, and where it stands."""
     return [each for each in dict.fromkeys((folder, working_folder())) if each is not None]
-
-
-def note_random_words() -> None:
-    global random_words
-    random_words = sys.modules["random"].getstate()[1][:-1]

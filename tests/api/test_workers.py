@@ -59,6 +59,119 @@ def test_spawned_workers(sandbox):
     assert first[0] == np.random.RandomState(0).rand() and not {*first} & {*second}
 
 
+FORK = """
+import json, multiprocessing, os, random, threading
+from concurrent.futures import ProcessPoolExecutor
+import numpy as np
+import sciconfig as sc
+
+context, held = multiprocessing.get_context("fork"), sc.rng("held", per_rank=True)
+
+def draws():
+    own = sc.rng("points", per_rank=True).random(), held.random()
+    return [*own, random.random(), np.random.rand()]
+
+def forked(function):
+    read, write = os.pipe()
+    if not os.fork():
+        try:
+            os.write(write, json.dumps(function()).encode())
+        finally:
+            os._exit(0)
+    os.close(write)
+    os.wait()
+    with open(read) as file:
+        return json.load(file)
+"""
+POOLS = """
+barrier = context.Barrier(2)
+
+def task(_):
+    barrier.wait()  # So that each worker takes one task.
+    return draws()
+
+def run(seed):
+    sc.set_random_seed(seed)
+    rows = [draws()]
+    for _ in range(2):
+        with context.Pool(2) as pool:
+            rows += sorted(pool.map(task, range(2), 1))
+    with ProcessPoolExecutor(2, context) as pool:
+        rows += sorted(pool.map(task, range(2)))
+    for _ in range(2):
+        rows += forked(lambda: [forked(draws), forked(draws), draws()])
+    return [*rows, draws()]
+
+def seeded():
+    sc.set_random_seed(5)
+    return draws()
+
+def resumed():
+    state, expected = sc.get_rng_state(), [forked(draws), draws()]
+    sc.set_random_seed(9)
+    sc.set_rng_state(state)
+    return [forked(draws), draws()] == expected
+
+def leaves_a_block():
+    sc.set_random_seed(0)
+    with sc.override(random_seed=1):
+        is_parent = bool(os.fork())
+    if is_parent:
+        os.wait()
+        return [draws(), json.load(open("child.json"))]
+    with open("child.json", "w") as file:
+        json.dump(draws(), file)
+    os._exit(0)
+
+def after_own_seed(seed):
+    sc.set_random_seed(0)
+    random.seed(seed), np.random.seed(seed)
+    return forked(draws)[2:]
+
+found = {"runs": [run(0), run(0), run(1)], "unseeded": [row[:2] for row in run(None)]}
+sc.set_random_seed(0)
+sc.rng().random()
+found["shared"] = [forked(sc.rng().random), sc.rng().random()]
+found.update(seeded=[forked(seeded), seeded()], resumed=[resumed(), forked(resumed)])
+found.update(block=leaves_a_block(), own=[after_own_seed(1), after_own_seed(2)])
+threading.Thread(target=np.random.rand, args=[10**7]).start()  # It holds NumPy's lock.
+found["beside a thread"] = len(forked(draws))
+print(json.dumps(found))
+"""
+
+
+def all_differ(rows):
+    return len(np.unique(rows)) == np.size(rows)
+
+
+def test_forked_workers_differ_and_repeat(sandbox):
+    found = sandbox.json(FORK + POOLS, DDE_BACKEND="numpy")
+    first, again, other = found["runs"]
+    assert first == again and len(first) == 14 and all_differ(first + other)
+    assert all(all_differ(found[name]) for name in ("unseeded", "block", "own"))
+    assert found["shared"][0] == found["shared"][1] and found["seeded"][0] == found["seeded"][1]
+    assert found["resumed"] == [True, True] and found["beside a thread"] == 4
+
+
+@pytest.mark.backends("pytorch", "tensorflow", "paddle")
+def test_so_do_their_frameworks_generators(sandbox, backend):
+    code = """
+def draw():
+    lib = sc.backend.lib
+    if sc.backend_name == "tensorflow":
+        return [float(lib.random.uniform([])), float(lib.random.get_global_generator().normal([]))]
+    return lib.rand([2]).tolist()
+
+def run():
+    sc.set_random_seed(0)
+    return [forked(draw), forked(draw)]
+
+print(json.dumps([run(), run(), draw()]))
+"""
+    first, again, parent = sandbox.json(FORK + code, DDE_BACKEND=backend)
+    assert first == again and all_differ([*first, parent])
+
+
 JOBLIB = """
 from joblib import Parallel, delayed
 
@@ -133,7 +246,8 @@ class Points(Dataset):
     def __getitem__(self, index):
         with sc.override(random_seed=1):
             fixed = sc.rng().random()
-        return np.array([sc.rng().random(), self.rng.random(), fixed])
+        own = sc.rng("own", per_rank=True).random()
+        return np.array([sc.rng().random(), self.rng.random(), own, fixed])
 
 def epochs(count, **options):
     sc.set_random_seed(0)
@@ -151,4 +265,4 @@ if __name__ == "__main__":
 def test_a_loaders_workers_differ_and_repeat(sandbox, backend, how):
     first, second = np.array(sandbox.json(LOADER, *how, DDE_BACKEND=backend))
     assert (first == second).all()
-    assert len(np.unique(first[..., :2])) == 8 and len(np.unique(first[..., 2])) == 1
+    assert len(np.unique(first[..., :3])) == 12 and len(np.unique(first[..., 3])) == 1

@@ -1,5 +1,6 @@
 """Settings from outside hold once sciconfig and the named framework are both imported."""
 
+import json
 import os
 import random
 import sys
@@ -10,6 +11,7 @@ from support import TENSORFLOWS
 
 import sciconfig as sc
 from sciconfig._settings import files, glance
+from sciconfig._util.imports import is_installed
 
 FRAMEWORK = {"pytorch": "torch", **dict.fromkeys(TENSORFLOWS, "tensorflow")}
 EARLY = """
@@ -98,24 +100,86 @@ def test_an_import_warns_of_a_bad_setting_and_never_raises(sandbox):
 OWN_SEED = """
 import json, random, sys
 import sciconfig as sc
+if "default" in sys.argv:
+    sc.set_defaults(random_seed=0)
+first = random.random()
 import numpy as np
-if sys.argv[1] == "own":
-    random.seed(5), np.random.seed(123)
-else:
-    [random.random() for _ in range(5000)], np.random.rand(5000)
+first = [first, np.random.rand()]
+random.seed(5), np.random.seed(123)
 sc.set_defaults(random_seed=0)
-sc.backend.ones(1)
-print(json.dumps([random.random(), np.random.rand(), sc.rng().random()]))
+sc.set_backend(sys.argv[1])
+sc.set_num_threads(1)
+sc.backend.ones([1])
+print(json.dumps([first, [random.random(), np.random.rand()]]))
 """
+
+
+def host_draws(python, numpy):
+    return [random.Random(python).random(), np.random.RandomState(numpy).rand()]
+
+
+@pytest.mark.parametrize("source", ["variable", "file", "named file", "default", "command"])
+def test_a_seed_arrives_at_once_and_the_programs_later_one_stays(sandbox, source):
+    variables = {
+        "variable": {"SCICONFIG_RANDOM_SEED": 0, "DDE_BACKEND": "numpy"},
+        "named file": {"SCICONFIG_FILE": sandbox.write("other.json", '{"random_seed": 0}')},
+    }
+    if source == "file":
+        sandbox.write("pyproject.toml", "[tool.sciconfig]\nRandom-Seed = 0".encode("utf-16"))
+    command = ["-m", "sciconfig", "run", "--random-seed", 0] if source == "command" else []
+    script = sandbox.write("script.py", OWN_SEED)
+    done = sandbox.run(
+        sys.executable, *command, script, "numpy", source, **variables.get(source, {})
+    )
+    assert json.loads(done.stdout) == [host_draws(0, 0), host_draws(5, 123)]
 
 
 @pytest.mark.backends("jax")
 def test_the_first_op_never_undoes_the_programs_own_seeding(sandbox):
     """The op imports JAX, which draws from NumPy."""
-    own = sandbox.json(OWN_SEED, "own", DDE_BACKEND="jax")
-    assert own[:2] == [random.Random(5).random(), np.random.RandomState(123).rand()]
-    drawn = sandbox.json(OWN_SEED, "drawn", DDE_BACKEND="numpy")
-    assert drawn == [random.Random(0).random(), np.random.RandomState(0).rand(), own[2]]
+    assert sandbox.json(OWN_SEED, "jax", "default") == [host_draws(0, 0), host_draws(5, 123)]
+
+
+def test_of_earlier_seeds_only_numpys_can_be_told(sandbox):
+    code = """
+    import json, random, numpy as np
+    random.seed(5), np.random.seed(123)
+    import sciconfig as sc
+    sc.configure()
+    print(json.dumps([random.random(), np.random.rand()]))
+    """
+    assert sandbox.json(code, DDE_BACKEND="numpy", SCICONFIG_RANDOM_SEED=0) == host_draws(0, 123)
+
+
+def test_a_seed_at_import_loads_no_framework_and_survives_many_draws(sandbox):
+    code = """
+    import json, sys, sciconfig as sc, random
+    loaded = sorted({"numpy", "torch", "jax", "tensorflow", "paddle"} & {*sys.modules})
+    random.getrandbits(32 * 10**6)
+    sc.set_backend("numpy"), sc.configure()
+    print(json.dumps([loaded, random.random()]))
+    """
+    expected = random.Random(7)
+    expected.getrandbits(32 * 10**6)
+    done = sandbox.python(code, SCICONFIG_RANDOM_SEED=7)
+    assert (json.loads(done.stdout), done.stderr) == ([[], expected.random()], "")
+
+
+@pytest.mark.backends("tensorflow")
+def test_keras_2_is_seeded_when_it_is_imported_after_tensorflow(sandbox):
+    code = """
+    import json, random, sciconfig as sc, tensorflow, tf_keras
+    def draw():
+        return tf_keras.initializers.RandomNormal()([2]).numpy().tolist()
+    random.random()
+    first = draw()
+    tf_keras.utils.set_random_seed(3)
+    print(json.dumps([first, draw()]))
+    """
+    if not is_installed("tf_keras"):
+        pytest.skip("tf_keras is not installed")
+    first, expected = sandbox.json(code, SCICONFIG_RANDOM_SEED=3)
+    assert first == expected
 
 
 @pytest.mark.backends("pytorch", "paddle")
@@ -123,6 +187,9 @@ def test_nor_that_of_the_framework_when_no_backend_is_named(sandbox, backend):
     package, seed = ("torch", "manual_seed") if backend == "pytorch" else ("paddle", "seed")
     code = f"""
     import json, numpy as np, sciconfig as sc, native, {package}
+    first = native.draws("{backend}")
+    {package}.{seed}(0)
+    assert first == native.draws("{backend}")
     {package}.{seed}(5)
     sc.backend.ones([1])
     found = [native.draws("{backend}"), np.random.rand()]

@@ -118,6 +118,15 @@ class Generators:
         self.seed(seed)
         return True
 
+    def prepare_fork(self, offset: int) -> Callable[[], None]:
+        """In the parent: a function that gives the forked child numbers of its own.
+
+        They follow from ``offset``, which differs between children, and from the parent's seed,
+        which the program may have set itself. In the child it must wait for no thread.
+        """
+        seed = ((self.read() or 0) + offset) % 2**32
+        return lambda: self.seed(seed)
+
     def read(self) -> int | None:
         """The seed that the framework holds, where it can be asked."""
         return None

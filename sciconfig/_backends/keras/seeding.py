@@ -1,7 +1,8 @@
-"""Keras 3's global generator, on any framework. That of Keras 2 goes with TensorFlow's."""
+"""Keras 3's global generator, on any framework, and the one that seeds Keras 2's initialisers."""
 
 from __future__ import annotations
 
+import random
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -51,4 +52,22 @@ class _KerasGenerators(Generators):
         theirs.global_seed_generator.state.assign(state["generator"])
 
 
-GENERATORS = _KerasGenerators()
+def keras_2_seeds() -> list[Any]:
+    """For each Keras 2 that is imported, the holder of its ``generator``."""
+    return list(filter(None, map(internals.keras2_seeds, internals.keras_modules())))
+
+
+class _Keras2Generators(Generators):
+    """For a Keras 2 that is imported after TensorFlow, with whose generators it is saved."""
+
+    def seed(self, seed: int | None) -> None:
+        for seeds in keras_2_seeds():
+            seeds.generator = random.Random(seed)
+
+    def offer(self, seed: int) -> bool:
+        for seeds in keras_2_seeds():
+            seeds.generator = getattr(seeds, "generator", None) or random.Random(seed)
+        return True
+
+
+GENERATORS, KERAS_2 = _KerasGenerators(), _Keras2Generators()

@@ -3,36 +3,25 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Mapping
+import zlib
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sciconfig._backends.contract.settings import Generators, Undo
-from sciconfig._util import beginning
-
-#: The Mersenne Twister renews its words after this many bits.
-_BITS_IN_A_ROUND = 624 * 32
-_ROUNDS = 500
 
 
-def _is_seeded_by_the_program() -> bool:
-    """Python keeps no seed. But draws alone lead from the first words through known ones."""
-    if beginning.random_words is None:
-        return False
-    words, walker = random.getstate()[1][:-1], random.Random(0)
-    walker.setstate((3, (*beginning.random_words, 624), None))
-    for _ in range(_ROUNDS):
-        if walker.getstate()[1][:-1] == words:
-            return False
-        walker.getrandbits(_BITS_IN_A_ROUND)
-    return True
+def _child_seed(state: Any, offset: int) -> int:
+    """These generators keep no seed, so a child's follows from the parent's state."""
+    return (zlib.crc32(repr(state).encode()) + offset) % 2**32
 
 
 class _Python(Generators):
     def seed(self, seed: int | None) -> None:
         random.seed(seed)
 
-    def offer(self, seed: int) -> bool:
-        return not _is_seeded_by_the_program() and super().offer(seed)
+    def prepare_fork(self, offset: int) -> Callable[[], None]:
+        seed = _child_seed(random.getstate(), offset)
+        return lambda: self.seed(seed)
 
     def snapshot(self) -> Undo:
         state = random.getstate()
@@ -48,6 +37,21 @@ class _NumPy(Generators):
     def offer(self, seed: int) -> bool:
         # np.random.seed drops the seed sequence that the generator began with.
         return seed_sequence(_bit_generator()) is not None and super().offer(seed)
+
+    def prepare_fork(self, offset: int) -> Callable[[], None]:
+        import numpy as np
+
+        parents = _bit_generator()
+        bits = type(parents)(0)
+        bits.state = parents.state
+        seed = _child_seed(bits.random_raw(2).tolist(), offset)
+
+        def in_child() -> None:
+            # A thread that was drawing at the fork would hold the old one's lock for ever.
+            np.random.set_bit_generator(bits)  # type: ignore[attr-defined]
+            self.seed(seed)
+
+        return in_child
 
     def get_state(self) -> dict[str, Any]:
         import numpy as np

@@ -10,6 +10,7 @@ from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Generators, Targets
 from sciconfig._backends.keras import internals as keras_internals
+from sciconfig._backends.keras import seeding as keras_seeding
 from sciconfig._backends.tensorflow import internals
 from sciconfig.errors import UnsupportedError
 
@@ -102,6 +103,21 @@ class TensorFlowGenerators(Generators):
         if internals.global_generator() is None:  # With deterministic ops on, there must be one.
             _seed_generator(seed)
         return False
+
+    def prepare_fork(self, offset: int) -> Callable[[], None]:
+        import tensorflow as tf
+
+        seed, context = ((self.read() or 0) + offset) % 2**32, internals.eager_context()
+
+        def in_child() -> None:
+            # Python objects only: set_seed calls into the runtime, whose threads a fork loses.
+            if context is not None:
+                context._seed, context._rng = seed, random.Random(seed)
+            tf.compat.v1.get_default_graph().seed = seed
+            tf.random.set_global_generator(_lazy_generator()(seed))
+            keras_seeding.KERAS_2.seed(seed)
+
+        return in_child
 
     def read(self) -> int | None:
         import tensorflow as tf
