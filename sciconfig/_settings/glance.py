@@ -14,7 +14,8 @@ PYPROJECT = "pyproject.toml"
 _VARIABLES = ("SCICONFIG", "ENABLE_DI_HPC", "TF_GPU_MEMORY_ALLOC", "TF_INTRA_OP_", "TF_INTER_OP_")
 _OUR_TABLE = (b"tool.sciconfig", b"\nsciconfig.", b"sciconfig={")
 #: Where platformdirs puts the user's files, on each platform.
-_USER_FOLDERS = ("$XDG_CONFIG_HOME", "~/.config", "~/Library/Application Support", "$LOCALAPPDATA")
+_USER_FOLDERS = ("~/.config", "~/Library/Application Support")
+_USER_FOLDER_VARIABLES = ("XDG_CONFIG_HOME", "LOCALAPPDATA")
 
 
 def project_paths() -> list[str]:
@@ -42,7 +43,8 @@ def _variables() -> list[str]:
 
 
 def _files() -> list[str]:
-    folders = (os.path.expanduser(os.path.expandvars(folder)) for folder in _USER_FOLDERS)
+    named = filter(None, map(os.environ.get, _USER_FOLDER_VARIABLES))  # expandvars imports re.
+    folders = map(os.path.expanduser, (*named, *_USER_FOLDERS))
     paths = [os.path.join(folder, "sciconfig", "config.toml") for folder in folders]
     return [
         path

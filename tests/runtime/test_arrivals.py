@@ -247,6 +247,14 @@ def test_the_glance_at_import_misses_no_file(fresh, name, content):
     assert glance.may_hold_settings() and sc.tf32 is False
 
 
+def test_only_a_seed_is_worth_reading_the_sources_at_import(fresh):
+    os.environ.update(SCICONFIG_TF32="0", XDG_CONFIG_HOME=str(fresh.home / "elsewhere"))
+    fresh.write("sciconfig.toml", 'default_float = "float64"')
+    assert not glance.may_hold_seed()
+    fresh.write(files.user_path(), "[numpy]\nRANDOM_SEED = 1")
+    assert glance.may_hold_seed() and sc.random_seed == 1
+
+
 def test_the_glance_at_import_misses_no_variable(fresh, monkeypatch):
     from sciconfig._settings.backend_names import TENSORFLOW_VARIABLES
     from sciconfig._settings.table import SETTINGS
