@@ -66,7 +66,7 @@ def test_other_forms_and_portable_look_alikes(sandbox):
         "sc.jit(lambda x: np.sin(x))(x)",
         "sc.jit(lambda x: x * bkd.to_numpy(x)[0, 0])(x)",
         "sc.jit(lambda x: [row for row in x])(x)",
-        "sc.grad(lambda x: xp.sum(x * np.asarray(x).sum()))(x)",
+        "sc.cond(x.ndim == 2, xp.sin, xp.cos, x)",
         "y = fresh(); row = y[0]; row *= 2; y + 1",
         "x * np.ones(3)",
         "(x > 1) + 1.0",
@@ -85,11 +85,19 @@ def test_other_forms_and_portable_look_alikes(sandbox):
         "sc.jacobian(xp.abs)(x - 1), sc.hessian(xp.abs)(x), sc.hessian(bkd.softplus)(x - 1)",
         "sc.laplacian(lambda p: xp.where(p > 1, p * p, 0))(x)",
         "sc.grad(lambda t: t * float(bkd.to_numpy(bkd.stop_gradient(t))))(2.0)",
+        "sc.grad(lambda t: print(t, f'{t:.1f}', '%.1f' % t) or t)(2.0)",
     ]
     sandbox.write("script.py", HEAD + "x = fresh()\n" + "\n".join(wrong + right))
     done, first = check(sandbox, "script.py"), HEAD.count("\n") + 2
     flagged = [int(line) - first for line in re.findall(r"^script.py:(\d+): ", done.stderr, re.M)]
     assert flagged == list(range(len(wrong))) and "Traceback" not in done.stderr, done.stderr
+
+
+def test_a_read_inside_a_derivative_raises_as_on_every_backend(sandbox):
+    tests = ROOT / "tests/transforms/test_reads.py"
+    sandbox.write("test_reads.py", tests.read_text())
+    command = "-m", "pytest", "-q", "--sciconfig-backend", "strict", "-k", "every_read or every_tr"
+    assert "2 passed" in sandbox.run(sys.executable, *command).stdout
 
 
 def test_a_method_gets_its_own_cure(sandbox):

@@ -2,13 +2,10 @@
 
 import contextlib
 import math
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import scipy.interpolate
-import scipy.special
 from support import TENSORFLOWS
 
 import sciconfig as sc
@@ -51,70 +48,6 @@ def test_an_integer_that_32_bits_cannot_hold_is_refused(bkd):
         ):
             with pytest.raises(sc.ConfigError, match=str(large)):
                 attempt()
-
-
-def test_numpy_can_read_a_constant_scalar_inside_a_derivative(bkd):
-    read = np.asarray if bkd.backend_name != "tensorflow.compat.v1" else bkd.to_numpy
-    same(sc.grad(lambda x: x * float(read(bkd.stop_gradient(x))))(2.0), 2)
-
-
-@pytest.mark.backends("pytorch")
-def test_a_read_is_not_silent_in_a_batch_either(bkd):
-    with pytest.warns(sc.ConfigWarning, match="stop_gradient"):
-        sc.vmap(sc.grad(lambda w, x: float(w) * w * x), (None, 0))(2.0, np.ones(3))
-
-
-@pytest.mark.parametrize(
-    ("function", "slope"),
-    [
-        (np.sin, math.cos(0.3)),
-        (scipy.special.erf, 2 / math.sqrt(math.pi) * math.exp(-0.09)),
-        (scipy.interpolate.CubicSpline([0, 1, 2], [0, 1, 4]), 0.6),
-    ],
-)
-def test_functions_of_numpy_and_scipy_are_right_or_refused(bkd, function, slope):
-    try:
-        found = sc.jacobian(lambda x: x + function(x))(POINT)
-    except (TypeError, ValueError, RuntimeError):
-        return
-    same(found, [[[1 + slope]]])
-
-
-def test_no_read_of_a_differentiated_tensor_is_silent(bkd):
-    for read in (
-        bkd.to_numpy,
-        lambda x: x.numpy(),
-        lambda x: x.item(),
-        lambda x: x.tolist(),
-        lambda x: math.sin(x[0, 0]),
-        lambda x: np.asarray(x, float),
-        lambda x: np.array([x[0, 0]], float),
-        lambda x: np.interp(x, [0, 1], [0, 2]),
-    ):
-        for transform in (lambda f: sc.vjp(f, POINT), lambda f: sc.jvp(f, POINT, POINT)):
-            with warnings.catch_warnings():
-                warnings.simplefilter("error", sc.ConfigWarning)
-                errors = sc.ConfigWarning, TypeError, ValueError, RuntimeError, AttributeError
-                with pytest.raises(errors):
-                    transform(lambda x, read=read: (read(2 * x), x)[1])
-
-
-def test_logging_goes_on_working_and_stop_gradient_keeps_it_quiet(bkd):
-    def loss(x, log):
-        value = bkd.reduce_sum(x * x)
-        assert bkd.to_numpy(log(value)) == pytest.approx(0.09)
-        assert bkd.to_numpy(value > 0) and repr(value)
-        return value
-
-    with pytest.warns(sc.ConfigWarning, match="stop_gradient") as caught:
-        same(sc.grad(loss)(POINT, lambda value: value), [[0.6]])
-    assert {each.filename for each in caught if each.category is sc.ConfigWarning} == {__file__}
-    kind = type(bkd.ones(1))
-    before = dict(vars(kind))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", sc.ConfigWarning)
-        same(sc.grad(loss)(POINT, bkd.stop_gradient), [[0.6]])
-    assert dict(vars(kind)) == before
 
 
 @each_mode
@@ -193,11 +126,17 @@ def test_native_tanh_at_zero(bkd, mode):
 @pytest.mark.backends("tensorflow.compat.v1")
 def test_equality_is_not_taken_for_a_condition(bkd):
     x = bkd.as_real([0.0, 2.0])
-    with pytest.raises(sc.InvalidValueError, match="xp.equal"):
-        bkd.where(x == 0, 1.0, x)
     is_zero = x == 0
-    with pytest.warns(sc.ConfigWarning, match="compare identity"):
-        same(bkd.where(is_zero, 1.0, x), [0, 2])
+    for attempt in (
+        lambda: bkd.where(x == 0, 1.0, x),
+        lambda: sc.xp.where(is_zero, 1.0, x),
+        lambda: sc.cond(x[0] != 0, bkd.sin, bkd.cos, x),
+        lambda: sc.while_loop(lambda u: u[0] != 3, lambda u: u + 1, x),
+    ):
+        with pytest.raises(sc.InvalidValueError, match="xp.equal"):
+            attempt()
+    same(bkd.where(sc.xp.equal(x, 0), 1.0, x), [1, 2])
+    same(sc.cond(sc.xp.asarray(False), bkd.sin, bkd.square, x), [0, 4])
 
 
 @each_mode

@@ -77,4 +77,4 @@ class Transforms:
         return False
 
     def check_condition(self, condition: bool) -> None:
-        """Raise or warn if Python's True or False may stand for a comparison of tensors."""
+        """Raise if Python's True or False may stand for a comparison of tensors."""

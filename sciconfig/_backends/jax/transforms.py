@@ -17,13 +17,9 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.jax import internals_flax, ops, precision
-from sciconfig._backends.shared.escapes import watched_reads
-from sciconfig._backends.shared.stand_ins import StandIns
+from sciconfig._backends.jax import internals_flax, ops, precision, reads
 
 nestable = internals_flax.smooth_norms
-# JAX refuses every other way to a tracer's values itself.
-_guards = StandIns(watched_reads(jax.core.Tracer, "item", "jax", lambda x: not is_traced(x)))
 
 
 def conjugated(gs: Sequence[Tensor]) -> Tensors:
@@ -32,7 +28,7 @@ def conjugated(gs: Sequence[Tensor]) -> Tensors:
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    with _guards:
+    with reads.guard:
         ys, pull, aux = jax.vjp(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
@@ -44,7 +40,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
 def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     # A pullback multiplies the zeros of the other outputs through. A transpose leaves them out.
-    with _guards:
+    with reads.guard:
         ys, push, aux = jax.linearize(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
@@ -58,7 +54,7 @@ def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pul
 
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
-    with _guards:
+    with reads.guard:
         return jax.jvp(f, (xs,), (vs,))
 
 

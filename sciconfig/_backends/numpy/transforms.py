@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import autograd.numpy as anp
@@ -14,7 +14,7 @@ from autograd.tracer import isbox, new_box, notrace_primitives, trace_stack
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Pullback, Tensors
-from sciconfig._backends.numpy import nans, rules
+from sciconfig._backends.numpy import nans, reads, rules
 
 _lock = threading.Lock()
 _NEEDS_NO_VALUES = (anp.add, anp.subtract)
@@ -126,9 +126,14 @@ def new_nodes() -> Iterator[set[Any]]:
         _thread.collectors = outer
 
 
+def nestable() -> AbstractContextManager[None]:
+    return reads.guard  # The one-pass recorder makes boxes too.
+
+
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     level, roots = new_level(), [_Reverse.new_root() for _ in xs]
-    boxes, aux = f([new_box(x, level, root) for x, root in zip(xs, roots)])
+    with reads.guard:
+        boxes, aux = f([new_box(x, level, root) for x, root in zip(xs, roots)])
     opened = [unbox(y, level) for y in boxes]
     found = threading.local()
 
@@ -154,6 +159,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
     level = new_level()
-    boxes = f([new_box(x, level, _Forward.new_root(v)) for x, v in zip(xs, vs)])
+    with reads.guard:
+        boxes = f([new_box(x, level, _Forward.new_root(v)) for x, v in zip(xs, vs)])
     opened = [unbox(y, level) for y in boxes]
     return [y for y, _ in opened], [_like(y, end and end.g) for y, end in opened]

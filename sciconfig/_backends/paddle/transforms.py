@@ -11,10 +11,8 @@ import paddle
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Tensors
-from sciconfig._backends.paddle import engine, repairs
+from sciconfig._backends.paddle import engine, reads, repairs
 from sciconfig._backends.paddle.graph import composite_rules, grad_node
-from sciconfig._backends.shared.escapes import watched_reads
-from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._backends.shared.tape import Tape
 
 #: The nodes of our leaves, by address. Holding a node keeps its address from being used again.
@@ -60,7 +58,7 @@ def _leads_to(ys: Tensors, xs: Tensors) -> bool:
         if node is not None and node.node_ptr() not in seen:
             seen.add(node.node_ptr())
             pending += node.next_functions
-    return any(grad_node(x).node_ptr() in seen for x in xs)
+    return any(grad_node(x).node_ptr() in seen for x in xs if not x.stop_gradient)
 
 
 def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
@@ -72,17 +70,7 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
         return engine.grad(ys, xs, given, retain, keep)
 
 
-_guards = StandIns(
-    [
-        *repairs.ALWAYS,
-        *watched_reads(
-            paddle.Tensor,
-            "numpy item tolist __array__ __float__ __complex__",
-            "paddle",
-            lambda x: tape.is_differentiated(x),
-        ),
-    ]
-)
+_guards = reads.guard(lambda x: tape.is_differentiated(x), repairs.ALWAYS)
 tape: Tape = Tape(
     enabled=paddle.is_grad_enabled,
     recording=paddle.enable_grad,

@@ -54,8 +54,8 @@ class Tape:
         return self._open.count > 0
 
     def is_differentiated(self, x: Tensor) -> bool:
-        """Whether this thread would cut a derivative by taking the values out of ``x``."""
-        return self._open.count > 0 and self.tracked(x) and self.enabled()
+        """Whether taking the values out of ``x`` would cut a derivative that is being taken."""
+        return self.tracked(x) and self.enabled() and self._depends_on_inputs([x])
 
     def as_now(self) -> Callable[[], AbstractContextManager[None]]:
         """Makes contexts in which a function runs as it would here, also during a backward pass."""
@@ -84,8 +84,8 @@ class Tape:
 
         return nested
 
-    def _serves_another_thread(self, tensors: Tensors) -> bool:
-        """Whether they come from a function that has handed part of its work to this thread."""
+    def _depends_on_inputs(self, tensors: Tensors) -> bool:
+        """Whether they depend on the inputs of an open function, which may be another thread's."""
         inputs = [x for each in list(self._inputs.values()) for x in each]
         return bool(inputs) and self.leads_to(tensors, inputs)
 
@@ -94,7 +94,7 @@ class Tape:
     ) -> tuple[Tensors, Tensors, Tensors, bool]:
         enabled, nested = self.enabled(), self.is_open()
         linked = enabled and (
-            nested or (linked and any(map(self.tracked, xs))) or self._serves_another_thread(xs)
+            nested or (linked and any(map(self.tracked, xs))) or self._depends_on_inputs(xs)
         )
         with self.recording(), self.guards:
             inputs = [self.alias(x) if linked and self.tracked(x) else self.leaf(x) for x in xs]
@@ -107,7 +107,7 @@ class Tape:
                 del self._inputs[id(inputs)]
         results = [*ys, *aux]
         keep = linked or (
-            enabled and (self.is_foreign(results) or self._serves_another_thread(results))
+            enabled and (self.is_foreign(results) or self._depends_on_inputs(results))
         )
         return inputs, ys, aux, keep
 

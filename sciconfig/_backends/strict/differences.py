@@ -74,6 +74,12 @@ DIFFERENCES = {
     ),
     "vector product": Difference("@ with a vector", "tf tf1", "x @ x[0]", "xp.matmul(x, x[0])"),
     "equality": Difference("== or != between tensors", "tf1", "x == 5", "xp.equal(x, 5)"),
+    "python condition": Difference(
+        "Python's True or False as the condition of where, cond or while_loop",
+        "tf1",
+        "xp.where(True, x, 0)",
+        "xp.where(xp.asarray(True), x, 0)",
+    ),
     "spread": Difference("The method std or var", "torch tf tf1 paddle", "x.std()", "xp.std(x)"),
     "extreme": Difference(
         "The method max, min or sort", "torch tf tf1", "x.max(0)", "xp.max(x, axis=0)"
@@ -105,12 +111,6 @@ DIFFERENCES = {
     ),
     "traced rows": _in_jit(
         "len() of a tensor, or a loop over it, inside jit", "tf tf1", "x / len(x)", "x / x.shape[0]"
-    ),
-    "differentiated value": Difference(
-        "math, NumPy or float() on a value that is being differentiated",
-        "all",
-        "sc.grad(lambda t: t * math.sin(t))(1.0)",
-        "sc.grad(lambda t: t * xp.sin(t))(1.0)",
     ),
     "graph value": Difference(
         "Reading an op's result outside jit, by float(), if, len() or NumPy,",

@@ -40,6 +40,7 @@ def constant(array: Any, dtype: str | None) -> Tensor:
 
 
 def to_numpy(x: Tensor) -> Any:
+    x.check_read("numpy")
     if x.stage == tensor.TRACED and tracing.state.depth:
         at = findings.place()
         if at is not None and "".join(at.through[:1]).endswith(":to_numpy"):

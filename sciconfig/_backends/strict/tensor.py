@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from autograd import numpy as anp
 from autograd.tracer import getval, isbox
 
+from sciconfig._backends.shared.escapes import READS, is_formatting, report_read
 from sciconfig._backends.strict.findings import NoSuchAttribute, Place, place, report
 from sciconfig._util import tracing
 
@@ -62,14 +64,18 @@ class Tensor:
         return f"Tensor({getval(self._value)!r})"
 
     def __reduce__(self) -> Any:
+        self.check_read("__reduce_ex__")
         return Tensor, (getval(self._value), self.stage)
+
+    def check_read(self, method: str) -> None:
+        """Raise, as every backend does, if that method would drop a derivative."""
+        if isbox(self._value):
+            report_read(READS[method])
 
     def _read(self, in_jit: str = "traced value") -> Any:
         """The values, for Python or NumPy."""
         if self.stage == TRACED and tracing.state.depth:
             report(in_jit)
-        elif isbox(self._value) and in_jit == "traced value":
-            report("differentiated value")
         elif self.stage == IN_GRAPH:
             report("graph value")
         return getval(self.value)
@@ -83,19 +89,32 @@ class Tensor:
     def __iter__(self) -> Iterator[Tensor]:
         return iter([self[i] for i in range(len(self))])
 
+    def _printed(self) -> Any:
+        return getval(self.value) if isbox(self._value) and self.stage != TRACED else self._read()
+
     def __format__(self, form: str) -> str:
-        return format(self._read()[()], form) if form else str(self)
+        return format(self._printed()[()], form) if form else str(self)
+
+    def __float__(self) -> float:
+        if isbox(self._value) and not is_formatting(sys._getframe(1)):
+            self.check_read("__float__")
+        return float(self._printed())
+
+    def __complex__(self) -> complex:
+        self.check_read("__complex__")
+        return complex(self._read())
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        self.check_read("__array__")
         return np.array(self._read(), dtype)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         name = _BY_UFUNC.get(ufunc.__name__)
         if name and method == "__call__" and not options and not isinstance(operands[0], Tensor):
             return _operate(name, *operands)  # As in ``array * tensor``.
-        plain = [x._read() if isinstance(x, Tensor) else x for x in operands]
+        plain = [x.__array__() if isinstance(x, Tensor) else x for x in operands]
         result = getattr(ufunc, method)(*plain, **options)
-        return wrapped(result) if self.stage == TRACED or isbox(self._value) else result
+        return wrapped(result) if self.stage == TRACED else result
 
     def __getitem__(self, key: Any) -> Tensor:
         parts = key if type(key) is tuple else (key,)
@@ -117,6 +136,8 @@ class Tensor:
         self._value[bare(key)] = getval(bare(new))
 
     def __getattr__(self, name: str) -> Any:
+        if name in READS and isbox(self._value):
+            return lambda *args, **kwargs: self.check_read(name)
         is_native = name in _NATIVE_METHODS and place(only_directly=True) is not None
         if name.startswith("_") or not (is_native or hasattr(np.ndarray, name) or name == "mT"):
             raise NoSuchAttribute(name)
@@ -238,5 +259,5 @@ for _name in (*_ARITHMETIC, "and", "or", "xor", "lt", "le", "gt", "ge", "eq", "n
     setattr(Tensor, f"__{_name}__", lambda a, b, name=_name: _operate(name, a, b))
 for _unary in (operator.neg, operator.pos, operator.abs, operator.invert):
     setattr(Tensor, f"__{_unary.__name__}__", lambda x, f=_unary: Tensor(f(x.value), x.stage))
-for _convert in (float, int, complex, operator.index):
+for _convert in (int, operator.index):
     setattr(Tensor, f"__{_convert.__name__}__", lambda x, f=_convert: f(x._read()))

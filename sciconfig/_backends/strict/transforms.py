@@ -7,6 +7,7 @@ from typing import Any
 
 from sciconfig._backends.contract.transforms import Differentiable, JitOptions, Tensors, Traceable
 from sciconfig._backends.numpy import transforms as _numpy
+from sciconfig._backends.strict import findings
 from sciconfig._backends.strict.tensor import KNOWN, TRACED, Tensor, bare, wrapped
 
 
@@ -17,6 +18,10 @@ def vjp(f: Differentiable, xs: Tensors) -> Any:
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
     return wrapped(_numpy.jvp(lambda xs: bare(f(wrapped(xs))), bare(xs), bare(vs)))
+
+
+def check_condition(condition: bool) -> None:
+    findings.report("python condition", findings.place())
 
 
 def compile(f: Traceable, options: JitOptions) -> Traceable:

@@ -12,13 +12,15 @@ import tensorflow as tf
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.shared.escapes import refuse_function, watched_reads
+from sciconfig._backends.shared.escapes import ReadGuard
 from sciconfig._backends.shared.stand_ins import Function, StandIns
 from sciconfig._backends.tensorflow import internals_tape as internals
 from sciconfig._backends.tensorflow import xla
+from sciconfig._backends.tensorflow.internals import private
 from sciconfig.errors import UnsupportedError
 
 _SOURCES = ("Placeholder", "VarHandleOp", "VariableV2")
+_NO_DERIVATIVE = ("StopGradient", "ZerosLike", "OnesLike")
 
 
 def _except_for_tanh(custom_gradient: Function) -> Function:
@@ -58,17 +60,14 @@ def _listed(table: dict[int, tuple[Any, ...]], items: Sequence[Any]) -> Iterator
             table[thread] = outer
 
 
+def _other_threads_tapes() -> list[Any]:
+    is_inside = threading.get_ident() in tapes
+    return [] if is_inside else [tape for each in list(tapes.values()) for tape in each]
+
+
 def _is_taped(x: Tensor) -> bool:
-    return threading.get_ident() in tapes and internals.is_recorded([x])
-
-
-def _after_ufunc(_: Any) -> Function:
-    def wrap(x: Tensor, array: Any, context: Any = None, return_scalar: Any = None) -> Any:
-        if context and array.dtype.kind in "fc" and _is_taped(x):
-            refuse_function(f"NumPy's or SciPy's {context[0].__name__}")
-        return array[()]
-
-    return wrap
+    with internals.borrowed(_other_threads_tapes()):
+        return internals.is_recorded([x])
 
 
 def _also_for_scalars(to_array: Function) -> Function:
@@ -76,18 +75,8 @@ def _also_for_scalars(to_array: Function) -> Function:
     return lambda x, dtype=None, copy=None: np.asarray(to_array(x), dtype)
 
 
-_reads = StandIns(
-    [
-        (internals.EagerTensor, "__array__", _also_for_scalars),
-        *watched_reads(
-            internals.EagerTensor,
-            "numpy __array__ __float__ __complex__",
-            "tensorflow",
-            _is_taped,
-        ),
-        (internals.EagerTensor, "__array_wrap__", _after_ufunc),
-    ],
-    may_add=["__array_wrap__"],
+_reads = ReadGuard(internals.EagerTensor, "tensorflow", _is_taped).patches(
+    [(internals.EagerTensor, "__array__", _also_for_scalars)]
 )
 _without_buffer = internals.WithoutBuffer()
 
@@ -95,8 +84,7 @@ _without_buffer = internals.WithoutBuffer()
 @contextmanager
 def within_thread(results: Tensors) -> Iterator[None]:
     """Refuse if what the caller adds to ``results`` belongs on another thread's tape."""
-    is_inside = threading.get_ident() in tapes
-    others = [] if is_inside else [tape for each in list(tapes.values()) for tape in each]
+    others = _other_threads_tapes()
     with internals.borrowed(others):
         yield
         is_recorded = bool(others) and internals.is_recorded(results)
@@ -117,10 +105,19 @@ def recording(xs: Tensors) -> Iterator[Any]:
             yield tape
 
 
+def graph_reads(values: Callable[[Tensor], Any]) -> StandIns:
+    """The guard for a graph's tensors. ``values`` computes one for printing, or gives None."""
+    owner = private("tensorflow.python.framework.ops", "SymbolicTensor") or tf.Tensor
+    return ReadGuard(owner, "tensorflow", lambda x: is_differentiated([x]), values).patches()
+
+
+_traced_reads = graph_reads(lambda x: None)
+
+
 @contextmanager
-def differentiating(xs: Tensors) -> Iterator[None]:
+def differentiating(xs: Tensors, reads: StandIns | None = None) -> Iterator[None]:
     """Around a function that adds ops to a graph, to be differentiated by ``xs``."""
-    with _listed(inputs, xs), repairs:
+    with _listed(inputs, xs), repairs, reads or _traced_reads:
         yield
 
 
@@ -149,9 +146,9 @@ def _upstream(ys: Sequence[Any]) -> Iterator[Any]:
         captures = getattr(y.graph, "captures", ()) if not y.op.inputs else ()
         outside = [outer for outer, inner in captures if inner is y]
         outside += getattr(y, "_sciconfig_sources", ())
-        if not outside and y.op.type != "StopGradient":
+        if not outside and y.op.type not in _NO_DERIVATIVE:
             yield y.op
-        pending += outside or (y.op.inputs if y.op.type != "StopGradient" else ())
+        pending += outside or (y.op.inputs if y.op.type not in _NO_DERIVATIVE else ())
 
 
 def is_differentiated(ys: Sequence[Any]) -> bool:

@@ -19,11 +19,14 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
+from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._backends.tensorflow import guards, xla
 from sciconfig._util.messages import warn
 
 
-def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
+def vjp(
+    f: Differentiable, xs: Tensors, graph_reads: StandIns | None = None
+) -> tuple[Tensors, Tensors, Pullback]:
     if tf.executing_eagerly():
         results: Tensors = []
         with guards.within_thread(results):
@@ -35,7 +38,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
         gradients = tape.gradient
     else:
         inputs = [tf.identity(x) for x in xs]
-        with guards.differentiating(inputs):
+        with guards.differentiating(inputs, graph_reads):
             ys, aux = f(inputs)
         gradients = _in_graph
 

@@ -95,13 +95,18 @@ def is_traced(x: Any) -> bool:
     return bool(x.graph.building_function or placeholders([x]))
 
 
+def printed(x: Tensor) -> Any:
+    """The values for a format such as ``.3f``, or None if they are not known yet."""
+    return None if is_traced(x) else session(x.graph).run(x)
+
+
 def value(x: Tensor) -> Any:
     """What the session computes for a tensor."""
+    if guards.is_differentiated([x]):
+        report_read("to_numpy")
     if is_traced(x):
         raise InvalidValueError(
             f"{x.name} has no value: it depends on a placeholder, or on an argument of jit. "
             "Return it from the jit function, or feed it in a session of your own."
         )
-    if guards.is_differentiated([x]):
-        report_read("to_numpy")
     return session(x.graph).run(x)

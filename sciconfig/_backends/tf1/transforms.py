@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -18,10 +19,19 @@ from sciconfig._backends.contract.transforms import (
 )
 from sciconfig._backends.tensorflow import guards, precision
 from sciconfig._backends.tensorflow import transforms as graphs
-from sciconfig._backends.tf1 import equality, session
+from sciconfig._backends.tf1 import session
+from sciconfig.errors import InvalidValueError
 
-is_traced, check_condition = session.is_traced, equality.check_condition
-has_compiler, vjp = graphs.has_compiler, graphs.vjp
+is_traced, has_compiler = session.is_traced, graphs.has_compiler
+vjp = functools.partial(graphs.vjp, graph_reads=guards.graph_reads(session.printed))
+
+
+def check_condition(condition: bool) -> None:
+    raise InvalidValueError(
+        f"The condition is Python's {condition}. On TensorFlow 1, == and != give that for any "
+        "tensor, since they compare identity. Use xp.equal or xp.not_equal. If a constant is "
+        "meant, use Python's if, or pass xp.asarray(condition)."
+    )
 
 
 def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:

@@ -17,8 +17,7 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.shared.escapes import watched_reads
-from sciconfig._backends.shared.stand_ins import StandIns
+from sciconfig._backends.shared.escapes import ReadGuard
 from sciconfig._backends.shared.tape import Tape
 from sciconfig._backends.torch import compiler, norms, placement, repairs, rules
 
@@ -62,15 +61,17 @@ def _is_foreign(tensors: Tensors) -> bool:
 
 
 def _leads_to(ys: Tensors, xs: Tensors) -> bool:
-    def nodes(tensors: Tensors) -> set[Any]:
-        return {x.view_as(x).grad_fn.next_functions[0][0] for x in tensors if x.requires_grad}
-
-    wanted, seen = nodes(xs), nodes(ys)
-    pending = list(seen)
+    # It runs no op, since it may be asked in the middle of one.
+    wanted = {id(x) if x.grad_fn is None else x.grad_fn for x in xs}
+    pending = [y.grad_fn for y in ys if y.grad_fn is not None]
+    seen = {None, *pending, *map(id, ys)}
     while pending:
-        parents = {parent for parent, _ in pending.pop().next_functions if parent} - seen
+        node = pending.pop()
+        parents = {parent for parent, _ in node.next_functions} - seen
         seen |= parents
         pending += parents
+        if hasattr(node, "variable"):
+            seen.add(id(node.variable))
     return not wanted.isdisjoint(seen)
 
 
@@ -79,6 +80,16 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
         repairs.repair(ys)
     grads: Sequence[Any] = torch.autograd.grad(ys, xs, given, retain, keep, allow_unused=True)
     return grads
+
+
+def _is_differentiated(x: Tensor) -> bool:
+    # torch.func wraps a tensor once for each transform, and each layer has its own flag. Private.
+    functorch = getattr(torch._C, "_functorch", None)
+    while functorch and functorch.is_functorch_wrapped_tensor(x):
+        if x.requires_grad and _is_recording():
+            return True
+        x = functorch.get_unwrapped(x)
+    return tape.is_differentiated(x)
 
 
 tape: Tape = Tape(
@@ -90,14 +101,7 @@ tape: Tape = Tape(
     is_foreign=_is_foreign,
     grad=_grad,
     leads_to=_leads_to,
-    guards=StandIns(
-        watched_reads(
-            torch.Tensor,
-            "numpy item tolist __float__ __complex__",
-            "torch",
-            lambda x: tape.is_differentiated(x),
-        )
-    ),
+    guards=ReadGuard(torch.Tensor, "torch", _is_differentiated).patches(),
 )
 nestable, is_traced = norms.WrittenOut, compiler.is_traced
 

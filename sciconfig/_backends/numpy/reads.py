@@ -1,0 +1,40 @@
+"""Refuses reads of autograd's boxes, which NumPy would take apart into arrays of objects."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from autograd.numpy.numpy_boxes import ArrayBox
+from autograd.tracer import getval
+
+from sciconfig._backends.shared.escapes import ReadGuard, report_read
+from sciconfig._backends.shared.stand_ins import Entry, Function
+
+
+def _as_objects(x: Any, dtype: Any = None, copy: Any = None) -> Any:
+    """What NumPy makes of a box by itself. autograd's ``select`` and ``r_`` count on it."""
+    boxes = np.empty(x.shape, object)
+    for index in np.ndindex(x.shape):
+        boxes[index] = x[index] if index else x
+    return boxes
+
+
+def _or_refused(dispatch: Function) -> Function:
+    def call(x: Any, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        result = dispatch(x, ufunc, method, *operands, **options)
+        if result is NotImplemented:
+            report_read(f"NumPy's or SciPy's {ufunc.__name__}")
+        return result
+
+    return call
+
+
+_ADDED: list[Entry] = [
+    (ArrayBox, "__copy__", lambda _: lambda x: x),
+    (ArrayBox, "__int__", lambda _: lambda x: int(getval(x))),
+]
+guard = ReadGuard(ArrayBox, "autograd", lambda x: True, getval).patches(
+    [(ArrayBox, "__array__", lambda _: _as_objects), (ArrayBox, "__array_ufunc__", _or_refused)],
+    _ADDED,
+)
