@@ -94,10 +94,10 @@ def test_other_forms_and_portable_look_alikes(sandbox):
 
 
 def test_a_read_inside_a_derivative_raises_as_on_every_backend(sandbox):
-    tests = ROOT / "tests/transforms/test_reads.py"
-    sandbox.write("test_reads.py", tests.read_text())
-    command = "-m", "pytest", "-q", "--sciconfig-backend", "strict", "-k", "every_read or every_tr"
-    assert "2 passed" in sandbox.run(sys.executable, *command).stdout
+    sandbox.write("test_reads.py", (ROOT / "tests/transforms/test_reads.py").read_text())
+    sandbox.write("conftest.py", "import pytest\nbkd = pytest.fixture(lambda: None, name='bkd')")
+    script = "import pytest; pytest.main(['-q', '-k', 'every_read or every_transform'])"
+    assert "2 passed" in sandbox.run(sys.executable, "-c", script, DDE_BACKEND="strict").stdout
 
 
 def test_a_method_gets_its_own_cure(sandbox):

@@ -138,12 +138,10 @@ def test_a_read_is_refused_in_a_batch_a_trace_a_rule_and_a_thread():
 
 
 def test_a_ufunc_is_right_or_refused():
-    try:
-        found = sc.jacobian(lambda x: x + np.sin(x))(POINT)
-    except sc.ConfigError as error:
-        assert "stop_gradient" in str(error)
-    else:
-        same(found, [[[1 + math.cos(0.5)]]], 1e-6)
+    def attempt():
+        same(sc.jacobian(lambda x: x + np.sin(x))(POINT), [[[1 + math.cos(0.5)]]], 1e-6)
+
+    assert unrefused({"sin": attempt}) in ({}, {"sin": "passed"})
 
 
 @pytest.mark.parametrize("name", TRANSFORMS)

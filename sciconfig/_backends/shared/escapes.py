@@ -99,7 +99,9 @@ class ReadGuard:
 
     def patches(self, before: Collection[Entry] = (), after: Collection[Entry] = ()) -> StandIns:
         """A context with the guard in place, over the patches ``before`` and under ``after``."""
-        ours = [(self._owner, name, functools.partial(self._guarded, name)) for name in READS]
+        ours: list[Entry] = [
+            (self._owner, name, functools.partial(self._guarded, name)) for name in READS
+        ]
         if self._values:
             ours.append((self._owner, "__format__", self._formatting))
         entries = [*before, *ours, *after]
