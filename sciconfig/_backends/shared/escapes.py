@@ -139,7 +139,7 @@ class ReadGuard:
 
         if method is not None:
             return functools.wraps(method)(read)
-        return read if name in ("__float__", "__complex__", "__array__") else property(look_up)
+        return read if name.startswith("__") else property(look_up)
 
     def _printed(self, x: Tensor) -> float:
         values = self._values and self._values(x)
