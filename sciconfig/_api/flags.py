@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from sciconfig._api.spellings import spare_other_flags
+from sciconfig._api.argv import normalize_flags
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.entries import Entry, Level, from_code
 from sciconfig._settings.parsers import fold
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     Args:
         parser: Any parser from ``argparse``.
     """
-    spare_other_flags(parser)
+    normalize_flags(parser)
     group = parser.add_argument_group(
         "runtime settings", "A BOOL flag alone means true, and --no-NAME means false."
     )
@@ -173,7 +173,7 @@ class ArgumentParser(argparse.ArgumentParser):
             self._conditionals += getattr(parent, "_conditionals", ())
             self._default_entries[:0] = getattr(parent, "_default_entries", ())
             self._flags += getattr(parent, "_flags", ())
-        spare_other_flags(self)
+        normalize_flags(self)
         if not self._flags:
             known = len(self._actions)
             add_arguments(self)

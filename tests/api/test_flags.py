@@ -177,3 +177,42 @@ def test_other_peoples_flags_are_left_alone(fresh, kind):
     assert (sc.random_seed, sc.default_float(), sc.tf32) == (None, "float64", False)
     assert parser.parse_args(["--random", "7"]).random_seed == 7
     assert parser.parse_args(["--random_seed=8"]).random_seed == 8
+
+
+def test_only_the_parsers_own_flags_are_written_out(fresh, tmp_path, capsys):
+    parser = argparse.ArgumentParser(fromfile_prefix_chars="@")
+    sc.add_arguments(parser)
+    parser.add_argument("--method")
+    parser.add_argument("--metric")
+    parser.add_argument("--launch", nargs=argparse.REMAINDER)
+    train = parser.add_subparsers().add_parser("train")
+    train.add_argument("--gpu")
+    train.add_argument("--xla_jit", dest="own")
+    (tmp_path / "flags").write_text("--random_seed\n4\n--metr=l2")
+    words = ["--meth", "train", f"@{tmp_path / 'flags'}", "train", "--gpu", "1", "--xla_jit", "a"]
+    for args in (parser.parse_args(words), parser.parse_known_args(words)[0]):
+        assert vars(args) == {
+            "method": "train",
+            "metric": "l2",
+            "random_seed": 4,
+            "launch": None,
+            "gpu": "1",
+            "own": "a",
+        }
+    theirs = ["python", "--random_seed=1", "--meth", "x"]
+    assert parser.parse_args(["--launch", *theirs]).launch == theirs
+    assert parser.parse_known_args(["--random", "train", "--de"])[1] == ["--random", "--de"]
+    assert "--met could match --method, --metric" in usage_error(capsys, parser, "--met 1")
+    assert "No such file" in usage_error(capsys, parser, "@absent")
+    assert parser.allow_abbrev
+
+
+def test_intermixed_words_and_a_parser_without_abbreviations(fresh, capsys):
+    parser = sc.ArgumentParser()
+    parser.add_argument("files", nargs="*")
+    args = parser.parse_intermixed_args(["a", "--random", "5", "b", "--default_float=float64"])
+    assert (args.files, sc.random_seed, sc.default_float()) == (["a", "b"], 5, "float64")
+    assert parser.parse_args(["--", "--random_seed"]).files == ["--random_seed"]
+    exact = sc.ArgumentParser(allow_abbrev=False)
+    assert exact.parse_args(["--random_seed", "6"]).random_seed == 6
+    assert "unrecognized" in usage_error(capsys, exact, "--random 7")
