@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from sciconfig._backends import registry
 from sciconfig._backends.contract.settings import BackendSpec
-from sciconfig._backends.keras.internals import KERAS_PACKAGES
+from sciconfig._backends.keras.packages import KERAS_PACKAGES
 from sciconfig._runtime import check, overrides, seeding
 from sciconfig._runtime.audience import Reach
 from sciconfig._runtime.framework import Share

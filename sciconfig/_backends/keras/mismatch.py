@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from sciconfig._backends.contract.settings import BackendSpec
-from sciconfig._backends.keras import internals
+from sciconfig._backends.keras import packages
 from sciconfig.errors import UnsupportedError
 
 _FRAMEWORKS = ("torch", "jax", "tensorflow")
@@ -19,7 +19,7 @@ _guarded: set[Any] = set()
 
 def _framework_of_keras() -> str:
     """The one that Keras 3 runs on, or would if it were imported now."""
-    keras = internals.keras3()
+    keras = packages.keras3()
     if keras is not None:
         return str(keras.backend.backend())
     named = "tensorflow"
@@ -56,7 +56,7 @@ def describe(spec: BackendSpec) -> str | None:
 
 def guard(spec: BackendSpec) -> None:
     """Have the layers of a mismatched Keras refuse our tensors. Arrays still go through."""
-    keras = internals.keras3()
+    keras = packages.keras3()
     message = None if keras is None or keras in _guarded else describe(spec)
     if message is None:
         return

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from sciconfig._backends.contract.settings import Undo
-from sciconfig._backends.keras import internals
+from sciconfig._backends.keras import _compat, packages
 from sciconfig._util.imports import is_ready, when_imported
 from sciconfig._util.messages import warn_once
 
@@ -26,7 +26,7 @@ def _x64_mode(keras: Any) -> str:
 
 def _set_x64_mode(keras: Any, mode: str) -> None:
     """Off TensorFlow, Keras 3 computes in float32 even with float64 weights, unless told."""
-    if internals.keras3_state(keras) is None or keras.backend.backend() == "tensorflow":
+    if not packages.is_keras3(keras) or keras.backend.backend() == "tensorflow":
         return
     if hasattr(keras.config, "set_x64_mode"):
         if mode != _x64_mode(keras):
@@ -53,14 +53,14 @@ class KerasFloat:
 
     def apply(self, value: str) -> None:
         self._value = value
-        for keras in internals.keras_modules():
+        for keras in packages.keras_modules():
             self._give(keras)
-        for package in internals.KERAS_PACKAGES:
+        for package in packages.KERAS_PACKAGES:
             if not is_ready(package):
                 when_imported(package, self, functools.partial(self._catch_up, package))
 
     def _catch_up(self, package: str) -> None:
-        if sys.modules[package] in internals.keras_modules():
+        if sys.modules[package] in packages.keras_modules():
             self._give(sys.modules[package])
 
     def _give(self, keras: Any) -> None:
@@ -76,19 +76,19 @@ class KerasFloat:
         keras.backend.set_floatx("float32")
         with suppress(ValueError):  # No floatx is "mixed", and Keras 2 has no bfloat16 one.
             keras.backend.set_floatx(held.floatx)
-        state = internals.keras3_state(keras)
+        state = _compat.keras3_state(keras)
         if state is not None and held.policy is None:
             state.dtype_policy = None
-        elif state is not None or (self._has_policies and _is_tensorflow_2()):
+        elif packages.is_keras3(keras) or (self._has_policies and _compat.keras2_takes_policies()):
             keras.mixed_precision.set_global_policy(held.policy)
         _set_x64_mode(keras, held.x64_mode)
 
     def snapshot(self) -> Undo:
-        value, held = self._value, {keras: _read(keras) for keras in internals.keras_modules()}
+        value, held = self._value, {keras: _read(keras) for keras in packages.keras_modules()}
 
         def restore() -> None:
             self._value = value
-            for keras in internals.keras_modules():
+            for keras in packages.keras_modules():
                 if keras in held:
                     self._write(keras, held[keras])
                 elif value is not None:
@@ -99,11 +99,14 @@ class KerasFloat:
         return restore
 
 
+def explicit_policy(keras: Any) -> Any:
+    """The dtype policy, or None while Keras follows floatx."""
+    if packages.is_keras3(keras):
+        return getattr(_compat.keras3_state(keras), "dtype_policy", None)
+    # While none is set, Keras 2 makes a new one at each call.
+    policy = keras.mixed_precision.global_policy()
+    return policy if policy is keras.mixed_precision.global_policy() else None
+
+
 def _read(keras: Any) -> _Held:
-    return _Held(keras.backend.floatx(), internals.explicit_policy(keras), _x64_mode(keras))
-
-
-def _is_tensorflow_2() -> bool:
-    import tensorflow as tf
-
-    return bool(tf.__internal__.tf2.enabled() or tf.executing_eagerly())
+    return _Held(keras.backend.floatx(), explicit_policy(keras), _x64_mode(keras))

@@ -8,19 +8,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from sciconfig._backends.contract.settings import Generators
-from sciconfig._backends.keras import internals
+from sciconfig._backends.keras import _compat, packages
 
 
 def is_in_use() -> bool:
-    return internals.keras3() is not None
+    return packages.keras3() is not None and _state() is not None
 
 
 def _state() -> Any:
-    return internals.keras3_state(internals.keras3())
+    return _compat.keras3_state(packages.keras3())
 
 
 def _can_be_read() -> bool:
-    is_on_tensorflow = internals.keras3().backend.backend() == "tensorflow"
+    is_on_tensorflow = packages.keras3().backend.backend() == "tensorflow"
     return not is_on_tensorflow or sys.modules["tensorflow"].executing_eagerly()
 
 
@@ -48,13 +48,13 @@ class _KerasGenerators(Generators):
             theirs.global_seed_generator = None
             return
         if getattr(theirs, "global_seed_generator", None) is None:
-            theirs.global_seed_generator = internals.keras3().random.SeedGenerator(0)
+            theirs.global_seed_generator = packages.keras3().random.SeedGenerator(0)
         theirs.global_seed_generator.state.assign(state["generator"])
 
 
 def keras_2_seeds() -> list[Any]:
     """For each Keras 2 that is imported, the holder of its ``generator``."""
-    return list(filter(None, map(internals.keras2_seeds, internals.keras_modules())))
+    return list(filter(None, map(_compat.keras2_seeds, packages.keras2_modules())))
 
 
 class _Keras2Generators(Generators):

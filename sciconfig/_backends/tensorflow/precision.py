@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 
 from sciconfig._backends.contract.settings import Control, Targets, Undo
-from sciconfig._backends.keras import internals
+from sciconfig._backends.keras.precision import explicit_policy
 from sciconfig._backends.shared.controls import together
 from sciconfig._backends.shared.floats import SharedFloat
 from sciconfig.errors import UnsupportedError
@@ -52,7 +52,7 @@ class Float(SharedFloat):
     def read(self) -> str:
         """What a new layer would get."""
         keras = sys.modules[_floatx().__module__.partition(".")[0]]
-        policy = internals.explicit_policy(keras) if self._has_policies else None
+        policy = explicit_policy(keras) if self._has_policies else None
         name = self.held() if policy is None else str(policy.name)
         return "mixed" if name == "mixed_float16" else name
 

@@ -9,8 +9,9 @@ from functools import cache
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Generators, Targets
-from sciconfig._backends.keras import internals as keras_internals
 from sciconfig._backends.keras import seeding as keras_seeding
+from sciconfig._backends.keras._compat import keras2_seeds
+from sciconfig._backends.keras.packages import keras2_modules
 from sciconfig._backends.tensorflow import internals
 from sciconfig.errors import UnsupportedError
 
@@ -70,13 +71,8 @@ def _python_generator(state: Any) -> random.Random | None:
     return generator
 
 
-def _keras_2() -> list[Any]:
-    modules = keras_internals.keras_modules()
-    return [keras for keras in modules if keras_internals.keras3_state(keras) is None]
-
-
 def _keras_state(keras: Any) -> dict[str, Any]:
-    generator = getattr(keras_internals.keras2_seeds(keras), "generator", None)
+    generator = getattr(keras2_seeds(keras), "generator", None)
     return {"initialisers": generator and generator.getstate()}
 
 
@@ -91,7 +87,7 @@ def _set_seed(seed: int | None) -> None:
 class TensorFlowGenerators(Generators):
     def seed(self, seed: int | None) -> None:
         number = secrets.randbits(31) if seed is None else seed
-        for keras in _keras_2():
+        for keras in keras2_modules():
             keras.utils.set_random_seed(number)
         # With deterministic ops on, a random op that has no seed raises.
         _set_seed(number if is_deterministic() else seed)
@@ -136,7 +132,7 @@ class TensorFlowGenerators(Generators):
             "op_seeds": op_seeds and op_seeds.getstate(),
             "generator": None if live is None else live.state.numpy().tolist(),
             "generator_seed": None if generator is None else vars(generator).get(_PENDING),
-            "keras": {keras.__name__: _keras_state(keras) for keras in _keras_2()},
+            "keras": {keras.__name__: _keras_state(keras) for keras in keras2_modules()},
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -149,8 +145,8 @@ class TensorFlowGenerators(Generators):
         _seed_generator(secrets.randbits(31) if pending is None else pending)
         if state["generator"] is not None:
             tf.random.get_global_generator().reset(state["generator"])
-        for keras in _keras_2():
-            seeds, saved = keras_internals.keras2_seeds(keras), state["keras"].get(keras.__name__)
+        for keras in keras2_modules():
+            seeds, saved = keras2_seeds(keras), state["keras"].get(keras.__name__)
             if seeds is not None:
                 seeds.generator = _python_generator((saved or {}).get("initialisers"))
 
