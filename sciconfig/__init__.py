@@ -212,6 +212,6 @@ def _parallel_hooks() -> "_ranks.Hooks":
 
 
 _ranks.hooks = _parallel_hooks
-if _ranks.is_imported_by_an_mpi_rank():
+if _ranks.is_under_an_mpi_launcher():
     _ranks.hooks().on_import()
 _startup.begin()

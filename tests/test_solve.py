@@ -11,7 +11,7 @@ from support import ROOT
 
 from sciconfig import parallel
 from sciconfig._api import results
-from sciconfig.integrations.pytest_plugin import _isolated
+from sciconfig._api.isolation import isolated
 
 SCRIPT = ROOT / "examples" / "solve.py"
 
@@ -22,7 +22,7 @@ def solve(bkd, monkeypatch):
 
     def run(capsys, *flags):
         monkeypatch.setattr(sys, "argv", ["solve.py", "--json", *flags])
-        with _isolated():
+        with isolated():
             runpy.run_path(str(SCRIPT), run_name="__main__")
         return json.loads(capsys.readouterr().out)
 
@@ -106,7 +106,7 @@ def test_a_stopped_run_goes_on_bit_for_bit(solve, capsys, sandbox, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["solve.py", *RESUMED])
     handler = signal.getsignal(signal.SIGTERM)
     try:
-        with _isolated(), pytest.raises(SystemExit, match="143"):
+        with isolated(), pytest.raises(SystemExit, match="143"):
             exec(STOPPING, {})
         assert "Stopped at step 7" in capsys.readouterr().err
         resumed, finished = solve(capsys, *RESUMED), solve(capsys, *RESUMED)

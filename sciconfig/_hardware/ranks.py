@@ -6,12 +6,10 @@ It is imported with the package, so it imports only what Python has already load
 from __future__ import annotations
 
 import os
-import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import FrameType
     from typing import Protocol
 
     from sciconfig._hardware.launch_table import Launch
@@ -43,18 +41,5 @@ hooks: Callable[[], Hooks]
 MPI_CONTACTS = ("PMIX_RANK", "PMI_FD", "PMI_PORT", "PMI_CONTROL_PORT", "PALS_RANKID")
 
 
-def is_imported_by_an_mpi_rank() -> bool:
-    """During the package's import: whether an ``import`` statement of an MPI rank asked for it.
-
-    A tool that loads whatever is installed, as pytest does with plugins, makes a call instead.
-    """
-    if not any(map(os.environ.get, MPI_CONTACTS)):
-        return False
-    from opcode import opname
-
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and str(frame.f_globals.get("__name__")).startswith(
-        ("sciconfig", "importlib._bootstrap", "_frozen_importlib")
-    ):
-        frame = frame.f_back
-    return frame is not None and opname[frame.f_code.co_code[frame.f_lasti]] == "IMPORT_NAME"
+def is_under_an_mpi_launcher() -> bool:
+    return any(map(os.environ.get, MPI_CONTACTS))

@@ -20,7 +20,6 @@ from sciconfig._util import beginning
 from sciconfig._util.messages import show, suggest
 from sciconfig.errors import InvalidValueError
 
-RECORD_VERSION = 1
 # Records hold arrays, and a pyproject.toml may not be ours, so both may exceed the usual limit.
 _LARGE_BYTES = 256 * 2**20
 _OUR_TABLE = re.compile(r"^[ \t\[\"']*tool[ \t\"']*\.[ \t\"']*sciconfig(?![\w-])", re.I | re.M)

@@ -1,1 +1,1 @@
-"""Bridges to argparse, pytest and DeepXDE."""
+"""Bridges to pytest and DeepXDE."""

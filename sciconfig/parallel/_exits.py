@@ -6,9 +6,10 @@ import builtins
 import sys
 import threading
 from collections.abc import Callable
-from opcode import opname
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
+
+from sciconfig.parallel._compat import ended_by_passing_an_exception
 
 
 class _Exit(NamedTuple):
@@ -36,14 +37,7 @@ def exit_status() -> int:
     """The status of the call of ``sys.exit`` that ended the program, or 0 if none did."""
     global _last
     last, _last = _last, None  # The frames may hold files that have yet to be closed.
-    return last.status if last is not None and all(map(_has_let_it_pass, last.stack)) else 0
-
-
-def _has_let_it_pass(frame: FrameType) -> bool:
-    """False for a finished frame that returned, or that raised an exception of its own."""
-    operation, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
-    name = opname[operation]
-    return not (name.startswith("RETURN") or (name == "RAISE_VARARGS" and argument > 0))
+    return last.status if last and all(map(ended_by_passing_an_exception, last.stack)) else 0
 
 
 class _Tag:

@@ -9,7 +9,6 @@ import atexit
 import os
 import signal
 import sys
-import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +16,7 @@ from importlib import import_module
 from types import TracebackType
 
 from sciconfig._hardware.launcher import ON_MPI, WATCHED, Launch, is_managed
-from sciconfig.parallel import _exits
+from sciconfig.parallel import _compat, _exits
 
 #: How long a failed rank may spend on exit handlers and on waiting for its threads.
 GRACE_SECONDS = 4
@@ -107,10 +106,7 @@ def watch(launch: Launch, is_expected: bool, is_own_run: Callable[[], bool]) -> 
         _rank = _Rank(launch, is_own_run)
         _exits.note_exits()
         atexit.register(_rank.at_exit)
-        # Pools wait for their workers in the same private list, where the last comes first.
-        import_module("concurrent.futures.thread")
-        with suppress(AttributeError, RuntimeError):
-            threading._register_atexit(_rank.after_the_last_line)  # type: ignore[attr-defined]
+        _compat.before_threads_are_joined(_rank.after_the_last_line)
     _rank.launch = launch
     if is_expected and not _rank.is_expected:
         _rank.is_expected = True

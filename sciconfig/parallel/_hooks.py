@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from sciconfig._hardware import launcher, ranks
+from sciconfig._hardware import launcher
 from sciconfig.errors import ConfigError, InvalidValueError
 
 
@@ -52,8 +52,6 @@ def on_import() -> None:
     ``sys.exit(main())`` looks ``exit`` up before ``main`` runs, and MPICH's launcher waits for
     ever on a rank that fails before it has started MPI.
     """
-    if not ranks.is_imported_by_an_mpi_rank():
-        return
     with suppress(InvalidValueError):
         launch = launcher.detect()
         is_on_mpi = launch.launcher in launcher.ON_MPI and launcher.is_managed(launch)

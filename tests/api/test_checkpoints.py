@@ -22,7 +22,7 @@ from support import ROOT
 
 import sciconfig as sc
 from sciconfig._api import checkpoints
-from sciconfig.integrations.pytest_plugin import _isolated
+from sciconfig._api.isolation import isolated
 
 SAMPLE = ROOT / "tests" / "samples" / "checkpoint-1.npz"
 Moments = collections.namedtuple("Moments", "first second")
@@ -286,7 +286,7 @@ def test_random_state_goes_on(bkd, path):
     def draws():
         return sc.rng("a").normal(), np.random.rand()
 
-    with _isolated(), warnings.catch_warnings():
+    with isolated(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "set_rng_state")
         sc.set_random_seed(3)
         like = {"rng": sc.get_rng_state(), "w": bkd.ones(1)}
@@ -299,7 +299,7 @@ def test_random_state_goes_on(bkd, path):
 
 def test_the_sample_of_format_1_opens(bkd):
     """It was saved on PyTorch."""
-    with _isolated(), warnings.catch_warnings():
+    with isolated(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "set_rng_state")
         sc.set_default_float("float64")
         tree = sc.load(SAMPLE)

@@ -5,8 +5,6 @@ from importlib import metadata
 
 import pytest
 
-PLUGIN = "sciconfig.integrations.pytest_plugin"
-
 
 def run(sandbox, *arguments, **options):
     """Other installed plugins stay out: they cost time, and some import NumPy."""
@@ -75,15 +73,14 @@ def test_a_wrong_flag_is_a_usage_error_also_where_a_conftest_loads_the_plugin(sa
         assert done.returncode == pytest.ExitCode.USAGE_ERROR
         assert "'jaxx' (from --sciconfig-backend) is not a backend. Did you mean" in done.stderr
         assert "Traceback" not in done.stderr
-        sandbox.write("conftest.py", f"pytest_plugins = [{PLUGIN!r}]")
+        sandbox.write("conftest.py", "pytest_plugins = ['_sciconfig_pytest']")
 
 
 def test_it_may_be_named_or_turned_off_beside_the_entry_point(sandbox):
     sandbox.write("test_it.py", "def test_it(sciconfig_isolated): pass")
-    assert "1 passed" in run(sandbox, "-p", PLUGIN, "-p", "sciconfig", DDE_BACKEND="numpy").stdout
+    assert "1 passed" in run(sandbox, "-p", "sciconfig", DDE_BACKEND="numpy").stdout
     command = sys.executable, "-m", "pytest", "-p", "no:sciconfig"
     assert "'sciconfig_isolated' not found" in sandbox.run(*command, check=False).stdout
-    assert "1 passed" in run(sandbox, "-p", "no:sciconfig", "-p", PLUGIN, DDE_BACKEND="np").stdout
 
 
 def test_isolation_keeps_the_defaults_of_a_library_that_a_test_imports(sandbox):

@@ -61,8 +61,8 @@ def test_an_advantage_kernel_that_ignores_episode_ends_is_caught(example):
 
 
 def test_the_script_runs(example, capsys):
-    from sciconfig.integrations.pytest_plugin import _isolated
+    from sciconfig._api.isolation import isolated
 
-    with _isolated():
+    with isolated():
         example.main()
     assert capsys.readouterr().out.count("misses=1, evictions=0, fallbacks=0") == 3

@@ -384,13 +384,17 @@ UNTOUCHED = """
 """
 
 
-@pytest.mark.parametrize(
-    "options", [[], ["--disable-plugin-autoload", "-psciconfig.integrations.pytest_plugin"]]
-)
+@pytest.mark.parametrize("options", [[], ["--disable-plugin-autoload", "-psciconfig"]])
 def test_being_installed_changes_nothing_in_a_rank_that_runs_pytest(sandbox, options):
     path = sandbox.write("test_other_project.py", UNTOUCHED)
     done = sandbox.run(sys.executable, "-m", "pytest", path, *options, check=False, **AS_IF_MPICH)
     assert (done.returncode, done.stderr) == (1, "") and "1 failed, 1 passed" in done.stdout
+
+
+def test_a_rank_is_watched_however_it_imports_the_package(sandbox):
+    code = "import importlib, sys; importlib.import_module('sciconfig'); sys.exit(3)"
+    done = sandbox.python(code, check=False, **AS_IF_MPICH)
+    assert "sciconfig: rank 0 of 2 exits with status 3" in done.stderr
 
 
 def test_the_import_changes_nothing_where_the_launcher_sees_failures_itself(sandbox):
