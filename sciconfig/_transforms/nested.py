@@ -25,6 +25,10 @@ class NoOnePass(Exception):
     """Derivatives must be nested. Its text says why."""
 
 
+class MixesRows(Exception):
+    """The derivative of one row reaches another. Its text names the op, if that is known."""
+
+
 def by_outputs(pullback: Pullback, y: Any, xs: Tensors, coordinates: list[int]) -> Tensors:
     """Reverse mode for points: a pass for each column of ``y``."""
     gradients = [filled(pullback([unit]), xs)[0] for unit in units(y, range(ops.shape(y)[1]))]

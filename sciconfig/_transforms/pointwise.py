@@ -1,6 +1,7 @@
 """Derivatives by the coordinates of points, for a function that treats each row on its own.
 
 Since rows are independent, one pass with the same direction in every row serves all points.
+``onepass/rows.py`` makes sure that they are.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active, nested
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, name_of, positions, within
-from sciconfig._transforms.directions import Field, only, units
+from sciconfig._transforms.directions import only, units
 from sciconfig._transforms.gradients import Tensors, filled
 from sciconfig._transforms.nested import NoOnePass as NoOnePass
 from sciconfig._transforms.nested import Operator
@@ -40,13 +41,13 @@ def _picked(x: Any, dims: list[int]) -> Any:
     return ops.stack([x[..., i] for i in dims], -1)
 
 
-def _gradients(f: Field, x: Any) -> Tensors:
+def _gradients(f: _Checked, x: Any) -> Tensors:
     """The gradient ``(N, d)`` of each output."""
-    (y,), _, pullback = active.transforms().vjp(lambda xs: ([f(xs[0])], []), [x])
+    (y,), _, pullback = active.transforms().vjp(lambda xs: ([f.row_wise(xs[0])], []), [x])
     return [filled(pullback([unit]), [x])[0] for unit in units(y, range(ops.shape(y)[1]))]
 
 
-def _hessian_rows(f: Field, x: Any, dims: list[int]) -> list[Tensors]:
+def _hessian_rows(f: _Checked, x: Any, dims: list[int]) -> list[Tensors]:
     """For each output and each of ``dims``, that row ``(N, d)`` of the Hessian."""
     gradients, _, pullback = active.transforms().vjp_by_output(
         lambda xs: (_gradients(f, xs[0]), []), [x]
@@ -58,15 +59,15 @@ def _hessian_rows(f: Field, x: Any, dims: list[int]) -> list[Tensors]:
     ]
 
 
-def reverse_jacobian(f: Field, x: Any, dims: list[int]) -> Any:
+def reverse_jacobian(f: _Checked, x: Any, dims: list[int]) -> Any:
     return _picked(ops.stack(_gradients(f, x), 1), dims)
 
 
-def reverse_hessian(f: Field, x: Any, dims: list[int]) -> Any:
+def reverse_hessian(f: _Checked, x: Any, dims: list[int]) -> Any:
     return _picked(ops.stack([ops.stack(rows, 1) for rows in _hessian_rows(f, x, dims)], 1), dims)
 
 
-def reverse_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
+def reverse_laplacian(f: _Checked, x: Any, dims: list[int]) -> Any:
     sums = [
         functools.reduce(operator.add, [row[:, i : i + 1] for i, row in zip(dims, rows)])
         for rows in _hessian_rows(f, x, dims)
@@ -77,7 +78,10 @@ def reverse_laplacian(f: Field, x: Any, dims: list[int]) -> Any:
 def _forward(f: _Checked, x: Any, wanted: Sequence[Operator]) -> Tensors:
     from sciconfig._transforms.onepass import method  # Importing it loads NumPy.
 
-    return method.derivatives(f, x, tuple(wanted), f"{f.transform}({name_of(f.f)})")
+    try:
+        return method.derivatives(f, x, tuple(wanted), f"{f.transform}({name_of(f.f)})")
+    except nested.MixesRows as op:
+        raise f.refusal(str(op)) from None
 
 
 def forward_jacobian(f: _Checked, x: Any, dims: list[int]) -> Any:
@@ -141,6 +145,24 @@ class _Checked:
             return y
         self._is_complex = True
         return ops.concat([operands.native.real(y), operands.native.imag(y)], 1)
+
+    def row_wise(self, x: Any) -> Any:
+        """The same, inside a derivative by ``x``, and refused if it mixes rows."""
+        from sciconfig._transforms.onepass import rows
+
+        try:
+            return rows.checked(self, x)
+        except nested.MixesRows as op:
+            raise self.refusal(str(op)) from None
+
+    def refusal(self, op: str) -> InvalidValueError:
+        return InvalidValueError(
+            f"{self.transform} needs a function that treats each row on its own, but "
+            f"{name_of(self.f)} mixes rows{f' in {op}' if op else ''}: its result for one point "
+            "depends on other points. If a statistic of the batch is meant as a constant, pass it "
+            "through stop_gradient. Put batch normalization in evaluation mode. For the "
+            "derivatives by all the points, use jacrev or jvp."
+        )
 
     def restored(self, result: Any) -> Any:
         """A derivative ``(N, m, ...)``, with the dtype and the further axes that ``f`` gave."""
@@ -273,8 +295,9 @@ def partials(
             found = [checked(checked.points)] * len(operators)
         elif mode == "reverse":
             indices = nested.indices_of(operators)
+            run = checked if indices == [()] else checked.row_wise
             every = nested.tower(
-                lambda xs: ([checked(xs[0])], []), [checked.points], indices, nested.by_outputs
+                lambda xs: ([run(xs[0])], []), [checked.points], indices, nested.by_outputs
             )
             found = nested.combined(every, operators)
         else:

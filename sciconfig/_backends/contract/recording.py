@@ -9,6 +9,10 @@ node: a tensor that is not a node is taken for a constant. If the module sets
 An op is known by the backend's ``NATIVE`` table, and then has the kind of its row. The module's
 ``FORMS`` lists, for each form, the names of the ops that have no row or need a closer reading.
 
+A recording also tells whether ``f`` mixes rows: by ``rows``, or else by the ``call`` of each node.
+For the test that settles what those leave open, the module may have ``unobserved()``, a context in
+which no compiler sees the ops, and ``read(x)``, which gives a tensor's numbers in there.
+
 For speed, the module may also have ``unstack(x)``; ``split(x, count)``, which cuts the last axis
 into equal parts, if a wide product beats several narrow ones; ``sum_of_products(terms)``, if the
 framework can multiply and add in one kernel; and ``times_complement(y, g)``, if it has one kernel
@@ -56,7 +60,7 @@ Form = Literal[
 class Node:
     """A tensor that depends on the points. An operand is a node, a tensor or a number."""
 
-    __slots__ = ("detail", "form", "name", "operands", "row", "value")
+    __slots__ = ("call", "detail", "form", "name", "operands", "row", "value")
 
     def __init__(
         self,
@@ -75,6 +79,8 @@ class Node:
         self.detail = detail
         #: The row of the op table whose function this is, with no option that could change it.
         self.row = row
+        #: ``(function, args, kwargs)``, with nodes for their tensors, if it was seen being called.
+        self.call: Any = None
 
     def parents(self) -> list[Node]:
         return [operand for operand in self.operands if type(operand) is Node]
@@ -84,11 +90,25 @@ def value_of(operand: Any) -> Any:
     return operand.value if type(operand) is Node else operand
 
 
+class Verdict(NamedTuple):
+    #: Whether the derivative of a row reaches another. None if the ops do not tell.
+    mixes: bool | None
+    #: The name of the op that does it, if that is known.
+    op: str = ""
+
+
 class Recording(NamedTuple):
     #: A node, or whatever ``f`` returned if that does not depend on the points.
     output: Any
     #: Stands for ``f`` in nested ``jvp``s. None if they would fail, or repeat its side effects.
     replay: Callable[[Tensor], Tensor] | None = None
+    #: For some nodes: a function from their cotangents to the gradient by the points, or to None
+    #: for zeros, and their values. With ``rows``, it is asked only for the output.
+    pullback: Callable[[Sequence[Node]], tuple[Callable[..., Any], list[Tensor]]] | None = None
+    #: Reads from the framework's graph whether rows mix.
+    rows: Callable[[], Verdict] | None = None
+    #: Where nodes may have no ``call``: all the nodes, and what else is known of the run.
+    history: Callable[[], tuple[list[Node], Hashable]] | None = None
 
 
 class BackwardGraph(Protocol):
@@ -124,6 +144,9 @@ class Follower(Protocol):
 
     def finish(self, y: Any) -> Any:
         """The output of the recording."""
+
+    def history(self, y: Any) -> tuple[list[Node], Hashable]:
+        """All the nodes, and the steps of the backward graph between the points and ``y``."""
 
 
 class Reader(Protocol):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal
 
-from sciconfig._backends.contract.recording import Node, Reader, Recording, value_of
+from sciconfig._backends.contract.recording import Node, Reader, Recording, Verdict, value_of
+from sciconfig._backends.jax.rows import bind, is_data, verdict
 from sciconfig.errors import ConfigError
 
 FORMS = {
@@ -39,23 +41,9 @@ _POINTWISE = """
 _INLINED = ("jit", "pjit", "closed_call")
 
 
-def _is_data(variable: Any) -> bool:
-    return bool(jnp.issubdtype(getattr(variable.aval, "dtype", bool), jnp.inexact))
-
-
 def _is_ordinary(precision: Any) -> bool:
     """Whether a product that names no precision would be at least as exact as this."""
     return precision is None or jax.config.jax_default_matmul_precision in ("highest", "float32")
-
-
-def _bind(equation: Any, values: Sequence[Any], **changes: Any) -> list[Any]:
-    primitive = equation.primitive
-    found = primitive.get_bind_params({**equation.params, **changes})
-    # Older versions give the inner functions apart from the parameters.
-    inner, params = found if isinstance(found, tuple) else ((), found)
-    with equation.ctx.manager:
-        results = primitive.bind(*inner, *values, **params)
-    return list(results) if primitive.multiple_results else [results]
 
 
 def _is_pointwise(equation: Any, reader: Reader) -> bool:
@@ -93,7 +81,7 @@ def _special(name: str, params: Any, operands: Sequence[Any], y: Any) -> Node | 
 
 def _node(equation: Any, operands: Sequence[Any], position: int, y: Any, reader: Reader) -> Node:
     name = equation.primitive.name
-    places = [i for i, variable in enumerate(equation.invars) if _is_data(variable)]
+    places = [i for i, variable in enumerate(equation.invars) if is_data(variable)]
     # What is read from outside an array is a constant.
     changes = {"fill_value": 0} if name == "gather" else {}
 
@@ -101,7 +89,7 @@ def _node(equation: Any, operands: Sequence[Any], position: int, y: Any, reader:
         values = list(operands)
         for i, value in zip(places, data):
             values[i] = jnp.asarray(value, equation.invars[i].aval.dtype)
-        return _bind(equation, values, **changes)[position]
+        return bind(equation, values, **changes)[position]
 
     form, row = reader.ops.get(name, ("unknown", None))
     if form in _ARITHMETIC:
@@ -132,9 +120,9 @@ def _evaluate(closed: Any, arguments: Sequence[Any], reader: Reader) -> list[Any
         else:
             results = [
                 _node(equation, operands, i, y, reader)
-                if varies and _is_data(equation.outvars[i])
+                if varies and is_data(equation.outvars[i])
                 else y
-                for i, y in enumerate(_bind(equation, [value_of(x) for x in operands]))
+                for i, y in enumerate(bind(equation, [value_of(x) for x in operands]))
             ]
         held.update(zip(equation.outvars, results))
     return [read(variable) for variable in jaxpr.outvars]
@@ -146,6 +134,23 @@ def _is_reverse_only(jaxpr: Any) -> bool:
         or any(map(_is_reverse_only, jax.tree_util.tree_leaves(list(equation.params.values()))))
         for equation in getattr(jaxpr, "eqns", ())
     )
+
+
+def _recording(output: Any, replay: Any, f: Callable[[Any], Any], x: Any, closed: Any) -> Recording:
+    @functools.cache
+    def pullback() -> Any:
+        y, pull = jax.vjp(f, jax.lax.stop_gradient(x))
+        return (lambda cotangents: pull(*cotangents)[0]), [y]
+
+    def rows() -> Verdict:
+        found = Verdict(None) if closed is None else verdict(closed)
+        if found.mixes is not None:
+            return found
+        # A reverse pass is made of few kinds of op, whatever the function is made of.
+        pull, ys = pullback()
+        return Verdict(verdict(jax.make_jaxpr(pull)(ys)).mixes)
+
+    return Recording(output, replay, lambda _: pullback(), rows)
 
 
 def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
@@ -161,9 +166,8 @@ def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
         raise
     except Exception as error:
         # Code that reads a tensor's values cannot be traced. A real mistake will come up again.
-        return Recording(
-            Node("unknown", f"code that raises {type(error).__name__} in a trace", None), f
-        )
+        cause = f"code that raises {type(error).__name__} in a trace"
+        return _recording(Node("unknown", cause, None), f, f, x, None)
     tree = jax.tree_util.tree_structure(layout)
 
     def replay(x: Any) -> Any:
@@ -172,7 +176,7 @@ def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     # Evaluating it for the rules, and then for nested derivatives, would repeat the effects.
     effect = Node("unknown", "an op with a side effect", None)
     output = effect if closed.effects else replay(Node("input", "input", x))
-    return Recording(output, None if _is_reverse_only(closed) else replay)
+    return _recording(output, None if _is_reverse_only(closed) else replay, replay, x, closed)
 
 
 def split(x: Any, count: int) -> Any:

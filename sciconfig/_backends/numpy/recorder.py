@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import autograd.numpy as anp
@@ -12,7 +12,7 @@ from autograd.builtins import container_take
 from autograd.core import VJPNode
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import Node as Step
-from autograd.tracer import new_box, notrace_primitives
+from autograd.tracer import getval, new_box, notrace_primitives
 
 from sciconfig._backends.contract.recording import Node, Reader, Recording, value_of
 from sciconfig._backends.numpy import rules, transforms
@@ -79,6 +79,30 @@ def _joining(concatenate: Any, axis: int, parts: Any) -> Any:
     return concatenate(axis, *parts)
 
 
+def _result(position: int, *args: Any) -> Any:
+    return rules.ruled(*args)[position]
+
+
+def _pullback(x: Any, ends: Sequence[Node]) -> Any:
+    """The record has no reverse pass, so its calls are made again in one."""
+
+    def again(xs: list[Any]) -> Any:
+        held: dict[Node, Any] = {}
+        pending = list(ends)
+        while pending:
+            node = pending[-1]
+            function, args, kwargs = node.call or (lambda: xs[0], (), {})
+            unmet = [each for each in args if type(each) is Node and each not in held]
+            pending += unmet
+            if not unmet and pending.pop() not in held:
+                given = [held[each] if type(each) is Node else getval(each) for each in args]
+                held[node] = function(*given, **kwargs)
+        return [held[end] for end in ends], []
+
+    ys, _, pull = transforms.vjp(again, [getval(x)])
+    return (lambda cotangents: pull(cotangents)[0]), ys
+
+
 class _Seen(Step):  # type: ignore[misc]
     __slots__ = ("node", "reader")
 
@@ -86,7 +110,13 @@ class _Seen(Step):  # type: ignore[misc]
         nodes = {i: parent.node for i, parent in zip(argnums, parents)}
         args = [nodes[i] if i in nodes else _frozen(x) for i, x in enumerate(args)]
         self.reader: Reader = parents[0].reader
-        self.node = _node(self.reader, fun, args, {k: _frozen(x) for k, x in kwargs.items()}, value)
+        kwargs = {key: _frozen(x) for key, x in kwargs.items()}
+        self.node = _node(self.reader, fun, args, kwargs, value)
+        if fun is container_take and callable(args[0]):
+            rule, xs = args[0].args
+            self.node.call = functools.partial(_result, args[1]), [rule, *xs], {}
+        elif type(self.node) is Node:
+            self.node.call = fun, args, kwargs
 
     def initialize_root(self, node: Node, reader: Reader) -> None:
         self.node, self.reader = node, reader
@@ -98,4 +128,4 @@ notrace_primitives[_Seen] = notrace_primitives[VJPNode]
 def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     level, root = transforms.new_level(), _Seen.new_root(Node("input", "input", x), reader)
     y, seen = transforms.unbox(f(new_box(x, level, root)), level)
-    return Recording(seen.node if seen else y)
+    return Recording(seen.node if seen else y, pullback=functools.partial(_pullback, x))

@@ -10,8 +10,8 @@ from typing import Any
 
 import paddle
 
-from sciconfig._backends.contract.recording import Follower, Reader, Recording
-from sciconfig._backends.paddle import rules
+from sciconfig._backends.contract.recording import Follower, Node, Reader, Recording
+from sciconfig._backends.paddle import rules, transforms
 from sciconfig._backends.paddle.graph import grad_node
 
 NEEDS_TRACKED_POINTS = True
@@ -41,6 +41,11 @@ FORMS = {
     """,
     "joined": "concat stack",
 }
+#: They have no rule, but their arguments decide whether they mix rows.
+_WITH_AXES = """
+    batch_norm layer_norm log_softmax cumprod logcumsumexp cummax cummin argsort topk median prod
+    amax amin logsumexp p_norm take_along_axis
+""".split()
 _DATA = frozenset(
     getattr(paddle, name)
     for name in "float16 bfloat16 float32 float64 complex64 complex128".split()
@@ -109,6 +114,7 @@ def _places(reader: Reader) -> list[tuple[Any, str]]:
     owners = {
         name: paddle.Tensor if name.startswith("__") else paddle._C_ops for name in reader.ops
     }
+    owners.update(dict.fromkeys(_WITH_AXES, paddle._C_ops))
     owners.update(clone=paddle.Tensor, dropout=paddle._C_ops, under_rule=rules)
     return [(owner, name) for name, owner in owners.items() if hasattr(owner, name)]
 
@@ -153,6 +159,11 @@ def unstack(x: Any) -> Any:
     return paddle.unbind(x)
 
 
+def _pullback(x: Any, ends: Sequence[Node]) -> Any:
+    ys = [end.value for end in ends]
+    return (lambda given: transforms.tape.grad(ys, [x], given, True, False)[0]), ys
+
+
 def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     follower, outer = reader.follow(x, _Graph()), _thread.followers
     with _stand_ins.installed(reader):
@@ -161,4 +172,5 @@ def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
             y = f(x)
         finally:
             _thread.followers = outer
-    return Recording(follower.finish(y))
+    pullback = functools.partial(_pullback, x)
+    return Recording(follower.finish(y), pullback=pullback, history=lambda: follower.history(y))

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from sciconfig._backends.contract.recording import Node, Reader, Recording, value_of
+from sciconfig._backends.contract.recording import Node, Reader, Recording, Verdict, value_of
+from sciconfig._backends.tensorflow import guards, rows
 
 unstack = tf.unstack
 
@@ -134,11 +135,23 @@ def _node(op: _Op, position: int, y: Any, reader: Reader) -> Node:
     return _special(op, y) or Node(form, op.type, y, data, detail, row)
 
 
+class _Ran(NamedTuple):
+    """An eager op, as far as it is like one in a graph."""
+
+    type: str
+    inputs: Sequence[Any]
+    get_attr: Callable[[str], Any]
+    outputs: Sequence[Any]
+
+
 class _Notes:
     """The nodes so far, by the ``id`` of their tensors."""
 
     def __init__(self, points: Any, reader: Reader) -> None:
         self.nodes, self._reader = {id(points): Node("input", "input", points)}, reader
+        #: In eager mode: the op of each tensor, if none can have passed unseen, and the tape.
+        self.ran: dict[int, _Ran] | None = {}
+        self.tape: Any = None
 
     def operand(self, x: Any) -> Any:
         return self.nodes.get(id(x), x)
@@ -216,7 +229,10 @@ def _record_eager(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
     try:
         from tensorflow.python.framework.op_callbacks import add_op_callback, remove_op_callback
     except ImportError:
-        return Node("unknown", "eager mode in this version of TensorFlow", f(x))
+        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as notes.tape:
+            notes.tape.watch(x)
+            notes.ran = None
+            return Node("unknown", "eager mode in this version of TensorFlow", f(x))
     ran: list[Any] = []
 
     def saw(
@@ -230,26 +246,49 @@ def _record_eager(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
             if _gradient_author(calls) == "user":
                 op_type = "a custom gradient"
         if graph is None:
-            ran.append((op_type, inputs, attrs or (), outputs))
+            attribute = dict(zip(attrs[::2], attrs[1::2])).get if attrs else {}.get
+            # The caller gets the same list of outputs, and may write to it.
+            ran.append(_Ran(op_type, tuple(inputs), attribute, tuple(outputs)))
 
     add_op_callback(saw)
     try:
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
+        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
             tape.watch(x)
             y = f(x)
     finally:
         remove_op_callback(saw)
-    for op_type, inputs, attrs, outputs in ran:
-        if not notes.read_ruled(outputs):
-            notes.read(op_type, inputs, dict(zip(attrs[::2], attrs[1::2])).get, outputs)
+    notes.tape, notes.ran = tape, {id(each): op for op in ran for each in op.outputs}
+    for op in ran:
+        if not notes.read_ruled(op.outputs):
+            notes.read(*op)
     # A copy to another device reaches the tape without being an op.
     met = [y, *(operand for node in notes.nodes.values() for operand in node.operands)]
     constants = [c for c in map(notes.operand, met) if tf.is_tensor(c) and _is_data(c)]
     if constants and tape.gradient(constants, x) is not None:
+        notes.ran = None
         return Node("unknown", "a step that is not an op", y)
     return notes.operand(y)
 
 
 def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     run = _record_eager if tf.executing_eagerly() else _record_graph
-    return Recording(run(f, x, _Notes(x, reader)))
+    notes = _Notes(x, reader)
+    output = run(f, x, notes)
+    y = value_of(output)
+
+    def pull(cotangents: list[Any]) -> Any:
+        with guards.repairs, guards.differentiating([x]), guards.pulling_back():
+            g = (notes.tape.gradient if notes.tape else tf.gradients)([y], [x], cotangents)[0]
+        return tf.zeros_like(x) if g is None else tf.convert_to_tensor(g)
+
+    def verdict() -> Verdict:
+        found = Verdict(None) if notes.ran is None else rows.verdict(x, y, notes.ran)
+        if found.mixes is not None:
+            return found
+        # A reverse pass is made of few kinds of op, whatever the function is made of.
+        cotangent = tf.identity(tf.zeros_like(y))
+        back = _Notes(cotangent, reader)
+        g = value_of(run(lambda g: pull([g]), cotangent, back))
+        return Verdict(None if back.ran is None else rows.verdict(cotangent, g, back.ran).mixes)
+
+    return Recording(output, pullback=lambda _: (pull, [y]), rows=verdict)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
+from torch.utils import _python_dispatch
 
-from sciconfig._backends.contract.recording import Follower, Node, Reader, Recording
+from sciconfig._backends.contract.recording import Follower, Node, Reader, Recording, Verdict
 from sciconfig._backends.torch import rules
 
 NEEDS_TRACKED_POINTS = True
@@ -104,11 +106,37 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     x = x.view_as(x) if x.grad_fn is None else x  # A leaf has no step that others could lead to.
     if x.grad_fn is None:
-        return Recording(Node("unknown", "points that PyTorch does not track", f(x)))
+        output = Node("unknown", "points that PyTorch does not track", f(x))
+        return Recording(output, rows=lambda: Verdict(False))  # They have no derivative at all.
     follower = reader.follow(x, _Graph())
     with _Mode(follower, _names(reader)) as mode:
         y = f(x)
-    return Recording(Node("unknown", "register_hook", y) if mode.is_hooked else follower.finish(y))
+    return Recording(
+        Node("unknown", "register_hook", y) if mode.is_hooked else follower.finish(y),
+        pullback=functools.partial(_pullback, x),
+        history=lambda: follower.history(y),
+    )
+
+
+def _pullback(x: Any, ends: Sequence[Node]) -> Any:
+    ys = [end.value for end in ends]
+    return (lambda given: torch.autograd.grad(ys, x, given, True, allow_unused=True)[0]), ys
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """Nor is a NaN that is put in on purpose an anomaly."""
+    no_tracer = getattr(_python_dispatch, "_disable_current_modes", nullcontext)  # Private.
+    with no_tracer(), torch._C.DisableTorchFunction(), torch.autograd.set_detect_anomaly(False):
+        yield
+
+
+def read(x: Any) -> Any:
+    """Under ``vmap``, the numbers of all the samples."""
+    while torch._C._functorch.is_functorch_wrapped_tensor(x):  # Private, as are the next.
+        x = torch._C._functorch.get_unwrapped(x)
+    with torch._C._DisableFuncTorch():
+        return torch.Tensor.__base__.numpy(x.cpu())
 
 
 def unstack(x: Any) -> Any:

@@ -24,7 +24,8 @@ class Follower:
         #: For the steps of the backward graph met so far, whether they lead to the points.
         self._leads: dict[Hashable, tuple[Any, bool]] = {}
         self._versions: dict[int, tuple[Any, Any]] = {}
-        self._keep(Node("input", "input", points), graph.step(points))
+        self._start = graph.step(points)
+        self._keep(Node("input", "input", points), self._start)
 
     def _keep(self, node: Node, step: Any) -> Node:
         key = self._graph.identity(step)
@@ -93,13 +94,14 @@ class Follower:
             (operands, {}) if is_flat else substitute(lambda _: next(supply), args, kwargs)
         )
         for i, y, step in fresh:
+            single = _nth(function, i) if several else function
             if name == "under_rule":
                 node = self._reader.ruled(args[0], args[1], i, y)
             elif name is None:
                 node = Node("unknown", getattr(function, "__name__", "an op"), y)
             else:
-                single = _nth(function, i) if several else function
                 node = self._reader.call(name, single, args, kwargs, y, graph.is_data)
+            node.call = single, args, kwargs
             self._keep(node, step)
 
     def finish(self, y: Any) -> Any:
@@ -109,6 +111,21 @@ class Follower:
         if type(output) is Node and (changed or detached):
             return Node("unknown", "a change in place", y)
         return output
+
+    def history(self, y: Any) -> tuple[list[Node], Hashable]:
+        graph, steps = self._graph, [self._graph.step(y)]
+        places, found = {graph.identity(self._start): -1, graph.identity(steps[0]): 0}, []
+        for step in steps:
+            edges = []
+            for earlier in graph.earlier(step):
+                key = graph.identity(earlier)
+                is_constant = key in self._leads and not self._leads[key][1]
+                if key not in places and not is_constant:
+                    places[key] = len(steps)
+                    steps.append(earlier)
+                edges.append(places.get(key))
+            found.append((step.name(), *edges))
+        return [node for node, _ in self._nodes.values()], tuple(found)
 
 
 def _nth(function: Callable[..., Any], i: int) -> Callable[..., Tensor]:

@@ -63,12 +63,13 @@ def _reader(rows: int) -> _Reader:
     return _Reader()
 
 
-def record(f: Callable[[Any], Any], x: Any) -> Recording:
-    _thread.open_records += 1
+def record(f: Callable[[Any], Any], x: Any, is_swept: bool = True) -> Recording:
+    """Unless it ``is_swept``, no rule will be needed for its ops."""
+    _thread.open_records += is_swept
     try:
         recording: Recording = recorder().record(f, x, _reader(len(ROWS)))
     finally:
-        _thread.open_records -= 1
+        _thread.open_records -= is_swept
     return recording
 
 

@@ -1,7 +1,6 @@
 """How each form of node carries a jet forward.
 
-The derivatives are along directions that move every point at once. That is also what nested
-forward derivatives give, so the two agree even where rows mix.
+The derivatives are along directions that move every point at once.
 """
 
 from __future__ import annotations

@@ -38,20 +38,11 @@ def compare(bkd, fallbacks):
     that op instead.
     """
 
-    def by_jvp(f, dims):
-        def second(unit, x):
-            return sc.jvp(lambda x: sc.jvp(f, x, unit)[1], x, unit)[1]
-
-        return lambda x: sum(second(0 * x + bkd.as_real(e), x) for e in np.eye(x.shape[1]))
-
-    def check(f, w, x, dims=None, falls_back=None, jit=False, rows_mix=False, wanted=None):
+    def check(f, w, x, dims=None, falls_back=None, jit=False, wanted=None):
         def method(mode, f):
             if wanted:
                 return lambda x: bkd.concat(sc.partials(f, *wanted, mode=mode)(x), 1)
-            # Reverse mode is much the cheaper, but has another meaning where rows mix.
-            return (
-                by_jvp(f, dims) if rows_mix and mode == "reverse" else sc.laplacian(f, dims, mode)
-            )
+            return sc.laplacian(f, dims, mode)
 
         def loss(mode, w, x):
             result = method(mode, lambda x: f(w, x))(x)

@@ -291,8 +291,8 @@ def test_options_of_torch_functions_are_heeded(bkd, compare):
 @pytest.mark.backends("pytorch")
 def test_running_statistics_are_updated_once(bkd, fallbacks):
     norm = bkd.torch.nn.BatchNorm1d(2)
-    sc.laplacian(norm, mode="forward")(X)
-    assert norm.num_batches_tracked == 1 and "batch_norm" in fallbacks()[0]
+    sc.laplacian(lambda x: norm(x.detach()) * bkd.torch.cumprod(x, 1), mode="forward")(X)
+    assert norm.num_batches_tracked == 1 and "cumprod" in fallbacks()[0]
 
 
 @pytest.mark.backends("paddle")

@@ -112,14 +112,6 @@ def test_random_programs_and_random_wanted_sets(bkd, compare, seed):
     compare(f, w, x, jit=seed < 2, wanted=wanted)
 
 
-def test_rows_that_mix_keep_their_nested_meaning(bkd, compare):
-    def f(w, x):
-        h = bkd.sin(x * w)
-        return h * bkd.mean(h, 0) * bkd.roll(x, 1, 0)
-
-    compare(f, np.ones(1), draw(0, dim=1)[2], rows_mix=True)
-
-
 def test_kinks_are_treated_as_nested_derivatives_treat_them(bkd, compare):
     def f(w, x):
         z = x * w
