@@ -61,7 +61,7 @@ MIXING = {
     "in a loop": lambda xp, x: sc.scan(lambda c, _: (c * xp.mean(c), None), x, None, 3)[0],
     "cond": lambda xp, x: sc.cond(xp.sum(x * x) > 0, lambda: x * xp.mean(x), lambda: x),
     "vmap": lambda xp, x: sc.vmap(lambda c: c * xp.sum(c), 1, 1)(x),
-    "a weight of zero": lambda xp, x: x + xp.mean(x, axis=0)[None] @ sc.backend.as_real(0 * W),
+    "a gate at zero": lambda xp, x: x + xp.mean(x, axis=0) * sc.backend.as_real(0 * W[0]),
 }
 ROW_WISE = {
     "stopped": lambda xp, x: xp.sin(x) * (1 + 0 * sc.backend.stop_gradient(xp.std(x, axis=0))),
