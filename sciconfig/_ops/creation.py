@@ -20,6 +20,7 @@ from sciconfig._ops.operands import (
 )
 from sciconfig._ops.row import backend_op
 from sciconfig._util.messages import show, warn
+from sciconfig._util.tracing import state
 from sciconfig.errors import InvalidValueError
 
 
@@ -64,26 +65,29 @@ def ndim(input_tensor: Operand) -> int:
 
 @backend_op("A NumPy array.")
 def to_numpy(input_tensor: Operand) -> np.ndarray[Any, Any]:
-    """The values as an array, which may share the tensor's memory. bfloat16 gives float32."""
+    """The values as an array, which outside a transform may share the tensor's memory.
+
+    bfloat16 gives float32.
+    """
     x = input_tensor
     if native.is_sparse(x):
         x = native.to_dense(x)
     if not isinstance(x, (np.ndarray, np.generic, int, float)):
         x = native.to_numpy(tensor(x))
-    array = np.asarray(x)
+    array = np.array(x) if state.derivatives or state.depth else np.asarray(x)
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
 @backend_op()
 def as_tensor(data: Operand, dtype: Dtype = None) -> Tensor:
     """Any data as a tensor. Python floats take the default float, and arrays keep their dtype."""
-    return tensor(data, None if dtype is None else dtype_name(dtype))
+    return operands.owned(data, None if dtype is None else dtype_name(dtype))
 
 
 @backend_op()
 def as_real(data: Operand) -> Tensor:
-    """Any data as a tensor in the default float."""
-    x = tensor(data, native.default_float())
+    """Any data as a tensor in the default float. A NumPy array is copied."""
+    x = operands.owned(data, native.default_float())
     if x is not data and operands.holds_complex(data):
         warn("as_real drops the imaginary part of complex data. Use as_tensor to keep it.")
     return x
@@ -96,7 +100,7 @@ def from_numpy(np_array: Operand) -> Tensor:
     Args:
         np_array: A numeric NumPy array.
     """
-    return tensor(np_array)
+    return operands.shared(np_array)
 
 
 @backend_op(kind="linear")

@@ -115,7 +115,7 @@ def _items(data: Any) -> Iterator[Any]:
 def tensor(data: Any, dtype: str | None = None, like: Tensor = None) -> Tensor:
     """Any data as a tensor. Python floats take the default float, and arrays keep their dtype.
 
-    Data from the host goes to the device of ``like``.
+    Data from the host is copied, to the device of ``like``.
     """
     if type(data) not in tensor_types:
         if not native.is_tensor(data):
@@ -124,6 +124,17 @@ def tensor(data: Any, dtype: str | None = None, like: Tensor = None) -> Tensor:
         if data is wrapper and not native.is_sparse(data):
             tensor_types.add(type(data))
     return data if dtype is None or dtype_of(data) == dtype else _cast(data, dtype)
+
+
+def owned(data: Any, dtype: str | None = None, like: Tensor = None) -> Tensor:
+    """``tensor``, with a copy of a NumPy array even where that is the backend's own tensor."""
+    x = tensor(data, dtype, like)
+    return x.copy("K") if x is data and isinstance(x, np.ndarray) else x
+
+
+def shared(data: Any) -> Tensor:
+    """``tensor``, which shares the memory of an array if the framework can."""
+    return tensor(data) if native.is_tensor(data) else _from_host(data, None, None, shares=True)
 
 
 def _cast(x: Tensor, dtype: str) -> Tensor:
@@ -177,7 +188,7 @@ def check_fits(array: Any, dtype: str) -> None:
                 )
 
 
-def _from_host(data: Any, dtype: str | None, like: Tensor) -> Tensor:
+def _from_host(data: Any, dtype: str | None, like: Tensor, shares: bool = False) -> Tensor:
     plain = not isinstance(data, _ARRAYS) and isinstance(data, (int, float, complex))
     if isinstance(data, (list, tuple, range)):
         kinds = {type(item) for item in _items(data)}
@@ -206,6 +217,9 @@ def _from_host(data: Any, dtype: str | None, like: Tensor) -> Tensor:
         array = array.real
     elif plain and kind in "iu":
         check_fits(array, dtype)
+    if not (plain or shares) and dtype in (None, array.dtype.name):
+        # PyTorch would share its memory, and so would JAX and TensorFlow if it is aligned.
+        array = array.copy("K")
     return (
         native.constant(array, dtype) if like is None else native.constant_like(array, dtype, like)
     )

@@ -75,7 +75,9 @@ def explain_float_types(error: Exception, leaves: Sequence[Any], f: object) -> N
 
 def split(tree: Any, beside: Any = ()) -> tuple[list[Any], Frame]:
     """A tree's tensors, arrays and floats, as tensors, and all the rest of it."""
-    return split_leaves(*flatten(tree), beside=beside)
+    operands = active.operands()
+    tensors, frame = split_leaves(*flatten(tree), beside=beside)
+    return list(map(operands.owned, tensors)) if operands.native.host_arrays else tensors, frame
 
 
 def split_leaves(

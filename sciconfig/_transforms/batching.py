@@ -24,9 +24,10 @@ from sciconfig._transforms.gradients import (
     transposed,
 )
 from sciconfig._transforms.layouts import Layout, leading_length, tensor_of
-from sciconfig._transforms.loops import as_traced, flat_scan, plain_scan
+from sciconfig._transforms.loops import Pure, as_traced, flat_scan, plain_scan
 from sciconfig._transforms.placement import Beside
 from sciconfig._util.messages import log, show
+from sciconfig._util.tracing import SideEffect
 from sciconfig._util.trees import always, branch, flatten, labels, leaves_at, paths, unflatten
 from sciconfig.errors import InvalidValueError
 
@@ -42,13 +43,17 @@ def _report(name: str, reason: str) -> None:
     log.info("%s runs as a loop: %s", name, reason)
 
 
-def _mapped(f: Function, xs: Tensors, count: int | None, name: str, loop: Any) -> Tensors:
-    """``f`` over the first axis of ``xs``, by the backend's batching or else by ``loop``."""
+def _mapped(f: Function, xs: Tensors, count: int | None, name: str, pure: Pure | None) -> Tensors:
+    """``f`` over the first axis of ``xs``, by the backend's batching or else by a loop.
+
+    Without ``pure``, it is a function of our own, and the loop is Python's.
+    """
     if count != 0 and not active.is_stepwise():
         try:
-            return list(active.loops().vmap(f, xs))
-        except Declined as reason:
+            return list(active.loops().vmap(f if pure is None else pure(f), xs))
+        except (Declined, SideEffect) as reason:
             _report(name, str(reason).partition("\n")[0][:300])
+    loop = plain_scan if pure is None else functools.partial(flat_scan, pure=pure)
     return list(loop(lambda carry, row: (carry, f(row)), [], xs, count, False)[1])
 
 
@@ -130,6 +135,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         if not xs:
             raise InvalidValueError(f"{name} has nothing to map, with in_axes = {show(in_axes)}.")
         result = Layout("vmap's result", "for the first sample", xs)
+        shared = [x for x in leaves if not active.operands().is_data(x)]
         leaves = [place.tensor(x) if active.operands().is_data(x) else x for x in leaves]
 
         def flat(row: Tensors) -> Tensors:
@@ -138,7 +144,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
             with as_traced():
                 return result.take(f(*args, **kwargs))
 
-        ys = _mapped(flat, xs, count, name, flat_scan)
+        ys = _mapped(flat, xs, count, name, Pure(name, f, *shared))
         targets = _axes(out_axes, unflatten(result.structure, ys), "out_axes")
         names = [f"vmap's result{path}" for path in paths(result.structure)]
         placed = [
@@ -163,7 +169,7 @@ def _over_basis(linear: Function, like: Any, name: str) -> Tensors:
     count = math.prod(shape)
     basis = ops.reshape(_identity(count, like), [count, *shape])
     # Its graph was built outside, which the body of a compiled loop could not differentiate.
-    return _mapped(linear, [basis], count, name, plain_scan)
+    return _mapped(linear, [basis], count, name, None)
 
 
 def _by_rows(f: Flat, xs: Tensors, name: str) -> list[Tensors]:

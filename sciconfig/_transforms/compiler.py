@@ -17,11 +17,11 @@ from sciconfig._transforms.arguments import (
     split_leaves,
     transformed,
 )
-from sciconfig._transforms.cache import Cache, Function, Keywords
+from sciconfig._transforms.cache import Cache, Function, Keywords, run_uncompiled
 from sciconfig._transforms.keys import Static
 from sciconfig._transforms.placement import Beside
 from sciconfig._util.nodes import is_array
-from sciconfig._util.tracing import state
+from sciconfig._util.tracing import SideEffect, state
 from sciconfig._util.trees import flatten, holds_tensor
 from sciconfig.errors import InvalidValueError
 
@@ -68,6 +68,15 @@ def _inner_argument(place: Beside, value: Any) -> Any:
     return place.tensor(_number(value))
 
 
+def _unshared(results: list[Any], given: list[Any]) -> list[Any]:
+    """Where tensors are NumPy arrays, a result may be an argument or a view of one."""
+    arguments = set(map(id, given))
+    for y in results:
+        if id(y) in arguments or getattr(y, "base", None) is not None:
+            return list(map(active.operands().owned, results))
+    return results
+
+
 def _is_traced(instance: Any) -> bool:
     """Whether a dataclass is opened. To a compiler, one of NumPy's scalars is a plain number."""
     if type(instance).__hash__ is None or not active.has_compiler():
@@ -88,7 +97,8 @@ def jit(f: Any = _NO_FUNCTION, static_argnums: int | Sequence[int] = ()) -> Any:
     """Compile a function, where the backend has a compiler.
 
     Tensors, NumPy arrays and Python floats are traced, also inside trees. Ints, strings and other
-    objects key the cache. So do the attributes and variables that the function reads.
+    objects key the cache. All else that the function reads has a guard, and a change traces it
+    again. A function with side effects runs uncompiled, with a warning.
 
     Args:
         f: The function. Without it, the result is a decorator: ``@jit(static_argnums=1)``.
@@ -102,7 +112,14 @@ def jit(f: Any = _NO_FUNCTION, static_argnums: int | Sequence[int] = ()) -> Any:
         return functools.partial(jit, static_argnums=chosen)
     check_callable(f, "jit")
     static = _static_places(f, chosen) if chosen else None
-    function = Function(f, bool(static))
+    return transformed(compile_function(f, static), jit, f, chosen)
+
+
+def compile_function(
+    f: Callable[..., Any], static: frozenset[int | str] | None = None, must_compile: bool = False
+) -> Callable[..., Any]:
+    """With ``must_compile``, a call that would run ``f`` uncompiled raises ``SideEffect``."""
+    function = Function(f, bool(static), must_compile)
     cache = Cache(function)
 
     def jitted(*args: Any, **kwargs: Any) -> Any:
@@ -120,7 +137,12 @@ def jit(f: Any = _NO_FUNCTION, static_argnums: int | Sequence[int] = ()) -> Any:
                 tensors, frame = split_leaves(given, structure, _argument)
                 compiled = cache.find(frame)
                 if compiled is not None:
-                    return join(*compiled(tensors))
+                    try:
+                        return join(*compiled(tensors))
+                    except SideEffect:
+                        if must_compile:
+                            raise
+                    return run_uncompiled(function, tensors, frame)
             else:
                 tensors, frame = split_leaves(given, structure, _inner_argument)
             # Inside another jit, or with nothing to compile, f only gets and gives tensors.
@@ -130,6 +152,8 @@ def jit(f: Any = _NO_FUNCTION, static_argnums: int | Sequence[int] = ()) -> Any:
             raise
         leaves, structure = flatten(result)
         tensors, frame = split_leaves(leaves, structure, beside=given)
+        if active.operands().native.host_arrays:
+            tensors = _unshared(tensors, given)
         return result if tensors is leaves else join(tensors, frame)
 
-    return transformed(jitted, jit, f, chosen)
+    return jitted

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sciconfig._backends.contract.loops import Declined
 from sciconfig._backends.contract.primitives import Rule
 from sciconfig._transforms import active
-from sciconfig._transforms.active import ops
-from sciconfig._transforms.arguments import check_callable, join, name_of, split, transformed
+from sciconfig._transforms.active import guards, ops
+from sciconfig._transforms.arguments import Frame, check_callable, join, name_of, split, transformed
 from sciconfig._transforms.gradients import Tensors, filled, matching
 from sciconfig._transforms.placement import Beside
 from sciconfig._util.imports import LateModule
@@ -31,6 +32,11 @@ np: Any = LateModule("numpy")
 def _is_smooth(x: Any) -> bool:
     operands = active.operands()
     return bool(operands.is_inexact(operands.dtype_of(x)))
+
+
+def _others(frame: Frame) -> list[Any]:
+    """What the arguments hold besides their tensors."""
+    return [value for _, _, value in frame[1]]
 
 
 def _refusing(name: str, function: Callable[..., Tensors], xs: Tensors, refusal: str) -> Tensors:
@@ -111,10 +117,11 @@ def custom_vjp(
             "knows nothing of. Pass it as an argument."
         )
         values, count = without_derivative(name, values, refusal), len(xs)
+        later = guards.Deferred(backward, backward, *_others(frame))
 
         def pull(operands: Any, ys: Any, cotangents: Any, wanted: Any) -> Tensors:
             given = join(operands[:count], frame)
-            found = backward(given, join(ys, output), join(filled(cotangents, ys), output))
+            found = later(given, join(ys, output), join(filled(cotangents, ys), output))
             # Passing the cotangents on to the values is what sets off their refusal.
             return [*_cotangents(backward, given, found), *cotangents]
 
@@ -156,10 +163,10 @@ def callback(function: Callable[..., Any], like: Any, *args: Any) -> Any:
     xs, frame = split(args)
     what = f"The result of {name_of(function)}"
 
-    def on_host(arrays: list[Any]) -> list[Any]:
+    def on_host(arrays: list[Any], call: Callable[..., Any] = function) -> list[Any]:
         depth, state.depth = state.depth, 0
         try:
-            found = leaves_at(structure, function(*join(arrays, frame)), what)
+            found = leaves_at(structure, call(*join(arrays, frame)), what)
         finally:
             state.depth = depth
         results = []
@@ -173,9 +180,11 @@ def callback(function: Callable[..., Any], like: Any, *args: Any) -> Any:
             results.append(y.astype(dtype))
         return results
 
+    later = guards.Deferred(function, function, *_others(frame), is_callback=True)
+
     def run(*xs: Any) -> Tensors:
         with suppress(Declined):
-            return list(active.loops().callback(on_host, likes, list(xs)))
+            return list(active.loops().callback(partial(on_host, call=later), likes, list(xs)))
         arrays = [np.array(ops.to_numpy(ops.stop_gradient(x))) for x in xs]
         return list(map(Beside(xs, leaves).tensor, on_host(arrays)))
 

@@ -76,7 +76,8 @@ def inputs(tree: Any, transform: str, beside: Any = ()) -> tuple[Tensors, Struct
     """The leaves to differentiate by, as tensors, and the structure."""
     operands = active.operands()
     leaves, structure = flatten(tree)
-    known, place = operands.tensor_types, Beside(leaves, beside)
+    place = Beside(leaves, beside)
+    known = () if operands.native.host_arrays else operands.tensor_types
     xs = [
         x if type(x) in known else place.tensor(float(x) if type(x) is int else x) for x in leaves
     ]
@@ -110,7 +111,7 @@ def matching(model: Any, given: Any, what: str) -> Tensors:
                 f"{what} is complex, for a tensor of {name}. Pass a real one, or make that tensor "
                 "complex."
             )
-        v = operands.tensor(leaf, name, operands.first_tensor([x]))
+        v = operands.owned(leaf, name, operands.first_tensor([x]))
         wanted, got = ops.shape(x), ops.shape(v)
         if len(wanted) != len(got) or any(
             a != b and None not in (a, b) for a, b in zip(wanted, got)

@@ -9,16 +9,16 @@ from typing import Any
 from sciconfig._backends.contract.loops import Declined, Function, Step
 from sciconfig._settings.parsers import as_integer
 from sciconfig._transforms import active
-from sciconfig._transforms.active import ops
-from sciconfig._transforms.arguments import check_callable, join, split
+from sciconfig._transforms.active import guards, ops
+from sciconfig._transforms.arguments import check_callable, join, name_of, split
 from sciconfig._transforms.custom import without_derivative
 from sciconfig._transforms.gradients import Tensors
 from sciconfig._transforms.layouts import Layout, leading_length, tensors_of
 from sciconfig._transforms.placement import Beside
 from sciconfig._util.messages import show, warn
-from sciconfig._util.tracing import state
+from sciconfig._util.tracing import SideEffect, state
 from sciconfig._util.trees import unflatten
-from sciconfig.errors import InvalidValueError
+from sciconfig.errors import InvalidValueError, UnsupportedError
 
 #: The gradient of one slice or one stack costs as much as the whole tensor. Cutting and joining
 #: in blocks of this many keeps the time of a loop in proportion to its length.
@@ -33,6 +33,26 @@ def as_traced() -> Iterator[None]:
         yield
     finally:
         state.depth -= 1
+
+
+class Pure:
+    """Wraps what a backend traces once in place of many calls, so that it has no side effects."""
+
+    def __init__(self, name: str, *roots: Any) -> None:
+        self.name, self._roots = name, roots
+
+    def __call__(self, f: Callable[..., Any]) -> Any:
+        def checked(*args: Any) -> Any:
+            roots = [(name_of(root), root) for root in self._roots]
+            return guards.without_side_effects(f, args, self.name, roots)
+
+        return checked
+
+    def refusal(self, effect: SideEffect, reason: str) -> UnsupportedError:
+        return UnsupportedError(
+            f"{self.name} {effect}, which a trace cannot repeat. {reason}, so it cannot run in "
+            "Python either. Do that before the loop, and pass the results in as a tensor."
+        )
 
 
 def _rows(x: Any, count: int) -> Tensors:
@@ -63,20 +83,63 @@ def plain_scan(
     if not length:
         _, ys = step(carry, [_zeros(ops.shape(x)[1:], x) for x in xs])
         return carry, [_zeros([0, *ops.shape(y)], y) for y in ys]
-    slices, outputs = [_rows(x, length) for x in xs], []
+    slices, outputs, operands = [_rows(x, length) for x in xs], [], active.operands()
     for i in reversed(range(length)) if reverse else range(length):
         carry, ys = step(carry, [each[i] for each in slices])
-        outputs.append(ys)
+        outputs.append(list(map(operands.owned, ys)) if operands.native.host_arrays else ys)
     return carry, [_stacked(list(rows)) for rows in zip(*outputs[:: -1 if reverse else 1])]
 
 
-def flat_scan(
-    step: Step, carry: Tensors, xs: Tensors, length: Any, reverse: bool
+def _native_scan(
+    step: Step, carry: Tensors, xs: Tensors, length: Any, reverse: bool, pure: Pure, again: Any
 ) -> tuple[Tensors, Tensors]:
+    """The backend's loop if it has one. With ``again``, the reverse pass runs that once more."""
+    run = step
+    if again is not None and not active.is_stepwise():
+
+        def traced_or_called(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
+            is_traced = any(map(active.is_traced, [*carry, *x]))
+            return (pure(again) if is_traced else again)(carry, x)  # type: ignore[no-any-return]
+
+        try:
+            run = active.loops().checkpointed(traced_or_called)
+        except Declined as reason:
+            warn(f"scan ignores checkpoint = True and keeps all its work: {reason}.")
     if length is None or not active.is_stepwise():
         with suppress(Declined):
-            return active.loops().scan(step, carry, xs, length, reverse)
-    return plain_scan(step, carry, xs, length, reverse)
+            return active.loops().scan(pure(run), carry, xs, length, reverse)
+    return plain_scan(run, carry, xs, length, reverse)
+
+
+def flat_scan(
+    step: Step,
+    carry: Tensors,
+    xs: Tensors,
+    length: Any,
+    reverse: bool,
+    pure: Pure,
+    again: Step | None = None,
+) -> tuple[Tensors, Tensors]:
+    """A step that changes Python state runs in Python: first once, since that may be set-up."""
+    try:
+        return _native_scan(step, carry, xs, length, reverse, pure, again)
+    except SideEffect as effect:
+        if length is None:
+            raise pure.refusal(effect, "The graph does not know the number of steps") from None
+    if length < 2:
+        return plain_scan(step, carry, xs, length, reverse)
+    first, rest = (slice(-1, None), slice(-1)) if reverse else (slice(1), slice(1, None))
+    carry, ys = plain_scan(step, carry, [x[first] for x in xs], 1, reverse)
+    others = carry, [x[rest] for x in xs], length - 1, reverse
+    try:
+        carry, more = _native_scan(step, *others, pure, again)
+    except SideEffect as effect:
+        warn(
+            f"{pure.name} {effect}, which a trace cannot repeat. So it runs as a loop in Python, "
+            "which is slower. Do that before the loop, and pass the results in as a tensor."
+        )
+        carry, more = plain_scan(step, *others)
+    return carry, [ops.concat(pair[:: -1 if reverse else 1], 0) for pair in zip(ys, more)]
 
 
 def scan(
@@ -111,23 +174,26 @@ def scan(
         raise InvalidValueError("scan got neither xs nor length. Pass one of them.")
     count = leading_length(inputs, structure, "scan's xs", steps)
     output = Layout("scan's output", "at the first step", (start, inputs))
+    writable = active.transforms().writable
 
     def step(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
+        # The last step's outputs may be its carry, which `c += x` would change on some backends.
+        given = unflatten(carried.structure, map(writable, carry)), unflatten(structure, x)
         with as_traced():
-            result = f(unflatten(carried.structure, carry), unflatten(structure, x))
+            result = f(*given)
         if not isinstance(result, (tuple, list)) or len(result) != 2:
             raise InvalidValueError(
                 f"scan's function gave {show(result)}. Return (carry, y), where y may be None."
             )
         return carried.take(result[0]), output.take(result[1])
 
-    run: Step = step
-    if checkpoint and not active.is_stepwise():
-        try:
-            run = active.loops().checkpointed(step)
-        except Declined as reason:
-            warn(f"scan ignores checkpoint = True and keeps all its work: {reason}.")
-    last, ys = flat_scan(run, start, inputs, count, bool(reverse))
+    #: The step as the reverse pass calls it, after the program has gone on.
+    latest: list[Step] = [step]
+    again = (lambda carry, x: latest[0](carry, x)) if checkpoint else None
+    pure = Pure(f"scan({name_of(f)})", f)
+    last, ys = flat_scan(step, start, inputs, count, bool(reverse), pure, again)
+    if checkpoint:
+        latest[0] = guards.Deferred(step, f)
     return unflatten(carried.structure, last), unflatten(output.structure, ys)
 
 
@@ -176,13 +242,26 @@ def cond(
     return unflatten(result.structure, ys)
 
 
-def _repeated(test: Callable[[Tensors], Any], step: Function, carry: Tensors) -> Tensors:
+def _repeated(
+    test: Callable[[Tensors], Any], step: Function, carry: Tensors, pure: Pure
+) -> Tensors:
+    effect = None
     if not active.is_stepwise() or active.is_traced(test(carry)):
-        with suppress(Declined):
-            return list(active.loops().while_loop(test, step, carry))
-    while test(carry):
+        try:
+            return list(active.loops().while_loop(pure(test), pure(step), carry))
+        except Declined:
+            pass
+        except SideEffect as found:
+            effect = found
+    while True:
+        goes_on = test(carry)
+        if effect is not None:
+            if active.is_traced(goes_on):
+                raise pure.refusal(effect, "Its test is traced")
+            goes_on = ops.to_numpy(goes_on)
+        if not goes_on:
+            return carry
         carry = step(carry)
-    return carry
 
 
 def while_loop(keep_going: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
@@ -199,6 +278,7 @@ def while_loop(keep_going: Callable[[Any], Any], body: Callable[[Any], Any], ini
     check_callable(keep_going, "while_loop")
     check_callable(body, "while_loop")
     carry, carried = Layout.of(init, "while_loop's carry")
+    carry = list(map(active.transforms().writable, carry))
 
     def test(xs: Tensors) -> Any:
         return _truth(keep_going(unflatten(carried.structure, xs)), "while_loop's test", xs)
@@ -207,7 +287,7 @@ def while_loop(keep_going: Callable[[Any], Any], body: Callable[[Any], Any], ini
         return carried.take(body(unflatten(carried.structure, xs)))
 
     with as_traced():
-        carry = _repeated(test, step, carry)
+        carry = _repeated(test, step, carry, Pure(f"while_loop({name_of(body)})", keep_going, body))
     refusal = (
         "while_loop has no derivative. Use scan with a fixed length, give the result a rule with "
         "custom_vjp, or pass what goes into the loop through stop_gradient."

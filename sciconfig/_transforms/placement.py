@@ -21,7 +21,7 @@ def _tensors_in(tree: Any, is_tensor: Callable[[Any], bool]) -> Iterator[Any]:
 
 
 class Beside:
-    """Converts data that comes with these trees. It looks into them once, and only if it must."""
+    """Copies data that comes with these trees. It looks into them once, and only if it must."""
 
     def __init__(self, *trees: Any) -> None:
         self._trees, self._found, self._is_firm = trees, None, False
@@ -44,7 +44,8 @@ class Beside:
         return self._found if self._is_firm or not getattr(data, "ndim", 0) else None
 
     def tensor(self, data: Any, dtype: str | None = None) -> Any:
-        return active.operands().tensor(data, dtype, self._like(data))
+        return active.operands().owned(data, dtype, self._like(data))
 
     def inexact(self, data: Any) -> Any:
-        return active.operands().inexact(data, self._like(data))
+        x = active.operands().inexact(data, self._like(data))
+        return active.operands().owned(x) if x is data else x

@@ -6,12 +6,17 @@ import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Optional, Protocol
 
+from sciconfig._util.tracing import state
+
 
 class Recipe(Protocol):
     """What is left of an object once its children are taken out. It is hashable."""
 
     def labels(self) -> Sequence[str]:
         """How a path names each child, such as ``.weights``."""
+
+    def statics(self) -> Sequence[Any]:
+        """The values that it holds besides its children."""
 
     def build(self, kind: Any, children: list[Any]) -> Any:
         """An object like the first, with these children."""
@@ -39,6 +44,9 @@ class _Fields(NamedTuple):
     def labels(self) -> Sequence[str]:
         return [f".{name}" for name in self.names]
 
+    def statics(self) -> Sequence[Any]:
+        return [value for _, value in self.static]
+
     def build(self, kind: Any, children: list[Any]) -> Any:
         # Not through __init__: a __post_init__ that scales a field would do so once more.
         instance = object.__new__(kind)
@@ -60,6 +68,8 @@ def _declared(kind: Any) -> dict[str, bool]:
 
 def open_dataclass(instance: Any) -> Opened | None:
     """Its fields, and any further attributes. None for a layer of a framework."""
+    if state.on_open is not None:
+        state.on_open(instance)
     kind: Any = type(instance)
     declared = _declared(kind)
     further = [

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from sciconfig.errors import ConfigError
 
@@ -10,9 +13,26 @@ from sciconfig.errors import ConfigError
 class _State(threading.local):
     #: ``jit`` raises this by one while the user's function runs, on every backend.
     depth = 0
+    #: How many functions are being differentiated, where tensors may share memory with arrays.
+    derivatives = 0
+    #: While a function is traced, this is told of each dataclass that is taken apart as a tree.
+    on_open: Callable[[Any], None] | None = None
 
 
 state = _State()
+
+
+@contextmanager
+def differentiating() -> Iterator[None]:
+    state.derivatives += 1
+    try:
+        yield
+    finally:
+        state.derivatives -= 1
+
+
+class SideEffect(Exception):
+    """A function must run in plain Python, and has not run yet. The text says what it does."""
 
 
 def refuse_inside_jit(what: str, cure: str = "Do it outside, and pass the result in.") -> None:

@@ -177,6 +177,12 @@ def dict_keys(structure: Structure) -> tuple[Any, ...] | None:
     return keys.names if type(keys) is _Defaults else keys if type(keys) is tuple else None
 
 
+def statics(structure: Structure) -> Sequence[Any]:
+    """What the top of a structure holds besides its children: keys, or static fields."""
+    recipe, keys = structure[1], dict_keys(structure)
+    return keys or () if recipe is None or keys is not None else recipe.statics()
+
+
 def labels(structure: Structure, key_text: Callable[[Any], str] = repr) -> Sequence[str]:
     """How a path names each child of a branch: ``[0]``, ``['w']`` or ``.w``."""
     _, recipe, children = structure

@@ -81,8 +81,8 @@ class Dispatcher:
             return result
 
         scope = backend.graph and backend.graph()
-        if factory is None:
-            scope = scope, _compiled.state(args[: self.parameters.skipped], everything)
+        if factory is None:  # The kernel holds self, so no other object takes its id.
+            scope = scope, *map(id, args[: self.parameters.skipped])
         try:
             shape = tuple(shape)
             key: Hashable = self, shape, kinds, settings, scope
@@ -252,7 +252,7 @@ class Dispatcher:
         result = self._plain(layout, values)  # If this fails too, the arguments were at fault.
         if not isinstance(failure, Unverifiable):
             self._give_up(cache, "cannot be compiled with jit", failure)
-            self._has_side_effects |= isinstance(failure, _compiled.SideEffectError)
+            self._has_side_effects |= isinstance(failure, tracing.SideEffect)
             cache.fail(key)
         elif not tracing.state.depth:  # Inside jit, it closes over a traced value.
             self._give_up(cache, "cannot be verified on these arguments", failure.__cause__)

@@ -12,24 +12,24 @@ import sciconfig as sc
 from sciconfig import backend as bkd
 from sciconfig._transforms.active import has_compiler, is_traced
 from sciconfig.errors import ConfigWarning
-from sciconfig.testing.tools import MODES, Checks, dtype, same, same_tree
+from sciconfig.testing.tools import MODES, Checks, Traces, dtype, same, same_tree
 
 
 class JitChecks(Checks):
     def test_floats_and_arrays_are_traced(self) -> None:
-        runs = []
+        runs = Traces()
 
         @sc.jit
         def f(x: Any, rate: Any) -> Any:
             assert bkd.is_tensor(x) and bkd.is_tensor(rate)
             assert is_traced(x) == has_compiler()
-            runs.append(x)
+            runs.note()
             return x * rate
 
         for i in range(10):
             same(f(np.full(2, i + 1.0), rate=0.1 * i), [0.1 * i * (i + 1)] * 2)
         same(f(bkd.ones(2), rate=bkd.as_real(2.0)), [2, 2])
-        assert len(runs) == (1 if has_compiler() else 11)
+        assert len(runs.notes) == (1 if has_compiler() else 11)
         assert not is_traced(f(bkd.ones(3), 1.0))
 
     def test_a_numpy_float_counts_as_a_python_float(self) -> None:
@@ -72,12 +72,12 @@ class JitChecks(Checks):
             with sc.override(default_float=name):
                 assert dtype(f(1.0)) == name
                 same(f(1.0), np.dtype(name).type(0.1), 0)
-        runs: list[str] = []
-        g = sc.jit(lambda: runs.append(sc.autodiff))
+        runs = Traces()
+        g = sc.jit(lambda: runs.note(sc.autodiff))
         for mode in MODES * 2:
             with sc.override(autodiff=mode):
                 g()
-        assert runs == list(MODES) * (1 if has_compiler() else 2)
+        assert runs.notes == list(MODES) * (1 if has_compiler() else 2)
 
     def test_repeated_retracing_warns(self) -> None:
         f = sc.jit(lambda x, n: x + n)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -22,6 +23,16 @@ class Checks:
     def _in_float64(self) -> Iterator[None]:
         with sc.override(default_float="float64"):
             yield
+
+
+class Traces(io.IOBase):
+    """Counts the runs of a function. As a file, it is no state to ``jit``, and has no guard."""
+
+    def __init__(self) -> None:
+        self.notes: list[Any] = []
+
+    def note(self, what: Any = None) -> None:
+        self.notes.append(what)
 
 
 def dtype(x: Any) -> str:

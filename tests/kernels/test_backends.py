@@ -5,6 +5,7 @@ import pytest
 
 import sciconfig as sc
 from sciconfig.kernels import accelerate, cache_info, register
+from sciconfig.testing.tools import Traces
 
 pytestmark = [pytest.mark.filterwarnings("error::UserWarning"), pytest.mark.usefixtures("on")]
 
@@ -138,17 +139,17 @@ def test_a_tensor_stays_on_its_graph(bkd):
 
 
 def test_with_no_kernel_the_function_is_compiled_where_there_is_a_compiler(bkd):
-    runs = []
+    runs = Traces()
 
     @accelerate(include_args=[0])
     def f(x, scale, *, power=2):
-        runs.append(x)
+        runs.note()
         return bkd.pow(x, power) * scale
 
     for scale in (1.0, 2.0, 3.0):
         assert bkd.to_numpy(f(scale=scale, x=X)).tolist() == (scale * X**2).tolist()
     compiles = bkd.backend_name in compilers.args
-    assert len(runs) == (1 if compiles else 3)
+    assert len(runs.notes) == (1 if compiles else 3)
     assert cache_info("f") == ((2, 1, 0, 0) if compiles else (0, 0, 0, 3))
     slope = sc.grad(lambda x: bkd.reduce_sum(f(x, 2.0, power=3)))(X)
     assert bkd.to_numpy(slope).tolist() == [6, 24, 54]
@@ -193,7 +194,7 @@ def test_a_compiled_method_follows_its_instance(bkd):
     assert first(a) == 5
     a.shift["b"] += 1
     assert first(a) == 6
-    assert cache_info("Affine")[:2] == (1, 4)
+    assert cache_info("Affine")[:2] == (3, 2)
 
 
 @compilers
@@ -225,7 +226,7 @@ def test_a_function_with_side_effects_is_not_compiled(bkd):
         batch["twice"] = batch["x"] * 2
 
     mean, batch = Mean(), {"x": X}
-    with pytest.warns(sc.ConfigWarning, match="it changes an attribute, or a list or dict"):
+    with pytest.warns(sc.ConfigWarning, match="it changes"):
         mean.update(X), mean.update(X), fill(batch)
     assert [step[0] for step in mean.history] == [0.5, 0.75]
     assert (batch["twice"][0], cache_info("Mean")) == (2, (0, 1, 0, 2))

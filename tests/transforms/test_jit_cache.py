@@ -12,9 +12,8 @@ import numpy as np
 import pytest
 
 import sciconfig as sc
-from sciconfig._transforms import watching
 from sciconfig._transforms.active import has_compiler
-from sciconfig.testing.tools import same
+from sciconfig.testing.tools import Traces, same
 
 pytestmark = pytest.mark.filterwarnings("error::sciconfig.ConfigWarning")
 
@@ -34,7 +33,7 @@ class Problem:
     scale = 1.0
 
     def __init__(self):
-        self.nu, self.step, self.traces = 1.0, 0, 0
+        self.nu, self.step, self.traces = 1.0, 0, Traces()
         self.material = Material()
         self.material.density = 1.0
         self.options = {"factors": [1.0]}
@@ -45,7 +44,7 @@ class Problem:
         return self.material.density
 
     def plain(self, x):
-        self.traces += 1
+        self.traces.note()
         factor = self.scale * self.density * self.options["factors"][0] * float(self.table[0])
         return shifted(self.nu * factor * x)
 
@@ -85,7 +84,7 @@ def test_what_it_does_not_read_costs_no_trace_and_nor_does_an_earlier_value(bkd,
         monkeypatch.setitem(globals(), "step", problem.step)
         problem.nu = problem.step % 2 + 1.0
         same(residual(problem, 1.0), problem.nu)
-    assert problem.traces == (2 if has_compiler() else 6)
+    assert len(problem.traces.notes) == (2 if has_compiler() else 6)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +109,7 @@ def test_a_value_that_keeps_changing_is_named(bkd):
         nu.value = bkd.as_real(i)
         same(f(1.0), i)
 
-    with pytest.warns(sc.ConfigWarning, match="reads 'value', which keeps changing"):
+    with pytest.warns(sc.ConfigWarning, match="reads nu.value, which keeps changing"):
         list(map(call, range(9)))
 
 
@@ -139,15 +138,15 @@ def test_a_lost_change_of_an_argument_warns(bkd):
 def test_the_new_weights_of_an_nnx_module_are_used(bkd):
     from flax import nnx
 
-    traces = []
+    traces = Traces()
     model, x = nnx.Linear(1, 1, use_bias=False, rngs=nnx.Rngs(0)), bkd.ones((1, 1))
-    passed = sc.jit(lambda model: traces.append(1) or model(x))
+    passed = sc.jit(lambda model: traces.note() or model(x))
     closed = sc.jit(lambda x: model(x))
     for weight in (2.0, 3.0):
         model.kernel[...] = weight * x
         same(passed(model), [[weight]])
         same(closed(x), [[weight]])
-    assert len(traces) == 1
+    assert len(traces.notes) == 1
     same(sc.grad(lambda model: bkd.reduce_sum(model(x) ** 2))(model).kernel[...], [[6]])
     with pytest.warns(sc.ConfigWarning, match="changes the BatchNorm"):
         sc.jit(lambda norm: norm(x))(nnx.BatchNorm(1, rngs=nnx.Rngs(0)))
@@ -208,11 +207,18 @@ def test_new_closures_are_not_kept(bkd, way):
     assert [reference() for reference in alive[:-1]] == [None] * 3
 
 
-def test_a_mention_of_a_large_library_is_not_followed_through_it():
+@pytest.mark.backends("jax")
+def test_a_mention_of_a_large_library_is_not_followed_through_it(bkd):
     from matplotlib import pyplot
 
-    def f(x, problem, show=False):
+    problem = Problem()
+
+    @sc.jit
+    def f(x, show=False):
+        problem.traces.note()
         return pyplot.plot(x) if show else problem.nu * x
 
-    names = [guard.name for guard in watching.survey([f, Problem()])]
-    assert "nu" in names and len(names) < 200
+    for problem.step in range(3):
+        pyplot.close(pyplot.figure())
+        same(f(2.0), 2)
+    assert len(problem.traces.notes) == 1

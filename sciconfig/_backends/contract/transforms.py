@@ -42,6 +42,13 @@ class Transforms:
     #: forward mode is made of two reverse passes.
     jvp: Any = None
 
+    #: Whether ``compile`` traces by running on real tensors, which stay valid after the trace.
+    traces_real_values = False
+
+    #: The starts of the names of the modules whose objects are the framework's machinery, such as
+    #: graphs and compiled functions. ``jit`` guards such an object by its identity alone.
+    machinery: tuple[str, ...] = ()
+
     def __init__(self, module: Any) -> None:
         adopt(self, module, Transforms)
 
@@ -60,9 +67,31 @@ class Transforms:
         """A context for running a user's function whose derivative may be differentiated."""
         return nullcontext()
 
+    def tracing(self) -> AbstractContextManager[Any]:
+        """A context for running a user's function that is traced."""
+        return nullcontext()
+
     def compile(self, f: Traceable, options: JitOptions) -> Traceable:
         """A function like ``f``, which traces it again for each new set of shapes and dtypes."""
         return f
+
+    def uncompiled(self, f: Traceable, options: JitOptions) -> Traceable:
+        """Like ``compile``, for a function with side effects: ``f`` runs at each call."""
+        return f
+
+    def wait(self, ys: Tensors) -> None:
+        """Return once the work that gives these tensors is done."""
+
+    def writable(self, x: Tensor) -> Tensor:
+        """``x`` for a function that may change it in place: a copy, where tensors allow that."""
+        return x
+
+    def version(self, x: Tensor) -> int | None:
+        """A number that differs after each change of ``x`` in place, or None if it has none."""
+        return None
+
+    def overwrite(self, x: Tensor, values: Tensor) -> None:
+        """Copy values into a tensor that has a ``version``, unseen by any derivative."""
 
     def has_compiler(self, options: JitOptions) -> bool:
         """Whether ``compile`` traces its function, rather than calling it every time."""

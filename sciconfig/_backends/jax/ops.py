@@ -13,7 +13,7 @@ import numpy as np
 from jax.scipy import linalg, special
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
-from sciconfig._backends.jax import precision, rules
+from sciconfig._backends.jax import precision, reads, rules
 from sciconfig._backends.shared.escapes import report_read
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig.errors import UnsupportedError
@@ -182,11 +182,9 @@ def to_device(x: Tensor, device: Any) -> Tensor:
 
 
 def to_numpy(x: Tensor) -> Any:
-    if not is_tracked(x):
-        return np.asarray(x)
-    values = np.asarray(jax.lax.stop_gradient(x))
-    report_read("to_numpy")
-    return values
+    if reads.is_differentiated(x):
+        report_read("to_numpy")
+    return np.asarray(jax.lax.stop_gradient(x) if is_tracked(x) else x)
 
 
 def cast(x: Tensor, dtype: str) -> Tensor:

@@ -17,8 +17,9 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.jax import internals_flax, ops, precision, reads
+from sciconfig._backends.jax import internals_flax, operators, ops, precision, reads
 
+machinery = ("jaxlib._jax", "jaxlib.xla_", "jax._src.config", "jax._src.core", "jax._src.stages")
 nestable = internals_flax.smooth_norms
 
 
@@ -28,7 +29,7 @@ def conjugated(gs: Sequence[Tensor]) -> Tensors:
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    with reads.guard:
+    with reads.guard, operators.copying:
         ys, pull, aux = jax.vjp(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
@@ -40,7 +41,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
 def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     # A pullback multiplies the zeros of the other outputs through. A transpose leaves them out.
-    with reads.guard:
+    with reads.guard, operators.copying:
         ys, push, aux = jax.linearize(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
@@ -54,7 +55,7 @@ def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pul
 
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
-    with reads.guard:
+    with reads.guard, operators.copying:
         return jax.jvp(f, (xs,), (vs,))
 
 
@@ -72,6 +73,10 @@ jax.tree_util.register_pytree_node(
 )
 
 
+def tracing() -> Any:
+    return operators.copying
+
+
 def compile(f: Traceable, options: JitOptions) -> Traceable:
     def traced(*xs: Tensor) -> tuple[Tensors, _Static]:
         ys, static = f(list(xs))
@@ -87,6 +92,10 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
     return call
 
 
+def wait(ys: Tensors) -> None:
+    jax.block_until_ready([y for y in ys if not isinstance(y, jax.core.Tracer)])
+
+
 def has_compiler(options: JitOptions) -> bool:
     return True
 
@@ -98,7 +107,8 @@ def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
     plain = type(value) is np.ndarray and value.dtype.isnative and value.dtype.kind in "biuf"
     if plain and value.dtype.kind in "iu":
         ops.check_range(value)
-    return value if plain else as_tensor(value)
+    # It may read an aligned array in place, and after the call has returned.
+    return value.copy() if plain else as_tensor(value)
 
 
 def is_traced(x: Any) -> bool:

@@ -20,6 +20,9 @@ class _Registered(NamedTuple):
     def labels(self) -> Sequence[str]:
         return [str(key) for key in self.keys]
 
+    def statics(self) -> Sequence[Any]:
+        return self.definition.node_data()[1:]  # type: ignore[no-any-return]
+
     def build(self, kind: Any, children: list[Any]) -> Any:
         return self.definition.unflatten(children)
 

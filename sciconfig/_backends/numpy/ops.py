@@ -16,6 +16,7 @@ from sciconfig._backends.numpy import precision, rules
 from sciconfig._backends.shared.escapes import report_read
 from sciconfig._backends.shared.matrices import or_nan
 from sciconfig._backends.shared.names import NativeNames
+from sciconfig._util.tracing import state
 
 lib = np
 dtypes = {name: np.dtype(name).type for name in DTYPES}
@@ -33,6 +34,16 @@ def _unary(name: str) -> Callable[[Tensor], Tensor]:
 def _binary(name: str) -> Callable[[Any, Any], Tensor]:
     plain, traced = getattr(np, name), getattr(anp, name)
     return lambda x, y: traced(x, y) if type(x) is ArrayBox or type(y) is ArrayBox else plain(x, y)
+
+
+def _viewing(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Inside a derivative, a view is of a copy, as on the backends that convert an array."""
+
+    def view(x: Tensor, *parameters: Any) -> Tensor:
+        is_shared = type(x) is np.ndarray and state.derivatives
+        return op(x.copy("K") if is_shared else x, *parameters)
+
+    return view
 
 
 def _joining(name: str) -> Callable[[list[Tensor], int], Tensor]:
@@ -78,14 +89,21 @@ own_rules = f"""
 """.split()
 default_float, under_rule = precision.default_name, rules.under_rule
 stop_gradient = getval
-zeros_like, ones_like, squeeze, roll = anp.zeros_like, anp.ones_like, anp.squeeze, anp.roll
+zeros_like, ones_like, squeeze, roll = (
+    anp.zeros_like,
+    anp.ones_like,
+    _viewing(anp.squeeze),
+    anp.roll,
+)
 sin, cos, sinh, cosh = map(_unary, ("sin", "cos", "sinh", "cosh"))
 exp, expm1, log, square, conj = map(_unary, ("exp", "expm1", "log", "square", "conj"))
 erf, lgamma, sigmoid, polygamma = map(_special, ("erf", "gammaln", "expit", "polygamma"))
 pow, atan2, matmul = map(_binary, ("power", "arctan2", "matmul"))
-reshape, transpose, expand_dims = map(_binary, ("reshape", "transpose", "expand_dims"))
+reshape, transpose, expand_dims = (
+    _viewing(_binary(name)) for name in ("reshape", "transpose", "expand_dims")
+)
 concat, stack = _joining("concatenate"), _joining("stack")
-broadcast_to = rules.broadcast_to
+broadcast_to, flip = _viewing(rules.broadcast_to), _viewing(np.flip)
 
 
 def is_tracked(x: Tensor) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from autograd.tracer import getval
 
 from sciconfig._backends.shared.escapes import ReadGuard, report_read
 from sciconfig._backends.shared.stand_ins import Entry, Function
+
+#: By their ids, the copies that a loop gave its body, which nothing else refers to.
+carries: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def _as_objects(x: Any, dtype: Any = None, copy: Any = None) -> Any:
@@ -22,6 +26,8 @@ def _as_objects(x: Any, dtype: Any = None, copy: Any = None) -> Any:
 
 def _or_refused(dispatch: Function) -> Function:
     def call(x: Any, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        if options.get("out", [None])[0] is operands[0] and id(operands[0]) in carries:
+            del options["out"]  # An array cannot become a box, so `c += x` rebinds, as on JAX.
         result = dispatch(x, ufunc, method, *operands, **options)
         if result is NotImplemented:
             report_read(f"NumPy's or SciPy's {ufunc.__name__}")

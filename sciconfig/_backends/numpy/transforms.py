@@ -15,6 +15,8 @@ from autograd.tracer import isbox, new_box, notrace_primitives, trace_stack
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Pullback, Tensors
 from sciconfig._backends.numpy import nans, reads, rules
+from sciconfig._util.arrays import shared_copy
+from sciconfig._util.tracing import differentiating, state
 
 _lock = threading.Lock()
 _NEEDS_NO_VALUES = (anp.add, anp.subtract)
@@ -30,15 +32,11 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def _frozen(x: Any, size: int) -> Any:
-    """The rules run later, and by then the function may have written to an index or a work array.
-
-    An array of floats that is larger than the result stays as it is: a loop would hold a copy of
-    its matrix for each step.
-    """
-    if type(x) is np.ndarray:
-        return x.copy() if x.size <= size or x.dtype.kind in "biu" else x
-    return type(x)([_frozen(item, size) for item in x]) if type(x) in (list, tuple) else x
+def _frozen(x: Any) -> Any:
+    """The rules run later, when the function may have refilled an index or a work array."""
+    if isinstance(x, np.ndarray):
+        return shared_copy(x)
+    return type(x)(map(_frozen, x)) if type(x) in (list, tuple) else x
 
 
 def _name(fun: Any, args: Any) -> str:
@@ -50,8 +48,7 @@ class _Reverse(VJPNode):  # type: ignore[misc]
         for made in _thread.collectors:
             made.add(self)
         if len(args) > len(argnums) and fun not in _NEEDS_NO_VALUES and not _thread.pullbacks:
-            size = getattr(value, "size", 0)
-            args = [x if i in argnums else _frozen(x, size) for i, x in enumerate(args)]
+            args = [x if i in argnums else _frozen(x) for i, x in enumerate(args)]
         if fun is anp.power and argnums == (0,):
             x, y = args
             self.parents = parents
@@ -132,7 +129,7 @@ def nestable() -> AbstractContextManager[None]:
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     level, roots = new_level(), [_Reverse.new_root() for _ in xs]
-    with reads.guard:
+    with reads.guard, differentiating():
         boxes, aux = f([new_box(x, level, root) for x, root in zip(xs, roots)])
     opened = [unbox(y, level) for y in boxes]
     found = threading.local()
@@ -159,7 +156,15 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
     level = new_level()
-    with reads.guard:
+    with reads.guard, differentiating():
         boxes = f([new_box(x, level, _Forward.new_root(v)) for x, v in zip(xs, vs)])
     opened = [unbox(y, level) for y in boxes]
     return [y for y, _ in opened], [_like(y, end and end.g) for y, end in opened]
+
+
+def writable(x: Tensor) -> Tensor:
+    if type(x) is np.ndarray:
+        x = x.copy("K")
+        if state.derivatives:
+            reads.carries[id(x)] = x
+    return x

@@ -88,3 +88,15 @@ vjp, nestable = tape.vjp, repairs.nestable
 def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:
     with nestable() if tape.is_open() else nullcontext():
         return tape.value_and_grad(f, xs, ones_like)
+
+
+def writable(x: Tensor) -> Tensor:
+    return x.clone()
+
+
+def version(x: Tensor) -> int | None:
+    return int(x.inplace_version) if x.is_dense() else None
+
+
+def overwrite(x: Tensor, values: Tensor) -> None:
+    x.get_tensor().set(values.numpy(), x.place)

@@ -10,6 +10,7 @@ from typing import Any
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Pullback, Tensors
+from sciconfig._util.tracing import differentiating
 
 
 class _Open(threading.local):
@@ -96,7 +97,7 @@ class Tape:
         linked = enabled and (
             nested or (linked and any(map(self.tracked, xs))) or self._depends_on_inputs(xs)
         )
-        with self.recording(), self.guards:
+        with self.recording(), self.guards, differentiating():
             inputs = [self.alias(x) if linked and self.tracked(x) else self.leaf(x) for x in xs]
             self._open.count += 1
             self._inputs[id(inputs)] = inputs

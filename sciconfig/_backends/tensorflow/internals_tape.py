@@ -63,18 +63,13 @@ def _buffer_slot(kind: Any) -> Any:
     """Where CPython keeps a class's ``bf_getbuffer``, or None if it is not found there."""
     if kind is None or sys.implementation.name != "cpython":
         return None
-    ask = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)
-    try:
-        function = ask(("PyType_GetSlot", ctypes.pythonapi))(kind, 1)
-    except SystemError:
+    # tp_as_buffer is the 19th word after an object's header. tp_flags, the next, confirms it.
+    word = ctypes.sizeof(ctypes.c_void_p)
+    place = id(kind) + object.__basicsize__ + 18 * word
+    if ctypes.c_ulong.from_address(place + word).value != kind.__flags__:
         return None
-    # tp_as_buffer is the 19th word after an object's header. The last line confirms it.
-    place = id(kind) + object.__basicsize__ + 18 * ctypes.sizeof(ctypes.c_void_p)
     table = ctypes.c_void_p.from_address(place).value
-    if not function or not table:
-        return None
-    slot = ctypes.c_void_p.from_address(table)
-    return slot if slot.value == function else None
+    return ctypes.c_void_p.from_address(table) if table else None
 
 
 class WithoutBuffer:

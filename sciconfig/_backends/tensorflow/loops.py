@@ -14,6 +14,7 @@ from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.tensorflow import guards, internals_tape, rules, transforms, xla
 from sciconfig._util.messages import warn
+from sciconfig._util.tracing import SideEffect
 from sciconfig.errors import ConfigError, UnsupportedError
 
 is_needed = guards.is_needed
@@ -159,7 +160,7 @@ def vmap(f: Function, xs: Tensors) -> Any:
 
     try:
         return _traced(run)() if tf.executing_eagerly() else run()
-    except (ConfigError, Declined):
+    except (ConfigError, Declined, SideEffect):
         raise
     except Exception as error:  # If the fault is the function's own, the loop raises it again.
         raise Declined(f"TensorFlow could not batch it: {error}") from None

@@ -23,6 +23,12 @@ from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._backends.tensorflow import guards, xla
 from sciconfig._util.messages import warn
 
+machinery = (
+    *(f"tensorflow.python.{name}" for name in ("framework", "eager", "client", "distribute")),
+    # Legacy Keras counts the seeds that it hands to ops, as they are traced.
+    *(f"{keras}.src.backend.RandomGenerator" for keras in ("tf_keras", "keras")),
+)
+
 
 def vjp(
     f: Differentiable, xs: Tensors, graph_reads: StandIns | None = None

@@ -22,7 +22,7 @@ from sciconfig._backends.tensorflow import transforms as graphs
 from sciconfig._backends.tf1 import session
 from sciconfig.errors import InvalidValueError
 
-is_traced, has_compiler = session.is_traced, graphs.has_compiler
+is_traced, has_compiler, machinery = session.is_traced, graphs.has_compiler, graphs.machinery
 vjp = functools.partial(graphs.vjp, graph_reads=guards.graph_reads(session.printed))
 
 
@@ -83,6 +83,18 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
             functions[call] = graphs.by_signature(_signature, build)
         result: tuple[Tensors, Any] = functions[call](xs)
         return result
+
+    return call
+
+
+def uncompiled(f: Traceable, options: JitOptions) -> Traceable:
+    def call(xs: Tensors) -> tuple[Tensors, Any]:
+        with guards.repairs:
+            ys, static = f(xs)
+        if any(map(is_traced, ys)) or threading.get_ident() in guards.inputs:
+            return ys, static
+        values = session.session(tf.get_default_graph()).run(list(map(tf.convert_to_tensor, ys)))
+        return [np.array(y) for y in values], static
 
     return call
 

@@ -104,6 +104,7 @@ tape: Tape = Tape(
     guards=ReadGuard(torch.Tensor, "torch", _is_differentiated).patches(),
 )
 nestable, is_traced = norms.WrittenOut, compiler.is_traced
+traces_real_values, writable = True, torch.clone
 
 
 def _functional_vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
@@ -149,6 +150,19 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
     if options.mixed:
         f = _mixed(f)
     return compiler.compiled(f) if options.torch_compile else f
+
+
+def uncompiled(f: Traceable, options: JitOptions) -> Traceable:
+    return _mixed(f) if options.mixed else f
+
+
+def version(x: Tensor) -> int | None:
+    is_plain = x.layout is torch.strided and not x.is_inference()
+    return x._version if is_plain and not rules.in_torch_func() and not is_traced(x) else None
+
+
+def overwrite(x: Tensor, values: Tensor) -> None:
+    x.data.copy_(values)
 
 
 def has_compiler(options: JitOptions) -> bool:

@@ -72,7 +72,8 @@ def asarray(
     obj: Operand, /, *, dtype: Dtype = None, device: Place = None, copy: bool | None = None
 ) -> Tensor:
     """Any data as a tensor. Python's floats take the default float, and arrays keep their dtype."""
-    x = placed(converted("asarray", obj, dtype), device)
+    may_share = dtype is None and not copy
+    x = placed(operands.shared(obj) if may_share else converted("asarray", obj, dtype), device)
     if copy is False and x is not obj:
         raise InvalidValueError(
             f"copy = False, but {show(obj)} is no tensor of that dtype and device yet. "

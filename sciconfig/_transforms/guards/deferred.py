@@ -1,0 +1,131 @@
+"""Runs a function later than the line that passed it, in the state that it would have seen there.
+
+Python binds closures late, so the ``backward`` of a ``custom_vjp`` in a loop would see the last
+value of the loop's variable. What the program has changed since the line is put back for the time
+of the call. What such functions change themselves, such as a log of gradients, stays.
+"""
+
+from __future__ import annotations
+
+import itertools
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+from sciconfig._transforms import active
+from sciconfig._transforms.arguments import name_of
+from sciconfig._transforms.guards import tracing, views
+from sciconfig._transforms.guards.snapshot import Record, Snapshot
+from sciconfig._transforms.guards.views import MISSING
+
+
+class _OwnChange:
+    """A part of the state, before deferred functions changed it and after."""
+
+    def __init__(self, before: Record, after: Record) -> None:
+        self.before, self.after, self.start = before, after, next(_clock)
+
+
+_own_changes: weakref.WeakValueDictionary[Hashable, _OwnChange] = weakref.WeakValueDictionary()
+_clock = itertools.count()
+_turn = threading.RLock()
+
+
+class _Undone(NamedTuple):
+    saved: Record
+    present: Record
+
+
+def _now(record: Record) -> Record:
+    return record._replace(saved=record.view.read(record.owner))
+
+
+def _write(record: Record) -> None:
+    record.view.write(record.owner, record.saved)
+
+
+def _changed_parts(record: Record) -> Iterator[Record]:
+    """The record if it has changed, or for a dict, a record of each key that has."""
+    view = record.view
+    if not record.has_changed():
+        return
+    if not isinstance(view, views.Pairs):
+        yield record
+        return
+    before, now = view.as_dict(record.saved), view.as_dict(view.read(record.owner))
+    for key in {**before, **now}:
+        saved = before.get(key, MISSING)
+        if not views.same(saved, now.get(key, MISSING)):
+            yield Record(record.owner, view.item(key), saved, record.path, (record.place, key))
+
+
+def _is_own_change(record: Record, since: int) -> bool:
+    """Whether only deferred functions have changed it since the record was made."""
+    own = _own_changes.get(record.place)
+    if own is None or own.after.has_changed():
+        return False
+    return own.start < since or record.view.equal(own.before.saved, record.saved)
+
+
+class Deferred:
+    """A function, with the state that can be reached from ``roots`` as it is now.
+
+    A framework may run callbacks in several threads at once, so they take turns.
+    """
+
+    def __init__(self, f: Callable[..., Any], *roots: Any, is_callback: bool = False) -> None:
+        self._f, self._turn = f, _turn if is_callback else nullcontext()
+        self._snapshot = snapshot = Snapshot([(name_of(root), root) for root in roots])
+        self._records = [
+            record
+            for record in snapshot.records.values()
+            # A generator goes on: its draws are fresh. A variable may be assigned after the line.
+            if record.view.write is not None
+            and not isinstance(record.view, views.Generator)
+            and record.view is not views.LRU_CACHE
+            and not (isinstance(record.view, views.Variable) and record.saved is MISSING)
+        ]
+        for x in snapshot.tensors:
+            if active.transforms().version(x) is not None:
+                view = views.IN_PLACE_TENSOR
+                self._records.append(Record(x, view, view.read(x), "", id(x)))
+        self._start = next(_clock)
+        self._changes: dict[Hashable, _OwnChange] = {}
+        # A compiled function must guard all that will be put back here.
+        for trace in tracing.thread.traces:
+            trace.has_callback |= is_callback
+            for code in snapshot.searched.values():
+                trace.snapshot.assume_call(code)
+            trace.snapshot.count_whole(snapshot.installed_objects[:])
+
+    def __call__(self, *args: Any) -> Any:
+        with self._turn:
+            return self._call(args)
+
+    def _call(self, args: tuple[Any, ...]) -> Any:
+        added = [each for each in self._snapshot.added() if type(each.owner) is not dict]
+        parts = [part for record in self._records for part in _changed_parts(record)]
+        undone = [_Undone(x, _now(x)) for x in parts + added if not _is_own_change(x, self._start)]
+        for each in undone:
+            _write(each.saved)
+        before = list(map(_now, self._records + added)) if parts or added else self._records
+        try:
+            return self._f(*args)
+        finally:
+            written = [part for record in before for part in _changed_parts(record)]
+            known = {record.place for record in added}
+            written += [each for each in self._snapshot.added() if each.place not in known]
+            self._finish(undone, {record.place: record for record in written})
+
+    def _finish(self, undone: list[_Undone], written: dict[Hashable, Record]) -> None:
+        for saved, present in undone:
+            if written.pop(saved.place, None) is not None and type(saved.owner) is list:
+                present = present._replace(saved=present.saved + saved.owner[len(saved.saved) :])
+            _write(present)
+        for place, record in written.items():
+            own = _own_changes.get(place)
+            if own is None or not record.view.equal(own.after.saved, record.saved):
+                own = _own_changes[place] = _OwnChange(record, record)
+            own.after, self._changes[place] = _now(record), own

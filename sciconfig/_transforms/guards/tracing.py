@@ -1,0 +1,200 @@
+"""Runs a function under a snapshot, to learn what it reads and whether it has side effects."""
+
+from __future__ import annotations
+
+import functools
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType, ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sciconfig._backends.shared.stand_ins import StandIns
+from sciconfig._transforms import active
+from sciconfig._transforms.guards import views
+from sciconfig._transforms.guards.code import Origin
+from sciconfig._transforms.guards.snapshot import Record, Snapshot
+from sciconfig._util.tracing import SideEffect, state
+from sciconfig.errors import UnsupportedError
+
+_R = TypeVar("_R")
+
+
+class _Thread(threading.local):
+    #: The traces in progress, from the outermost.
+    traces: tuple[Trace, ...] = ()
+
+
+thread = _Thread()
+
+
+def _note_entropy() -> None:
+    for trace in thread.traces:
+        trace.has_drawn_entropy = True
+
+
+def _noting_urandom(urandom: Any) -> Any:
+    return lambda count: _note_entropy() or urandom(count)  # type: ignore[func-returns-value]
+
+
+def _noting_seed(seed: Any) -> Any:
+    @functools.wraps(seed)
+    def noting(self: Any, a: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if a is None:
+            _note_entropy()
+        return seed(self, a, *args, **kwargs)
+
+    return noting
+
+
+#: A generator that is made with no seed has no earlier state to compare. NumPy's and Python's take
+#: their entropy through these two.
+_entropy = StandIns([(random, "_urandom", _noting_urandom), (random.Random, "seed", _noting_seed)])
+
+
+class Trace:
+    """One run of a function that a framework will replay without it.
+
+    Args:
+        roots: The function and the objects that it is given, each with its name.
+        is_exact: Whether to leave out the methods that do not run, which takes longer.
+    """
+
+    def __init__(self, roots: Iterable[tuple[str, Any]], is_exact: bool) -> None:
+        hears = (Origin.INSTALLED, Origin.SCRIPT) if is_exact else (Origin.INSTALLED,)
+        self.snapshot = Snapshot(roots, hears)
+        self.has_drawn_entropy = self.has_callback = False
+        #: Whether a debugger took our hook, so that some of the function's calls went unheard.
+        self.is_incomplete = False
+        # Any library may draw from these.
+        self._generators = Snapshot([("np.random", np.random.rand), ("random", random.random)])
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """If the function raises, what it has changed is put back, since it may hold tracers."""
+        outer = thread.traces, state.on_open
+        thread.traces, state.on_open = (*thread.traces, self), _count_whole
+        try:
+            with _entropy, active.transforms().tracing(), self._listening():
+                yield
+        except BaseException:
+            if not active.transforms().traces_real_values:
+                _undo(self.changes())
+            raise
+        finally:
+            thread.traces, state.on_open = outer
+
+    @contextmanager
+    def _listening(self) -> Iterator[None]:
+        """Tell the snapshot of each call. A debugger or a profiler may hold either of two hooks."""
+        waiting, on_call = self.snapshot.waiting, self.snapshot.on_call
+        if not waiting:
+            yield
+            return
+        is_free = sys.getprofile() is None
+        get, install = (sys.gettrace, sys.settrace)
+        if sys.gettrace() is not None and is_free:
+            get, install = sys.getprofile, sys.setprofile  # type: ignore[assignment]
+        previous = get()
+
+        def hook(frame: FrameType, event: Any, argument: Any) -> Any:
+            if id(frame.f_code) in waiting and event == "call":
+                on_call(frame)
+            if previous is None:
+                return None
+            found = previous(frame, event, argument)
+            install(hook)  # Coverage's tracer puts itself back when it is called.
+            return found
+
+        install(hook)
+        try:
+            yield
+        finally:
+            self.is_incomplete = get() is not hook
+            if not self.is_incomplete:
+                install(previous)
+
+    def changes(self) -> list[Record]:
+        """What the function has changed, as it was before."""
+        records = {**self.snapshot.records, **self._generators.records}.values()
+        return [*filter(Record.has_changed, records), *self.snapshot.added()]
+
+    def describe(self, changes: list[Record]) -> str | None:
+        """The side effect of the run, if it had any, as the rest of a sentence."""
+        if changes:
+            record = changes[0]
+            is_generator = isinstance(record.view, views.Generator)
+            return f"{'draws from' if is_generator else 'changes'} {_path_of_change(record)}"
+        return "draws from a generator that has no seed" if self.has_drawn_entropy else None
+
+    def has_leaked(self, changes: list[Record]) -> bool:
+        """Whether the function has stored a tracer, which means nothing outside its trace."""
+        if not changes or active.transforms().traces_real_values:
+            return False
+        new = [x for each in changes for x in each.view.children(each.view.read(each.owner))]
+        stored = Snapshot([("", x) for x in new if id(x) not in self.snapshot.seen], is_whole=True)
+        return any(active.is_traced(x) for x in stored.tensors if id(x) not in self.snapshot.seen)
+
+    def undo(self, changes: list[Record], name: str, hint: str) -> None:
+        """Put the state back, so that the function can run again in plain Python."""
+        _undo(changes)
+        for record in changes:
+            if record.view.write is None:
+                raise UnsupportedError(
+                    f"{name} changes {record.path}, which a trace cannot repeat and which cannot "
+                    f"be put back. {hint}"
+                )
+
+
+def _count_whole(instance: Any) -> None:
+    for trace in thread.traces:
+        trace.snapshot.count_whole([instance])
+
+
+def _undo(changes: list[Record]) -> None:
+    for owner, view, saved, _, _ in changes:
+        is_import = saved is views.MISSING and isinstance(view.read(owner), ModuleType)
+        if view.write is not None and not is_import:
+            view.write(owner, saved)
+
+
+def _path_of_change(record: Record) -> str:
+    view = record.view
+    if isinstance(view, views.Pairs):
+        now, before = view.read(record.owner), view.as_dict(record.saved)
+        for i, (key, value) in enumerate(view.as_dict(now).items()):
+            if not views.same(before.get(key, views.MISSING), value):
+                return view.path(record.path, now, i)
+    return record.path
+
+
+def without_side_effects(
+    f: Callable[..., _R], args: Sequence[Any], name: str, roots: list[tuple[str, Any]]
+) -> _R:
+    """``f(*args)``. If it changes what ``roots`` lead to, that is undone, and this raises."""
+    trace = Trace(roots, is_exact=False)
+    snapshot = trace.snapshot
+    for path, value in snapshot.unreadable.items():
+        if isinstance(value, Iterator):
+            raise SideEffect(f"reads the iterator {path}")
+    with trace.running():
+        result = f(*args)
+    changes = trace.changes()
+    if all(_is_log(record, snapshot) for record in changes) and not trace.has_leaked(changes):
+        changes = []
+    effect = trace.describe(changes)
+    if effect is None:
+        return result
+    trace.undo(changes, name, "Do that before the loop, and pass the results in as a tensor.")
+    raise SideEffect(effect)
+
+
+def _is_log(record: Record, snapshot: Snapshot) -> bool:
+    """Whether it is a list that the code only appends to, and so has no bearing on a result."""
+    name = record.path.rpartition(".")[2]
+    is_unread = name.isidentifier() and name not in snapshot.reads
+    return type(record.owner) is list and is_unread and snapshot.references[id(record.owner)] == 1
