@@ -105,6 +105,8 @@ def split_leaves(
 def join(tensors: Sequence[Any], frame: Frame) -> Any:
     """Undo ``split``."""
     structure, others = frame
+    if structure is None and not others:
+        return tensors[0]
     if others:
         tensors = list(tensors)
         for i, _, value in others:

@@ -142,8 +142,14 @@ class _Watch:
         snapshot = trace.snapshot
         if self._is_unreadable(snapshot):
             raise SideEffect(f"it {self.stale}")
-        with trace.running():
-            result = function.run_and_check(args)
+        try:
+            with trace.running():
+                result = function.run_and_check(args)
+        except Exception as error:
+            if not active.transforms().forbids_change(error):
+                raise
+            self._give_up(f"changes a module that it closes over ({str(error).rstrip('.')})")
+            raise SideEffect(f"it {self.stale}") from None
         changes = trace.changes()
         effect, has_leaked = trace.describe(changes), trace.has_leaked(changes)
         if has_leaked:
@@ -327,9 +333,13 @@ class Cache:
         except TypeError:
             self._refuse(frame)
             raise
-        if version is None or version.kept.gone or version.watch.changed(statics):
+        if version is None or version.kept.gone:
             compiled = self._other(key, frame, is_plain, statics)
-        elif version.watch.timings or version.watch.has_callback:
+        elif version.compiled is None:
+            return None
+        elif (watch := version.watch).changed(statics):
+            compiled = self._other(key, frame, is_plain, statics)
+        elif watch.timings or watch.has_callback:
             compiled = partial(version.call, statics)
         else:
             compiled = version.compiled

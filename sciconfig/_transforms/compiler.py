@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import numbers
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from sciconfig._transforms import active
@@ -22,7 +23,7 @@ from sciconfig._transforms.keys import Static
 from sciconfig._transforms.placement import Beside
 from sciconfig._util.nodes import is_array
 from sciconfig._util.tracing import SideEffect, state
-from sciconfig._util.trees import flatten, holds_tensor
+from sciconfig._util.trees import flatten, holds_tensor, leaf_types
 from sciconfig.errors import InvalidValueError
 
 if TYPE_CHECKING:
@@ -68,13 +69,10 @@ def _inner_argument(place: Beside, value: Any) -> Any:
     return place.tensor(_number(value))
 
 
-def _unshared(results: list[Any], given: list[Any]) -> list[Any]:
+def _unshared(y: Any, arguments: Iterable[int]) -> Any:
     """Where tensors are NumPy arrays, a result may be an argument or a view of one."""
-    arguments = set(map(id, given))
-    for y in results:
-        if id(y) in arguments or getattr(y, "base", None) is not None:
-            return list(map(active.operands().owned, results))
-    return results
+    is_shared = getattr(y, "base", None) is not None or id(y) in arguments
+    return active.operands().owned(y) if is_shared else y
 
 
 def _is_traced(instance: Any) -> bool:
@@ -131,7 +129,10 @@ def compile_function(
             kwargs = {name: Static(x) if name in static else x for name, x in kwargs.items()}
         if kwargs:
             args = (*args, Keywords(kwargs))
-        given, structure = flatten(args, _is_traced)
+        if leaf_types.issuperset(map(type, args)):  # The usual call, for a microsecond less.
+            given, structure = list(args), (tuple, None, (None,) * len(args))
+        else:
+            given, structure = flatten(args, _is_traced)
         try:
             if not state.depth:
                 tensors, frame = split_leaves(given, structure, _argument)
@@ -150,10 +151,15 @@ def compile_function(
         except Exception as error:
             explain_float_types(error, given, f)
             raise
+        operands = active.operands()
+        if type(result) in operands.tensor_types:
+            return _unshared(result, map(id, given)) if operands.native.host_arrays else result
         leaves, structure = flatten(result)
         tensors, frame = split_leaves(leaves, structure, beside=given)
-        if active.operands().native.host_arrays:
-            tensors = _unshared(tensors, given)
+        if operands.native.host_arrays:
+            arguments = set(map(id, given))
+            copies = [_unshared(y, arguments) for y in tensors]
+            tensors = tensors if all(map(operator.is_, copies, tensors)) else copies
         return result if tensors is leaves else join(tensors, frame)
 
     return jitted

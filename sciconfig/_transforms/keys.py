@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
 import weakref
 from collections.abc import Callable
@@ -42,7 +43,7 @@ class Kept:
         try:
             self._references.append(weakref.ref(value, self.gone.append))
         except TypeError:
-            self._references.append(lambda: value)
+            self._references.append(itertools.repeat(value).__next__)
         return self._references[-1]
 
 
@@ -53,7 +54,7 @@ def key_of(value: Any, kept: Kept | None = None, depth: int = 0) -> Any:
     """
     kind = type(value)
     if kind in PLAIN:
-        return kind, value
+        return kind, repr(value) if kind is float else value  # -0.0 equals 0.0, and NaN nothing.
     if kind in _identity_types:
         if kept is not None:
             kept.add(value)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import name_of
@@ -15,6 +16,8 @@ from sciconfig._util.tracing import SideEffect
 from sciconfig._util.trees import flatten, tree_map
 from sciconfig.kernels import _keys
 from sciconfig.kernels._support import support
+
+_IN_PLACE = [f"__i{op}__" for op in "add sub mul truediv floordiv mod pow and or xor".split()]
 
 
 def is_worthwhile(values: Sequence[Any]) -> bool:
@@ -34,13 +37,38 @@ def _is_wide_array(tensor: Any) -> bool:
     return hasattr(tensor, "ctypes") and tensor.dtype == "float64"
 
 
+def _refusing_writes(tensors: list[Any]) -> StandIns:
+    """``x -= 1`` changes the caller's NumPy array, and on a traced tensor would only rebind."""
+    views = {id(x): x for x in tensors}
+
+    def refusing(method: Any) -> Any:
+        def in_place(x: Any, other: Any) -> Any:
+            if id(x) in views:
+                raise SideEffect("it changes an argument in place")
+            return method(x, other) if method else NotImplemented
+
+        return in_place
+
+    def following(method: Any) -> Any:
+        def getitem(x: Any, index: Any) -> Any:
+            y = method(x, index)
+            return views.setdefault(id(y), y) if id(x) in views and len(y.shape) else y
+
+        return getitem
+
+    patches = {**dict.fromkeys(_IN_PLACE, refusing), "__getitem__": following}.items()
+    kinds = set(map(type, tensors))
+    return StandIns([(kind, name, make) for kind in kinds for name, make in patches], _IN_PLACE)
+
+
 def _call(
     f: Callable[..., Any], head: Sequence[Any], values: Sequence[Any], keywords: Sequence[str]
 ) -> Any:
     """Under ``jit`` the lists, dicts and dataclasses are copies, so a change would be lost."""
     cut = len(values) - len(keywords)
     before = flatten(values)
-    result = f(*head, *values[:cut], **dict(zip(keywords, values[cut:])))
+    with _refusing_writes([x for x in before[0] if _keys.is_tensor(x) and len(x.shape)]):
+        result = f(*head, *values[:cut], **dict(zip(keywords, values[cut:])))
     after = flatten(values)
     if before[1] != after[1] or any(map(operator.is_not, before[0], after[0])):
         raise SideEffect("it changes a list, a dict or a dataclass that it is given")

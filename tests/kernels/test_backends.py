@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import sciconfig as sc
+from sciconfig import xp
 from sciconfig.kernels import accelerate, cache_info, register
 from sciconfig.testing.tools import Traces
 
@@ -230,6 +231,46 @@ def test_a_function_with_side_effects_is_not_compiled(bkd):
         mean.update(X), mean.update(X), fill(batch)
     assert [step[0] for step in mean.history] == [0.5, 0.75]
     assert (batch["twice"][0], cache_info("Mean")) == (2, (0, 1, 0, 2))
+
+
+@compilers
+def test_a_compiled_function_follows_its_closure_and_draws_afresh(bkd):
+    options = {"scale": [2.0]}
+    scaled = accelerate()(lambda x: x * options["scale"][0])
+    noisy = accelerate()(lambda x: x + np.random.rand())
+    for options["scale"][0] in (2.0, 3.0):
+        assert bkd.to_numpy(scaled(X))[0] == options["scale"][0]
+    with pytest.warns(sc.ConfigWarning, match="it draws from np.random"):
+        assert len({float(bkd.to_numpy(noisy(X))[0]) for _ in range(4)}) == 4
+
+
+@compilers
+@pytest.mark.parametrize("part", [lambda x: x, lambda x: x[:2]])
+def test_a_change_in_place_reaches_the_callers_array(bkd, part):
+    @accelerate()
+    def decrement(x):
+        x = part(x)
+        x -= 1
+
+    x = X.copy()
+    with pytest.warns(sc.ConfigWarning, match="changes an argument in place"):
+        decrement(x)
+    assert x[:2].tolist() == [0, 1]
+
+
+@pytest.mark.backends("jax")
+@pytest.mark.filterwarnings("ignore:The kernel for")
+def test_a_flax_compact_method_needs_no_kernel(bkd):
+    from flax import linen
+
+    class Scale(linen.Module):
+        @linen.compact
+        @accelerate(is_cls_method=True)
+        def __call__(self, x):
+            return x * self.param("scale", lambda key: xp.ones(3) * 2)
+
+    weights = Scale().init(bkd.jax.random.key(0), X)
+    assert Scale().apply(weights, X).tolist() == [2, 4, 6]
 
 
 def test_a_float64_array_keeps_its_digits(bkd):

@@ -648,3 +648,13 @@ def test_a_keras_model_is_built_compiled_and_followed(bkd):
     assert len(traces.notes) == count
     dense.activation = keras.activations.relu
     same(f(x), [[0]])
+
+
+@pytest.mark.backends("jax")
+def test_an_nnx_module_that_changes_itself_runs_uncompiled(bkd):
+    from flax import nnx
+
+    dropout, x = nnx.Dropout(0.5, rngs=nnx.Rngs(0)), xp.ones(64)
+    f = sc.jit(lambda x: dropout(x))
+    with uncompiled("changes a module that it closes over"):
+        assert (f(x) != f(x)).any()

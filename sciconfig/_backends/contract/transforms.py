@@ -48,6 +48,8 @@ class Transforms:
     #: The starts of the names of the modules whose objects are the framework's machinery, such as
     #: graphs and compiled functions. ``jit`` guards such an object by its identity alone.
     machinery: tuple[str, ...] = ()
+    #: The starts of the names of the attributes that its layers keep, and no call reads.
+    bookkeeping: tuple[str, ...] = ()
 
     def __init__(self, module: Any) -> None:
         adopt(self, module, Transforms)
@@ -66,6 +68,10 @@ class Transforms:
     def nestable(self) -> AbstractContextManager[Any]:
         """A context for running a user's function whose derivative may be differentiated."""
         return nullcontext()
+
+    def forbids_change(self, error: Exception) -> bool:
+        """Whether the framework raised this because a traced function changed its state."""
+        return False
 
     def tracing(self) -> AbstractContextManager[Any]:
         """A context for running a user's function that is traced."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from sciconfig._backends.jax import internals_flax, operators, ops, precision, r
 
 machinery = ("jaxlib._jax", "jaxlib.xla_", "jax._src.config", "jax._src.core", "jax._src.stages")
 nestable = internals_flax.smooth_norms
+_lock = threading.Lock()
 
 
 def conjugated(gs: Sequence[Tensor]) -> Tensors:
@@ -59,18 +61,8 @@ def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
         return jax.jvp(f, (xs,), (vs,))
 
 
-class _Static:
-    """Carries a value out of a trace, as a node of JAX's trees that has no leaves."""
-
-    __slots__ = ("value",)
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-jax.tree_util.register_pytree_node(
-    _Static, lambda node: ((), node.value), lambda value, _: _Static(value)
-)
+def forbids_change(error: Exception) -> bool:
+    return type(error).__name__ == "TraceContextError"  # For a variable of flax's nnx.
 
 
 def tracing() -> Any:
@@ -78,16 +70,21 @@ def tracing() -> Any:
 
 
 def compile(f: Traceable, options: JitOptions) -> Traceable:
-    def traced(*xs: Tensor) -> tuple[Tensors, _Static]:
+    statics: list[Any] = []
+
+    def traced(*xs: Tensor) -> tuple[Tensors, tuple[None, ...]]:
         ys, static = f(list(xs))
-        return ys, _Static(static)
+        # The length of a tuple of None carries a number out of the trace, with no call of Python.
+        with _lock:
+            statics.append(static)
+            return ys, (None,) * (len(statics) - 1)
 
     traced.__name__ = f.__name__
     compiled = jax.jit(traced)
 
     def call(xs: Tensors) -> tuple[Tensors, Any]:
-        ys, static = compiled(*xs)
-        return ys, static.value
+        ys, place = compiled(*xs)
+        return ys, statics[len(place)]
 
     return call
 

@@ -27,6 +27,13 @@ machinery = (
     *(f"tensorflow.python.{name}" for name in ("framework", "eager", "client", "distribute")),
     # Legacy Keras counts the seeds that it hands to ops, as they are traced.
     *(f"{keras}.src.backend.RandomGenerator" for keras in ("tf_keras", "keras")),
+    "keras.src.ops.node",
+    "keras.src.utils.tracking.Tracker",
+)
+bookkeeping = tuple(
+    """_self_unconditional _self_update_uid _self_name_based _self_saveable _self_attribute_sentinel
+    _inbound_nodes _outbound_nodes _tracker _auto_config _call_signature call_signature
+    _obj_reference_counts _saved_model_""".split()
 )
 
 

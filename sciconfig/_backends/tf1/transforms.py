@@ -22,7 +22,8 @@ from sciconfig._backends.tensorflow import transforms as graphs
 from sciconfig._backends.tf1 import session
 from sciconfig.errors import InvalidValueError
 
-is_traced, has_compiler, machinery = session.is_traced, graphs.has_compiler, graphs.machinery
+is_traced, has_compiler = session.is_traced, graphs.has_compiler
+machinery, bookkeeping = graphs.machinery, graphs.bookkeeping
 vjp = functools.partial(graphs.vjp, graph_reads=guards.graph_reads(session.printed))
 
 

@@ -10,7 +10,7 @@ import itertools
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any, Optional
 
 from sciconfig._transforms.guards import views
@@ -23,6 +23,7 @@ _GENERATOR_STATE = {"seed", "get_state", "getstate", "set_state", "setstate", "b
 _GENERATOR_STATE |= {"deepcopy", "dumps"}
 #: A container that lies deeper than this in others counts by its identity.
 _DEEPEST = 30
+_MANY_ATTRIBUTES = 8
 
 Matcher = Callable[[Any], bool]
 #: ``(read, identity, matches)`` holds for an owner if ``read(owner)`` has that id, or matches.
@@ -35,6 +36,10 @@ def _never(_: Any) -> bool:
 
 def _itself(value: Any) -> Any:
     return value
+
+
+def _attributes(names: list[str], owner: Any) -> list[Any]:
+    return list(map(vars(owner).get, names, itertools.repeat(views.MISSING)))
 
 
 def _holds(checks: Sequence[Check], owner: Any) -> bool:
@@ -92,6 +97,8 @@ class Guards:
         builder = _Builder(snapshot, self.kept)
         for root in constants:
             builder.by_identity(root)
+            if type(root) is FunctionType and snapshot.references[id(root)] == 1:
+                snapshot.tables.pop(id(root), None)  # No code has a name for it.
         self._arguments = builder.items(arguments, 0, is_argument=True) if arguments else None
         for record in snapshot.records.values():
             if isinstance(record.view, views.Variable) and type(record.owner) is dict:
@@ -163,12 +170,24 @@ class _Builder:
         return False
 
     def checks(self, owner: Any, depth: int, is_argument: bool = False) -> list[tuple[Check, str]]:
-        found = []
-        for record in self._snapshot.records_of(owner):
-            if isinstance(record.view, views.Generator) and not self._reads_generators:
-                continue
-            found.append((self._check(record, depth, is_argument), record.path))
-        for table in self._snapshot.tables.get(id(owner), ()):
+        """The checks of one object, each with the path of what it checks."""
+        found, records = [], self._snapshot.records_of(owner)
+        tables = self._snapshot.tables.get(id(owner), [])
+        if (
+            len(tables) == 1
+            and len(records) > _MANY_ATTRIBUTES
+            and tables[0].namespace is views.INSTANCE
+        ):
+            # A layer of a framework has dozens of attributes, which one pass compares much faster.
+            attributes = [each for each in records if each.view.key in tables[0].names]
+            records = [each for each in records if each.view.key not in tables[0].names]
+            read = partial(_attributes, [each.view.key for each in attributes])
+            matches = self.items([each.saved for each in attributes], depth, is_argument)
+            found.append(((read, None, matches), f"an attribute of {tables[0].path}"))
+        for record in records:
+            if not isinstance(record.view, views.Generator) or self._reads_generators:
+                found.append((self._check(record, depth, is_argument), record.path))
+        for table in tables:
             self._kept.add(type(owner))
             check = _nothing_added(table, self._mentioned), id(type(owner)), _never
             found.append((check, f"an attribute of {table.path}"))
@@ -179,7 +198,8 @@ class _Builder:
         if isinstance(view, views.Value):
             return view.read, *self._value(saved, depth, is_argument)
         if isinstance(view, views.Items):
-            return view.read, None, self.items(saved, depth, is_argument)
+            matches = self.items(saved, depth, is_argument) if saved else operator.not_
+            return view.read, None, matches
         return _itself, None, lambda owner: view.matches(owner, saved)
 
     def items(self, values: Sequence[Any], depth: int, is_argument: bool) -> Matcher:

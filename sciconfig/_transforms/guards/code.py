@@ -71,6 +71,7 @@ def is_importable(value: Any) -> bool:
     return found is value
 
 
+@functools.lru_cache(maxsize=1024)
 def origin_of_class(kind: type) -> Origin:
     name = str(kind.__module__)
     namespace = getattr(sys.modules.get(name), "__dict__", {})

@@ -17,6 +17,7 @@ import importlib.util
 import io
 import logging
 import os
+import random
 import sys
 import threading
 import weakref
@@ -51,9 +52,11 @@ _RARE_METHODS = frozenset(
     copy deepcopy del dir init_subclass set_name class_getitem replace setattr delattr""".split()
 )
 #: What NumPy and the frameworks ask of an object that acts as an array.
-_DUCK_TYPED = ("shape", "dtype", "ndim", "__array_interface__")
+_DUCK_TYPED = frozenset(["shape", "dtype", "ndim", "__array_interface__"])
 #: The classes of Python's own that only hold attributes for the user.
 _NAMESPACES = {"types.SimpleNamespace", "argparse.Namespace", "_thread._local"}
+#: These libraries may draw from NumPy's or Python's global generator without naming it.
+_DRAWING = ("scipy", "keras", "tf_keras", "numpy.random", "numpy.matlib", "statistics")
 #: Like files, these stand for the world outside, and their caches change by themselves.
 _OUTSIDE = (io.IOBase, logging.Filterer, logging.Manager, threading.Thread)
 _LRU_CACHE = type(functools.lru_cache(abs))
@@ -87,11 +90,19 @@ class Table:
         #: The names that count for this object alone.
         self.own_names: frozenset[str] = frozenset()
         self.is_whole = False
+        #: The starts of the names that count only where the user's code mentions them.
+        self.ignored: tuple[str, ...] = ()
 
     def counts(self, mentioned: set[str]) -> Callable[[str], bool]:
         """Tells whether an attribute of some name would matter. It keeps no object alive."""
-        own, is_whole = self.own_names, self.is_whole
-        return lambda name: name in mentioned or name in own or (is_whole and not _is_dunder(name))
+        own, is_whole, ignored = self.own_names, self.is_whole, self.ignored
+        return lambda name: (
+            name in mentioned
+            or (
+                (name in own or (is_whole and not _is_dunder(name)))
+                and not str(name).startswith(ignored)
+            )
+        )
 
 
 def _is_dunder(name: Any) -> bool:
@@ -107,6 +118,8 @@ class _Class(NamedTuple):
     slots: Namespace | None
     #: What the methods of its bases from a library mention.
     inherited_names: frozenset[str]
+    #: The names that its other classes define.
+    methods: frozenset[str]
 
 
 @functools.lru_cache(maxsize=512)
@@ -137,7 +150,10 @@ def _describe(kind: type) -> _Class:
         origin,
         known if has_state or known else (),
         views.slots_of(slots) if slots else None,
-        frozenset().union(*inherited),
+        _DUCK_TYPED.union(*inherited),
+        frozenset().union(
+            *(vars(x) for x in bases if code.origin_of_class(x) is not Origin.LIBRARY)
+        ),
     )
 
 
@@ -158,11 +174,13 @@ class Snapshot:
         self.records: dict[Hashable, Record] = {}
         self.tables: dict[int, list[Table]] = defaultdict(list)
         #: The attributes that the searched code mentions, and the methods that have run.
-        self.names, self.called = set(_DUCK_TYPED), set[str]()
+        self.names, self.called = set[str](), set[str]()
         self.reads: set[str] = set()
         #: By id, every object that was reached, and in how many ways.
         self.seen: dict[int, Any] = {}
         self.references: Counter[int] = Counter()
+        #: Those of the global generators, which matter only if a trace draws from them.
+        self.global_generators: list[Record] = []
         self.tensors: list[Any] = []
         self.installed_objects: list[Any] = []
         #: By their paths, the objects whose state cannot be read.
@@ -184,7 +202,9 @@ class Snapshot:
         self._opened: set[int] = set()
         self._by_owner: dict[int, list[Record]] = defaultdict(list)
         self._is_tensor = active.operands().native.is_tensor
+        self._tensor_types = active.operands().tensor_types
         self._machinery = active.transforms().machinery
+        self._bookkeeping = active.transforms().bookkeeping
         self._run()
 
     # From outside
@@ -285,7 +305,9 @@ class Snapshot:
         kind = type(value)
         if kind in ATOMS:
             return
-        if kind is FunctionType:
+        if kind in self._tensor_types and not issubclass(kind, np.ndarray):
+            self.tensors.append(value)
+        elif kind is FunctionType:
             self._visit_function(value, path)
         elif issubclass(kind, type):
             self._visit_class(value, is_called=True)
@@ -295,6 +317,7 @@ class Snapshot:
             with suppress(ReferenceError, AttributeError):
                 self._record(value, views.Value("target", lambda p: p.__repr__.__self__), path)
         elif kind in (BuiltinFunctionType, MethodWrapperType) or _is_cython_function(kind):
+            self._note_library(getattr(value, "__module__", None))
             if not isinstance(getattr(value, "__self__", None), ModuleType):
                 self._pending.append((getattr(value, "__self__", None), path))
         elif kind is Transformed:
@@ -329,7 +352,8 @@ class Snapshot:
             return
         else:
             self._visit_extension(value, path, is_library)
-        self._visit_class(kind)
+        if module != "builtins" or not is_library:
+            self._visit_class(kind)
         if about.origin is Origin.INSTALLED:
             self.installed_objects.append(value)
         # A pytree is a container, which its framework takes apart without naming anything.
@@ -345,7 +369,7 @@ class Snapshot:
         for namespace in filter(None, [*spaces, about.slots]):
             self._add_table(value, namespace, path, about.inherited_names, is_whole)
         if Origin.SCRIPT not in self._hears:
-            self._mention(about.inherited_names)
+            self._mention((about.inherited_names & about.methods) - _RARE_METHODS)
 
     def _visit_extension(self, value: Any, path: str, is_library: bool) -> None:
         """An object that is written in C, of a type that ``views`` does not know."""
@@ -369,6 +393,7 @@ class Snapshot:
     def _visit_class(self, kind: Any, is_called: bool = False) -> None:
         for base in (*kind.__mro__[:-1], *type(kind).__mro__[:-2]):
             origin = code.origin_of_class(base)
+            self._note_library(base.__module__)
             if origin is Origin.LIBRARY or (id(base) in self.tables and not is_called):
                 continue
             (table,) = self.tables.get(id(base)) or [
@@ -394,6 +419,7 @@ class Snapshot:
     def _visit_module(self, module: ModuleType, path: str) -> None:
         namespace = object.__getattribute__(module, "__dict__")
         if code.origin_of_namespace(namespace) is Origin.LIBRARY:
+            self._note_library(namespace.get("__name__"))
             self.library_modules.append((namespace, path))
             self._look_into(namespace, path, self.names)
         elif id(namespace) not in self.tables:
@@ -401,6 +427,16 @@ class Snapshot:
             is_whole = is_script and "" in self._reflective and self._searches
             self._add_table(namespace, views.GLOBALS, path, frozenset(["__getattr__"]), is_whole)
             self._visit_class(type(module))
+
+    def _note_library(self, module: Any) -> None:
+        if not self.global_generators and self._hears and str(module).startswith(_DRAWING):
+            for path, draw in (("np.random", np.random.rand), ("random", random.random)):
+                owner = getattr(draw, "__self__", None)
+                for view in _describe(type(owner)).views or ():
+                    place = id(owner), view.key
+                    self.global_generators.append(
+                        Record(owner, view, view.read(owner), path, place)
+                    )
 
     def _look_into(self, namespace: dict[str, Any], path: str, names: set[str]) -> None:
         for name in namespace.keys() & names:
@@ -416,6 +452,7 @@ class Snapshot:
     ) -> Table:
         table = Table(owner, namespace, path)
         table.own_names, table.is_whole = own_names, is_whole
+        table.ignored = self._bookkeeping if namespace is views.INSTANCE else ()
         self.tables[id(owner)].append(table)
         self._record_attributes(table, list(filter(table.counts(self.names), table.unrecorded)))
         if is_whole and "__wrapped__" in table.unrecorded:
@@ -430,7 +467,7 @@ class Snapshot:
     def _make_whole(self, owner: Any) -> None:
         for table in self.tables.get(id(owner), ()):
             table.is_whole = True
-            names = [name for name in table.unrecorded if not _is_dunder(name)]
+            names = list(filter(table.counts(self.names), table.unrecorded))
             if table.namespace is views.CLASS and Origin.SCRIPT in self._hears:
                 names = [name for name in names if not code.code_of(table.unrecorded[name])]
             self._record_attributes(table, [name for name in names if name != "_abc_impl"])
@@ -454,6 +491,7 @@ class Snapshot:
             self._wait(f.__code__, functools.partial(self._search, f, path, package))
 
     def _visit_library_function(self, f: FunctionType, package: str, path: str) -> None:
+        self._note_library(f.__module__)
         if f is os.getenv:
             self._pending.append((os.environ, "os.environ"))
         elif f is importlib.import_module:

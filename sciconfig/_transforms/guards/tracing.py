@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from types import FrameType, ModuleType
 from typing import Any, TypeVar
 
-import numpy as np
-
 from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._transforms import active
 from sciconfig._transforms.guards import views
@@ -70,8 +68,6 @@ class Trace:
         self.has_drawn_entropy = self.has_callback = False
         #: Whether a debugger took our hook, so that some of the function's calls went unheard.
         self.is_incomplete = False
-        # Any library may draw from these.
-        self._generators = Snapshot([("np.random", np.random.rand), ("random", random.random)])
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -120,7 +116,7 @@ class Trace:
 
     def changes(self) -> list[Record]:
         """What the function has changed, as it was before."""
-        records = {**self.snapshot.records, **self._generators.records}.values()
+        records = [*self.snapshot.global_generators, *self.snapshot.records.values()]
         return [*filter(Record.has_changed, records), *self.snapshot.added()]
 
     def describe(self, changes: list[Record]) -> str | None:

@@ -214,7 +214,7 @@ def _refilled(kind: Any, fill: Any) -> Items:
         kind.clear(owner)
         fill(owner, saved)
 
-    return Elements(lambda owner: list(kind.__iter__(owner)), write)
+    return Elements(list.copy if kind is list else lambda x: list(kind.__iter__(x)), write)
 
 
 def _write_objects(owner: Any, saved: Any) -> None:
