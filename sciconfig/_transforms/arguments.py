@@ -29,7 +29,8 @@ def check_callable(f: object, transform: str) -> None:
 
 
 def name_of(f: object) -> str:
-    return str(getattr(f, "__name__", type(f).__name__))
+    # Not for an object that is no function, whose __getattr__ may raise anything.
+    return str(getattr(f, "__name__", type(f).__name__)) if callable(f) else type(f).__name__
 
 
 def positions(value: Any, what: str) -> tuple[int, ...]:

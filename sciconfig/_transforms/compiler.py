@@ -18,7 +18,8 @@ from sciconfig._transforms.arguments import (
     split_leaves,
     transformed,
 )
-from sciconfig._transforms.cache import Cache, Function, Keywords, run_uncompiled
+from sciconfig._transforms.cache import Cache, run_uncompiled
+from sciconfig._transforms.function import Function, Keywords
 from sciconfig._transforms.keys import Static
 from sciconfig._transforms.placement import Beside
 from sciconfig._util.nodes import is_array

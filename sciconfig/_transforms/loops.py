@@ -42,11 +42,7 @@ class Pure:
         self.name, self._roots = name, roots
 
     def __call__(self, f: Callable[..., Any]) -> Any:
-        def checked(*args: Any) -> Any:
-            roots = [(name_of(root), root) for root in self._roots]
-            return guards.without_side_effects(f, args, self.name, roots)
-
-        return checked
+        return lambda *args: guards.without_side_effects(f, args, self.name, self._roots)
 
     def refusal(self, effect: SideEffect, reason: str) -> UnsupportedError:
         return UnsupportedError(

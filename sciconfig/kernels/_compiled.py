@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from sciconfig._backends.shared.stand_ins import StandIns
@@ -61,14 +62,12 @@ def _refusing_writes(tensors: list[Any]) -> StandIns:
     return StandIns([(kind, name, make) for kind in kinds for name, make in patches], _IN_PLACE)
 
 
-def _call(
-    f: Callable[..., Any], head: Sequence[Any], values: Sequence[Any], keywords: Sequence[str]
-) -> Any:
+def _call(f: Callable[..., Any], values: Sequence[Any], keywords: Sequence[str]) -> Any:
     """Under ``jit`` the lists, dicts and dataclasses are copies, so a change would be lost."""
     cut = len(values) - len(keywords)
     before = flatten(values)
     with _refusing_writes([x for x in before[0] if _keys.is_tensor(x) and len(x.shape)]):
-        result = f(*head, *values[:cut], **dict(zip(keywords, values[cut:])))
+        result = f(*values[:cut], **dict(zip(keywords, values[cut:])))
     after = flatten(values)
     if before[1] != after[1] or any(map(operator.is_not, before[0], after[0])):
         raise SideEffect("it changes a list, a dict or a dataclass that it is given")
@@ -82,7 +81,7 @@ def build(f: Callable[..., Any], head: Sequence[Any], values: Sequence[Any]) -> 
     """
     import numpy as np
 
-    call: Any = partial(_call, f, head)
+    call: Any = partial(_call, MethodType(f, *head) if head else f)
     call.__name__ = name_of(f)
     jitted, operands = compile_function(call, must_compile=True), active.operands()
     floats = [n for n in map(operands.dtype_of, _keys.tensors(values)) if n in operands.FLOATS]

@@ -259,7 +259,6 @@ def test_a_change_in_place_reaches_the_callers_array(bkd, part):
 
 
 @pytest.mark.backends("jax")
-@pytest.mark.filterwarnings("ignore:The kernel for")
 def test_a_flax_compact_method_needs_no_kernel(bkd):
     from flax import linen
 
@@ -269,7 +268,8 @@ def test_a_flax_compact_method_needs_no_kernel(bkd):
         def __call__(self, x):
             return x * self.param("scale", lambda key: xp.ones(3) * 2)
 
-    weights = Scale().init(bkd.jax.random.key(0), X)
+    with pytest.warns(sc.ConfigWarning, match="it changes self.scope"):
+        weights = Scale().init(bkd.jax.random.key(0), X)
     assert Scale().apply(weights, X).tolist() == [2, 4, 6]
 
 

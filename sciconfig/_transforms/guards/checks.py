@@ -14,7 +14,8 @@ from types import FunctionType, MethodType
 from typing import Any, Optional
 
 from sciconfig._transforms.guards import views
-from sciconfig._transforms.guards.snapshot import Record, Snapshot, Table
+from sciconfig._transforms.guards.records import Record, Table
+from sciconfig._transforms.guards.snapshot import Snapshot
 from sciconfig._transforms.keys import Kept
 from sciconfig._util.trees import hashes_by_identity
 
@@ -38,7 +39,7 @@ def _itself(value: Any) -> Any:
     return value
 
 
-def _attributes(names: list[str], owner: Any) -> list[Any]:
+def _attributes(names: list[Any], owner: Any) -> list[Any]:
     return list(map(vars(owner).get, names, itertools.repeat(views.MISSING)))
 
 
@@ -171,7 +172,8 @@ class _Builder:
 
     def checks(self, owner: Any, depth: int, is_argument: bool = False) -> list[tuple[Check, str]]:
         """The checks of one object, each with the path of what it checks."""
-        found, records = [], self._snapshot.records_of(owner)
+        found: list[tuple[Check, str]] = []
+        records = self._snapshot.records_of(owner)
         tables = self._snapshot.tables.get(id(owner), [])
         if (
             len(tables) == 1

@@ -15,9 +15,9 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from sciconfig._transforms import active
-from sciconfig._transforms.arguments import name_of
 from sciconfig._transforms.guards import tracing, views
-from sciconfig._transforms.guards.snapshot import Record, Snapshot
+from sciconfig._transforms.guards.records import Record
+from sciconfig._transforms.guards.snapshot import Snapshot
 from sciconfig._transforms.guards.views import MISSING
 
 
@@ -77,7 +77,7 @@ class Deferred:
 
     def __init__(self, f: Callable[..., Any], *roots: Any, is_callback: bool = False) -> None:
         self._f, self._turn = f, _turn if is_callback else nullcontext()
-        self._snapshot = snapshot = Snapshot([(name_of(root), root) for root in roots])
+        self._snapshot = snapshot = Snapshot(roots)
         self._records = [
             record
             for record in snapshot.records.values()

@@ -29,18 +29,20 @@ from types import (
     CodeType,
     FrameType,
     FunctionType,
-    MemberDescriptorType,
     MethodWrapperType,
     ModuleType,
 )
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
+from sciconfig._transforms.arguments import name_of
 from sciconfig._transforms.guards import code, views
+from sciconfig._transforms.guards.classes import describe
 from sciconfig._transforms.guards.code import Origin
+from sciconfig._transforms.guards.records import Record, Table, is_dunder
 from sciconfig._transforms.guards.views import ATOMS, MISSING, Namespace, View
 from sciconfig._transforms.wrapping import Transformed
 from sciconfig._util import nodes
@@ -51,8 +53,6 @@ _RARE_METHODS = frozenset(
     for name in """init post_init new repr str format eq ne hash getstate setstate reduce reduce_ex
     copy deepcopy del dir init_subclass set_name class_getitem replace setattr delattr""".split()
 )
-#: What NumPy and the frameworks ask of an object that acts as an array.
-_DUCK_TYPED = frozenset(["shape", "dtype", "ndim", "__array_interface__"])
 #: The classes of Python's own that only hold attributes for the user.
 _NAMESPACES = {"types.SimpleNamespace", "argparse.Namespace", "_thread._local"}
 #: These libraries may draw from NumPy's or Python's global generator without naming it.
@@ -60,105 +60,13 @@ _DRAWING = ("scipy", "keras", "tf_keras", "numpy.random", "numpy.matlib", "stati
 #: Like files, these stand for the world outside, and their caches change by themselves.
 _OUTSIDE = (io.IOBase, logging.Filterer, logging.Manager, threading.Thread)
 _LRU_CACHE = type(functools.lru_cache(abs))
-_SUBCLASSABLE_HEAP_TYPE = 3 << 9
 _CODE, _DEFAULTS, _KEYWORD_DEFAULTS = map(
     views.field, ("__code__", "__defaults__", "__kwdefaults__")
 )
 
 
-class Record(NamedTuple):
-    """One part of an object's state, as it was."""
-
-    owner: Any
-    view: View
-    saved: Any
-    path: str
-    #: The same for every record of that part.
-    place: Hashable
-
-    def has_changed(self) -> bool:
-        return not self.view.matches(self.owner, self.saved)
-
-
-class Table:
-    """The attributes of one object as they first were, some of which have a record."""
-
-    def __init__(self, owner: Any, namespace: Namespace, path: str) -> None:
-        self.owner, self.namespace, self.path = owner, namespace, path
-        self.unrecorded = dict(namespace.table(owner))
-        self.names = frozenset(self.unrecorded)
-        #: The names that count for this object alone.
-        self.own_names: frozenset[str] = frozenset()
-        self.is_whole = False
-        #: The starts of the names that count only where the user's code mentions them.
-        self.ignored: tuple[str, ...] = ()
-
-    def counts(self, mentioned: set[str]) -> Callable[[str], bool]:
-        """Tells whether an attribute of some name would matter. It keeps no object alive."""
-        own, is_whole, ignored = self.own_names, self.is_whole, self.ignored
-        return lambda name: (
-            name in mentioned
-            or (
-                (name in own or (is_whole and not _is_dunder(name)))
-                and not str(name).startswith(ignored)
-            )
-        )
-
-
-def _is_dunder(name: Any) -> bool:
-    return str(name).startswith("__") and str(name).endswith("__")
-
-
-class _Class(NamedTuple):
-    """What follows from the class of an object."""
-
-    origin: Origin
-    #: The views of a base that is written in C, or None for one that has none of its own.
-    views: tuple[View, ...] | None
-    slots: Namespace | None
-    #: What the methods of its bases from a library mention.
-    inherited_names: frozenset[str]
-    #: The names that its other classes define.
-    methods: frozenset[str]
-
-
-@functools.lru_cache(maxsize=512)
-def _describe(kind: type) -> _Class:
-    bases = kind.__mro__[:-1]
-    in_c = [
-        base
-        for base in bases
-        if base.__flags__ & _SUBCLASSABLE_HEAP_TYPE != _SUBCLASSABLE_HEAP_TYPE
-        or isinstance(vars(base).get("__new__"), BuiltinFunctionType)
-    ]
-    known = next((found for base, found in views.BY_BASE.items() if base in bases), None)
-    has_state = any(base.__basicsize__ > object.__basicsize__ for base in in_c)
-    slots = {
-        name: descriptor
-        for base in reversed(bases)
-        if "__slots__" in vars(base)
-        for name, descriptor in vars(base).items()
-        if isinstance(descriptor, MemberDescriptorType)
-    }
-    origin = code.origin_of_class(kind)
-    inherited = [
-        code.names_in_class(base)
-        for base in bases
-        if origin is not Origin.LIBRARY and code.origin_of_class(base) is Origin.LIBRARY
-    ]
-    return _Class(
-        origin,
-        known if has_state or known else (),
-        views.slots_of(slots) if slots else None,
-        _DUCK_TYPED.union(*inherited),
-        frozenset().union(
-            *(vars(x) for x in bases if code.origin_of_class(x) is not Origin.LIBRARY)
-        ),
-    )
-
-
 class Snapshot:
-    """The state that can be reached from some roots, each given with its name.
+    """The state that can be reached from some roots.
 
     Args:
         hears: The origins of the code whose calls ``on_call`` will be told of.
@@ -167,7 +75,7 @@ class Snapshot:
 
     def __init__(
         self,
-        roots: Iterable[tuple[str, Any]],
+        roots: Iterable[Any],
         hears: tuple[Origin, ...] = (),
         is_whole: bool = False,
     ) -> None:
@@ -191,7 +99,7 @@ class Snapshot:
         self.searched: dict[int, CodeType] = {}
         self.library_modules: list[tuple[dict[str, Any], str]] = []
         self._hears, self._searches = hears, not is_whole
-        self._pending = [(value, path) for path, value in roots][::-1]
+        self._pending = [(root, name_of(root)) for root in roots][::-1]
         self._new_names: set[str] = set()
         self._ran: set[int] = set()
         #: The package of the first function. Without ``hears``, it is searched like a script.
@@ -328,7 +236,7 @@ class Snapshot:
 
     def _visit_object(self, value: Any, path: str) -> None:
         kind: Any = type(value)
-        about = _describe(kind)
+        about = describe(kind)
         is_library, module = about.origin is Origin.LIBRARY, str(kind.__module__)
         is_ours = is_library and code.package_of(module) == "sciconfig"
         if issubclass(kind, (np.ndarray, np.void)):
@@ -404,7 +312,7 @@ class Snapshot:
                 is_rare = name in _RARE_METHODS
                 if is_called and name in ("__new__", "__init__", "__post_init__"):
                     is_rare = Origin.SCRIPT in self._hears
-                if _is_dunder(name) and codes and not is_rare:
+                if is_dunder(name) and codes and not is_rare:
                     self._record_method(table, name)
                 elif origin in self._hears:
                     for each in codes:
@@ -431,8 +339,8 @@ class Snapshot:
     def _note_library(self, module: Any) -> None:
         if not self.global_generators and self._hears and str(module).startswith(_DRAWING):
             for path, draw in (("np.random", np.random.rand), ("random", random.random)):
-                owner = getattr(draw, "__self__", None)
-                for view in _describe(type(owner)).views or ():
+                owner: Any = getattr(draw, "__self__", None)
+                for view in describe(owner.__class__).views or ():
                     place = id(owner), view.key
                     self.global_generators.append(
                         Record(owner, view, view.read(owner), path, place)

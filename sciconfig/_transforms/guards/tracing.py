@@ -15,7 +15,8 @@ from sciconfig._backends.shared.stand_ins import StandIns
 from sciconfig._transforms import active
 from sciconfig._transforms.guards import views
 from sciconfig._transforms.guards.code import Origin
-from sciconfig._transforms.guards.snapshot import Record, Snapshot
+from sciconfig._transforms.guards.records import Record
+from sciconfig._transforms.guards.snapshot import Snapshot
 from sciconfig._util.tracing import SideEffect, state
 from sciconfig.errors import UnsupportedError
 
@@ -58,11 +59,11 @@ class Trace:
     """One run of a function that a framework will replay without it.
 
     Args:
-        roots: The function and the objects that it is given, each with its name.
+        roots: The function and the objects that it is given.
         is_exact: Whether to leave out the methods that do not run, which takes longer.
     """
 
-    def __init__(self, roots: Iterable[tuple[str, Any]], is_exact: bool) -> None:
+    def __init__(self, roots: Iterable[Any], is_exact: bool) -> None:
         hears = (Origin.INSTALLED, Origin.SCRIPT) if is_exact else (Origin.INSTALLED,)
         self.snapshot = Snapshot(roots, hears)
         self.has_drawn_entropy = self.has_callback = False
@@ -132,7 +133,7 @@ class Trace:
         if not changes or active.transforms().traces_real_values:
             return False
         new = [x for each in changes for x in each.view.children(each.view.read(each.owner))]
-        stored = Snapshot([("", x) for x in new if id(x) not in self.snapshot.seen], is_whole=True)
+        stored = Snapshot([x for x in new if id(x) not in self.snapshot.seen], is_whole=True)
         return any(active.is_traced(x) for x in stored.tensors if id(x) not in self.snapshot.seen)
 
     def undo(self, changes: list[Record], name: str, hint: str) -> None:
@@ -169,7 +170,7 @@ def _path_of_change(record: Record) -> str:
 
 
 def without_side_effects(
-    f: Callable[..., _R], args: Sequence[Any], name: str, roots: list[tuple[str, Any]]
+    f: Callable[..., _R], args: Sequence[Any], name: str, roots: Sequence[Any]
 ) -> _R:
     """``f(*args)``. If it changes what ``roots`` lead to, that is undone, and this raises."""
     trace = Trace(roots, is_exact=False)

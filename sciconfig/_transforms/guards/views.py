@@ -180,6 +180,11 @@ class Elements(Items):
         return f"{owners_path}[{i}]"
 
 
+class _Method(Items):
+    def path(self, owners_path: str, saved: Any, i: int) -> str:
+        return "self" if i else owners_path
+
+
 class Pairs(Items):
     """The keys of a dict, and then its values."""
 
@@ -327,7 +332,7 @@ BY_BASE: dict[type, tuple[View, ...]] = {
     collections.deque: (_refilled(collections.deque, collections.deque.extend),),
     tuple: (Elements(lambda owner: list(tuple.__iter__(owner))),),
     frozenset: (Items(lambda owner: list(frozenset.__iter__(owner))),),
-    MethodType: (Items(operator.attrgetter("__func__", "__self__")),),
+    MethodType: (_Method(operator.attrgetter("__func__", "__self__")),),
     weakref.ref: (Value("target", weakref.ref.__call__),),
     contextvars.ContextVar: (Value("value", lambda variable: variable.get(MISSING)),),
     io.StringIO: (Bytes(lambda file: file.closed or (file.getvalue(), file.tell())),),
