@@ -100,7 +100,7 @@ def abs(x: Operand) -> Tensor:
     """
 
 def as_real(data: Operand) -> Tensor:
-    """Any data as a tensor in the default float.
+    """Any data as a tensor in the default float. A NumPy array is copied.
 
     Args:
         data: A tensor, a variable, an array, a number or nested lists.
@@ -774,7 +774,9 @@ def tanh(x: Operand) -> Tensor:
     """
 
 def to_numpy(input_tensor: Operand) -> np.ndarray[Any, Any]:
-    """The values as an array, which may share the tensor's memory. bfloat16 gives float32.
+    """The values as an array, which outside a transform may share the tensor's memory.
+
+    bfloat16 gives float32.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
