@@ -62,7 +62,7 @@ def get_rng_state() -> dict[str, Any]:
                 "name": name,
                 "per_rank": per_rank,
                 "state": _plain(bits.state),
-                "children": int(host.seed_sequence(bits).n_children_spawned),
+                "children": int(bits.seed_seq.n_children_spawned),
             }
             for (name, per_rank), bits in streams.items()
         ],

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._backends.shared.host import seed_sequence
 from sciconfig._hardware import launcher, ranks
 from sciconfig._runtime import seeding
 from sciconfig._runtime.seeding import Epoch, Key, current_epoch
@@ -134,7 +133,7 @@ def bits_of(key: Key) -> Any:
         return epoch.bits[key]
     if holder is None:
         return epoch.bits.setdefault(key, fresh_bits(key))
-    bits = np.random.PCG64(copy.copy(seed_sequence(holder.bits[key])))
+    bits = np.random.PCG64(copy.copy(holder.bits[key].seed_seq))
     bits.state = holder.bits[key].state
     return epoch.bits.setdefault(key, bits)
 

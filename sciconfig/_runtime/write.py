@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sciconfig._backends import registry
 from sciconfig._backends.contract.settings import FloatControl
-from sciconfig._backends.keras import mismatch
+from sciconfig._backends.keras import patches as keras_patches
 from sciconfig._hardware import ranks
 from sciconfig._runtime import apply, audience, check, report, seeding
 from sciconfig._runtime.choice import DETECTED
@@ -142,7 +142,7 @@ class Writer(View):
         else:
             self._offer_seed(plan, undo)
         apply.review(framework, plan)
-        mismatch.guard(plan.spec)
+        keras_patches.refuse_foreign_tensors(plan.spec)
 
         traced = [n for n, row in SETTINGS.items() if row.traced or n in plan.spec.traced]
         control = framework.controls.settings.get("default_float")

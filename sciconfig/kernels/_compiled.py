@@ -8,7 +8,7 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
-from sciconfig._backends.shared.stand_ins import StandIns
+from sciconfig._backends.shared.patching import Patches
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import name_of
@@ -38,7 +38,7 @@ def _is_wide_array(tensor: Any) -> bool:
     return hasattr(tensor, "ctypes") and tensor.dtype == "float64"
 
 
-def _refusing_writes(tensors: list[Any]) -> StandIns:
+def _refusing_writes(tensors: list[Any]) -> Patches:
     """``x -= 1`` changes the caller's NumPy array, and on a traced tensor would only rebind."""
     views = {id(x): x for x in tensors}
 
@@ -59,7 +59,7 @@ def _refusing_writes(tensors: list[Any]) -> StandIns:
 
     patches = {**dict.fromkeys(_IN_PLACE, refusing), "__getitem__": following}.items()
     kinds = set(map(type, tensors))
-    return StandIns([(kind, name, make) for kind in kinds for name, make in patches], _IN_PLACE)
+    return Patches([(kind, name, make) for kind in kinds for name, make in patches], _IN_PLACE)
 
 
 def _call(f: Callable[..., Any], values: Sequence[Any], keywords: Sequence[str]) -> Any:

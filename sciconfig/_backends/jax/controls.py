@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Controls, Generators, Targets, Undo
+from sciconfig._backends.jax import _compat
 from sciconfig._backends.jax.cache import CompileCache
 from sciconfig._backends.jax.precision import FLOAT, Tf32
 from sciconfig._backends.shared.controls import (
@@ -39,9 +40,7 @@ _DETERMINISTIC = "--xla_gpu_deterministic_ops"
 
 
 def _started() -> str | None:
-    bridge = sys.modules.get("jax._src.xla_bridge")  # Private, and the only way to ask.
-    is_started = getattr(bridge, "backends_are_initialized", lambda: False)()
-    return "JAX has already started its runtime" if is_started else None
+    return "JAX has already started its runtime" if _compat.runtime_started() else None
 
 
 def _plugin_vendors() -> list[str]:

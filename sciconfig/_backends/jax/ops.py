@@ -13,7 +13,7 @@ import numpy as np
 from jax.scipy import linalg, special
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
-from sciconfig._backends.jax import precision, reads, rules
+from sciconfig._backends.jax import _compat, precision, rules
 from sciconfig._backends.shared.escapes import report_read
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig.errors import UnsupportedError
@@ -182,7 +182,7 @@ def to_device(x: Tensor, device: Any) -> Tensor:
 
 
 def to_numpy(x: Tensor) -> Any:
-    if reads.is_differentiated(x):
+    if _compat.is_differentiated(x):
         report_read("to_numpy")
     return np.asarray(jax.lax.stop_gradient(x) if is_tracked(x) else x)
 

@@ -18,10 +18,10 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.jax import internals_flax, operators, ops, precision, reads
+from sciconfig._backends.jax import _compat, ops, patches, precision
 
-machinery = ("jaxlib._jax", "jaxlib.xla_", "jax._src.config", "jax._src.core", "jax._src.stages")
-nestable = internals_flax.smooth_norms
+machinery = _compat.MACHINERY
+nestable = patches.smooth_norms
 _lock = threading.Lock()
 
 
@@ -31,7 +31,7 @@ def conjugated(gs: Sequence[Tensor]) -> Tensors:
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    with reads.guard, operators.copying:
+    with patches.read_guard, patches.copy_operands:
         ys, pull, aux = jax.vjp(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
@@ -43,7 +43,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
 def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     # A pullback multiplies the zeros of the other outputs through. A transpose leaves them out.
-    with reads.guard, operators.copying:
+    with patches.read_guard, patches.copy_operands:
         ys, push, aux = jax.linearize(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
@@ -57,7 +57,7 @@ def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pul
 
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
-    with reads.guard, operators.copying:
+    with patches.read_guard, patches.copy_operands:
         return jax.jvp(f, (xs,), (vs,))
 
 
@@ -66,7 +66,7 @@ def forbids_change(error: Exception) -> bool:
 
 
 def tracing() -> Any:
-    return operators.copying
+    return patches.copy_operands
 
 
 def compile(f: Traceable, options: JitOptions) -> Traceable:

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import os
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from sciconfig._backends.contract.settings import BackendSpec
 from sciconfig._backends.keras import packages
-from sciconfig.errors import UnsupportedError
 
 _FRAMEWORKS = ("torch", "jax", "tensorflow")
-_guarded: set[Any] = set()
 
 
 def _framework_of_keras() -> str:
@@ -39,7 +34,7 @@ def is_keras_3_installed() -> bool:
 
 
 def describe(spec: BackendSpec) -> str | None:
-    """What is wrong and how to mend it, or None if they agree. This imports nothing."""
+    """What is wrong and how to fix it, or None if they agree. This imports nothing."""
     theirs = _framework_of_keras()
     if theirs == spec.framework:
         return None
@@ -52,27 +47,3 @@ def describe(spec: BackendSpec) -> str | None:
         f"Keras runs on {theirs}, and the backend is {spec.name}, so a Keras model cannot take "
         f"its tensors or be differentiated. {cure}."
     )
-
-
-def guard(spec: BackendSpec) -> None:
-    """Have the layers of a mismatched Keras refuse our tensors. Arrays still go through."""
-    keras = packages.keras3()
-    message = None if keras is None or keras in _guarded else describe(spec)
-    if message is None:
-        return
-    _guarded.add(keras)
-    # NumPy's tensors are plain arrays, but for those that are being differentiated.
-    home = "autograd" if spec.framework == "numpy" else spec.framework
-
-    def refusing(call: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(call)
-        def checked(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
-            leaves = keras.tree.flatten([args, kwargs])
-            if any(type(leaf).__module__.startswith(home) for leaf in leaves):
-                raise UnsupportedError(message)
-            return call(layer, *args, **kwargs)
-
-        return checked
-
-    for name in ("__call__", "stateless_call"):
-        setattr(keras.layers.Layer, name, refusing(getattr(keras.layers.Layer, name)))

@@ -15,13 +15,14 @@ from autograd.util import toposort
 from sciconfig._backends.contract.loops import Step
 from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.numpy import transforms
+from sciconfig._backends.numpy._compat import box_level, box_node, box_value, unbox
 from sciconfig._backends.shared.recompute import NOT_REPEATED, check_repeated
 from sciconfig.errors import InvalidValueError
 
 
 def _pulled(ys: Tensors, cotangents: Tensors, made: set[Any]) -> dict[Any, Any]:
     """The gradient at each older node that the nodes in ``made`` lead to."""
-    start = transforms.node([y._node for y in ys], lambda _: cotangents)
+    start = transforms.node([box_node(y) for y in ys], lambda _: cotangents)
     made, totals = {start, *made}, {start: (None, False)}
     for node in toposort(start, lambda node: node.parents if node in made else ()):
         if node in made:
@@ -34,11 +35,11 @@ def _forgetting(run: Callable[[], Tensors]) -> Tensors:
     """``run()``, as one node of the innermost reverse pass, which calls it again."""
     with transforms.new_nodes() as made:
         ys = run()
-    level = max([y._trace for y in ys if isbox(y)], default=None)
-    places = [i for i, y in enumerate(ys) if isbox(y) and y._trace == level and y._node in made]
+    level = max([box_level(y) for y in ys if isbox(y)], default=None)
+    places = [i for i, y in enumerate(ys) if level is not None and unbox(y, level)[1] in made]
     if not places:
         return ys
-    start = transforms.node([ys[i]._node for i in places], None)
+    start = transforms.node([box_node(ys[i]) for i in places], None)
     reached = toposort(start, lambda node: node.parents if node is start or node in made else ())
     older = [node for node in reached if node is not start and node not in made]
     first = [getval(y) for y in ys]
@@ -64,7 +65,7 @@ def _forgetting(run: Callable[[], Tensors]) -> Tensors:
 
     whole = transforms.node(older, again)
     return [
-        new_box(y._value, level, transforms.node([whole], partial(collect, i)))
+        new_box(box_value(y), level, transforms.node([whole], partial(collect, i)))
         if i in places
         else y
         for i, y in enumerate(ys)

@@ -15,7 +15,7 @@ from autograd.tracer import Node as Step
 from autograd.tracer import getval, new_box, notrace_primitives
 
 from sciconfig._backends.contract.recording import Node, Reader, Recording, value_of
-from sciconfig._backends.numpy import rules, transforms
+from sciconfig._backends.numpy import _compat, rules, transforms
 
 FORMS = {
     **{name: name for name in ("add", "subtract", "negative", "multiply", "power", "where")},
@@ -26,10 +26,9 @@ FORMS = {
     """,
     "matmul": "matmul",
     "bilinear": "dot tensordot einsum outer inner",
-    "rearranged": """
+    "rearranged": f"""
         reshape ravel transpose swapaxes moveaxis expand_dims squeeze roll tile repeat cumsum sum
-        mean atleast_1d atleast_2d broadcast_to _array_from_scalar_or_array _astype real imag conj
-        conjugate
+        mean atleast_1d atleast_2d broadcast_to real imag conj conjugate {_compat.CONVERSIONS}
     """,
     "selection": "max min amax amin",
     "joined": "concatenate_args",
@@ -127,5 +126,5 @@ notrace_primitives[_Seen] = notrace_primitives[VJPNode]
 
 def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     level, root = transforms.new_level(), _Seen.new_root(Node("input", "input", x), reader)
-    y, seen = transforms.unbox(f(new_box(x, level, root)), level)
+    y, seen = _compat.unbox(f(new_box(x, level, root)), level)
     return Recording(seen.node if seen else y, pullback=functools.partial(_pullback, x))

@@ -10,11 +10,12 @@ from typing import Any
 import autograd.numpy as anp
 import numpy as np
 from autograd.core import JVPNode, VJPNode, backward_pass
-from autograd.tracer import isbox, new_box, notrace_primitives, trace_stack
+from autograd.tracer import new_box, notrace_primitives, trace_stack
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Pullback, Tensors
-from sciconfig._backends.numpy import nans, reads, rules
+from sciconfig._backends.numpy import nans, patches, rules
+from sciconfig._backends.numpy._compat import unbox
 from sciconfig._util.arrays import shared_copy
 from sciconfig._util.tracing import differentiating, state
 
@@ -88,10 +89,6 @@ def new_level() -> int:
         return int(trace_stack.top)
 
 
-def unbox(y: Tensor, level: int) -> tuple[Tensor, Any]:
-    return (y._value, y._node) if isbox(y) and y._trace == level else (y, None)
-
-
 def _like(x: Tensor, g: Tensor | None) -> Tensor | None:
     if g is None or getattr(g, "dtype", None) == x.dtype:
         return g
@@ -124,12 +121,12 @@ def new_nodes() -> Iterator[set[Any]]:
 
 
 def nestable() -> AbstractContextManager[None]:
-    return reads.guard  # The one-pass recorder makes boxes too.
+    return patches.read_guard  # The one-pass recorder makes boxes too.
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     level, roots = new_level(), [_Reverse.new_root() for _ in xs]
-    with reads.guard, differentiating():
+    with patches.read_guard, differentiating():
         boxes, aux = f([new_box(x, level, root) for x, root in zip(xs, roots)])
     opened = [unbox(y, level) for y in boxes]
     found = threading.local()
@@ -156,7 +153,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
     level = new_level()
-    with reads.guard, differentiating():
+    with patches.read_guard, differentiating():
         boxes = f([new_box(x, level, _Forward.new_root(v)) for x, v in zip(xs, vs)])
     opened = [unbox(y, level) for y in boxes]
     return [y for y, _ in opened], [_like(y, end and end.g) for y, end in opened]
@@ -166,5 +163,5 @@ def writable(x: Tensor) -> Tensor:
     if type(x) is np.ndarray:
         x = x.copy("K")
         if state.derivatives:
-            reads.carries[id(x)] = x
+            patches.carries[id(x)] = x
     return x

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from sciconfig._backends.contract.settings import Controls, Targets, Undo
+from sciconfig._backends.paddle import _compat
 from sciconfig._backends.paddle.precision import FLOAT, Tf32
 from sciconfig._backends.paddle.seeding import Deterministic, PaddleGenerators
 from sciconfig._backends.shared.controls import (
@@ -97,9 +98,7 @@ class Threads(OpenMp):
     names = tuple(name for name in OpenMp.names if name != "OMP_NUM_THREADS")
 
     def hold(self, threads: int) -> None:
-        import paddle
-
-        paddle.base.core.set_num_threads(threads)
+        _compat.core().set_num_threads(threads)
 
     def read(self) -> int | None:
         own = [pool.num_threads for pool in libraries("openmp") if "paddle" in pool.filepath]

@@ -9,7 +9,8 @@ import paddle
 from sciconfig._backends.contract.loops import Step
 from sciconfig._backends.contract.primitives import Rule
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.paddle import engine, repairs, transforms
+from sciconfig._backends.paddle import engine, transforms
+from sciconfig._backends.paddle.patches import derivatives
 from sciconfig._backends.shared.recompute import Forgetting
 from sciconfig._util.messages import warn
 
@@ -34,7 +35,7 @@ def checkpointed(step: Step) -> Step:
 
     def call(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
         def run() -> tuple[Tensors, Tensors]:
-            with as_now(), repairs.nestable():  # Both runs must save the same tensors.
+            with as_now(), derivatives.nestable():  # Both runs must save the same tensors.
                 return step(carry, x)
 
         if can_repeat:

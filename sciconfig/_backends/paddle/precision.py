@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 from sciconfig._backends.contract.settings import Control, Targets, Undo
+from sciconfig._backends.paddle import _compat
 from sciconfig._backends.shared.floats import SharedFloat
 from sciconfig.errors import UnsupportedError
 
@@ -54,8 +55,8 @@ class Tf32(Control):
             flag, getter = f"FLAGS_{library}_allow_tf32", f"get_{library}_switch"
             with suppress(ValueError):
                 found[flag] = bool(paddle.get_flags(flag)[flag])
-            if hasattr(paddle.base.core, getter):
-                found[f"set_{library}_switch"] = bool(getattr(paddle.base.core, getter)())
+            if hasattr(_compat.core(), getter):
+                found[f"set_{library}_switch"] = bool(getattr(_compat.core(), getter)())
         return found
 
     def _write(self, switches: dict[str, bool]) -> None:
@@ -65,7 +66,7 @@ class Tf32(Control):
             if name.startswith("FLAGS_"):
                 paddle.set_flags({name: is_on})
             else:
-                getattr(paddle.base.core, name)(is_on)
+                getattr(_compat.core(), name)(is_on)
 
     def apply(self, value: bool, targets: Targets) -> None:
         self._write(dict.fromkeys(self._switches(), value))

@@ -7,15 +7,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Generators, Targets, Undo
+from sciconfig._backends.paddle import _compat
 from sciconfig.errors import UnsupportedError
 
 _FLAGS = {"FLAGS_cudnn_deterministic": bool, "FLAGS_embedding_deterministic": int}
 
 
 def _generators() -> list[Any]:
-    import paddle
-
-    core = paddle.base.core
+    core = _compat.core()
     cards = core.get_cuda_device_count() if core.is_compiled_with_cuda() else 0
     return [core.default_cpu_generator(), *map(core.default_cuda_generator, range(cards))]
 

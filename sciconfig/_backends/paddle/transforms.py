@@ -11,8 +11,9 @@ import paddle
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Tensors
-from sciconfig._backends.paddle import engine, reads, repairs
-from sciconfig._backends.paddle.graph import composite_rules, grad_node
+from sciconfig._backends.paddle import engine
+from sciconfig._backends.paddle._compat import composite_rules, grad_node
+from sciconfig._backends.paddle.patches import derivatives, reads
 from sciconfig._backends.shared.tape import Tape
 
 #: The nodes of our leaves, by address. Holding a node keeps its address from being used again.
@@ -70,7 +71,7 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
         return engine.grad(ys, xs, given, retain, keep)
 
 
-_guards = reads.guard(lambda x: tape.is_differentiated(x), repairs.ALWAYS)
+_guards = reads.read_guard(lambda x: tape.is_differentiated(x), derivatives.ALWAYS)
 tape: Tape = Tape(
     enabled=paddle.is_grad_enabled,
     recording=paddle.enable_grad,
@@ -82,7 +83,7 @@ tape: Tape = Tape(
     leads_to=_leads_to,
     guards=_guards,
 )
-vjp, nestable = tape.vjp, repairs.nestable
+vjp, nestable = tape.vjp, derivatives.nestable
 
 
 def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:

@@ -6,7 +6,6 @@ Printing is no such read, and neither are ``int`` and ``bool``, whose derivative
 
 from __future__ import annotations
 
-import dis
 import functools
 import sys
 import threading
@@ -15,7 +14,8 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.shared.stand_ins import Entry, Function, StandIns
+from sciconfig._backends.shared._compat import is_formatting
+from sciconfig._backends.shared.patching import Function, Patch, Patches
 from sciconfig.errors import UnsupportedError
 
 #: The methods that give a tensor's values away, each with the name that an error has for it.
@@ -46,18 +46,6 @@ def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def is_formatting(frame: FrameType) -> bool:
-    """Whether ``frame`` calls ``__float__`` for ``"%f" % x``, as ``logging`` does.
-
-    Only a string's ``%`` does that: a number's leaves the work to the tensor's ``__rmod__``.
-    """
-    return any(
-        step.opname.endswith("_MODULO") or (step.opname == "BINARY_OP" and "%" in step.argrepr)
-        for step in dis.get_instructions(frame.f_code)
-        if step.offset == frame.f_lasti
-    )
-
-
 class _Thread(threading.local):
     #: Whether a read that was allowed is running. It may be made of others.
     is_reading = False
@@ -66,7 +54,7 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-class _Patches(StandIns):
+class _ReadPatches(Patches):
     def __exit__(self, *error: object) -> None:
         super().__exit__(*error)
         # For array[i] = x, NumPy covers the refusal with a complaint about a sequence.
@@ -97,15 +85,15 @@ class ReadGuard:
         self._owner, self._framework, self._converters = owner, framework, converters
         self._is_differentiated, self._values = is_differentiated, values
 
-    def patches(self, before: Collection[Entry] = (), after: Collection[Entry] = ()) -> StandIns:
+    def patches(self, before: Collection[Patch] = (), after: Collection[Patch] = ()) -> Patches:
         """A context with the guard in place, over the patches ``before`` and under ``after``."""
-        ours: list[Entry] = [
+        ours: list[Patch] = [
             (self._owner, name, functools.partial(self._guarded, name)) for name in READS
         ]
         if self._values:
             ours.append((self._owner, "__format__", self._formatting))
         entries = [*before, *ours, *after]
-        return _Patches(entries, may_add=[*READS, *(name for _, name, _ in after)])
+        return _ReadPatches(entries, may_add=[*READS, *(name for _, name, _ in after)])
 
     def _refuses(self, x: Tensor, caller: FrameType) -> bool:
         while caller.f_back and _package(caller) == "numpy":

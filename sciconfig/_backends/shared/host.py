@@ -36,7 +36,7 @@ class _NumPy(Generators):
 
     def offer(self, seed: int) -> bool:
         # np.random.seed drops the seed sequence that the generator began with.
-        return seed_sequence(_bit_generator()) is not None and super().offer(seed)
+        return _bit_generator().seed_seq is not None and super().offer(seed)
 
     def prepare_fork(self, offset: int) -> Callable[[], None]:
         import numpy as np
@@ -72,11 +72,6 @@ def _bit_generator() -> Any:
     import numpy as np
 
     return np.random.get_bit_generator()  # type: ignore[attr-defined]
-
-
-def seed_sequence(bits: Any) -> Any:
-    """A bit generator's seed sequence, which is public only from NumPy 1.25 on."""
-    return bits.seed_seq if hasattr(bits, "seed_seq") else bits._seed_seq
 
 
 PYTHON, NUMPY = _Python(), _NumPy()

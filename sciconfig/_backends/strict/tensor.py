@@ -12,7 +12,9 @@ import numpy as np
 from autograd import numpy as anp
 from autograd.tracer import getval, isbox
 
-from sciconfig._backends.shared.escapes import READS, is_formatting, report_read
+from sciconfig._backends.numpy._compat import box_value
+from sciconfig._backends.shared._compat import is_formatting
+from sciconfig._backends.shared.escapes import READS, report_read
 from sciconfig._backends.strict.findings import NoSuchAttribute, Place, place, report
 from sciconfig._util import tracing
 
@@ -21,7 +23,7 @@ from sciconfig._util import tracing
 TRACED, KNOWN, IN_GRAPH = "traced", "known", "in a graph"
 _ATTRIBUTES = {"std": "spread", "var": "spread", "size": "size"}
 _ATTRIBUTES.update(dict.fromkeys(("max", "min", "sort"), "extreme"))
-#: Those of other frameworks, each with a stand-in that lets the script go on.
+#: Those of other frameworks, each with a substitute that lets the script go on.
 _NATIVE_METHODS: dict[str, Callable[..., Any]] = {
     "numpy": lambda x: np.asarray(getval(x.value)),
     "detach": lambda x: Tensor(getval(x.value)),
@@ -173,7 +175,7 @@ def wrapped(x: Any) -> Any:
 def order(x: Any) -> int:
     """How many derivatives are being taken of it."""
     x = x._value if type(x) is Tensor else x
-    return 1 + order(x._value) if isbox(x) else 0
+    return 1 + order(box_value(x)) if isbox(x) else 0
 
 
 #: The functions of ours in which a comparison that finds its two sides equal has met a kink.

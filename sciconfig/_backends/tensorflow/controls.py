@@ -18,12 +18,11 @@ from sciconfig._backends.shared.controls import (
     together,
 )
 from sciconfig._backends.shared.nans import CheckNans
-from sciconfig._backends.tensorflow import internals
+from sciconfig._backends.tensorflow import _compat
 from sciconfig._backends.tensorflow.precision import Float, Tf32
 from sciconfig._backends.tensorflow.seeding import (
     Deterministic,
     TensorFlowGenerators,
-    is_deterministic,
 )
 from sciconfig._hardware import masks
 from sciconfig._hardware.masks import Selection
@@ -36,7 +35,7 @@ _GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
 
 
 def _started() -> str | None:
-    is_started = internals.runtime_started() or internals.session_started()
+    is_started = _compat.runtime_started()
     return "TensorFlow has already started its runtime" if is_started else None
 
 
@@ -221,7 +220,7 @@ class TensorFlowControls(Controls):
         return requested or None
 
     def cautions(self) -> list[str]:
-        if not (is_deterministic() and _is_gpu_build() and masks.gpu_shows()):
+        if not (_compat.is_deterministic() and _is_gpu_build() and masks.gpu_shows()):
             return []
         return [
             "TensorFlow's deterministic ops are on, and some sparse ops then fail on a GPU. To do "

@@ -7,37 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.shared.escapes import ReadGuard
-from sciconfig._backends.shared.stand_ins import Function, StandIns
-from sciconfig._backends.tensorflow import internals_tape as internals
-from sciconfig._backends.tensorflow import xla
-from sciconfig._backends.tensorflow.internals import private
+from sciconfig._backends.shared.patching import Patches
+from sciconfig._backends.tensorflow import _compat, patches
 from sciconfig.errors import UnsupportedError
 
 _SOURCES = ("Placeholder", "VarHandleOp", "VariableV2")
 _NO_DERIVATIVE = ("StopGradient", "ZerosLike", "OnesLike")
 
-
-def _except_for_tanh(custom_gradient: Function) -> Function:
-    """In float64, ``tf.tanh`` takes its slope from ``abs(x)``, which is 0 for -2 at third order."""
-
-    def decorate(f: Any = None) -> Any:
-        if getattr(f, "__name__", None) == "_tanh_float64":
-            return lambda x: f(x)[0]
-        return custom_gradient(f)
-
-    return decorate
-
-
-#: A context for all code that may be differentiated.
-repairs = StandIns(
-    [(internals.custom_gradients, "custom_gradient", _except_for_tanh), *xla.COMPLEX_SLOPES]
-)
 
 #: The eager tapes whose function is running, by thread.
 tapes: dict[int, tuple[Any, ...]] = {}
@@ -66,29 +46,21 @@ def _other_threads_tapes() -> list[Any]:
 
 
 def _is_taped(x: Tensor) -> bool:
-    with internals.borrowed(_other_threads_tapes()):
-        return internals.is_recorded([x])
+    with _compat.borrowed(_other_threads_tapes()):
+        return _compat.is_recorded([x])
 
 
-def _also_for_scalars(to_array: Function) -> Function:
-    """TensorFlow's ``__array__`` gives NumPy a scalar, which it refuses."""
-    return lambda x, dtype=None, copy=None: np.asarray(to_array(x), dtype)
-
-
-_reads = ReadGuard(internals.EagerTensor, "tensorflow", _is_taped).patches(
-    [(internals.EagerTensor, "__array__", _also_for_scalars)]
-)
-_without_buffer = internals.WithoutBuffer()
+_reads = patches.eager_read_guard(_is_taped)
 
 
 @contextmanager
 def within_thread(results: Tensors) -> Iterator[None]:
     """Refuse if what the caller adds to ``results`` belongs on another thread's tape."""
     others = _other_threads_tapes()
-    with internals.borrowed(others):
+    with _compat.borrowed(others):
         yield
-        is_recorded = bool(others) and internals.is_recorded(results)
-    if is_recorded and not internals.is_recorded(results):
+        is_recorded = bool(others) and _compat.is_recorded(results)
+    if is_recorded and not _compat.is_recorded(results):
         raise UnsupportedError(
             "This call uses a tensor that another thread is differentiating by. TensorFlow "
             "records in that thread alone, so the work done here would count as a constant. Do it "
@@ -101,23 +73,22 @@ def recording(xs: Tensors) -> Iterator[Any]:
     """An eager tape that watches ``xs``."""
     with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
         tape.watch(xs)
-        with _listed(tapes, [tape]), repairs, _reads, _without_buffer:
+        with _listed(tapes, [tape]), patches.derivatives, _reads, patches.without_buffer:
             yield tape
 
 
-def graph_reads(values: Callable[[Tensor], Any]) -> StandIns:
+def graph_reads(values: Callable[[Tensor], Any]) -> Patches:
     """The guard for a graph's tensors. ``values`` computes one for printing, or gives None."""
-    owner = private("tensorflow.python.framework.ops", "SymbolicTensor") or tf.Tensor
-    return ReadGuard(owner, "tensorflow", lambda x: is_differentiated([x]), values).patches()
+    return patches.graph_read_guard(lambda x: is_differentiated([x]), values)
 
 
 _traced_reads = graph_reads(lambda x: None)
 
 
 @contextmanager
-def differentiating(xs: Tensors, reads: StandIns | None = None) -> Iterator[None]:
+def differentiating(xs: Tensors, reads: Patches | None = None) -> Iterator[None]:
     """Around a function that adds ops to a graph, to be differentiated by ``xs``."""
-    with _listed(inputs, xs), repairs, reads or _traced_reads:
+    with _listed(inputs, xs), patches.derivatives, reads or _traced_reads:
         yield
 
 

@@ -12,12 +12,13 @@ import tensorflow as tf
 from sciconfig._backends.contract.loops import Declined, Function, Like, Step
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.tensorflow import guards, internals_tape, rules, transforms, xla
+from sciconfig._backends.tensorflow import _compat, guards, patches, rules, transforms, xla
 from sciconfig._util.messages import warn
 from sciconfig._util.tracing import SideEffect
 from sciconfig.errors import ConfigError, UnsupportedError
 
 is_needed = guards.is_needed
+_RANDOM = ("Random", "TruncatedNormal", "Multinomial", "ParameterizedTruncatedNormal")
 #: Batching loses a gradient that was given by hand, and these may hide one.
 _NOT_BATCHED = frozenset("If StatelessIf While StatelessWhile PyFunc PyFuncStateless".split())
 
@@ -79,18 +80,27 @@ def scan(step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: b
     return list(last), stacked
 
 
+def _has_state(concrete: Any) -> bool:
+    """Whether a traced function uses variables, draws random numbers or calls Python."""
+    if any(x.dtype.name == "resource" for x in concrete.captured_inputs):
+        return True
+    graph = concrete.graph.as_graph_def()
+    nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
+    return any(node.op == "PyFunc" or node.op.startswith(_RANDOM) for node in nodes)
+
+
 def _recomputing(step: Step, carry: Tensors, x: Tensors) -> Step:
     count = len(carry)
 
     def flat(*args: Tensor) -> Tensors:
-        with guards.repairs:
+        with patches.derivatives:
             after, ys = step(list(args[:count]), list(args[count:]))
         return [*after, *ys]
 
     specs = [tf.TensorSpec(each.shape, each.dtype) for each in (*carry, *x)]
     traced = _traced(flat, *specs)
-    call, closed_over = internals_tape.flat_call(traced), traced.captured_inputs
-    if call is None or internals_tape.has_state(traced):
+    call, closed_over = _compat.flat_call(traced), traced.captured_inputs
+    if call is None or _has_state(traced):
         warn(
             "scan ignores checkpoint = True and keeps all its work: on TensorFlow, a step that "
             "uses variables, random ops or callbacks cannot run again. Use plain tensors."
@@ -150,12 +160,12 @@ def vmap(f: Function, xs: Tensors) -> Any:
         before = len(graph.get_operations())
         ys = f(list(row))
         for op in graph.get_operations()[before:]:
-            if op.type in _NOT_BATCHED or "_gradient_op_type" in op.node_def.attr:
+            if op.type in _NOT_BATCHED or _compat.has_custom_gradient(op):
                 raise Declined("it holds a loop, a branch, a callback or a custom rule")
         return [tf.identity(y) for y in ys]  # XLA fails on a result that the body only closes over.
 
     def run() -> Any:
-        with guards.repairs:
+        with patches.derivatives:
             return tf.vectorized_map(batched, xs, fallback_to_while_loop=False)
 
     try:
@@ -169,7 +179,7 @@ def vmap(f: Function, xs: Tensors) -> Any:
 def callback(function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], xs: Tensors) -> Any:
     with _in_graph():
         xla.leave("callback")
-        if internals_tape.is_under_xla():
+        if _compat.is_under_xla():
             raise UnsupportedError(
                 "callback is not supported in a tf.function with jit_compile, since XLA cannot "
                 "call Python. Use sciconfig.jit, or turn jit_compile off."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,7 +19,7 @@ from sciconfig._backends.contract.primitives import (
 )
 from sciconfig._backends.shared.matrices import of_something, with_vectors
 from sciconfig._backends.shared.names import NativeNames
-from sciconfig._backends.tensorflow import internals_tape, precision, rules, xla
+from sciconfig._backends.tensorflow import _compat, patches, precision, rules, xla
 
 lib = tf
 dtypes = {name: tf.as_dtype(name) for name in (*DTYPES, "bfloat16")}
@@ -101,14 +100,7 @@ def polygamma(x: Tensor, n: int) -> Tensor:
     return tf.math.polygamma(tf.constant(n, x.dtype), x) if n else tf.math.digamma(x)
 
 
-def _exempt_from_autograph() -> None:
-    """In a user's ``tf.function`` it would rewrite our source too, slowly and with warnings."""
-    rules: Any = sys.modules.get("tensorflow.python.autograph.core.config")  # Private.
-    if hasattr(rules, "CONVERSION_RULES"):
-        rules.CONVERSION_RULES = (rules.DoNotConvert("sciconfig"), *rules.CONVERSION_RULES)
-
-
-_exempt_from_autograph()
+patches.install()
 
 
 def is_gpu_available() -> bool:
@@ -307,7 +299,7 @@ def to_dense(x: Any) -> Tensor:
 
 def sparse_matmul(x: Any, y: Tensor) -> Tensor:
     x = tf.cast(x, y.dtype.base_dtype)
-    if not internals_tape.is_under_xla():
+    if not _compat.is_under_xla():
         return tf.sparse.sparse_dense_matmul(x, y)
     terms = x.values[:, None] * tf.gather(y, x.indices[:, 1])  # XLA has no sparse product.
     return tf.math.unsorted_segment_sum(terms, x.indices[:, 0], x.shape[0] or x.dense_shape[0])

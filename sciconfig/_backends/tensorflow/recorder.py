@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from sciconfig._backends.contract.recording import Node, Reader, Recording, Verdict, value_of
-from sciconfig._backends.tensorflow import guards, rows
+from sciconfig._backends.tensorflow import _compat, guards, patches, rows
 
 unstack = tf.unstack
 
@@ -216,7 +216,7 @@ def _record_graph(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
         if op.type in _CONTROL_FLOW:
             # Ops in there come before their inputs, so they would be taken for constants.
             return Node("unknown", "cond or while_loop", y)
-        if "_gradient_op_type" not in op.node_def.attr:
+        if not _compat.has_custom_gradient(op):
             notes.read(op.type, op.inputs, op.get_attr, op.outputs)
         elif _gradient_author([(c.filename, c.name) for c in op.traceback][::-1]) == "tensorflow":
             notes.read("Identity", op.inputs[:1], op.get_attr, op.outputs[:1])
@@ -226,9 +226,8 @@ def _record_graph(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
 
 
 def _record_eager(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
-    try:
-        from tensorflow.python.framework.op_callbacks import add_op_callback, remove_op_callback
-    except ImportError:
+    callbacks = _compat.op_callbacks()
+    if callbacks is None:
         with tf.GradientTape(persistent=True, watch_accessed_variables=False) as notes.tape:
             notes.tape.watch(x)
             notes.ran = None
@@ -250,13 +249,13 @@ def _record_eager(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
             # The caller gets the same list of outputs, and may write to it.
             ran.append(_Ran(op_type, tuple(inputs), attribute, tuple(outputs)))
 
-    add_op_callback(saw)
+    callbacks.add_op_callback(saw)
     try:
         with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
             tape.watch(x)
             y = f(x)
     finally:
-        remove_op_callback(saw)
+        callbacks.remove_op_callback(saw)
     notes.tape, notes.ran = tape, {id(each): op for op in ran for each in op.outputs}
     for op in ran:
         if not notes.read_ruled(op.outputs):
@@ -277,7 +276,7 @@ def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     y = value_of(output)
 
     def pull(cotangents: list[Any]) -> Any:
-        with guards.repairs, guards.differentiating([x]), guards.pulling_back():
+        with patches.derivatives, guards.differentiating([x]), guards.pulling_back():
             g = (notes.tape.gradient if notes.tape else tf.gradients)([y], [x], cotangents)[0]
         return tf.zeros_like(x) if g is None else tf.convert_to_tensor(g)
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 from sciconfig._backends.contract.recording import Verdict
 from sciconfig._backends.shared import labels as lb
 from sciconfig._backends.shared.labels import Labels
-from sciconfig._backends.tensorflow.internals import eager_context, private
+from sciconfig._backends.tensorflow import _compat
 
 _ELEMENTWISE = frozenset(
     """
@@ -77,18 +77,10 @@ def _static(x: Any) -> Any:
 
 def _body(op: Any, function: Any) -> Any:
     """The graph of a function that an op calls, or None."""
-    find = private("tensorflow.python.ops.control_flow_util_v2", "get_func_graph")
-    return find(op, None, function.name) if find and isinstance(op, tf.Operation) else None
+    return _compat.function_graph(op, function.name) if isinstance(op, tf.Operation) else None
 
 
-@functools.lru_cache(maxsize=64)
-def _called(name: str, shapes: tuple[Any, ...]) -> Any:
-    """The graph of the function that an eager op stands for, or None."""
-    convert = private("tensorflow.python.framework.function_def_to_graph", "function_def_to_graph")
-    context = eager_context()
-    if convert is None or not context.has_function(name):
-        return None
-    return convert(context.get_function_def(name), input_shapes=list(shapes))
+_called = functools.lru_cache(maxsize=64)(_compat.eager_function_graph)
 
 
 class _Reading(lb.RowTracker):

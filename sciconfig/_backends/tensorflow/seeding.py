@@ -12,16 +12,11 @@ from sciconfig._backends.contract.settings import Control, Generators, Targets
 from sciconfig._backends.keras import seeding as keras_seeding
 from sciconfig._backends.keras._compat import keras2_seeds
 from sciconfig._backends.keras.packages import keras2_modules
-from sciconfig._backends.tensorflow import internals
+from sciconfig._backends.tensorflow import _compat
+from sciconfig._backends.tensorflow._compat import is_deterministic
 from sciconfig.errors import UnsupportedError
 
-_CONFIG = "tensorflow.python.framework.config"
 _PENDING = "_sciconfig_seed"
-
-
-def is_deterministic() -> bool | None:
-    ask = internals.private(_CONFIG, "is_op_determinism_enabled")
-    return None if ask is None else bool(ask())
 
 
 @cache
@@ -48,7 +43,7 @@ def _live_generator() -> Any:
     """The global generator, if it has a variable that can be read and written now."""
     import tensorflow as tf
 
-    generator = internals.global_generator()
+    generator = _compat.global_generator()
     is_live = generator is not None and _PENDING not in vars(generator)
     return generator if is_live and tf.executing_eagerly() else None
 
@@ -96,19 +91,18 @@ class TensorFlowGenerators(Generators):
     def offer(self, seed: int) -> bool:
         if self.read() is None:
             return super().offer(seed)
-        if internals.global_generator() is None:  # With deterministic ops on, there must be one.
+        if _compat.global_generator() is None:  # With deterministic ops on, there must be one.
             _seed_generator(seed)
         return False
 
     def prepare_fork(self, offset: int) -> Callable[[], None]:
         import tensorflow as tf
 
-        seed, context = ((self.read() or 0) + offset) % 2**32, internals.eager_context()
+        seed = ((self.read() or 0) + offset) % 2**32
 
         def in_child() -> None:
             # Python objects only: set_seed calls into the runtime, whose threads a fork loses.
-            if context is not None:
-                context._seed, context._rng = seed, random.Random(seed)
+            _compat.set_eager_seeds(seed, random.Random(seed))
             tf.compat.v1.get_default_graph().seed = seed
             tf.random.set_global_generator(_lazy_generator()(seed))
             keras_seeding.KERAS_2.seed(seed)
@@ -119,14 +113,13 @@ class TensorFlowGenerators(Generators):
         import tensorflow as tf
 
         if tf.executing_eagerly():
-            return getattr(internals.eager_context(), "_seed", None)
+            return _compat.eager_seed()
         seed: int | None = tf.compat.v1.get_default_graph().seed
         return seed
 
     def get_state(self) -> dict[str, Any]:
-        generator, live = internals.global_generator(), _live_generator()
-        # In eager mode, each random op draws its own seed from this.
-        op_seeds = getattr(internals.eager_context(), "_rng", None)
+        generator, live = _compat.global_generator(), _live_generator()
+        op_seeds = _compat.op_seeds()
         return {
             "seed": self.read(),
             "op_seeds": op_seeds and op_seeds.getstate(),
@@ -140,7 +133,7 @@ class TensorFlowGenerators(Generators):
 
         _set_seed(state["seed"])
         if state["op_seeds"] is not None and tf.executing_eagerly():
-            internals.eager_context()._rng = _python_generator(state["op_seeds"])
+            _compat.set_eager_seeds(state["seed"], _python_generator(state["op_seeds"]))
         pending = state["generator_seed"]
         _seed_generator(secrets.randbits(31) if pending is None else pending)
         if state["generator"] is not None:
@@ -167,10 +160,8 @@ class Deterministic(Control):
         if value not in ("off", False):
             tf.config.experimental.enable_op_determinism()
             return
-        disable = internals.private(_CONFIG, "disable_op_determinism")
-        if disable is None:
+        if not _compat.disable_determinism():
             raise UnsupportedError("cannot be applied: this TensorFlow has no way to turn it off.")
-        disable()
 
     def read(self) -> bool | None:
         return is_deterministic()

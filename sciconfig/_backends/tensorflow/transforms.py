@@ -19,26 +19,15 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.shared.stand_ins import StandIns
-from sciconfig._backends.tensorflow import guards, xla
+from sciconfig._backends.shared.patching import Patches
+from sciconfig._backends.tensorflow import _compat, guards, patches, xla
 from sciconfig._util.messages import warn
 
-machinery = (
-    *(f"tensorflow.python.{name}" for name in ("framework", "eager", "client", "distribute")),
-    # Legacy Keras counts the seeds that it hands to ops, as they are traced.
-    *(f"{keras}.src.backend.RandomGenerator" for keras in ("tf_keras", "keras")),
-    "keras.src.ops.node",
-    "keras.src.utils.tracking.Tracker",
-)
-bookkeeping = tuple(
-    """_self_unconditional _self_update_uid _self_name_based _self_saveable _self_attribute_sentinel
-    _inbound_nodes _outbound_nodes _tracker _auto_config _call_signature call_signature
-    _obj_reference_counts _saved_model_""".split()
-)
+machinery, bookkeeping = _compat.MACHINERY, _compat.BOOKKEEPING
 
 
 def vjp(
-    f: Differentiable, xs: Tensors, graph_reads: StandIns | None = None
+    f: Differentiable, xs: Tensors, graph_reads: Patches | None = None
 ) -> tuple[Tensors, Tensors, Pullback]:
     if tf.executing_eagerly():
         results: Tensors = []
@@ -59,7 +48,7 @@ def vjp(
         used = [i for i, g in enumerate(cotangents) if g is not None]
         if not used or not inputs:
             return [None] * len(inputs)
-        with guards.repairs:
+        with patches.derivatives:
             grads = gradients([ys[i] for i in used], inputs, [cotangents[i] for i in used])
         return [None if g is None else _dense(g, x) for g, x in zip(grads, inputs)]
 
@@ -101,7 +90,7 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
         statics = []
 
         def traced(*xs: Tensor) -> Tensors:
-            with guards.repairs:  # The trace may be differentiated later.
+            with patches.derivatives:  # The trace may be differentiated later.
                 ys, static = f(list(xs))
             statics.append(static)
             return [tf.convert_to_tensor(y) for y in ys]
@@ -123,7 +112,7 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
             )
             function, concrete = trace(False)
         # The public call checks the signature again, which takes longer than a small graph runs.
-        flat = getattr(concrete, "_call_flat", None)
+        flat = _compat.flat_call(concrete)
 
         def run(xs: Tensors) -> tuple[Tensors, Any]:
             xs = [x if isinstance(x, tf.Tensor) else tf.convert_to_tensor(x) for x in xs]

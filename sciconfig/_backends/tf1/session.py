@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow.compat.v1 as tf
@@ -12,7 +12,6 @@ import tensorflow.compat.v1 as tf
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.shared.escapes import report_read
 from sciconfig._backends.tensorflow import guards
-from sciconfig._backends.tensorflow.internals import private
 from sciconfig.errors import InvalidValueError
 
 _lock = threading.RLock()
@@ -49,18 +48,6 @@ def session(graph: Any) -> Any:
                 state.session.run(variables[state.ready].initializer)
                 state.ready += 1
     return state.session
-
-
-def runner(opened: Any, feeds: Sequence[Tensor], fetches: Sequence[Tensor]) -> Any:
-    """A function from an array for each feed, of its dtype and shape, to the fetched values."""
-    # The public callable is ``run``, which spends tens of microseconds on each feed and fetch.
-    direct = getattr(opened, "_make_callable_from_options", None)
-    options = private("tensorflow.core.protobuf.config_pb2", "CallableOptions")
-    if not direct or not options:
-        return opened.make_callable(fetches, feeds)
-    # A tensor cannot be both fed and fetched.
-    fetched = [tf.identity(y).name for y in fetches]
-    return direct(options(feed=[x.name for x in feeds], fetch=fetched))
 
 
 def placeholders(tensors: Iterable[Tensor]) -> frozenset[Any]:

@@ -17,9 +17,9 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.tensorflow import guards, precision
+from sciconfig._backends.tensorflow import guards, patches, precision
 from sciconfig._backends.tensorflow import transforms as graphs
-from sciconfig._backends.tf1 import session
+from sciconfig._backends.tf1 import _compat, session
 from sciconfig.errors import InvalidValueError
 
 is_traced, has_compiler = session.is_traced, graphs.has_compiler
@@ -46,7 +46,7 @@ def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
 
 def compile(f: Traceable, options: JitOptions) -> Traceable:
     def traced(xs: Tensors) -> tuple[Tensors, Any]:
-        with tf.xla.experimental.jit_scope() if options.xla else nullcontext(), guards.repairs:
+        with tf.xla.experimental.jit_scope() if options.xla else nullcontext(), patches.derivatives:
             return f([tf.convert_to_tensor(x) for x in xs])
 
     def build(examples: Tensors) -> Traceable:
@@ -56,7 +56,7 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
         ys = [tf.convert_to_tensor(y) for y in ys]
         if session.placeholders(ys) - {x.op for x in inputs}:
             return traced  # It closes over a placeholder that only the user can feed.
-        run: Any = session.runner(session.session(graph), inputs, ys) if ys else lambda *_: []
+        run: Any = _compat.runner(session.session(graph), inputs, ys) if ys else lambda *_: []
 
         def call(xs: Tensors) -> tuple[Tensors, Any]:
             session.session(graph)
@@ -90,7 +90,7 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
 
 def uncompiled(f: Traceable, options: JitOptions) -> Traceable:
     def call(xs: Tensors) -> tuple[Tensors, Any]:
-        with guards.repairs:
+        with patches.derivatives:
             ys, static = f(xs)
         if any(map(is_traced, ys)) or threading.get_ident() in guards.inputs:
             return ys, static

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from sciconfig._backends.contract.settings import Targets, Undo
 from sciconfig._backends.shared.cache_folder import CacheFolder
-from sciconfig._util.imports import is_imported
+from sciconfig._backends.torch import _compat
 
 _VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
 
@@ -17,10 +17,7 @@ class CompileCache(CacheFolder):
         return {_VARIABLE: value}
 
     def too_late(self, value: str | None) -> str | None:
-        import torch
-
-        # Later versions read the variable at each compilation.
-        has_read = torch.__version__ < "2.4" and is_imported("torch._inductor.codecache")
+        has_read = _compat.has_chosen_cache_folder()
         return "this PyTorch has chosen its folder" if has_read and value != self.read() else None
 
     def read(self) -> str | None:

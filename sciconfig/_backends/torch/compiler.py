@@ -7,15 +7,14 @@ Python did with a tensor's values. So a run that did any such thing is never com
 
 from __future__ import annotations
 
-import functools
-import inspect
 import threading
 from typing import Any
 
 import torch
 
 from sciconfig._backends.contract.transforms import Tensors, Traceable
-from sciconfig._backends.shared.stand_ins import Function, StandIns
+from sciconfig._backends.torch import _compat
+from sciconfig._backends.torch.patches import reads
 from sciconfig._util.messages import warn
 
 _READS = "it reads a tensor's values in Python"
@@ -27,7 +26,6 @@ _HAZARDS = {
 
 class _Thread(threading.local):
     tracing = False
-    has_read = False
 
 
 _thread = _Thread()
@@ -35,19 +33,6 @@ _thread = _Thread()
 
 def is_traced(x: Any) -> bool:
     return _thread.tracing and isinstance(x, torch.Tensor)
-
-
-def _noting(method: Function) -> Function:
-    @functools.wraps(method)
-    def read(*args: Any, **kwargs: Any) -> Any:
-        _thread.has_read = True
-        return method(*args, **kwargs)
-
-    return read
-
-
-#: A mode would not see these inside a derivative rule or a backward pass.
-_reads = StandIns([(torch.Tensor, name, _noting) for name in ("numpy", "tolist")])
 
 
 class _Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -78,39 +63,35 @@ def _hazard(node: Any) -> str | None:
 
 def _has_effect(node: Any) -> bool:
     random = torch.Tag.nondeterministic_seeded in node.target.tags
-    return bool(random or node.target._schema.is_mutable)
+    return random or _compat.is_mutating(node.target)
 
 
 def _first_run(f: Traceable, xs: Tensors) -> tuple[tuple[Tensors, Any], Traceable]:
     """The results of ``f(xs)``, and the function to call from now on."""
-    from torch.fx.experimental.proxy_tensor import make_fx
-
     watch, results = _Watch(), []
 
     def flat(*xs: Any) -> Tensors:
         # On a GPU the backward pass would run in another thread.
-        with watch, _reads, torch.autograd.set_multithreading_enabled(False):
+        with watch, reads.note_reads, torch.autograd.set_multithreading_enabled(False):
             results.append(f(list(xs)))
         return results[0][0]
 
     # The tracer knows a tensor by its identity, and the next call may pass two different ones.
     distinct = [x.view_as(x) if any(x is y for y in xs[:i]) else x for i, x in enumerate(xs)]
-    # Older versions lack this option, and raise where ``f`` reads a value.
-    lenient = {"_error_on_data_dependent_ops"} & set(inspect.signature(make_fx).parameters)
-    _thread.tracing, _thread.has_read = True, False
+    _thread.tracing, reads.thread.has_read = True, False
     try:
-        graph = make_fx(flat, **dict.fromkeys(lenient, False))(*distinct)
+        graph = _compat.make_fx_allowing_reads(flat)(*distinct)
     finally:
         _thread.tracing = False
     ys, static = results.pop()
-    hazard = _READS if _thread.has_read else watch.hazard
+    hazard = _READS if reads.thread.has_read else watch.hazard
     hazard = hazard or next(filter(None, map(_hazard, _kernels(graph))), None)
     if torch.is_grad_enabled() and any(y.requires_grad for y in ys):
         hazard = hazard or "its result needs a gradient, which only a grad inside jit can take"
     if hazard:
         warn(f"torch_compile leaves {f.__name__} uncompiled, because {hazard}.")
         return (ys, static), f
-    for node in _kernels(graph):  # Older versions cannot compile their own op for a new constant.
+    for node in _kernels(graph):  # PyTorch 2.1 cannot compile their own op for a new constant.
         if node.target is torch.ops.aten.lift_fresh_copy.default:
             node.target = torch.ops.aten.clone.default
     graph.recompile()

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Controls, Targets, Undo
 from sciconfig._backends.shared.controls import AtStart, Mask, OpenMp, count
 from sciconfig._backends.shared.nans import CheckNans
-from sciconfig._backends.torch import placement
+from sciconfig._backends.torch import _compat, placement
 from sciconfig._backends.torch.cache import CompileCache
 from sciconfig._backends.torch.precision import FLOAT, Tf32
 from sciconfig._backends.torch.seeding import Deterministic, TorchGenerators
@@ -28,13 +28,6 @@ def _is_gpu_build() -> bool:
     import torch
 
     return bool(torch.backends.cuda.is_built())
-
-
-def _as_cuda_starts(call: Callable[[], None]) -> None:
-    import torch
-
-    # Private. Without it, the call itself starts CUDA.
-    getattr(torch.cuda, "_lazy_call", lambda call: call())(call)
 
 
 class Devices(Mask):
@@ -70,14 +63,14 @@ class Devices(Mask):
         import torch
 
         self.probe(value, targets)
-        # Older releases keep their first count of the cards, whatever the mask then becomes.
+        # PyTorch 2.1 keeps its first count of the GPUs, whatever the mask then becomes.
         getattr(torch.cuda.device_count, "cache_clear", lambda: None)()
         if value == APPLE_GPU:
             placement.choose(placement.Choice("mps"))
         elif value.ids and self.can_use(value):
             placement.choose(placement.Choice(f"cuda:{value.position}", value.is_optional))
             if value.among and not torch.cuda.is_initialized():
-                _as_cuda_starts(placement.make_current)
+                _compat.call_as_cuda_starts(placement.make_current)
         else:
             placement.choose(None)
 
@@ -100,7 +93,7 @@ class Memory(AtStart):
     def apply(self, value: Caps, targets: Targets) -> None:
         self._fractions = (*[None] * value.first, *value.fractions())
         if self._fractions and _is_gpu_build():
-            _as_cuda_starts(self._cap)
+            _compat.call_as_cuda_starts(self._cap)
 
     def _cap(self) -> None:
         import torch

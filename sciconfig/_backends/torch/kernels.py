@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch.utils import _python_dispatch
 
 from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.torch import _compat
 
 
 def device(x: Tensor) -> Any:
@@ -19,8 +19,7 @@ def device(x: Tensor) -> Any:
 @contextmanager
 def untraced() -> Iterator[None]:
     # A tensor made in inference mode could never again take part in a gradient.
-    outside_traces = getattr(_python_dispatch, "_disable_current_modes", nullcontext)
-    with torch.inference_mode(False), outside_traces():
+    with torch.inference_mode(False), _compat.outside_dispatch_modes():
         yield
 
 

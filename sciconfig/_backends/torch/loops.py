@@ -12,7 +12,8 @@ from sciconfig._backends.contract.loops import Declined, Function, Step
 from sciconfig._backends.contract.primitives import Rule
 from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.shared.recompute import Forgetting
-from sciconfig._backends.torch import compiler, norms, rules, transforms
+from sciconfig._backends.torch import compiler, rules, transforms
+from sciconfig._backends.torch.patches import norms
 from sciconfig.errors import ConfigError
 
 

@@ -11,7 +11,7 @@ import torch
 
 from sciconfig._backends.contract.settings import Undo
 from sciconfig._backends.shared.nans import not_finite, users_line
-from sciconfig._backends.torch import rules
+from sciconfig._backends.torch import _compat, rules
 
 
 def _values(tree: Any) -> Iterator[Any]:
@@ -79,7 +79,7 @@ def turn_on() -> Undo:
     def turn_off() -> None:
         watch.is_on = False
         # Modes come off in order. Beneath another, or in another thread, it stays and does nothing.
-        if getattr(torch.overrides, "_get_current_function_mode", lambda: None)() is watch:
+        if _compat.is_innermost_mode(watch):
             watch.__exit__(None, None, None)
 
     return turn_off

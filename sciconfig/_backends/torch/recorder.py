@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch.utils import _python_dispatch
 
 from sciconfig._backends.contract.recording import Follower, Node, Reader, Recording, Verdict
-from sciconfig._backends.torch import rules
+from sciconfig._backends.torch import _compat, rules
+
+read = _compat.raw_values
 
 NEEDS_TRACKED_POINTS = True
 FORMS = {
@@ -73,7 +74,7 @@ class _Graph:
         return id(step)
 
     def version(self, x: Any) -> Any:
-        return x._version if isinstance(x, torch.Tensor) and not x.is_inference() else None
+        return _compat.version(x) if isinstance(x, torch.Tensor) and not x.is_inference() else None
 
     def is_data(self, x: Any) -> bool:
         return isinstance(x, torch.Tensor) and (x.dtype.is_floating_point or x.dtype.is_complex)
@@ -126,17 +127,8 @@ def _pullback(x: Any, ends: Sequence[Node]) -> Any:
 @contextmanager
 def unobserved() -> Iterator[None]:
     """Nor is a NaN that is put in on purpose an anomaly."""
-    no_tracer = getattr(_python_dispatch, "_disable_current_modes", nullcontext)  # Private.
-    with no_tracer(), torch._C.DisableTorchFunction(), torch.autograd.set_detect_anomaly(False):
+    with _compat.outside_all_modes(), torch.autograd.set_detect_anomaly(False):
         yield
-
-
-def read(x: Any) -> Any:
-    """Under ``vmap``, the numbers of all the samples."""
-    while torch._C._functorch.is_functorch_wrapped_tensor(x):  # Private, as are the next.
-        x = torch._C._functorch.get_unwrapped(x)
-    with torch._C._DisableFuncTorch():
-        return torch.Tensor.__base__.numpy(x.cpu())
 
 
 def unstack(x: Any) -> Any:

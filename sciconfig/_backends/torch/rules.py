@@ -9,6 +9,7 @@ import torch
 from torch.overrides import handle_torch_function, has_torch_function
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
+from sciconfig._backends.torch import _compat
 
 
 def _save(ctx: Any, rule: Rule, xs: Sequence[Tensor], ys: Sequence[Tensor]) -> None:
@@ -61,7 +62,7 @@ class _RuledInTorchFunc(_Ruled):
         _save(ctx, inputs[0](), inputs[1:], ys)
 
 
-in_torch_func = getattr(torch._C, "_are_functorch_transforms_active", lambda: True)  # Private.
+in_torch_func = _compat.torch_func_check()
 
 
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:

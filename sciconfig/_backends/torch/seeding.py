@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Generators, Targets, Undo
+from sciconfig._backends.torch._compat import COMPILER_CONFIG
 from sciconfig._settings import environment
 from sciconfig._util.imports import is_imported, when_imported
 from sciconfig._util.messages import warn_once
@@ -15,7 +16,6 @@ from sciconfig.errors import UnsupportedError
 
 _CUBLAS = "CUBLAS_WORKSPACE_CONFIG"
 _CUBLAS_STARTED = f"this PyTorch has started CUDA, and reads {_CUBLAS} only once"
-_COMPILER = "torch._inductor.config"
 
 
 class TorchGenerators(Generators):
@@ -71,8 +71,8 @@ def _tell_the_compiler() -> None:
     import torch
 
     mode = torch.get_deterministic_debug_mode()
-    if hasattr(sys.modules[_COMPILER], "deterministic"):
-        sys.modules[_COMPILER].deterministic = mode > 0  # type: ignore[attr-defined]
+    if hasattr(sys.modules[COMPILER_CONFIG], "deterministic"):
+        sys.modules[COMPILER_CONFIG].deterministic = mode > 0  # type: ignore[attr-defined]
 
 
 def _is_cublas_settled() -> bool:
@@ -129,10 +129,10 @@ class Deterministic(Control):
 
         # use_deterministic_algorithms does the same, but spends two seconds importing the compiler.
         torch.set_deterministic_debug_mode(mode)
-        if is_imported(_COMPILER):
+        if is_imported(COMPILER_CONFIG):
             _tell_the_compiler()
         else:
-            when_imported(_COMPILER, "deterministic", _tell_the_compiler)
+            when_imported(COMPILER_CONFIG, "deterministic", _tell_the_compiler)
         torch.backends.cudnn.deterministic = cudnn
         torch.backends.cudnn.benchmark = benchmark
         if hasattr(torch.utils, "deterministic"):

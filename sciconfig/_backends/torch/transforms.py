@@ -17,9 +17,9 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.shared.escapes import ReadGuard
 from sciconfig._backends.shared.tape import Tape
-from sciconfig._backends.torch import compiler, norms, placement, repairs, rules
+from sciconfig._backends.torch import _compat, compiler, placement, rules
+from sciconfig._backends.torch.patches import backward, norms, reads
 
 
 def _is_recording() -> bool:
@@ -77,18 +77,17 @@ def _leads_to(ys: Tensors, xs: Tensors) -> bool:
 
 def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
     if keep:
-        repairs.repair(ys)
+        backward.patch_graph(ys)
     grads: Sequence[Any] = torch.autograd.grad(ys, xs, given, retain, keep, allow_unused=True)
     return grads
 
 
 def _is_differentiated(x: Tensor) -> bool:
-    # torch.func wraps a tensor once for each transform, and each layer has its own flag. Private.
-    functorch = getattr(torch._C, "_functorch", None)
-    while functorch and functorch.is_functorch_wrapped_tensor(x):
+    # Each of torch.func's wrappers has its own flag.
+    while (inner := _compat.unwrapped(x)) is not None:
         if x.requires_grad and _is_recording():
             return True
-        x = functorch.get_unwrapped(x)
+        x = inner
     return tape.is_differentiated(x)
 
 
@@ -101,22 +100,22 @@ tape: Tape = Tape(
     is_foreign=_is_foreign,
     grad=_grad,
     leads_to=_leads_to,
-    guards=ReadGuard(torch.Tensor, "torch", _is_differentiated).patches(),
+    guards=reads.read_guard(_is_differentiated),
 )
-nestable, is_traced = norms.WrittenOut, compiler.is_traced
+nestable, is_traced = norms.DecompositionMode, compiler.is_traced
 traces_real_values, writable = True, torch.clone
 
 
 def _functional_vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     """Under ``vmap`` and the rest of ``torch.func``, where no tensor can be made a leaf."""
 
-    def repaired(*xs: Tensor) -> tuple[Tensors, Tensors]:
+    def patched(*xs: Tensor) -> tuple[Tensors, Tensors]:
         with tape.guards:
             ys, aux = tape.as_nested(f)(list(xs))
-        repairs.repair(ys)
+        backward.patch_graph(ys)
         return list(ys), list(aux)
 
-    ys, pull, aux = torch.func.vjp(repaired, *xs, has_aux=True)
+    ys, pull, aux = torch.func.vjp(patched, *xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
         return list(pull([torch.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)]))
@@ -158,7 +157,9 @@ def uncompiled(f: Traceable, options: JitOptions) -> Traceable:
 
 def version(x: Tensor) -> int | None:
     is_plain = x.layout is torch.strided and not x.is_inference()
-    return x._version if is_plain and not rules.in_torch_func() and not is_traced(x) else None
+    return (
+        _compat.version(x) if is_plain and not rules.in_torch_func() and not is_traced(x) else None
+    )
 
 
 def overwrite(x: Tensor, values: Tensor) -> None:

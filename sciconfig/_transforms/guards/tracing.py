@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from types import FrameType, ModuleType
 from typing import Any, TypeVar
 
-from sciconfig._backends.shared.stand_ins import StandIns
+from sciconfig._backends.shared.patching import Patches
 from sciconfig._transforms import active
 from sciconfig._transforms.guards import views
 from sciconfig._transforms.guards.code import Origin
@@ -52,7 +52,7 @@ def _noting_seed(seed: Any) -> Any:
 
 #: A generator that is made with no seed has no earlier state to compare. NumPy's and Python's take
 #: their entropy through these two.
-_entropy = StandIns([(random, "_urandom", _noting_urandom), (random.Random, "seed", _noting_seed)])
+_entropy = Patches([(random, "_urandom", _noting_urandom), (random.Random, "seed", _noting_seed)])
 
 
 class Trace:

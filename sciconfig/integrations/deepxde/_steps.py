@@ -144,7 +144,7 @@ def _tensorflow(model: Any, sharing: Sharing, compile: Compile) -> Step:
         _share_tfp(model, sharing)
     compiled = tf.function(jit_compile=find("config").xla_jit, autograph=False)
     trained: list[Any] = []
-    flat_call = import_module("sciconfig._backends.tensorflow.internals_tape").flat_call
+    flat_call = import_module("sciconfig._backends.tensorflow._compat").flat_call
 
     @compiled  # type: ignore[untyped-decorator]
     def gradient(*batch: Any) -> Any:
@@ -223,7 +223,7 @@ def _graph(model: Any, sharing: Sharing, compile: Compile) -> Step:
     def runner(session: Any, keys: tuple[Any, ...], is_update: bool) -> Any:
         with session.graph.as_default(), tf.control_dependencies([model.train_step] * is_update):
             result = tf.constant(True) if is_update else ends[0]
-        return import_module("sciconfig._backends.tf1.session").runner(session, keys, [result])
+        return import_module("sciconfig._backends.tf1._compat").runner(session, keys, [result])
 
     def run(feed: Any, is_update: bool) -> Any:
         arrays = [np.asarray(x, key.dtype.as_numpy_dtype, "C") for key, x in feed.items()]

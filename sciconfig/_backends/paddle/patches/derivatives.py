@@ -1,4 +1,4 @@
-"""Stand-ins for Paddle's functions whose derivatives are silently wrong past the first.
+"""Patches for the functions of Paddle 3.3 whose derivatives are silently wrong past the first.
 
 Those are the norms, the convolutions, and all that is not linear in a complex tensor. Only the
 first derivative of a native function is trusted here.
@@ -12,12 +12,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
-from paddle.base import dygraph_utils
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.paddle import rules
-from sciconfig._backends.paddle.graph import composite_rules
-from sciconfig._backends.shared.stand_ins import Entry, Function, StandIns
+from sciconfig._backends.paddle._compat import c_ops, composite_rules, legacy_activation
+from sciconfig._backends.shared.patching import Function, Patch, Patches
 from sciconfig.errors import UnsupportedError
 
 _COMPLEX = frozenset([paddle.complex64, paddle.complex128])
@@ -101,16 +100,18 @@ def _times(native: Function, x: Any, y: Any, *options: Any, **named: Any) -> Ten
     return _multilinear(native.__name__, lambda x, y: native(x, y, *options, **named), x, y)
 
 
-def _raised(x: Tensor, p: Any, native: Function) -> Tensor:
+def _complex_power(x: Tensor, p: Any, native: Function) -> Tensor:
     """``x ** p``, where ``native(x)`` gives its value."""
     if x.dtype not in _COMPLEX:
         return native(x)
 
     def pull(xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Any]:
-        slope = p * (_raised(xs[0], p - 1, lambda x: x ** (p - 1)) if p != 1 else 1) if p else 0
-        if isinstance(slope, paddle.Tensor):
-            slope = _multilinear("conj", paddle.conj, slope)
-        return [cotangents[0] * slope]
+        derivative = (
+            p * (_complex_power(xs[0], p - 1, lambda x: x ** (p - 1)) if p != 1 else 1) if p else 0
+        )
+        if isinstance(derivative, paddle.Tensor):
+            derivative = _multilinear("conj", paddle.conj, derivative)
+        return [cotangents[0] * derivative]
 
     return rules.under_rule(Rule("pow", "other", lambda x: [native(x)], pull), [x])[0]
 
@@ -120,14 +121,14 @@ def _power(native: Function, x: Tensor, p: Any) -> Tensor:
         return _first_order_only(native, x, p)
     if p in (2, 3, 4):  # Paddle's own is NaN at zero.
         return x * (x if p == 2 else x ** (p - 1))
-    return _raised(x, p, lambda x: native(x, p))
+    return _complex_power(x, p, lambda x: native(x, p))
 
 
 def _over(x: Any, y: Any) -> Tensor:
-    return x * (_raised(y, -1, paddle.reciprocal) if isinstance(y, paddle.Tensor) else 1 / y)
+    return x * (_complex_power(y, -1, paddle.reciprocal) if isinstance(y, paddle.Tensor) else 1 / y)
 
 
-def _if_complex(repaired: Function) -> Callable[[Function], Function]:
+def _if_complex(replacement: Function) -> Callable[[Function], Function]:
     """For an operator. Every real one passes through here, so the test is kept short."""
 
     def make(native: Function) -> Function:
@@ -142,7 +143,7 @@ def _if_complex(repaired: Function) -> Callable[[Function], Function]:
             )
             if is_real or not _is_tracked(x, y):
                 return native(*args, **named)
-            return repaired(native, *args, **named)
+            return replacement(native, *args, **named)
 
         return op
 
@@ -203,7 +204,7 @@ def _batch_norm(x: Tensor, mean: Any, variance: Any, weight: Any, bias: Any, *op
     return _affine(x, weight, bias, shape)
 
 
-def _written_out(simpler: Function) -> Callable[[Function], Function]:
+def _decomposed(simpler: Function) -> Callable[[Function], Function]:
     def make(native: Function) -> Function:
         def op(*args: Any) -> Any:
             # The call itself checks the arguments, and updates any running statistics.
@@ -232,13 +233,13 @@ def _scale(native: Function) -> Function:
 def _activated(native: Function) -> Function:
     """``scale(act=...)`` runs an op of an older kind, which is missing from the backward graph."""
     return lambda x, act=None, *rest, **named: (
-        getattr(paddle._C_ops, act)(x, *[-1] * (act == "softmax"))
+        getattr(c_ops(), act)(x, *[-1] * (act == "softmax"))
         if act and _is_tracked(x)
         else native(x, act, *rest, **named)
     )
 
 
-def _entries(owner: Any, table: dict[str, Callable[[Function], Function]]) -> list[Entry]:
+def _entries(owner: Any, table: dict[str, Callable[[Function], Function]]) -> list[Patch]:
     return [(owner, name, make) for names, make in table.items() for name in names.split()]
 
 
@@ -259,23 +260,23 @@ ALWAYS = [
         },
     ),
     *_entries(
-        paddle._C_ops,
+        c_ops(),
         {
             "multiply matmul bmm dot": _if_complex(_times),
             "divide": _if_complex(lambda _, x, y, **named: _over(x, y)),
             _NOT_LINEAR: _only_real,
-            "layer_norm": _written_out(_layer_norm),
-            "instance_norm": _written_out(_instance_norm),
-            "group_norm": _written_out(_group_norm),
-            "batch_norm": _written_out(_batch_norm),
+            "layer_norm": _decomposed(_layer_norm),
+            "instance_norm": _decomposed(_instance_norm),
+            "group_norm": _decomposed(_group_norm),
+            "batch_norm": _decomposed(_batch_norm),
             "scale": _scale,
         },
     ),
-    (dygraph_utils, "_append_activation_in_dygraph", _activated),
+    (*legacy_activation(), _activated),
 ]
-_nested = StandIns(
+_nested = Patches(
     _entries(
-        paddle._C_ops,
+        c_ops(),
         {
             "conv2d conv3d depthwise_conv2d": _linear_in(0, 1),
             "conv2d_transpose conv3d_transpose depthwise_conv2d_transpose": _linear_in(0, 1),
@@ -286,6 +287,6 @@ _nested = StandIns(
 )
 
 
-def nestable() -> StandIns:
-    """The stand-ins that only a derivative of a derivative needs."""
+def nestable() -> Patches:
+    """The patches that only a derivative of a derivative needs."""
     return _nested

@@ -1,4 +1,4 @@
-"""Refuses reads of Paddle's tensors in a derivative."""
+"""Refuses reads of Paddle's tensors in a derivative. Every version needs it."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ import numpy as np
 import paddle
 
 from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.paddle import _compat
 from sciconfig._backends.shared.escapes import ReadGuard, report_read
-from sciconfig._backends.shared.stand_ins import Entry, Function, StandIns
+from sciconfig._backends.shared.patching import Function, Patch, Patches
 
 #: For the ufunc behind each of NumPy's operators, the method of a tensor on its right.
 _REFLECTED = {
@@ -27,7 +28,7 @@ _REFLECTED = {
 }
 
 
-def guard(depends_on_inputs: Callable[[Tensor], bool], patches: Collection[Entry]) -> StandIns:
+def read_guard(depends_on_inputs: Callable[[Tensor], bool], patches: Collection[Patch]) -> Patches:
     """A context with the guard and these other patches in place."""
 
     def is_differentiated(x: Tensor) -> bool:
@@ -46,6 +47,5 @@ def guard(depends_on_inputs: Callable[[Tensor], bool], patches: Collection[Entry
     def for_ufuncs(own: Function | None) -> Function:
         return own or dispatch
 
-    # to_tensor takes a list of tensors through NumPy.
-    reads = ReadGuard(paddle.Tensor, "paddle", is_differentiated, None, ["_to_tensor_non_static"])
+    reads = ReadGuard(paddle.Tensor, "paddle", is_differentiated, None, [_compat.TO_TENSOR])
     return reads.patches([*patches, (paddle.Tensor, "__array_ufunc__", for_ufuncs)])

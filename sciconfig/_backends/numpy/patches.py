@@ -1,4 +1,7 @@
-"""Refuses reads of autograd's boxes, which NumPy would take apart into arrays of objects."""
+"""What sciconfig replaces in autograd, while a function is being differentiated.
+
+In every version, NumPy takes a box apart into an array of objects. These patches refuse the read.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import getval
 
 from sciconfig._backends.shared.escapes import ReadGuard, report_read
-from sciconfig._backends.shared.stand_ins import Entry, Function
+from sciconfig._backends.shared.patching import Function, Patch
 
 #: By their ids, the copies that a loop gave its body, which nothing else refers to.
 carries: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -36,11 +39,11 @@ def _or_refused(dispatch: Function) -> Function:
     return call
 
 
-_ADDED: list[Entry] = [
+_ADDED: list[Patch] = [
     (ArrayBox, "__copy__", lambda _: lambda x: x),
     (ArrayBox, "__int__", lambda _: lambda x: int(getval(x))),
 ]
-guard = ReadGuard(ArrayBox, "autograd", lambda x: True, getval).patches(
+read_guard = ReadGuard(ArrayBox, "autograd", lambda x: True, getval).patches(
     [(ArrayBox, "__array__", lambda _: _as_objects), (ArrayBox, "__array_ufunc__", _or_refused)],
     _ADDED,
 )

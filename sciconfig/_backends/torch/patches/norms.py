@@ -1,7 +1,7 @@
 """The mode in which a function runs whose derivative may be differentiated.
 
-It writes out layer and instance normalization as simpler ops, which one pass has rules for, and
-copies a NumPy index, whose memory the backward pass would share.
+It decomposes layer and instance normalization into ops that the one-pass method has rules for, and
+copies a NumPy index, whose memory the backward pass would share. Every version needs both.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ def _instance_norm(
     return _standardized(input, axes, weight, bias, eps)
 
 
-_WRITTEN_OUT: dict[Any, Callable[..., Any]] = {
+_DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     torch.layer_norm: _layer_norm,
     torch.nn.functional.layer_norm: _layer_norm,
     torch.nn.functional.instance_norm: _instance_norm,
@@ -63,7 +63,7 @@ def _copied(index: Any) -> Any:
 
 
 class _Thread(threading.local):
-    writes_out = True
+    decomposes = True
 
 
 _thread = _Thread()
@@ -71,19 +71,19 @@ _thread = _Thread()
 
 @contextmanager
 def left_alone() -> Iterator[None]:
-    """Keep the norms as they are. ``repairs`` then sees to their derivatives."""
-    before, _thread.writes_out = _thread.writes_out, False
+    """Keep the norms as they are. ``backward`` then sees to their derivatives."""
+    before, _thread.decomposes = _thread.decomposes, False
     try:
         yield
     finally:
-        _thread.writes_out = before
+        _thread.decomposes = before
 
 
 def _is_wanted(result: Any) -> bool:
-    return _thread.writes_out and type(result) is torch.Tensor and result.requires_grad
+    return _thread.decomposes and type(result) is torch.Tensor and result.requires_grad
 
 
-class WrittenOut(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+class DecompositionMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
@@ -92,8 +92,8 @@ class WrittenOut(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             args = (args[0], _copied(args[1]), *args[2:])
         # The call itself checks the arguments, and updates any running statistics.
         result = function(*args, **kwargs)
-        if function in _WRITTEN_OUT and _is_wanted(result):
-            simpler = _WRITTEN_OUT[function](*args, **kwargs)
+        if function in _DECOMPOSITIONS and _is_wanted(result):
+            simpler = _DECOMPOSITIONS[function](*args, **kwargs)
             if simpler is not None:
                 return simpler.to(result.dtype)
         return result

@@ -8,17 +8,17 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 Function = Callable[..., Any]
-#: A module or class, the name of a function in it, and what makes its stand-in from it.
-Entry = tuple[Any, str, Callable[[Any], Function]]
+#: A module or class, the name of a function in it, and what makes its replacement from it.
+Patch = tuple[Any, str, Callable[[Any], Function]]
 
 
-class StandIns:
-    """A context in which the stand-ins are in place, for all threads while any is inside it.
+class Patches:
+    """A context in which the patches are in place, for all threads while any is inside it.
 
     A name that this version of the framework lacks is left out, unless it is in ``may_add``.
     """
 
-    def __init__(self, entries: Iterable[Entry], may_add: Collection[str] = ()) -> None:
+    def __init__(self, entries: Iterable[Patch], may_add: Collection[str] = ()) -> None:
         self._lock, self._users = threading.Lock(), 0
         self._entries = [
             (owner, name, functools.lru_cache(maxsize=4)(make))

@@ -1,0 +1,30 @@
+"""The private names of JAX 0.4.30 to 0.10, and of flax. Importing this loads neither."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+#: See ``Transforms.machinery``.
+MACHINERY = ("jaxlib._jax", "jaxlib.xla_", "jax._src.config", "jax._src.core", "jax._src.stages")
+#: The modules of flax's norms, and the function in each that gives the mean and the variance.
+FLAX_NORMS = ("flax.linen.normalization", "flax.nnx.nn.normalization")
+FLAX_STATISTICS = "_compute_stats"
+
+
+def runtime_started() -> bool:
+    """Every public way to ask would start it."""
+    bridge = sys.modules.get("jax._src.xla_bridge")
+    return bool(getattr(bridge, "backends_are_initialized", lambda: False)())
+
+
+def is_differentiated(x: Any) -> bool:
+    """Whether ``x`` carries a tangent, also beneath the tracers of other transforms."""
+    jax = sys.modules["jax"]
+    while isinstance(x, jax.core.Tracer):
+        from jax.interpreters import ad
+
+        if hasattr(x, "tangent") and type(x.tangent) is not ad.Zero:
+            return bool(jax.dtypes.issubdtype(x.dtype, jax.numpy.inexact))
+        x = x.primal if hasattr(x, "primal") else getattr(x, "val", None)
+    return False

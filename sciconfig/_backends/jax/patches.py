@@ -1,0 +1,72 @@
+"""What sciconfig replaces in JAX and flax, while a function is being traced."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import jax
+import numpy as np
+
+from sciconfig._backends.jax import _compat
+from sciconfig._backends.shared.escapes import ReadGuard
+from sciconfig._backends.shared.patching import Function, Patches
+from sciconfig._util.arrays import shared_copy
+
+_ARITHMETIC = "add sub mul matmul truediv floordiv mod pow and or xor".split()
+_OTHERS = "eq ne lt le gt ge getitem".split()
+
+
+def _values(x: Any) -> Any:
+    x = jax.lax.stop_gradient(x)
+    return None if isinstance(x, jax.core.Tracer) else np.asarray(x)
+
+
+#: In JAX 0.10, a tracer's ``item`` passes in a derivative, and drops the tangent.
+read_guard = ReadGuard(jax.core.Tracer, "jax", _compat.is_differentiated, _values).patches()
+
+
+def _copied(operand: Any) -> Any:
+    if type(operand) is tuple:
+        return tuple(map(_copied, operand))
+    return shared_copy(operand) if isinstance(operand, np.ndarray) else operand
+
+
+def _copying(operator: Function) -> Function:
+    return functools.wraps(operator)(lambda x, operand: operator(x, _copied(operand)))
+
+
+#: JAX 0.10 reads the NumPy operand of a tracer's operator only after the trace.
+copy_operands = Patches(
+    (jax.core.Tracer, f"__{name}__", _copying)
+    for name in (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), *_OTHERS)
+)
+
+
+def _in_two_passes(statistics: Function) -> Function:
+    def compute(*args: Any, **kwargs: Any) -> Any:
+        if "use_fast_variance" in kwargs:
+            kwargs["use_fast_variance"] = False
+        return statistics(*args, **kwargs)
+
+    return compute
+
+
+@functools.cache
+def _flax_patches(module: Any) -> Patches:
+    return Patches([(module, _compat.FLAX_STATISTICS, _in_two_passes)])
+
+
+@contextmanager
+def smooth_norms() -> Iterator[None]:
+    """flax 0.12 clips a variance at zero, which halves its curvature where all inputs are equal.
+
+    They are so at the origin under biases that start at zero. Its other formula has no such kink.
+    """
+    with ExitStack() as stack:
+        for name in _compat.FLAX_NORMS:
+            stack.enter_context(_flax_patches(sys.modules.get(name)))
+        yield

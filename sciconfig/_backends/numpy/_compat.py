@@ -1,0 +1,29 @@
+"""autograd's private names, as in versions 1.7 to 1.9. It has no public way to open one box."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autograd.tracer import isbox
+
+#: The primitives behind ``array`` and ``astype``, in ``autograd.numpy.numpy_wrapper``.
+CONVERSIONS = "_array_from_scalar_or_array _astype"
+
+
+def box_level(y: Any) -> int:
+    """The level of the trace that made a box."""
+    return int(y._trace)
+
+
+def unbox(y: Any, level: int) -> tuple[Any, Any]:
+    """The value and the node of a box of this level. Anything else has no node."""
+    return (y._value, y._node) if isbox(y) and y._trace == level else (y, None)
+
+
+def box_node(y: Any) -> Any:
+    return y._node
+
+
+def box_value(y: Any) -> Any:
+    """What is in a box, which may be a box of an outer trace."""
+    return y._value
