@@ -41,10 +41,8 @@ class Function:
         if args and type(args[-1]) is Keywords:
             *args, kwargs = args
         if self.has_statics:
-            args, kwargs = (
-                [unwrapped(x) for x in args],
-                {k: unwrapped(x) for k, x in kwargs.items()},
-            )
+            args = list(map(unwrapped, args))
+            kwargs = {name: unwrapped(x) for name, x in kwargs.items()}
         state.depth += 1
         try:
             return self.f(*args, **kwargs)
