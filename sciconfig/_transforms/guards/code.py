@@ -43,7 +43,9 @@ class Origin(enum.Enum):
 
 @functools.lru_cache(maxsize=4096)
 def _origin(module: str, path: str) -> Origin:
-    if module.partition(".")[0] in _LIBRARIES and not module.startswith("sciconfig.testing"):
+    package, *parts = module.split(".")
+    # The conformance suite stands for a user.
+    if package in _LIBRARIES and (package, *parts[:1]) != ("sciconfig", "testing"):
         return Origin.LIBRARY
     if "-packages" in path:
         return Origin.INSTALLED
