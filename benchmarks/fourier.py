@@ -12,7 +12,6 @@ from types import SimpleNamespace
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "examples"))
 import common
@@ -89,7 +88,7 @@ def on_tensorflow(tf):
 
 def native(weights):
     own = {"pytorch": on_pytorch, "jax": on_jax, "tensorflow": on_tensorflow}[sc.backend_name]
-    ops, lib = own(bkd.lib), own(bkd.lib).lib
+    ops, lib = own(sc.backend.lib), own(sc.backend.lib).lib
 
     def loss(weights, first, last):
         local, spectral = weights[: -fourier.LAYERS], weights[-fourier.LAYERS :]
@@ -124,7 +123,7 @@ def main():
             f"there is no native step for {sc.backend_name}: use pytorch, jax or tensorflow"
         )
 
-    data = [bkd.as_real(x) for x in fourier.solutions(sc.rng("data"), 16, args.points)]
+    data = [sc.as_real(x) for x in fourier.solutions(sc.rng("data"), 16, args.points)]
     ours = portable()
     runs, times, losses = {"xp": ours, "native": native(ours[1])}, {}, {}
     for _ in range(args.turns):  # In turns, so that both meet the same load.
@@ -132,7 +131,7 @@ def main():
             start = time.perf_counter()
             for count in range(1, 6):
                 *state, value = step(*state, float(count), 1e-3, *data)
-            losses[name] = float(bkd.to_numpy(value))
+            losses[name] = float(sc.to_numpy(value))
             times.setdefault(name, []).append((time.perf_counter() - start) * 1e3 / 5)
     np.testing.assert_allclose(losses["xp"], losses["native"], 1e-3)
     best = {f"{name}, ms": round(min(each), 3) for name, each in times.items()}

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import kernels
 
 EXAMPLE = runpy.run_path(str(Path(__file__).resolve().parent.parent / "examples" / "kernels.py"))
@@ -42,15 +41,15 @@ def advantage():
     data = EXAMPLE["random_rollout"](STEPS, BATCH, np.random.default_rng(0))
 
     def call():
-        return bkd.to_numpy(gae(data))
+        return sc.to_numpy(gae(data))
 
     cases = {"kernel": ("on", call), "plain loop": ("off", call)}
-    is_quick = sc.backend_name in ("numpy", "pytorch")
-    if is_quick:
+    is_fast = sc.backend_name in ("numpy", "pytorch")
+    if is_fast:
         with sc.override(kernels="verify"):
             np.testing.assert_allclose(native_loop(data), call(), atol=1e-4)
         cases["in-place loop"] = "off", lambda: native_loop(data)
-    times = best(*((3, 30) if is_quick else (1, 5)), *cases.values())
+    times = best(*((3, 30) if is_fast else (1, 5)), *cases.values())
     print(f"gae at T = {STEPS}, B = {BATCH}, {sc.default_float()}")
     for title, seconds in zip(cases, times):
         print(f"  {title:14}{seconds * 1e3:8.2f} ms {seconds / times[0]:6.1f} times the kernel")

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import xp
 
 WIDTH, STEP = 32, 1e-3
@@ -33,8 +32,8 @@ class Way(NamedTuple):
 
 def on_tensors(jit):
     def compile(f, *arrays):
-        compiled, tensors = jit(f), [bkd.as_real(x) for x in arrays]
-        return lambda: bkd.to_numpy(compiled(*tensors))
+        compiled, tensors = jit(f), [sc.as_real(x) for x in arrays]
+        return lambda: sc.to_numpy(compiled(*tensors))
 
     return compile
 
@@ -74,12 +73,12 @@ def of_pytorch():
     from torch import func
 
     def grad(f):
-        def slope(w, *rest):
+        def derivative(w, *rest):
             w = w.detach().requires_grad_()
             return torch.autograd.grad(f(w, *rest), w)[0]
 
-        slope.original = f  # Under vmap it must be torch.func's, which is slower for a loop.
-        return slope
+        derivative.original = f  # Under vmap it must be torch.func's, which is slower for a loop.
+        return derivative
 
     def each(f):
         return func.vmap(func.grad(f.original), (None, 0))
@@ -140,11 +139,11 @@ def of_paddle():
         return x
 
     def grad(f):
-        def slope(w, *rest):
+        def derivative(w, *rest):
             w = tracked(w)
             return paddle.grad(f(w, *rest), w)[0]
 
-        return slope
+        return derivative
 
     def jacrev(f):
         def jacobian(x, *rest):
@@ -185,8 +184,8 @@ def network(way, x, w):
 
 
 def samples(way):
-    slopes = way.each(way.grad(lambda w, x: way.total(network(way, x, w))))
-    return way.compile(slopes, random(WIDTH, WIDTH), random(256, 1, WIDTH))
+    grads = way.each(way.grad(lambda w, x: way.total(network(way, x, w))))
+    return way.compile(grads, random(WIDTH, WIDTH), random(256, 1, WIDTH))
 
 
 def jacobian(way):

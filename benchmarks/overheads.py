@@ -9,7 +9,7 @@ import timeit
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
+from sciconfig import xp
 
 
 def import_ms(module, repeats):
@@ -29,7 +29,7 @@ def microseconds(number, *calls):
 
 def natives(x):
     """The framework's own tanh, and its own way to run that as a compiled function."""
-    lib, name = bkd.lib, sc.backend_name
+    lib, name = sc.backend.lib, sc.backend_name
     if name == "tensorflow.compat.v1":
         session, feed = lib.Session(), lib.placeholder(x.dtype, x.shape)
         return None, session.make_callable(lib.tanh(feed), [feed])
@@ -49,7 +49,7 @@ def main():
         "import numpy, ms": import_ms("numpy", 5),
         "import deepxde, ms": sc.backend_name != "numpy" and import_ms("deepxde", 1),
     }
-    jitted, tanh = sc.jit(lambda x: bkd.tanh(x)), bkd.tanh
+    jitted, tanh = sc.jit(lambda x: xp.tanh(x)), xp.tanh
     x = jitted(np.ones(4, "float32"))
     op, compiled = natives(x)
     if op is not None:  # In a TensorFlow 1 graph, an op is paid for once and not at each step.

@@ -12,8 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
-from sciconfig import parallel
+from sciconfig import parallel, xp
 
 SOLVER = Path(__file__).parent.parent / "examples" / "solve.py"
 #: Layers of 4,997 weights and biases, in eight tensors.
@@ -36,8 +35,8 @@ def seconds(call, number):
 
 
 def cost_of_mean(solver, turns):
-    tree = sc.jit(lambda tree: sc.tree_map(bkd.tanh, tree))(solver["initial_weights"](SIZES))
-    flat = np.concatenate([bkd.to_numpy(x).ravel() for layer in tree for x in layer])
+    tree = sc.jit(lambda tree: sc.tree_map(xp.tanh, tree))(solver["initial_weights"](SIZES))
+    flat = np.concatenate([sc.to_numpy(x).ravel() for layer in tree for x in layer])
     calls = {
         "allreduce_us": functools.partial(sc.comm.Allreduce, flat, flat.copy()),
         "mean_us": lambda: parallel.mean(tree, weight=256),
@@ -53,14 +52,14 @@ def cost_of_mean(solver, turns):
 def weak_scaling(solver, points, turns):
     """Turns alternate between rank 0 alone, all ranks without a word, and all ranks in step."""
     weights = solver["initial_weights"](SIZES)
-    state = [weights, (sc.tree_map(bkd.zeros_like, weights),) * 2]
+    state = [weights, (sc.tree_map(xp.zeros_like, weights),) * 2]
     draw = functools.partial(solver["draw"], dim=SIZES[0])
 
     def step(combine):
         result = solver["loss_and_gradient"](state[0], parallel.sample(points, draw))
         value, gradient = parallel.mean(result, weight=points) if combine else result
         state[:] = solver["adam"](*state, gradient, 10.0, 1e-4)
-        return float(bkd.to_numpy(value))
+        return float(sc.to_numpy(value))
 
     alone, together = functools.partial(step, False), functools.partial(step, True)
     seconds(together, 3)

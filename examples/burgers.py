@@ -12,7 +12,6 @@ import common
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import xp
 
 sc.set_defaults(random_seed=0)
@@ -26,7 +25,7 @@ def solution(points, weights):
 
 
 def loss(weights, points):
-    u, u_x, u_t, u_xx = sc.partials(solution, (), (0,), (1,), (0, 0))(bkd.as_real(points), weights)
+    u, u_x, u_t, u_xx = sc.partials(solution, (), (0,), (1,), (0, 0))(sc.as_real(points), weights)
     return xp.mean(xp.square(u_t + u * u_x - VISCOSITY * u_xx))
 
 
@@ -66,8 +65,8 @@ def main():
 
     weights = common.train(loss, common.initial_weights([2, 24, 24, 24, 1]), batch, args.steps)
     x, t = np.meshgrid(np.linspace(-1, 1, 201), np.linspace(0, 1, 51))
-    grid = bkd.as_real(np.stack([x.ravel(), t.ravel()], 1))
-    found, wanted = bkd.to_numpy(sc.jit(solution)(grid, weights)).reshape(x.shape), exact(x, t)
+    grid = sc.as_real(np.stack([x.ravel(), t.ravel()], 1))
+    found, wanted = sc.to_numpy(sc.jit(solution)(grid, weights)).reshape(x.shape), exact(x, t)
     error = float(np.linalg.norm(found - wanted) / np.linalg.norm(wanted))
     sc.record(error=error)
     if args.plot:

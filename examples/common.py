@@ -4,7 +4,6 @@ import math
 import sys
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import xp
 
 
@@ -12,7 +11,7 @@ def initial_weights(sizes, name="weights"):
     """A matrix and a bias for each layer. Drawn on the host, they are equal on every backend."""
     rng = sc.rng(name)
     return [
-        (bkd.as_real(rng.normal(0, math.sqrt(2 / (m + n)), (m, n))), xp.zeros(n))
+        (sc.as_real(rng.normal(0, math.sqrt(2 / (m + n)), (m, n))), xp.zeros(n))
         for m, n in zip(sizes, sizes[1:])
     ]
 
@@ -54,5 +53,5 @@ def train(loss, weights, batch=None, steps=1000, rate=1e-2):
         now = float(step), rate * 0.01 ** (step / steps)
         weights, moments, value = update(weights, moments, *now, *(batch() if batch else ()))
         if step % math.ceil(steps / 10) == 0:
-            print(f"step {step}/{steps}  loss {float(bkd.to_numpy(value)):.2e}", file=sys.stderr)
+            print(f"step {step}/{steps}  loss {float(sc.to_numpy(value)):.2e}", file=sys.stderr)
     return weights

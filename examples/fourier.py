@@ -10,7 +10,6 @@ import common
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import xp
 
 sc.set_defaults(random_seed=0)
@@ -55,7 +54,7 @@ def operator(weights, u):
 
 
 def loss(weights, first, last):
-    return xp.mean(xp.square(operator(weights, bkd.as_real(first)) - bkd.as_real(last)))
+    return xp.mean(xp.square(operator(weights, sc.as_real(first)) - sc.as_real(last)))
 
 
 def main():
@@ -67,7 +66,7 @@ def main():
         loss, initial_weights(), lambda: solutions(sc.rng("training"), 16, 64), args.steps
     )
     first, wanted = solutions(sc.rng("test"), 64, 128)
-    found = bkd.to_numpy(sc.jit(operator)(weights, bkd.as_real(first)))
+    found = sc.to_numpy(sc.jit(operator)(weights, sc.as_real(first)))
     error = float(np.linalg.norm(found - wanted) / np.linalg.norm(wanted))
     sc.record(error=error)
     print(f"{sc.backend_name}: relative L2 error {error:.2e}")

@@ -11,7 +11,6 @@ import common
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import xp
 
 sc.set_defaults(random_seed=0)
@@ -35,14 +34,14 @@ def factor(logs, points):
 
 def loss(logs, points, measured):
     """Minus the logarithm of the marginal likelihood, for each point, but for a constant."""
-    lower = factor(logs, bkd.as_real(points))
-    white = xp.linalg.solve_triangular(lower, bkd.as_real(measured), lower=True)
+    lower = factor(logs, sc.as_real(points))
+    white = xp.linalg.solve_triangular(lower, sc.as_real(measured), lower=True)
     return xp.mean(0.5 * xp.square(white) + xp.log(xp.linalg.diagonal(lower)))
 
 
 def posterior(logs, points, measured, queries):
     """The mean and the variance at the queries."""
-    points, measured, queries = map(bkd.as_real, (points, measured, queries))
+    points, measured, queries = map(sc.as_real, (points, measured, queries))
     lower = factor(logs, points)
     white = xp.linalg.solve_triangular(lower, measured, lower=True)
     cross = xp.linalg.solve_triangular(lower, covariance(logs, points, queries), lower=True)
@@ -61,8 +60,8 @@ def main():
     logs = common.train(loss, logs, lambda: (points, measured), args.steps, rate=0.1)
 
     queries = sc.rng("test").uniform(-1, 1, (1000, 2))
-    mean, variance = map(bkd.to_numpy, sc.jit(posterior)(logs, points, measured, queries))
-    wanted, noise = exact(queries), math.exp(bkd.to_numpy(logs["noise"]))
+    mean, variance = map(sc.to_numpy, sc.jit(posterior)(logs, points, measured, queries))
+    wanted, noise = exact(queries), math.exp(sc.to_numpy(logs["noise"]))
     covered = np.mean((mean - wanted) ** 2 < 4 * variance)
     error = float(np.linalg.norm(mean - wanted) / np.linalg.norm(wanted))
     sc.record(noise=noise, error=error)

@@ -10,7 +10,6 @@ from collections import namedtuple
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import kernels, xp
 
 #: Each field is (T, B): T steps of B environments. ``done`` is 1 where an episode ends.
@@ -46,7 +45,7 @@ def td_lambda_loss(data, gamma=0.9, lambda_=0.8):
         ahead = (1 - lambda_) * data.next_value[t] + lambda_ * target
         target = data.reward[t] + discount[t] * ahead
         targets.append(target)
-    returns = bkd.stop_gradient(xp.stack(targets[::-1]))
+    returns = sc.stop_gradient(xp.stack(targets[::-1]))
     return xp.mean(0.5 * xp.square(returns - data.value))
 
 
@@ -153,7 +152,7 @@ def td_lambda_kernel(steps, batch):
         # The last step has no return after it, so its next value counts in full.
         ahead = xp.concat([(1 - lambda_) * next_value[:-1], next_value[-1:]])
         returns = discounted_sums(reward + discount * ahead, lambda_ * discount)
-        return xp.mean(0.5 * xp.square(bkd.stop_gradient(returns) - value))
+        return xp.mean(0.5 * xp.square(sc.stop_gradient(returns) - value))
 
     return kernel
 
@@ -180,21 +179,21 @@ kernels.register("Scatter", ScatterKernel)
 def random_rollout(steps, batch, rng):
     value, reward = rng.normal(size=(steps + 1, batch)), rng.normal(size=(steps, batch))
     done = rng.uniform(size=(steps, batch)) < 0.1
-    return Rollout(*map(bkd.as_real, (value[:-1], value[1:], reward, done)))
+    return Rollout(*map(sc.as_real, (value[:-1], value[1:], reward, done)))
 
 
 def main():
     sc.set_defaults(kernels="verify", random_seed=0)
     rng = sc.rng("example")
     data = random_rollout(12, 4, rng)
-    x = bkd.as_real(rng.normal(size=(2, 5, 3)))
+    x = sc.as_real(rng.normal(size=(2, 5, 3)))
     location = xp.asarray(rng.integers(0, 2, size=(2, 5, 2)))
     for name, result in [
         ("gae", gae(data)),
         ("td_lambda_loss", td_lambda_loss(data, lambda_=0.7)),
         ("Scatter", Scatter(2, 3, "cover")(x, location)),
     ]:
-        print(f"{name:15} sum {bkd.to_numpy(result).sum():9.4f}  {kernels.cache_info(name)}")
+        print(f"{name:15} sum {sc.to_numpy(result).sum():9.4f}  {kernels.cache_info(name)}")
 
 
 if __name__ == "__main__":

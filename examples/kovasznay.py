@@ -12,7 +12,6 @@ import common
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import xp
 
 sc.set_defaults(random_seed=0)
@@ -34,13 +33,13 @@ def flow(points, weights):
 def loss(unknowns, points, sensors, measured):
     weights, viscosity = unknowns["weights"], xp.exp(unknowns["log_viscosity"])
     f, f_x, f_y, curvature = sc.partials(flow, (), (0,), (1,), LAPLACIAN)(
-        bkd.as_real(points), weights
+        sc.as_real(points), weights
     )
     pressure_gradient = xp.concat([f_x[:, 2:], f_y[:, 2:]], axis=1)
     transport = f[:, 0:1] * f_x[:, :2] + f[:, 1:2] * f_y[:, :2]
     momentum = transport + pressure_gradient - viscosity * curvature[:, :2]
     divergence = f_x[:, 0:1] + f_y[:, 1:2]
-    misfit = flow(bkd.as_real(sensors), weights)[:, :2] - bkd.as_real(measured)
+    misfit = flow(sc.as_real(sensors), weights)[:, :2] - sc.as_real(measured)
     return sum(xp.mean(xp.square(r)) for r in (momentum, divergence, 10 * misfit))
 
 
@@ -57,12 +56,12 @@ def main():
 
     unknowns = {
         "weights": common.initial_weights([2, 24, 24, 24, 3]),
-        "log_viscosity": bkd.as_real(math.log(FIRST_GUESS)),
+        "log_viscosity": sc.as_real(math.log(FIRST_GUESS)),
     }
     unknowns = common.train(loss, unknowns, batch, args.steps, rate=2e-2)
-    viscosity = math.exp(bkd.to_numpy(unknowns["log_viscosity"]))
+    viscosity = math.exp(sc.to_numpy(unknowns["log_viscosity"]))
     test = sc.rng("test").uniform(*CORNERS, (4096, 2))
-    found = bkd.to_numpy(sc.jit(flow)(bkd.as_real(test), unknowns["weights"]))[:, :2]
+    found = sc.to_numpy(sc.jit(flow)(sc.as_real(test), unknowns["weights"]))[:, :2]
     wanted = exact_velocity(test)
     error = float(np.linalg.norm(found - wanted) / np.linalg.norm(wanted))
     sc.record(viscosity=viscosity, error=error)

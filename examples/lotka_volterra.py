@@ -12,7 +12,6 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import minimize
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import xp
 
 sc.set_defaults(random_seed=0, default_float="float64")
@@ -31,14 +30,14 @@ def change(rates, prey, predators):
 def simulate(rates):
     """Both populations after each step, as (COUNT, 2)."""
 
-    def slope(u):
+    def derivative(u):
         return xp.stack(change(rates, u[0], u[1]))
 
     def step(u, _):
-        a = slope(u)
-        b = slope(u + STEP / 2 * a)
-        c = slope(u + STEP / 2 * b)
-        d = slope(u + STEP * c)
+        a = derivative(u)
+        b = derivative(u + STEP / 2 * a)
+        c = derivative(u + STEP / 2 * b)
+        d = derivative(u + STEP * c)
         u = u + STEP / 6 * (a + 2 * (b + c) + d)
         return u, u
 
@@ -64,18 +63,18 @@ def main():
     parser.add_argument("--steps", type=int, default=100, help="the most steps of L-BFGS")
     args = parser.parse_args()
 
-    counts = bkd.as_real(measure())
+    counts = sc.as_real(measure())
     start, unravel = sc.ravel(sc.tree_map(np.log, GUESS))
-    both = sc.jit(sc.value_and_grad(lambda flat: loss(unravel(bkd.as_real(flat)), counts)))
+    both = sc.jit(sc.value_and_grad(lambda flat: loss(unravel(sc.as_real(flat)), counts)))
     fit = minimize(
-        lambda flat: sc.tree_map(bkd.to_numpy, both(flat)),
-        bkd.to_numpy(start),
+        lambda flat: sc.tree_map(sc.to_numpy, both(flat)),
+        sc.to_numpy(start),
         jac=True,
         method="L-BFGS-B",
         bounds=[(-2, 2)] * len(GUESS),
         options={"maxiter": args.steps},
     )
-    rates = sc.tree_map(lambda x: float(bkd.to_numpy(x)), unravel(np.exp(fit.x)))
+    rates = sc.tree_map(lambda x: float(sc.to_numpy(x)), unravel(np.exp(fit.x)))
     error = max(abs(rates[name] / EXACT[name] - 1) for name in EXACT)
     sc.record(error=error, **rates)
     found = ", ".join(f"{name} {rate:.4f}" for name, rate in rates.items())

@@ -12,7 +12,6 @@ import common
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import backend as bkd
 from sciconfig import xp
 
 sc.set_defaults(random_seed=0)
@@ -51,16 +50,16 @@ def initial_weights():
 
 
 def change(weights, u, senders, receivers, offsets):
-    h = first = common.network(bkd.as_real(u), weights["encode"])
+    h = first = common.network(sc.as_real(u), weights["encode"])
     for of_edge, of_node in zip(weights["edges"], weights["nodes"]):
         jumps = xp.take(h, senders, axis=0) - xp.take(h, receivers, axis=0)
-        messages = jumps * common.network(bkd.as_real(offsets), of_edge)
+        messages = jumps * common.network(sc.as_real(offsets), of_edge)
         h = h + common.network(xp.segment_sum(messages, receivers, h.shape[0]) / 6, of_node)
     return common.network(h - first, weights["decode"])
 
 
 def loss(weights, wanted, *inputs):
-    return xp.mean(xp.square(change(weights, *inputs) - bkd.as_real(wanted)))
+    return xp.mean(xp.square(change(weights, *inputs) - sc.as_real(wanted)))
 
 
 def main():
@@ -79,7 +78,7 @@ def main():
     weights = common.train(loss, initial_weights(), batch, args.steps)
     nodes, edges = mesh(sc.rng("test"))
     u, wanted = temperatures(sc.rng("test"), nodes)
-    found = bkd.to_numpy(sc.jit(change)(weights, u, *edges))
+    found = sc.to_numpy(sc.jit(change)(weights, u, *edges))
     error = float(np.linalg.norm(found - wanted) / np.linalg.norm(u + wanted))
     unchanged = np.linalg.norm(wanted) / np.linalg.norm(u + wanted)
     sc.record(error=error)

@@ -20,7 +20,6 @@ import numpy as np
 
 import sciconfig as sc
 from sciconfig import parallel, xp
-from sciconfig.backend import as_real, to_numpy
 
 sc.set_defaults(random_seed=0, autodiff="forward")
 
@@ -36,7 +35,7 @@ def source(x):
 def initial_weights(sizes):
     rng = sc.rng("weights")
     return [
-        (as_real(rng.normal(0, math.sqrt(2 / (m + n)), (m, n))), xp.zeros(n))
+        (sc.as_real(rng.normal(0, math.sqrt(2 / (m + n)), (m, n))), xp.zeros(n))
         for m, n in zip(sizes, sizes[1:])
     ]
 
@@ -59,7 +58,7 @@ def draw(rng, count, dim):
 
 def loss(weights, rows):
     dim = rows.shape[1] // 2
-    inside, face = as_real(rows[:, :dim]), as_real(rows[:, dim:])
+    inside, face = sc.as_real(rows[:, :dim]), sc.as_real(rows[:, dim:])
     residual = sc.laplacian(lambda x: network(weights, x))(inside) + source(inside)
     mismatch = network(weights, face) - exact(face)
     return xp.mean(xp.square(residual) + 500 * xp.square(mismatch))
@@ -89,12 +88,12 @@ def adam(weights, moments, gradient, step, rate):
 
 @sc.jit
 def evaluate(weights, x):
-    x = as_real(x)
+    x = sc.as_real(x)
     return network(weights, x), exact(x)
 
 
 def relative_error(weights, x):
-    found, wanted = (to_numpy(u).astype(float) for u in evaluate(weights, x))
+    found, wanted = (sc.to_numpy(u).astype(float) for u in evaluate(weights, x))
     return float(np.linalg.norm(found - wanted) / np.linalg.norm(wanted))
 
 
@@ -124,7 +123,7 @@ def train(dim, points, steps, checkpoint=None):
     signals = on_sigterm() if checkpoint else []
     if checkpoint and os.path.exists(checkpoint):
         saved = sc.load(checkpoint, like=state())
-        weights, moments = sc.tree_map(as_real, (saved["weights"], saved["moments"]))
+        weights, moments = sc.tree_map(sc.as_real, (saved["weights"], saved["moments"]))
         losses = saved["losses"]
         sc.set_rng_state(saved["rng"])
     for step in range(len(losses) + 1, steps + 1):
@@ -133,10 +132,10 @@ def train(dim, points, steps, checkpoint=None):
         rate = 1e-2 * 0.01 ** (step / steps)
         # As a float the step is traced. An int would compile the update again for each value.
         weights, moments = adam(weights, moments, gradient, float(step), rate)
-        losses.append(float(to_numpy(value)))
+        losses.append(float(sc.to_numpy(value)))
         is_due = step % every == 0 or step == steps
         # The signal reaches the ranks at different steps, and they must stop at the same one.
-        is_stopped = checkpoint and to_numpy(parallel.sum(len(signals))) > 0
+        is_stopped = checkpoint and sc.to_numpy(parallel.sum(len(signals))) > 0
         if checkpoint and (is_due or is_stopped) and sc.rank == 0:
             sc.save(checkpoint, state())
         if is_due and sc.rank == 0:
@@ -153,7 +152,7 @@ def plot(path, weights, dim, losses):
     from matplotlib.figure import Figure
 
     t = np.linspace(0, 1, 200)
-    found, wanted = map(to_numpy, evaluate(weights, np.tile(t[:, None], dim)))
+    found, wanted = map(sc.to_numpy, evaluate(weights, np.tile(t[:, None], dim)))
     figure = Figure(figsize=(9, 3.5), layout="constrained")
     left, right = figure.subplots(1, 2)
     left.plot(t, wanted, label="exact")

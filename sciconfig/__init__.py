@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from sciconfig._api.results import record
     from sciconfig._api.rng_state import get_rng_state, set_rng_state
     from sciconfig._api.setters import configure, override, set_defaults
+    from sciconfig._ops.conversion import as_real, stop_gradient, to_numpy
     from sciconfig._runtime.streams import jax_key, rng
     from sciconfig._transforms import (
         grad,
@@ -108,6 +109,7 @@ __all__ = [
     "TooLateError",
     "UnsupportedError",
     "add_arguments",
+    "as_real",
     "callback",
     "check_derivatives",
     "coerce_accelerator_devices",
@@ -151,7 +153,9 @@ __all__ = [
     "set_random_seed",
     "set_rng_state",
     "set_visible_devices",
+    "stop_gradient",
     "to_environ",
+    "to_numpy",
     "tree_leaves",
     "tree_map",
     "value_and_grad",
@@ -196,6 +200,7 @@ _lazy.install(
             "list_devices",
         ),
         "sciconfig._api.flags": ("ArgumentParser", "add_arguments", "configure_from_args"),
+        "sciconfig._ops.api": ("as_real", "stop_gradient", "to_numpy"),
         "sciconfig.config": tuple(config.__all__),
         **{
             f"{__name__}.{name}": (name,)

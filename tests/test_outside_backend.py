@@ -32,10 +32,10 @@ def test_it_passes_the_conformance_suite(sandbox, site):
     assert int(count) > 200 and outcome.startswith("passed") and "skipped" not in summary
 
 
-def test_a_cast_to_a_complex_type_that_it_lacks_is_not_silent(sandbox, site):
+def test_a_cast_to_a_complex_type_that_it_lacks_is_refused(sandbox, site):
     script = "from sciconfig import backend as bkd; bkd.cast(bkd.ones(1), 'complex128')"
     done = sandbox.python(script, PYTHONPATH=site, DDE_BACKEND="minigrad", check=False)
-    assert "This backend declares no complex128" in done.stderr
+    assert "minigrad cannot hold complex128" in done.stderr
 
 
 def test_it_is_found_lazily_and_settings_reach_it(sandbox, site):

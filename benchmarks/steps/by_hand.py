@@ -22,18 +22,20 @@ def one_pass(tanh, square, rows, weights, x, split=None):
     """
     w1, b1, w2, b2, w3, b3, w4, _ = weights
     h = tanh(x @ w1 + b1)
-    slope = 1 - square(h)
-    laplacian = slope * h * (-2 * total(rows(square(w1))))
+    derivative = 1 - square(h)
+    laplacian = derivative * h * (-2 * total(rows(square(w1))))
     if split:
-        gradient = split(slope @ (w1.T[:, :, None] * w2[:, None]).reshape(len(w2), -1), len(w1), 1)
+        gradient = split(
+            derivative @ (w1.T[:, :, None] * w2[:, None]).reshape(len(w2), -1), len(w1), 1
+        )
     else:
-        gradient = [slope @ w for w in rows(w1[:, :, None] * w2)]
+        gradient = [derivative @ w for w in rows(w1[:, :, None] * w2)]
     for w, b in (w2, b2), (w3, b3):
         if w is w3:
-            gradient = [(slope * g) @ w for g in gradient]
+            gradient = [(derivative * g) @ w for g in gradient]
         h = tanh(h @ w + b)
-        slope = 1 - square(h)
-        laplacian = slope * (laplacian @ w - 2 * h * total(map(square, gradient)))
+        derivative = 1 - square(h)
+        laplacian = derivative * (laplacian @ w - 2 * h * total(map(square, gradient)))
     return laplacian @ w4
 
 
@@ -41,16 +43,16 @@ def one_pass_transposed(jax, weights, x):
     """The same with a column for each point, which XLA runs faster in many dimensions."""
     w1, b1, w2, b2, w3, b3, w4, _ = weights
     h = jax.numpy.tanh(w1.T @ x.T + b1[:, None])
-    slope = 1 - h * h
-    laplacian = slope * h * (-2 * (w1 * w1).sum(0))[:, None]
-    gradient = [w @ slope for w in w1[:, None] * w2.T]
+    derivative = 1 - h * h
+    laplacian = derivative * h * (-2 * (w1 * w1).sum(0))[:, None]
+    gradient = [w @ derivative for w in w1[:, None] * w2.T]
     for w, b in (w2, b2), (w3, b3):
         last, w = w is w3, jax.lax.optimization_barrier(w.T)
         if last:
-            gradient = [w @ (slope * g) for g in gradient]
+            gradient = [w @ (derivative * g) for g in gradient]
         h = jax.numpy.tanh(w @ h + b[:, None])
-        slope = 1 - h * h
-        laplacian = slope * (w @ laplacian - 2 * h * total(g * g for g in gradient))
+        derivative = 1 - h * h
+        laplacian = derivative * (w @ laplacian - 2 * h * total(g * g for g in gradient))
     return w4.T @ laplacian
 
 
@@ -66,12 +68,12 @@ def _functional_loss(xp, vjp, method, laplacian):
             return xp.mean(xp.square(laplacian(weights, x) + 1))
 
         def gradient(x):
-            u, pull = vjp(lambda x: problem.network(xp.tanh, weights, x), x)
-            return pull(xp.ones(u.shape, "float32"))
+            u, pullback = vjp(lambda x: problem.network(xp.tanh, weights, x), x)
+            return pullback(xp.ones(u.shape, "float32"))
 
-        _, pull = vjp(gradient, x)
+        _, pullback = vjp(gradient, x)
         units = xp.eye(x.shape[1], dtype="float32")
-        seconds = [pull(xp.ones(x.shape, "float32") * e)[:, k] for k, e in enumerate(units)]
+        seconds = [pullback(xp.ones(x.shape, "float32") * e)[:, k] for k, e in enumerate(units)]
         return xp.mean(xp.square(total(seconds) + 1))
 
     return loss
@@ -104,8 +106,8 @@ def numpy(weights, x, method):
     loss = _functional_loss(Single(), lambda f, x: autograd.make_vjp(f)(x)[::-1], method, laplacian)
 
     def update(state, x, rate):
-        value, slopes = autograd.value_and_grad(loss)(state[0], x)
-        return problem.adam(xp.sqrt, state, slopes, rate), value
+        value, grads = autograd.value_and_grad(loss)(state[0], x)
+        return problem.adam(xp.sqrt, state, grads, rate), value
 
     return problem.stepper(update, problem.first_state(xp.array, weights), x)
 
@@ -115,8 +117,8 @@ def jax(weights, x, method):
     import jax.numpy as xp
 
     def vjp(f, x):
-        y, pull = jax.vjp(f, x)
-        return y, lambda v: pull(v)[0]
+        y, pullback = jax.vjp(f, x)
+        return y, lambda v: pullback(v)[0]
 
     def laplacian(weights, x):
         if x.shape[1] > 4:
@@ -126,8 +128,8 @@ def jax(weights, x, method):
     @jax.jit
     def update(state, x, rate):
         loss = _functional_loss(xp, vjp, method, laplacian)
-        value, slopes = jax.value_and_grad(loss)(state[0], x)
-        return problem.adam(xp.sqrt, state, slopes, rate), value
+        value, grads = jax.value_and_grad(loss)(state[0], x)
+        return problem.adam(xp.sqrt, state, grads, rate), value
 
     return problem.stepper(update, problem.first_state(xp.asarray, weights), xp.asarray(x))
 
@@ -146,8 +148,8 @@ def tensorflow(weights, x, method, xla=False):
             u = problem.network(tf.tanh, values[0], x)
             laplacian = nested(lambda y, x: tf.gradients(y, x)[0], u, x)
         value = tf.reduce_mean(tf.square(laplacian + 1))
-        slopes = tf.gradients(value, values[0], unconnected_gradients="zero")
-        updated = problem.adam(tf.sqrt, values, slopes, rate)
+        grads = tf.gradients(value, values[0], unconnected_gradients="zero")
+        updated = problem.adam(tf.sqrt, values, grads, rate)
         for variable, new in zip(tf.nest.flatten(state), tf.nest.flatten(updated)):
             variable.assign(new)
         return value

@@ -34,26 +34,26 @@ EQUATIONS = {
 def _step(derivatives, weights, x, equation):
     """The whole step in sciconfig, around ``derivatives(weights, x)``."""
     import sciconfig as sc
-    from sciconfig import backend as bkd
+    from sciconfig import xp
 
     def loss(weights, x):
-        return sum(bkd.reduce_mean(r * r) for r in EQUATIONS[equation][1](*derivatives(weights, x)))
+        return sum(xp.mean(r * r) for r in EQUATIONS[equation][1](*derivatives(weights, x)))
 
     @sc.jit
     def update(state, x, rate):
-        value, slopes = sc.value_and_grad(loss)(state[0], x)
-        return problem.adam(bkd.sqrt, state, slopes, rate), value
+        value, grads = sc.value_and_grad(loss)(state[0], x)
+        return problem.adam(xp.sqrt, state, grads, rate), value
 
-    x = x if sc.backend_name == "tensorflow.compat.v1" else bkd.as_real(x)
-    return problem.stepper(update, problem.first_state(bkd.as_real, weights), x)
+    x = x if sc.backend_name == "tensorflow.compat.v1" else sc.as_real(x)
+    return problem.stepper(update, problem.first_state(sc.as_real, weights), x)
 
 
 def partials(weights, x, equation, **settings):
     import sciconfig as sc
-    from sciconfig import backend as bkd
+    from sciconfig import xp
 
     sc.configure(**settings)
-    wanted = sc.partials(lambda x, w: problem.network(bkd.tanh, w, x), *EQUATIONS[equation][0])
+    wanted = sc.partials(lambda x, w: problem.network(xp.tanh, w, x), *EQUATIONS[equation][0])
     return _step(lambda weights, x: wanted(x, weights), weights, x, equation)
 
 
@@ -96,14 +96,14 @@ def _through_tanh(equation, y, d):
 
 def derived(weights, x, equation):
     """The coefficients, derived by hand for this one network, in sciconfig's ops."""
-    from sciconfig import backend as bkd
+    from sciconfig import xp
 
     def derivatives(weights, x):
         z, d = x @ weights[0] + weights[1], {"x": weights[0][:1], "y": weights[0][1:]}
         for w, b in zip(weights[2:-2:2], weights[3:-2:2]):
-            y = bkd.tanh(z)
+            y = xp.tanh(z)
             z, d = y @ w + b, {key: t @ w for key, t in _through_tanh(equation, y, d).items()}
-        y, w = bkd.tanh(z), weights[-2]
+        y, w = xp.tanh(z), weights[-2]
         d = _through_tanh(equation, y, d)
         if equation == "plate":
             return [d["biharmonic"] @ w]
@@ -165,7 +165,7 @@ def folx(weights, x, equation):
 def products(weights, x, equation):
     """Only the large matrix products of the pass and of its gradient: the floor for a step."""
     import sciconfig as sc
-    from sciconfig import backend as bkd
+    from sciconfig import xp
 
     carried = {"burgers": 4, "kdv": 5, "navier-stokes": 4, "plate": 9}[equation]
 
@@ -175,13 +175,13 @@ def products(weights, x, equation):
         total = 0
         for h in hs:  # Two layers forward, two back, and the gradient of each layer's weights.
             middle = h @ w
-            late = middle @ w @ bkd.transpose(w)
-            early = late @ bkd.transpose(w)
-            total = total + bkd.transpose(h) @ early + bkd.transpose(middle) @ late
-        return state, bkd.reduce_sum(total)
+            late = middle @ w @ xp.matrix_transpose(w)
+            early = late @ xp.matrix_transpose(w)
+            total = total + xp.matrix_transpose(h) @ early + xp.matrix_transpose(middle) @ late
+        return state, xp.sum(total)
 
-    hs = [bkd.as_real(x @ weights[0] + k) for k in range(carried)]
-    step = problem.stepper(update, (hs, bkd.as_real(weights[2])), 0.0)
+    hs = [sc.as_real(x @ weights[0] + k) for k in range(carried)]
+    step = problem.stepper(update, (hs, sc.as_real(weights[2])), 0.0)
 
     def without_a_loss():
         step()

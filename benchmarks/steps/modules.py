@@ -1,6 +1,7 @@
 """The step for a network made of the framework's own layers, with ``sciconfig.laplacian``."""
 
 import sciconfig as sc
+from sciconfig import xp
 
 from . import problem
 from .by_hand import optimiser_step
@@ -14,8 +15,7 @@ def _layers(weights, dense, tanh):
 
 
 def _loss(net, x):
-    bkd = sc.backend
-    return bkd.reduce_mean(bkd.square(sc.laplacian(net, mode="forward")(x) + 1))
+    return xp.mean(xp.square(sc.laplacian(net, mode="forward")(x) + 1))
 
 
 def pytorch(weights, x):
@@ -26,7 +26,7 @@ def pytorch(weights, x):
         layer.load_state_dict({"weight": torch.tensor(w.T), "bias": torch.tensor(b)})
         return layer
 
-    x = sc.backend.as_real(x)
+    x = sc.as_real(x)
     net = torch.nn.Sequential(*_layers(weights, dense, torch.nn.Tanh)).to(x.device)
     optimiser = torch.optim.Adam(net.parameters(), problem.RATE, fused=True)
     return optimiser_step(lambda: _loss(net, x), optimiser, optimiser.zero_grad)
@@ -40,7 +40,7 @@ def paddle(weights, x):
         layer.set_state_dict({"weight": w, "bias": b})
         return layer
 
-    x = sc.backend.as_real(x)
+    x = sc.as_real(x)
     net = paddle.nn.Sequential(*_layers(weights, dense, paddle.nn.Tanh))
     optimiser = paddle.optimizer.Adam(problem.RATE, parameters=net.parameters())
     return optimiser_step(lambda: _loss(net, x), optimiser, optimiser.clear_grad)
@@ -60,13 +60,13 @@ def jax(weights, x):
     @jax.jit
     def update(state, x):
         params, moments = state
-        value, slopes = jax.value_and_grad(lambda p: _loss(lambda x: net.apply(p, x), x))(params)
-        changes, moments = optimiser.update(slopes, moments)
+        value, grads = jax.value_and_grad(lambda p: _loss(lambda x: net.apply(p, x), x))(params)
+        changes, moments = optimiser.update(grads, moments)
         return (optax.apply_updates(params, changes), moments), value
 
     params = net.init(jax.random.key(0), x)
     state = params, optimiser.init(params)
-    return problem.stepper(lambda state, x, _: update(state, x), state, sc.backend.as_real(x))
+    return problem.stepper(lambda state, x, _: update(state, x), state, sc.as_real(x))
 
 
 def tensorflow(weights, x):
@@ -88,8 +88,8 @@ def tensorflow(weights, x):
         with tf.GradientTape() as tape:
             value = _loss(net, x)
         variables = [w.value for w in net.trainable_variables]
-        slopes = tape.gradient(value, variables, unconnected_gradients="zero")
-        optimiser.apply(slopes, net.trainable_variables)
+        grads = tape.gradient(value, variables, unconnected_gradients="zero")
+        optimiser.apply(grads, net.trainable_variables)
         return value
 
     x = tf.constant(x)

@@ -30,11 +30,11 @@ def rates():
         yield RATE * (1 - BETA2**step) ** 0.5 / (1 - BETA1**step)
 
 
-def adam(sqrt, state, slopes, rate):
+def adam(sqrt, state, grads, rate):
     """One update of ``(weights, means, squares)``."""
     weights, means, squares = state
-    means = [BETA1 * m + (1 - BETA1) * g for m, g in zip(means, slopes)]
-    squares = [BETA2 * v + (1 - BETA2) * (g * g) for v, g in zip(squares, slopes)]
+    means = [BETA1 * m + (1 - BETA1) * g for m, g in zip(means, grads)]
+    squares = [BETA2 * v + (1 - BETA2) * (g * g) for v, g in zip(squares, grads)]
     weights = [w - rate * m / (sqrt(v) + EPSILON) for w, m, v in zip(weights, means, squares)]
     return weights, means, squares
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from sciconfig._backends.shared.foreign import foreign_to_numpy
 from sciconfig._runtime.state import runtime
 from sciconfig.errors import InvalidValueError
 
@@ -27,11 +28,4 @@ def on_host(value: Any) -> Any:
 
         if ops.is_tensor(value):
             return ops.to_numpy(value)
-    # A tensor of a framework that is not the backend. Asking it loads no other.
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        if hasattr(value, "resolve_conj"):  # PyTorch's lazy views and sparse layouts.
-            value = value.to_dense().resolve_conj().resolve_neg()
-        if "bfloat16" in str(value.dtype):
-            value = value.astype("float32") if hasattr(value, "astype") else value.float()
-    return np.asarray(value.numpy() if hasattr(value, "numpy") else value)
+    return foreign_to_numpy(value)

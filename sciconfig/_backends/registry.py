@@ -69,6 +69,15 @@ def require(spec: BackendSpec) -> None:
         )
 
 
+def owner_of(value: object) -> BackendSpec | None:
+    """The built-in backend of a tensor's framework. A NumPy array is data for all of them."""
+    for spec in built_in():
+        module = sys.modules.get(spec.framework)
+        if any(isinstance(value, getattr(module, name, ())) for name in spec.tensor_classes):
+            return spec
+    return None
+
+
 def _imported_by_the_program() -> set[str]:
     modules = [name for name, module in sys.modules.copy().items() if module is not None]
     roots = list(dict.fromkeys(name.partition(".")[0] for name in modules))

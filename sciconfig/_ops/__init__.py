@@ -1,1 +1,1 @@
-"""The ops, written once over the primitives of the backend in use. Each is one row of a table."""
+"""The ops, written once over the primitives of the backend in use. Each is one ``OpDef``."""

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from sciconfig._ops.table import spellings
+from sciconfig._ops.op_table import exports
 
-globals().update(spellings("backend"))
+globals().update(exports("backend"))
 
 if TYPE_CHECKING:
 

@@ -1,205 +1,306 @@
-"""Ops that make, convert and inspect tensors."""
+"""Functions that make tensors."""
 
 from __future__ import annotations
 
-import math
-from typing import Any
+import operator
+from typing import Any, Literal
 
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands
+from sciconfig._ops.checks import require_concrete
+from sciconfig._ops.derivatives import LinearRule
+from sciconfig._ops.native import native
+from sciconfig._ops.opdef import OpDef, case, define
 from sciconfig._ops.operands import (
     Dtype,
-    Lengths,
     Operand,
-    dtype_name,
-    native,
+    constant,
+    dtype_of,
+    promote,
+    require_dtype,
+    resolve_dtype,
     tensor,
     tensor_types,
 )
-from sciconfig._ops.row import backend_op
-from sciconfig._util.messages import show, warn
-from sciconfig._util.tracing import state
+from sciconfig._ops.shapes import (
+    Lengths,
+    as_count,
+    as_shape,
+    axis_length,
+    index_range,
+    matrix_shape,
+    ravel,
+)
+from sciconfig._runtime.state import runtime
+from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 
+#: A device of the framework, a ``sciconfig.Device``, or None.
+DeviceLike = Any
+_KEEP_COMPLEX = (*operands.PARTS, "bool")
 
-@backend_op("True or False.")
-def is_gpu_available() -> bool:
-    """Whether the framework sees a GPU. Asking may start its devices."""
-    return native.is_gpu_available()
-
-
-@backend_op("True or False.")
-def is_tensor(obj: object) -> bool:
-    """Whether ``obj`` is a tensor or a variable of this backend.
-
-    Args:
-        obj: Anything.
-    """
-    return type(obj) in tensor_types or native.is_tensor(obj)
+OpDef(
+    "copy",
+    "linear",
+    derivative=LinearRule(lambda g, x: g),
+    default=lambda x: native.concat([native.expand_dims(x, 0)], 0)[0],
+)
 
 
-@backend_op("A list of ints.")
-def shape(input_tensor: Operand) -> list[Any]:
-    """The length of each axis. One that a graph does not know yet is None."""
-    if type(input_tensor) in tensor_types or native.is_sparse(input_tensor):
-        return list(native.shape(input_tensor))
-    if isinstance(input_tensor, (np.ndarray, np.generic, int, float)):
-        return list(np.shape(input_tensor))
-    return list(native.shape(tensor(input_tensor)))
-
-
-@backend_op("An int, or None.")
-def size(tensor: Operand) -> Any:
-    """The number of entries, or None where a graph does not know it yet."""
-    lengths = shape(tensor)
-    return None if None in lengths else math.prod(lengths)
-
-
-@backend_op("An int.")
-def ndim(input_tensor: Operand) -> int:
-    """The number of axes."""
-    return len(shape(input_tensor))
-
-
-@backend_op("A NumPy array.")
-def to_numpy(input_tensor: Operand) -> np.ndarray[Any, Any]:
-    """The values as an array, which outside a transform may share the tensor's memory.
-
-    bfloat16 gives float32.
-    """
-    x = input_tensor
-    if native.is_sparse(x):
-        x = native.to_dense(x)
-    if not isinstance(x, (np.ndarray, np.generic, int, float)):
-        x = native.to_numpy(tensor(x))
-    array = np.array(x) if state.derivatives or state.depth else np.asarray(x)
-    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
-
-
-@backend_op()
-def as_tensor(data: Operand, dtype: Dtype = None) -> Tensor:
-    """Any data as a tensor. Python floats take the default float, and arrays keep their dtype."""
-    return operands.owned(data, None if dtype is None else dtype_name(dtype))
-
-
-@backend_op()
-def as_real(data: Operand) -> Tensor:
-    """Any data as a tensor in the default float. A NumPy array is copied."""
-    x = operands.owned(data, native.default_float())
-    if x is not data and operands.holds_complex(data):
-        warn("as_real drops the imaginary part of complex data. Use as_tensor to keep it.")
-    return x
-
-
-@backend_op()
-def from_numpy(np_array: Operand) -> Tensor:
-    """A tensor with the array's dtype, which may share its memory.
-
-    Args:
-        np_array: A numeric NumPy array.
-    """
-    return operands.shared(np_array)
-
-
-@backend_op(kind="linear")
-def cast(x: Operand, dtype: Dtype) -> Tensor:
-    """``x`` in another dtype. Gradients pass between float and complex types."""
-    return tensor(x, dtype_name(dtype))
-
-
-@backend_op("What the framework trains. It works as an operand.")
-def Variable(initial_value: Operand, dtype: Dtype = None) -> Tensor:
-    """A trainable copy of the value. Integers take the default float.
-
-    Args:
-        initial_value: The value to start from.
-        dtype: A float type. By default, that of the value.
-    """
-    name = None if dtype is None else dtype_name(dtype)
-    if name is not None and not operands.is_inexact(name):
+def to_device(x: Tensor, device: DeviceLike) -> Tensor:
+    if device is None:
+        return x
+    target = device.native() if hasattr(device, "native") else device
+    try:
+        return native.to_device(x, target)
+    except Exception as error:
+        choices = ", ".join(map(str, native.devices()))
         raise InvalidValueError(
-            f"dtype = {name!r} cannot be trained. Give a Variable a float type."
+            f"device = {show(device)} cannot be used: {error}. Choices: {choices}."
+        ) from error
+
+
+def cast(data: Any, dtype: Dtype, like: Tensor = None) -> Tensor:
+    """Any data as a tensor of a dtype that the user has asked for."""
+    if type(data) not in tensor_types:
+        runtime.load_for(data)
+    name = operands.dtype_name(dtype)
+    if type(data) in tensor_types and dtype_of(data) == name:
+        return data
+    return tensor(data, require_dtype(name), like)
+
+
+def convert(op: str, data: Any, dtype: Dtype, like: Tensor = None) -> Tensor:
+    """As ``cast``, but None keeps the dtype, and the imaginary part may not be dropped."""
+    if dtype is None:
+        return tensor(data, None, like)
+    runtime.load_for(data)
+    if operands.holds_complex(data) and (name := operands.dtype_name(dtype)) not in _KEEP_COMPLEX:
+        raise InvalidValueError(f"{op} to {name} would drop the imaginary part. Take real() first.")
+    return cast(data, dtype, like)
+
+
+@define(
+    case("matrix"), kind="linear", args={"obj": "A tensor, an array, a number or nested lists."}
+)
+def asarray(
+    obj: Operand, /, *, dtype: Dtype = None, device: DeviceLike = None, copy: bool | None = None
+) -> Tensor:
+    """Any data as a tensor. Python's floats take the default float, and arrays keep their dtype."""
+    may_share = dtype is None and not copy
+    x = to_device(operands.shared(obj) if may_share else convert("asarray", obj, dtype), device)
+    if copy is False and x is not obj:
+        raise InvalidValueError(
+            f"copy = False, but {show(obj)} is no tensor of that dtype and device yet. "
+            "Pass copy=None."
         )
-    value = operands.inexact(initial_value) if name is None else tensor(initial_value, name)
-    return native.variable(value)
+    return native.copy(x) if copy else x
 
 
-@backend_op()
-def stop_gradient(x: Operand) -> Tensor:
-    """``x`` as a constant for every derivative."""
-    return native.stop_gradient(x if type(x) in tensor_types else tensor(x))
+@define(
+    case("matrix", "complex128"),
+    primitive="cast",
+    kind="linear",
+    reference=lambda x, dtype: x.astype(dtype),
+    args={"copy": "Whether to give a new tensor even if ``x`` has the dtype."},
+)
+def astype(x: Operand, dtype: Dtype, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:
+    """``x`` in another dtype. Complex to real is refused."""
+    runtime.load_for(x)
+    y = to_device(convert("astype", x, operands.dtype_name(dtype)), device)
+    return native.copy(y) if copy and y is x else y
 
 
-def _or_default(dtype: Any) -> str:
-    return native.default_float() if dtype is None else dtype_name(dtype)
+@define(args={"x": "Any library's array that has ``__dlpack__``."})
+def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
+    """Another library's array as a tensor. It passes through the host's memory."""
+    runtime.load_for(x)
+    if not native.is_tensor(x):
+        if not hasattr(x, "__dlpack__"):
+            raise InvalidValueError(f"{show(x)} has no __dlpack__. Use asarray.")
+        x = np.from_dlpack(x)
+    return asarray(x, device=device, copy=copy)
 
 
-@backend_op()
-def zeros(shape: Lengths, dtype: Dtype = None) -> Tensor:
+@define(
+    args={
+        "start": "The first value, or ``stop`` if that is not given.",
+        "stop": "The end, which is left out.",
+        "step": "The distance between values.",
+    }
+)
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: Dtype = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """Evenly spaced values, up to but without ``stop``."""
+    ends: list[Any] = [0, start, step] if stop is None else [start, stop, step]
+    for i, end in enumerate(ends):
+        if not isinstance(end, (int, float, np.generic)):
+            ends[i] = require_concrete("arange", tensor(end)).item()
+    if not ends[2]:
+        raise InvalidValueError("step = 0 never reaches the end. Pass another step.")
+    values = np.arange(*ends)
+    name = resolve_dtype(dtype, values.dtype.kind)
+    if dtype is not None:
+        operands.check_fits(values, name)
+    return to_device(tensor(values, None if dtype is None and name[0] == "i" else name), device)
+
+
+@define(
+    case("low high", 4),
+    kind="linear",
+    args={
+        "start": "The first value.",
+        "stop": "The last value.",
+        "num": "How many values.",
+        "endpoint": "Whether ``stop`` is among them.",
+    },
+)
+def linspace(
+    start: Operand,
+    stop: Operand,
+    /,
+    num: int,
+    *,
+    dtype: Dtype = None,
+    device: DeviceLike = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """``num`` evenly spaced values. The ends may be tensors with no axes."""
+    num = as_count(num, "num")
+    like = operands.first_tensor([x for x in (start, stop) if not isinstance(x, np.generic)])
+    name = resolve_dtype(dtype, "c" if operands.holds_complex([start, stop]) else "f")
+    if like is None:
+        return to_device(convert("linspace", np.linspace(start, stop, num, endpoint), name), device)
+    first, last = map(operands.inexact, promote((start, stop)))
+    share = np.linspace(0, 1, num, endpoint)
+    values = first * constant(1 - share, first) + last * constant(share, first)
+    return to_device(convert("linspace", values, dtype), device)
+
+
+@define()
+def zeros(shape: Lengths, *, dtype: Dtype = None, device: DeviceLike = None) -> Tensor:
     """Zeros, in the default float unless told otherwise."""
-    return native.zeros(operands.lengths(shape), _or_default(dtype))
+    return to_device(native.zeros(as_shape(shape), resolve_dtype(dtype, "f")), device)
 
 
-@backend_op()
-def ones(shape: Lengths, dtype: Dtype = None) -> Tensor:
+@define()
+def ones(shape: Lengths, *, dtype: Dtype = None, device: DeviceLike = None) -> Tensor:
     """Ones, in the default float unless told otherwise."""
-    return native.ones(operands.lengths(shape), _or_default(dtype))
+    return to_device(native.ones(as_shape(shape), resolve_dtype(dtype, "f")), device)
 
 
-@backend_op()
-def eye(N: int, M: int | None = None, k: int = 0, dtype: Dtype = None) -> Tensor:
-    """An ``N`` by ``M`` matrix with ones on diagonal ``k``.
-
-    Args:
-        N: The number of rows.
-        M: The number of columns, by default ``N``.
-        k: The diagonal, counted upward from the main one.
-        dtype: By default, the default float.
-    """
-    return native.constant(np.eye(N, M, k, dtype=np.float32), _or_default(dtype))
+@define()
+def empty(shape: Lengths, *, dtype: Dtype = None, device: DeviceLike = None) -> Tensor:
+    """The same as ``zeros``, so that a run repeats."""
+    return zeros(shape, dtype=dtype, device=device)
 
 
-@backend_op()
-def zeros_like(input_tensor: Operand) -> Tensor:
-    """Zeros with this shape and dtype."""
-    return native.zeros_like(
-        input_tensor if type(input_tensor) in tensor_types else tensor(input_tensor)
+@define()
+def full(
+    shape: Lengths, fill_value: Operand, *, dtype: Dtype = None, device: DeviceLike = None
+) -> Tensor:
+    """One value everywhere, in that value's dtype unless told otherwise."""
+    value = to_device(convert("full", fill_value, dtype), device)
+    return native.copy(native.broadcast_to(value, as_shape(shape)))
+
+
+@define(case("matrix"))
+def zeros_like(x: Operand, /, *, dtype: Dtype = None, device: DeviceLike = None) -> Tensor:
+    """Zeros with this shape, and this dtype unless told otherwise."""
+    x = x if type(x) in tensor_types else tensor(x)
+    y = native.zeros_like(x)
+    return to_device(y if dtype is None else cast(y, dtype), device)
+
+
+@define(case("matrix"))
+def ones_like(x: Operand, /, *, dtype: Dtype = None, device: DeviceLike = None) -> Tensor:
+    """Ones with this shape, and this dtype unless told otherwise."""
+    x = x if type(x) in tensor_types else tensor(x)
+    y = native.ones_like(x)
+    return to_device(y if dtype is None else cast(y, dtype), device)
+
+
+@define()
+def empty_like(x: Operand, /, *, dtype: Dtype = None, device: DeviceLike = None) -> Tensor:
+    """The same as ``zeros_like``, so that a run repeats."""
+    return zeros_like(x, dtype=dtype, device=device)
+
+
+@define(case("matrix low"), kind="linear")
+def full_like(
+    x: Operand, /, fill_value: Operand, *, dtype: Dtype = None, device: DeviceLike = None
+) -> Tensor:
+    """One value everywhere, with this shape, and this dtype unless told otherwise."""
+    x = tensor(x, None, operands.first_tensor([x, fill_value]))
+    frame = zeros_like(x, dtype=dtype, device=device)
+    value = convert("full_like", fill_value, dtype_of(frame), frame)
+    return native.where(ones_like(frame, dtype="bool"), value, frame)
+
+
+@define(args={"n_rows": "The number of rows.", "n_cols": "The number of columns, if it differs."})
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: Dtype = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """A matrix with ones on diagonal ``k``."""
+    rows = as_count(n_rows, "n_rows")
+    ones = np.eye(rows, rows if n_cols is None else as_count(n_cols, "n_cols"), k, np.float32)
+    return to_device(tensor(ones, resolve_dtype(dtype, "f")), device)
+
+
+@define(
+    case("row floor"),
+    case("row pair low", indexing="ij"),
+    kind="linear",
+    returns="A tuple of tensors of one shape.",
+    args={
+        "*arrays": "The coordinates along each axis.",
+        "indexing": '"xy" swaps the first two axes.',
+    },
+)
+def meshgrid(*arrays: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
+    """The coordinates of each point of a grid."""
+    if indexing not in ("xy", "ij"):
+        raise InvalidValueError(f"indexing = {show(indexing)} is not known. Choices: 'xy', 'ij'.")
+    like = operands.first_tensor(arrays)
+    lines = [ravel(tensor(x, None, like)) for x in arrays]
+    places = list(range(len(lines)))
+    if indexing == "xy":
+        places[:2] = places[:2][::-1]
+    shape = tuple([axis_length("meshgrid", lines[i], 0) for i in places])
+    outlines = [tuple([n if i == at else 1 for i, n in enumerate(shape)]) for at in places]
+    pairs = zip(lines, outlines)
+    return tuple([native.copy(native.broadcast_to(native.reshape(*pair), shape)) for pair in pairs])
+
+
+def _triangle(op: str, x: Tensor, k: int, keeps: Any) -> Tensor:
+    rows, columns = (index_range(n, x) for n in matrix_shape(op, x))
+    return native.where(
+        keeps(columns, native.expand_dims(rows + operator.index(k), 1)), x, constant(0, x)
     )
 
 
-@backend_op()
-def ones_like(input_tensor: Operand) -> Tensor:
-    """Ones with this shape and dtype."""
-    return native.ones_like(
-        input_tensor if type(input_tensor) in tensor_types else tensor(input_tensor)
-    )
+@define(case("cube", k=-1), kind="linear")
+def tril(x: Operand, /, *, k: int = 0) -> Tensor:
+    """Each matrix, with zeros above diagonal ``k``."""
+    return _triangle("tril", tensor(x), k, operator.le)
 
 
-@backend_op("The framework's sparse tensor, for ``sparse_dense_matmul`` and ``to_numpy``.")
-def sparse_tensor(indices: Operand, values: Operand, shape: Lengths) -> Any:
-    """A sparse tensor with ``values[i]`` at ``indices[i]``. Repeated indices add up.
-
-    Args:
-        indices: A row of ints for each value.
-        values: The entries that are not zero.
-        shape: The length of each axis.
-    """
-    lengths = operands.integers(shape, "shape")
-    where = to_numpy(indices) if native.is_tensor(indices) else np.asarray(indices)
-    values = operands.inexact(values)
-    if where.size == 0:
-        where = np.zeros((0, len(lengths)), np.int64)
-    if where.dtype.kind not in "iu" or where.shape != (*native.shape(values), len(lengths)):
-        raise InvalidValueError(
-            f"indices = {show(indices)} do not fit values of shape {list(values.shape)}. "
-            f"Give {len(lengths)} ints for each value."
-        )
-    outside = ((where < 0) | (where >= lengths)).any(axis=1)
-    if outside.any():
-        raise InvalidValueError(
-            f"The index {where[outside][0].tolist()} lies outside the shape {list(lengths)}. "
-            "Indices count from zero."
-        )
-    return native.sparse_tensor(where.astype(np.int64), values, lengths)
+@define(case("complex", k=1), kind="linear")
+def triu(x: Operand, /, *, k: int = 0) -> Tensor:
+    """Each matrix, with zeros below diagonal ``k``."""
+    return _triangle("triu", tensor(x), k, operator.ge)

@@ -1,4 +1,4 @@
-"""The forms that a row's derivative can take, and how each becomes a backend's ``Rule``.
+"""The forms that an op's derivative can take, and how each becomes a backend's ``Rule``.
 
 Rules are written in ``native`` primitives, so they are differentiated in turn. ``parameters`` are
 a primitive's arguments after its tensors, such as an axis.
@@ -11,13 +11,13 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sciconfig._backends.contract.primitives import Kind, Rule, Sparse, Tensor
+from sciconfig._backends.contract.primitives import Kind, MaybeZeros, Rule, Tensor
 from sciconfig._ops.native import native, transforms
+from sciconfig._ops.opdef import Function
 from sciconfig._ops.operands import dtype_of, is_complex, is_inexact
-from sciconfig._ops.row import Function
 
 Tensors = Sequence[Tensor]
-Pull = Callable[[Tensors, Tensors, Sparse, Sequence[bool]], Sparse]
+Vjp = Callable[[Tensors, Tensors, MaybeZeros, Sequence[bool]], MaybeZeros]
 
 
 def conjugate(x: Any) -> Any:
@@ -40,16 +40,16 @@ def unbroadcast(g: Tensor, like: Tensor) -> Tensor:
     return native.sum(g, tuple(range(extra)), False) if extra else g
 
 
-def pulled_rule(name: str, kind: Kind, function: Function, pull: Pull) -> Rule:
-    """A rule whose forward mode is the transpose of ``pull``, which is linear in its cotangents."""
+def rule_from_vjp(name: str, kind: Kind, function: Function, vjp: Vjp) -> Rule:
+    """A rule whose forward mode is the transpose of ``vjp``, which is linear in its cotangents."""
 
-    def push(xs: Tensors, ys: Tensors, tangents: Sparse) -> Sparse:
+    def jvp(xs: Tensors, ys: Tensors, tangents: MaybeZeros) -> MaybeZeros:
         wanted = [t is not None for t in tangents]
         smooth = [i for i, y in enumerate(ys) if is_inexact(dtype_of(y))]
 
         def gradients(cotangents: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
             given = dict(zip(smooth, cotangents))
-            found = pull(xs, ys, [given.get(i) for i in range(len(ys))], wanted)
+            found = vjp(xs, ys, [given.get(i) for i in range(len(ys))], wanted)
             pairs = [(g, x) for g, x, is_wanted in zip(found, xs, wanted) if is_wanted]
             return [native.zeros_like(x) if g is None else g for g, x in pairs], []
 
@@ -57,10 +57,10 @@ def pulled_rule(name: str, kind: Kind, function: Function, pull: Pull) -> Rule:
         found = dict(zip(smooth, pullback([t for t in tangents if t is not None])))
         return [found.get(i) for i in range(len(ys))]
 
-    return Rule(name, kind, function, pull, push)
+    return Rule(name, kind, function, vjp, jvp)
 
 
-class _Form:
+class _DerivativeRule:
     #: How many of the primitive's first arguments are tensors.
     operands = 1
     has_several_results = False
@@ -72,56 +72,56 @@ class _Form:
         count, several = self.operands, self.has_several_results
         is_tracked, under_rule = native.is_tracked, native.under_rule
 
-        def bound(parameters: Sequence[Any]) -> Rule:
+        def bind(parameters: Sequence[Any]) -> Rule:
             def results(*xs: Tensor) -> Tensors:
                 found = function(*xs, *parameters)
                 return list(found) if several else [found]
 
             return self.rule(name, kind, results, parameters)
 
-        plain = bound(())
+        plain = bind(())
 
-        def ruled(*arguments: Any) -> Any:
+        def with_rule(*arguments: Any) -> Any:
             for x in arguments[:count]:
                 if is_tracked(x):
-                    rule = plain if len(arguments) == count else bound(arguments[count:])
+                    rule = plain if len(arguments) == count else bind(arguments[count:])
                     ys = under_rule(rule, arguments[:count])
                     return tuple(ys) if several else ys[0]
             return function(*arguments)
 
-        return ruled
+        return with_rule
 
 
-class Slopes(_Form):
-    """Of an elementwise op: ``slope(*operands, result, *parameters)`` for each operand.
+class ElementwiseRule(_DerivativeRule):
+    """Of an elementwise op: ``partial(*operands, result, *parameters)`` for each operand.
 
-    A slope may be a number. For complex operands the op must be holomorphic, or else have a real
-    result, whose tangent is then the real part of the operand's tangent times the slope.
+    A partial derivative may be a number. For complex operands the op must be holomorphic, or else
+    have a real result, whose tangent is then the real part of the operand's tangent times that.
     """
 
-    def __init__(self, *slopes: Function) -> None:
-        self.slopes, self.operands = slopes, len(slopes)
+    def __init__(self, *partials: Function) -> None:
+        self.partials, self.operands = partials, len(partials)
 
     def rule(self, name: str, kind: Kind, function: Function, parameters: Sequence[Any]) -> Rule:
-        def pull(xs: Tensors, ys: Tensors, gs: Sparse, wanted: Sequence[bool]) -> Sparse:
+        def vjp(xs: Tensors, ys: Tensors, gs: MaybeZeros, wanted: Sequence[bool]) -> MaybeZeros:
             g: Tensor = gs[0]
             g = native.to_complex(g) if is_complex(xs[0]) and not is_complex(g) else g
             return [
-                unbroadcast(g * conjugate(slope(*xs, ys[0], *parameters)), x) if on else None
-                for slope, x, on in zip(self.slopes, xs, wanted)
+                unbroadcast(g * conjugate(partial(*xs, ys[0], *parameters)), x) if on else None
+                for partial, x, on in zip(self.partials, xs, wanted)
             ]
 
-        def push(xs: Tensors, ys: Tensors, tangents: Sparse) -> Sparse:
-            pairs = zip(self.slopes, tangents)
-            terms = [t * slope(*xs, ys[0], *parameters) for slope, t in pairs if t is not None]
+        def jvp(xs: Tensors, ys: Tensors, tangents: MaybeZeros) -> MaybeZeros:
+            pairs = zip(self.partials, tangents)
+            terms = [t * partial(*xs, ys[0], *parameters) for partial, t in pairs if t is not None]
             total = functools.reduce(operator.add, terms)
             total = native.real(total) if is_complex(total) and not is_complex(ys[0]) else total
             return [total if len(xs) == 1 else total + native.zeros_like(ys[0])]
 
-        return Rule(name, kind, function, pull, push)
+        return Rule(name, kind, function, vjp, jvp)
 
 
-class Flat(Slopes):
+class ZeroRule(ElementwiseRule):
     """Of an op that is constant between its jumps, such as rounding or a comparison."""
 
     def __init__(self, operands: int = 1) -> None:
@@ -130,16 +130,16 @@ class Flat(Slopes):
     def attach(self, name: str, kind: Kind, function: Function) -> Function:
         count, is_tracked, stop = self.operands, native.is_tracked, native.stop_gradient
 
-        def flat(*arguments: Any) -> Any:
+        def without_gradient(*arguments: Any) -> Any:
             for x in arguments[:count]:
                 if is_tracked(x):
                     return function(*map(stop, arguments[:count]), *arguments[count:])
             return function(*arguments)
 
-        return flat
+        return without_gradient
 
 
-class Adjoint(_Form):
+class LinearRule(_DerivativeRule):
     """Of an op that is linear in one operand: ``adjoint(cotangent, operand, *parameters)``."""
 
     def __init__(self, adjoint: Function) -> None:
@@ -155,24 +155,24 @@ class Adjoint(_Form):
         )
 
 
-class Pullback(_Form):
-    """Of any op: ``pull(cotangent, result, *operands, *parameters)`` for each operand.
+class VjpRule(_DerivativeRule):
+    """Of any op: ``vjp(cotangent, result, *operands, *parameters)`` for each operand.
 
     With ``several_results``, the cotangent and the result are tuples. None stands for an operand
     that has no derivative.
     """
 
-    def __init__(self, *pulls: Function | None, several_results: bool = False) -> None:
-        self.pulls, self.operands = pulls, len(pulls)
+    def __init__(self, *vjps: Function | None, several_results: bool = False) -> None:
+        self.vjps, self.operands = vjps, len(vjps)
         self.has_several_results = several_results
 
     def rule(self, name: str, kind: Kind, function: Function, parameters: Sequence[Any]) -> Rule:
-        def pull(xs: Tensors, ys: Tensors, gs: Sparse, wanted: Sequence[bool]) -> Sparse:
+        def vjp(xs: Tensors, ys: Tensors, gs: MaybeZeros, wanted: Sequence[bool]) -> MaybeZeros:
             dense = tuple(native.zeros_like(y) if g is None else g for g, y in zip(gs, ys))
             given = (dense, tuple(ys)) if self.has_several_results else (dense[0], ys[0])
             return [
                 each(*given, *xs, *parameters) if each and on else None
-                for each, on in zip(self.pulls, wanted)
+                for each, on in zip(self.vjps, wanted)
             ]
 
-        return pulled_rule(name, kind, function, pull)
+        return rule_from_vjp(name, kind, function, vjp)

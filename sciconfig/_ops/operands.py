@@ -1,29 +1,26 @@
-"""Turns what users pass to an op into tensors, dtype names and axes."""
+"""Turns what users pass to an op into tensors, and promotes them to one dtype."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from typing import Any, SupportsIndex, Union
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from sciconfig._backends import registry
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.native import native as native
-from sciconfig._ops.row import Row
-from sciconfig._util.messages import show, warn_once
+from sciconfig._runtime.state import runtime
+from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError, UnsupportedError
 
-#: The tensor types met so far. A look-up here is all that an op adds to the native call, and
-#: every other operand passes through ``tensor``.
+#: The tensor types met so far. A look-up here tells an op that it may take its fast path.
+#: Every other operand passes through ``tensor``.
 tensor_types: set[type] = set()
 
 #: A tensor, a variable, a NumPy array, a number, or nested lists of these.
 Operand = Any
-Axes = Union[SupportsIndex, Sequence[SupportsIndex]]
-#: In a graph, a length may be a tensor.
-Lengths = Union[SupportsIndex, Sequence[Any]]
 #: A dtype of the framework or of NumPy, or the name of one.
 Dtype = Any
 
@@ -38,7 +35,12 @@ _KINDS = {
     "c": "complex numbers",
 }
 _ARRAYS = (np.ndarray, np.generic)
+_LEVELS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+_NUMBERS = {bool: "b", int: "i", float: "f", complex: "c"}
+_NARROWER = {"int64": "int32", "uint64": "uint32", "float64": "float32", "complex128": "complex64"}
 _names: dict[Any, str] = {}
+#: The types that have turned out to be no other framework's tensors.
+_accepted_types: set[type] = set()
 
 
 def dtype_of(x: Tensor) -> str:
@@ -96,12 +98,35 @@ def dtype_name(dtype: Any) -> str:
 
 
 def is_data(leaf: Any) -> bool:
-    """Whether a leaf of a tree is a dense tensor, a numeric array or a float."""
+    """Whether a leaf is a dense tensor, a numeric array or a float. A foreign tensor raises."""
     if isinstance(leaf, _ARRAYS):
         return leaf.dtype.kind in "biufc" or leaf.dtype.name == "bfloat16"
     if isinstance(leaf, (int, str)):
         return False
+    refuse_foreign(leaf)
     return isinstance(leaf, float) or (native.is_tensor(leaf) and not native.is_sparse(leaf))
+
+
+def is_foreign(value: Any) -> bool:
+    """Whether it is a tensor of another framework than the backend's."""
+    if type(value) in _accepted_types:
+        return False
+    owner = registry.owner_of(value)
+    if owner is None or owner.framework == runtime.load().framework:
+        _accepted_types.add(type(value))
+    return type(value) not in _accepted_types
+
+
+def refuse_foreign(value: Any) -> None:
+    """NumPy could convert such a tensor, but its derivative and its device would be lost."""
+    if is_foreign(value) and (owner := registry.owner_of(value)):
+        backend = runtime.chosen_backend()
+        raise InvalidValueError(
+            f"Got a {owner.name} tensor, but the backend is {backend.value} (from "
+            f"{backend.where}). To compute on {owner.name}, call "
+            f"sciconfig.set_backend({owner.name!r}) first, or run with DDE_BACKEND={owner.name}. "
+            "To convert the tensor, use xp.asarray(sciconfig.to_numpy(x))."
+        )
 
 
 def _items(data: Any) -> Iterator[Any]:
@@ -118,6 +143,7 @@ def tensor(data: Any, dtype: str | None = None, like: Tensor = None) -> Tensor:
     Data from the host is copied, to the device of ``like``.
     """
     if type(data) not in tensor_types:
+        runtime.load_for(data)
         if not native.is_tensor(data):
             return _from_host(data, dtype, like)
         wrapper, data = data, native.unwrap(data)
@@ -134,6 +160,7 @@ def owned(data: Any, dtype: str | None = None, like: Tensor = None) -> Tensor:
 
 def shared(data: Any) -> Tensor:
     """``tensor``, which shares the memory of an array if the framework can."""
+    runtime.load_for(data)
     return tensor(data) if native.is_tensor(data) else _from_host(data, None, None, shares=True)
 
 
@@ -141,13 +168,7 @@ def _cast(x: Tensor, dtype: str) -> Tensor:
     if is_complex(x) == (dtype in PARTS) or dtype == "bool":
         return native.cast(x, dtype)
     if dtype in PARTS:
-        if dtype not in native.further_dtypes and dtype not in native.dtypes:
-            warn_once(
-                "complex cast",
-                f"This backend declares no {dtype}, so a derivative through the cast may be lost. "
-                "Compute with the real and imaginary parts, or use a built-in backend.",
-            )
-        return native.to_complex(tensor(x, PARTS[dtype]))
+        return native.to_complex(tensor(x, PARTS[require_dtype(dtype)]))
     return tensor(native.real(x), dtype)
 
 
@@ -158,6 +179,7 @@ def constant(value: Any, like: Tensor) -> Tensor:
 
 def first_tensor(values: Sequence[Any]) -> Tensor:
     """The operand that decides where constants go, or None if all are on the host."""
+    runtime.load_for(values)
     return next((tensor(x) for x in values if native.is_tensor(x)), None)
 
 
@@ -184,18 +206,22 @@ def check_fits(array: Any, dtype: str) -> None:
             if not limits.min <= value <= limits.max:
                 raise InvalidValueError(
                     f"{value} does not fit {dtype}, which holds {limits.min} to {limits.max}. "
-                    "Use a wider dtype, or floats."
+                    "Use a promote_types dtype, or floats."
                 )
 
 
 def _from_host(data: Any, dtype: str | None, like: Tensor, shares: bool = False) -> Tensor:
     plain = not isinstance(data, _ARRAYS) and isinstance(data, (int, float, complex))
+    refuse_foreign(data)
     if isinstance(data, (list, tuple, range)):
         kinds = {type(item) for item in _items(data)}
         if not kinds <= {bool, int, float, complex} and holds_tensors(data):
             like = first_tensor(list(_items(data)))
             rows = promote(data, like) if dtype is None else [tensor(x, dtype, like) for x in data]
             return native.stack(rows, 0)
+        if not kinds <= {bool, int, float, complex}:
+            for item in {type(item): item for item in _items(data)}.values():
+                refuse_foreign(item)
         plain = not kinds or not all(issubclass(kind, _ARRAYS) for kind in kinds)
     try:
         is_huge = type(data) is int and dtype is not None and is_inexact(dtype)
@@ -233,143 +259,99 @@ def inexact(data: Any, like: Tensor = None) -> Tensor:
     return tensor(x if native.is_tensor(data) else data, native.default_float(), like)
 
 
-def summable(data: Any) -> Tensor:
-    """Booleans and short integers are widened, so that a total can count and cannot wrap."""
-    x = tensor(data)
-    short = dtype_of(x) in ("bool", "uint8", "int8", "int16", "int32")
-    return tensor(x, dtype_of(tensor(0))) if short else x
+def default_dtype(kind: str) -> str:
+    """The dtype that Python's numbers of a kind take, which is given as NumPy's letter."""
+    if kind in "iu":
+        return "int64" if native.holds("int64") else "int32"
+    real = native.default_float()
+    return real if kind == "f" else complex_of(real) if kind == "c" else "bool"
 
 
-#: For each dtype rule of a row, what it does to an operand.
-CONVERSIONS: dict[str, Callable[[Any], Tensor]] = {
-    "inexact": inexact,
-    "kept": tensor,
-    "summable": summable,
-}
+def require_dtype(name: str) -> str:
+    """The name, if the backend can hold that dtype."""
+    if native.holds(name):
+        return name
+    if name in native.dtypes or name in native.further_dtypes:
+        hint = f"Call set_default_float('float64'), or use {_NARROWER.get(name)}."
+        why = f" unless float64 is the default. {hint}"
+    else:
+        why = ". Choose a dtype from xp.__array_namespace_info__().dtypes()."
+    raise UnsupportedError(f"{runtime.backend().name} cannot hold {name}{why}")
 
 
-class Caller:
-    """Calls a row's primitive under its dtype rule, for as little as the native call costs.
-
-    Reading a dtype takes as long as a small op. So ``quick`` hands a tensor straight to a
-    primitive that raises for a dtype that it cannot take, and only a failure leads to ``careful``.
-    """
-
-    def __init__(self, row: Row) -> None:
-        self.name, self.takes, self.convert = row.name, row.takes, CONVERSIONS[row.dtypes]
-        #: The framework's dtypes that have turned out to need no conversion.
-        self.ready: set[Any] = set()
-
-    @cached_property
-    def primitive(self) -> Callable[..., Tensor]:
-        function: Callable[..., Tensor] = getattr(native, self.name)
-        return function
-
-    @cached_property
-    def usual(self) -> Callable[..., Tensor]:
-        """The primitive, without a look at the dtype if it fails for those that need another."""
-        return getattr(self.primitive, "usual", self.primitive)
-
-    @cached_property
-    def quick(self) -> Callable[..., Tensor]:
-        if self.name not in native.integer_traps:
-            return self.usual
-        return self.primitive if self.convert is tensor else self.careful
-
-    def prepared(self, data: Any) -> Tensor:
-        x = self.convert(data)
-        name = dtype_of(x)
-        check_kind(self.name, name, self.takes)
-        if self.convert is tensor or is_inexact(name):
-            self.ready.add(x.dtype)
-        return x
-
-    def careful(self, x: Any, *rest: Any) -> Tensor:
-        if type(x) not in tensor_types or x.dtype not in self.ready:
-            x = self.prepared(x)
-        return self.primitive(x, *rest)
+def resolve_dtype(dtype: Any, otherwise: str) -> str:
+    """The name of a dtype that the caller asked for, or of the default of a kind."""
+    return default_dtype(otherwise) if dtype is None else require_dtype(dtype_name(dtype))
 
 
-def _wider(first: str, second: str) -> str:
-    if first == second:
-        return first
-    if is_inexact(first) != is_inexact(second) and not native.host_arrays:
-        return first if is_inexact(first) else second
+def as_index(x: Tensor) -> Tensor:
+    return tensor(x, default_dtype("i"))
+
+
+def checked_operand(op: str, data: Any, takes: str) -> Tensor:
+    """A tensor of one of these kinds. Where that is only floats, integers become floats."""
+    x = tensor(data) if takes.strip("fc") else inexact(data)
+    check_kind(op, dtype_of(x), takes)
+    return x
+
+
+def _level(name: str) -> int:
+    return _LEVELS[kind_of(name)]
+
+
+@functools.cache
+def promote_types(first: str, second: str) -> str:
+    """The dtype of a result. Beside integers or booleans, a float type stays as it is."""
+    if first == second or (_level(first) > 1) != (_level(second) > 1):
+        return max(first, second, key=_level)
     pair = ["float32" if name == "bfloat16" else name for name in (first, second)]
     return np.promote_types(*pair).name
 
 
+def common_dtype(values: Sequence[Any], names: Sequence[str] = ()) -> str:
+    """Tensors and the ``names`` decide it. Float arrays yield to them, and numbers to both."""
+    arrays: list[str] = []
+    strong, kinds = list(names), []
+    for x in values:
+        if type(x) in tensor_types or native.is_tensor(x) or holds_tensors(x):
+            strong.append(dtype_of(tensor(x)))
+        elif type(x) in _NUMBERS:
+            kinds.append(_NUMBERS[type(x)])
+        elif isinstance(x, (np.ndarray, np.generic)) and x.dtype.kind in "biufc":
+            name = x.dtype.name if native.holds(x.dtype.name) else _NARROWER.get(x.dtype.name)
+            (arrays if x.dtype.kind in "fc" else strong).append(name or x.dtype.name)
+        else:
+            kinds.append(kind_of(dtype_of(tensor(x))))
+    common = functools.reduce(promote_types, strong) if strong else "bool"
+    for name in [
+        *([functools.reduce(promote_types, arrays)] if arrays else ()),
+        *map(default_dtype, sorted(kinds)[::-1]),
+    ]:
+        if _level(name) > _level(common):
+            common = complex_of(common) if _level(common) == 2 else name
+    return common
+
+
+def _promote_pair(x: Any, y: Any) -> list[Tensor] | None:
+    """The fast path, for two tensors, or for floats beside a real number."""
+    if type(x) in tensor_types and type(y) in tensor_types:
+        if x.dtype == y.dtype:
+            return [x, y]
+        name = require_dtype(promote_types(dtype_of(x), dtype_of(y)))
+        return [tensor(x, name), tensor(y, name)]
+    data, number = (x, y) if type(x) in tensor_types else (y, x)
+    if type(data) in tensor_types and type(number) in (int, float) and is_inexact(dtype_of(data)):
+        other = constant(float(number), data)
+        return [x, other] if data is x else [other, y]
+    return None
+
+
 def promote(values: Sequence[Any], like: Tensor = None) -> list[Tensor]:
-    """Tensors of one dtype. Floats decide it: tensors first, then arrays, then Python's own."""
+    """Tensors of one dtype, on one device. It is the one promotion rule of all ops."""
+    if len(values) == 2 and (pair := _promote_pair(*values)):
+        return pair
     if tensor_types.issuperset(map(type, values)) and len({x.dtype for x in values}) == 1:
         return list(values)
-    for decides in (native.is_tensor, lambda x: isinstance(x, _ARRAYS)):
-        names = [dtype_of(tensor(x)) for x in values if decides(x)]
-        if any(map(is_inexact, names)):
-            break
-    else:
-        # A Python int beside an integer tensor takes its type, as in NumPy.
-        strong = [x for x in values if type(x) is not int]
-        names = [dtype_of(tensor(x)) for x in strong or values]
-        if "bool" in names or any(map(is_inexact, names)):
-            names = [dtype_of(tensor(x)) for x in values]
-            names = [name for name in names if is_inexact(name)] or names
-    common = names[0]
-    for name in names[1:]:
-        common = _wider(common, name)
-    if holds_complex([*values]):
-        common = _wider(common, "complex64")
     like = first_tensor([*values, like])
-    return [tensor(x, common, like) for x in values]
-
-
-def integers(value: Any, what: str) -> tuple[int, ...]:
-    """An int, or a sequence of them, as a tuple."""
-    try:
-        if isinstance(value, (list, tuple, range)) or len(getattr(value, "shape", ())):
-            return tuple(map(operator.index, value))
-        return (operator.index(value),)
-    except TypeError:
-        raise InvalidValueError(
-            f"{what} = {show(value)} is not an int or a list of ints."
-        ) from None
-
-
-def axes(value: Any, rank: int) -> tuple[int, ...]:
-    """One axis or several, checked and counted from the front."""
-    given = integers(value, "axis")
-    if not all(-rank <= axis < rank for axis in given):
-        choices = f"Use {-rank} to {rank - 1}." if rank else "A scalar has no axes."
-        raise InvalidValueError(f"axis = {show(value)} is out of range for rank {rank}. {choices}")
-    found = tuple(axis % rank for axis in given)
-    if len(set(found)) < len(found):
-        raise InvalidValueError(f"axis = {show(value)} names an axis twice. Name each once.")
-    return found
-
-
-def one_axis(value: Any, rank: int) -> int:
-    if type(value) is int and -rank <= value < rank:
-        return value % rank
-    found = axes(value, rank)
-    if len(found) != 1:
-        raise InvalidValueError(f"axis = {show(value)} is not one axis. Pass an int.")
-    return found[0]
-
-
-def lengths(shape: Any) -> Any:
-    """A shape as a tuple. One that holds tensors, as in a graph, is left to the framework."""
-    if type(shape) is tuple:
-        return shape
-    if isinstance(shape, (int, *_ARRAYS)):
-        return integers(shape, "shape")
-    return shape if native.is_tensor(shape) else tuple(shape)
-
-
-class DtypeNames(dict[Any, str]):
-    """Maps dtypes to names. A tensor's ``dtype`` is found too, where it hashes differently."""
-
-    def __missing__(self, dtype: Any) -> str:
-        name = native.dtype_name(dtype)
-        if name is None:
-            raise KeyError(dtype)
-        return name
+    name = require_dtype(common_dtype(values))
+    return [tensor(x, name, like) for x in values]

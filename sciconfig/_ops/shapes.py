@@ -1,141 +1,164 @@
-"""Ops that rearrange entries."""
+"""Checks of axes and shapes, and helpers for tensors whose lengths a graph may not know yet."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, SupportsIndex
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex, Union
+
+import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands
-from sciconfig._ops.derivatives import Adjoint
-from sciconfig._ops.operands import Axes, Lengths, Operand, native, tensor_types
-from sciconfig._ops.operands import tensor as _tensor
-from sciconfig._ops.row import backend_op, given
+from sciconfig._ops.native import native, transforms
+from sciconfig._ops.operands import default_dtype, dtype_of, tensor
+from sciconfig._runtime.state import runtime
 from sciconfig._util.messages import show
-from sciconfig.errors import InvalidValueError
+from sciconfig.errors import InvalidValueError, UnsupportedError
+
+Axes = Union[SupportsIndex, Sequence[SupportsIndex]]
+#: In a graph, a length may be a tensor.
+Lengths = Union[SupportsIndex, Sequence[Any]]
 
 
-@backend_op(
-    kind="linear", reference=lambda x, shape: x.reshape(shape), cases=[given("cube", shape=[-1, 4])]
-)
-def reshape(tensor: Operand, shape: Lengths) -> Tensor:
-    """The same entries in another shape. One length may be -1."""
-    return native.reshape(
-        tensor if type(tensor) in tensor_types else _tensor(tensor),
-        shape if type(shape) is tuple else operands.lengths(shape),
+def as_ints(value: Any, what: str) -> tuple[int, ...]:
+    """An int, or a sequence of them, as a tuple."""
+    try:
+        if isinstance(value, (list, tuple, range)) or len(getattr(value, "shape", ())):
+            return tuple(map(operator.index, value))
+        return (operator.index(value),)
+    except TypeError:
+        raise InvalidValueError(
+            f"{what} = {show(value)} is not an int or a list of ints."
+        ) from None
+
+
+def normalize_axes(value: Any, rank: int) -> tuple[int, ...]:
+    """One axis or several, checked and counted from the front."""
+    given = as_ints(value, "axis")
+    found = tuple([axis % rank for axis in given if -rank <= axis < rank])
+    if len(found) < len(given):
+        choices = f"Use {-rank} to {rank - 1}." if rank else "A scalar has no axes."
+        raise InvalidValueError(f"axis = {show(value)} is out of range for rank {rank}. {choices}")
+    if len(set(found)) < len(found):
+        raise InvalidValueError(f"axis = {show(value)} names an axis twice. Name each once.")
+    return found
+
+
+def normalize_axis(value: Any, rank: int) -> int:
+    if type(value) is int and -rank <= value < rank:
+        return value % rank
+    found = normalize_axes(value, rank)
+    if len(found) != 1:
+        raise InvalidValueError(f"axis = {show(value)} is not one axis. Pass an int.")
+    return found[0]
+
+
+def as_count(value: Any, what: str) -> int:
+    """An argument that must be an int from zero up."""
+    found = as_ints(value, what)
+    if len(found) != 1 or found[0] < 0:
+        raise InvalidValueError(f"{what} = {show(value)} is not a count. Pass an int from 0 up.")
+    return found[0]
+
+
+def as_shape(shape: Any, allow_negative: bool = False) -> Any:
+    """A shape as a tuple of ints. Tensors in it, as in a graph, are left to the framework."""
+    if type(shape) is tuple and all([type(n) is int and n >= 0 for n in shape]):  # noqa: C419
+        return shape
+    if isinstance(shape, Iterable) and not hasattr(shape, "dtype"):  # TensorFlow's is no tuple.
+        shape = tuple(shape)
+        if operands.holds_tensors(shape):
+            return shape
+    elif native.is_tensor(shape) and (
+        runtime.backend().is_symbolic or transforms().is_traced(shape)
+    ):
+        return shape
+    lengths = as_ints(shape, "shape")
+    return lengths if allow_negative else tuple([as_count(n, "A length") for n in lengths])
+
+
+def shape_of(x: Tensor) -> tuple[Any, ...]:
+    return tuple(native.shape(x))
+
+
+def size_of(lengths: Sequence[Any]) -> int | None:
+    return None if None in lengths else int(math.prod(lengths))
+
+
+def axis_length(op: str, x: Tensor, axis: int) -> int:
+    """The length of an axis, which must be known."""
+    return static_length(op, native.shape(x), axis)
+
+
+def static_length(op: str, shape: Sequence[int | None], axis: int) -> int:
+    found = shape[axis]
+    if found is None:
+        raise UnsupportedError(
+            f"{op} needs the length of axis {axis}, which shape {list(shape)} leaves open. "
+            "Give the placeholder that length, or use jit."
+        )
+    return found
+
+
+def matrix_shape(op: str, x: Tensor, square: bool = False) -> tuple[int, int]:
+    """The number of rows and of columns of a matrix, or of a stack of them."""
+    shape = shape_of(x)
+    if len(shape) < 2 or (square and shape[-1] != shape[-2]):
+        wanted = "(..., n, n)" if square else "(..., m, n)"
+        raise InvalidValueError(f"{op} cannot take shape {list(shape)}. Pass {wanted}.")
+    return axis_length(op, x, -2), axis_length(op, x, -1)
+
+
+def lengths_differ(first: int | None, second: int | None) -> bool:
+    """Whether both are known, and not equal."""
+    return first != second and None not in (first, second)
+
+
+def shape_error(op: str, x: Any, y: Any, rule: str) -> InvalidValueError:
+    return InvalidValueError(f"{op} cannot take shapes {list(x.shape)} and {list(y.shape)}. {rule}")
+
+
+def reshape_dynamic(x: Tensor, shape: Sequence[int | None]) -> Tensor:
+    """``reshape``, where one length may be None."""
+    return native.reshape(x, tuple([-1 if n is None else n for n in shape]))
+
+
+def ravel(x: Tensor) -> Tensor:
+    return x if len(x.shape) == 1 else reshape_dynamic(x, [size_of(shape_of(x))])
+
+
+def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
+    """``x`` with one axis in another place. Both count from the front."""
+    if source == destination:
+        return x
+    order = [i for i in range(len(x.shape)) if i != source]
+    order.insert(destination, source)
+    return native.transpose(x, tuple(order))
+
+
+def slice_axis(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
+    return x[(*[slice(None)] * axis, slice(start, stop))]
+
+
+def full_along(x: Tensor, axis: int, count: int, value: Any) -> Tensor:
+    """A block of one value, shaped like ``x`` but for the length of one axis."""
+    shape, value = (
+        (*shape_of(x)[:axis], count, *shape_of(x)[axis + 1 :]),
+        tensor(value, dtype_of(x), x),
     )
+    if None not in shape:
+        return native.broadcast_to(value, shape)
+    frame = native.sum(native.zeros_like(x), axis, True)
+    return frame + native.broadcast_to(value, tuple([n or 1 for n in shape]))
 
 
-@backend_op(kind="linear", cases=[given("cube"), given("cube", axes=(1, -1, 0))])
-def transpose(tensor: Operand, axes: Axes | None = None) -> Tensor:
-    """Permute the axes. By default, reverse their order.
-
-    Args:
-        tensor: The entries to rearrange.
-        axes: For each axis of the result, the axis that it comes from.
-    """
-    x = _tensor(tensor)
-    rank = len(x.shape)
-    order = tuple(range(rank))[::-1] if axes is None else operands.axes(axes, rank)
-    if len(order) != rank:
-        raise InvalidValueError(f"axes = {show(axes)} is no permutation. Name all {rank} axes.")
-    return native.transpose(x, order) if rank > 1 else x
+def index_range(n: int, like: Tensor) -> Tensor:
+    """The indices up to ``n``, on the device of ``like``."""
+    return native.constant_like(np.arange(n), default_dtype("i"), like)
 
 
-@backend_op(kind="linear", cases=[given("column", shape=(2, 3, 2))])
-def broadcast_to(tensor: Operand, shape: Lengths) -> Tensor:
-    """Repeat the entries to fill ``shape``, by NumPy's rules."""
-    return native.broadcast_to(_tensor(tensor), operands.lengths(shape))
-
-
-def _parts(values: Iterable[Any], op: str) -> list[Tensor]:
-    parts = list(values)
-    if not parts:
-        raise InvalidValueError(f"{op} got no tensors. Pass at least one.")
-    return operands.promote(parts)
-
-
-@backend_op(kind="linear", reference="concatenate", cases=[given("[matrix narrow]", axis=-1)])
-def concat(values: Iterable[Operand], axis: SupportsIndex = 0) -> Tensor:
-    """Join tensors along an axis that they have."""
-    parts = _parts(values, "concat")
-    return native.concat(parts, operands.one_axis(axis, len(parts[0].shape)))
-
-
-@backend_op(kind="linear", cases=[given("[matrix other]", axis=1)])
-def stack(values: Iterable[Operand], axis: SupportsIndex = 0) -> Tensor:
-    """Join tensors of one shape along a new axis."""
-    parts = _parts(values, "stack")
-    return native.stack(parts, operands.one_axis(axis, len(parts[0].shape) + 1))
-
-
-@backend_op(kind="linear", cases=[given("matrix", axis=-1), given("matrix", axis=(0, 2))])
-def expand_dims(tensor: Operand, axis: Axes) -> Tensor:
-    """Insert an axis of length one, or several."""
-    x = _tensor(tensor)
-    if type(axis) is int:
-        return native.expand_dims(x, operands.one_axis(axis, len(x.shape) + 1))
-    for each in sorted(operands.axes(axis, len(x.shape) + len(operands.integers(axis, "axis")))):
-        x = native.expand_dims(x, each)
-    return x
-
-
-@backend_op(kind="linear", cases=[given("padded"), given("padded", axis=1)])
-def squeeze(tensor: Operand, axis: Axes | None = None) -> Tensor:
-    """Remove axes of length one: the given ones, or all."""
-    x = _tensor(tensor)
-    lengths = native.shape(x)
-    if axis is None:
-        chosen = tuple(i for i, length in enumerate(lengths) if length == 1)
-    else:
-        chosen = operands.axes(axis, len(lengths))
-    if any(lengths[i] not in (1, None) for i in chosen):
-        raise InvalidValueError(
-            f"axis = {show(axis)} cannot be squeezed from shape {list(lengths)}. "
-            "Name only axes of length one."
-        )
-    return native.squeeze(x, chosen) if chosen else x
-
-
-@backend_op(
-    row="flip",
-    kind="linear",
-    derivative=Adjoint(lambda g, x, axes: native.flip(g, axes)),
-    cases=[given("matrix", axis=0), given("cube", axis=[0, -1])],
-)
-def reverse(tensor: Operand, axis: Axes | None = None) -> Tensor:
-    """Reverse the entries along one axis, several, or all."""
-    x = _tensor(tensor)
-    rank = len(x.shape)
-    chosen = tuple(range(rank)) if axis is None else operands.axes(axis, rank)
-    return native.flip(x, chosen) if chosen else x
-
-
-@backend_op(
-    kind="linear",
-    cases=[
-        given("matrix", shift=1, axis=-1),
-        given("cube", shift=(1, -4), axis=(0, 1)),
-        given("matrix", shift=2),
-    ],
-)
-def roll(tensor: Operand, shift: Axes, axis: Axes | None = None) -> Tensor:
-    """Shift the entries cyclically. With no axis, shift them as one flat row.
-
-    Args:
-        tensor: The entries to shift.
-        shift: By how many places, in all or for each axis.
-        axis: The axis or axes to shift along.
-    """
-    x = _tensor(tensor)
-    if axis is None:
-        return native.reshape(roll(native.reshape(x, (-1,)), shift, 0), tuple(native.shape(x)))
-    shifts, along = operands.integers(shift, "shift"), operands.integers(axis, "axis")
-    if len(shifts) != len(along) and 1 not in (len(shifts), len(along)):
-        raise InvalidValueError(
-            f"shift = {show(shift)} does not match axis = {show(axis)}. Give one for each axis."
-        )
-    for i in range(max(len(shifts), len(along))):
-        each = operands.one_axis(along[i % len(along)], len(x.shape))
-        x = native.roll(x, shifts[i % len(shifts)], each)
-    return x
+def take_static(x: Tensor, indices: Any, axis: int) -> Tensor:
+    """The entries at a row of indices that are on the host, and in range."""
+    return native.take(x, native.constant_like(indices, default_dtype("i"), x), axis)

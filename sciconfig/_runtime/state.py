@@ -52,6 +52,13 @@ class Runtime(Writer):
         assert self.loaded is not None
         return self.loaded
 
+    def load_for(self, *operands: object) -> None:
+        """As ``load``. If no backend is named, the first tensor in these pytrees chooses it."""
+        if self.loaded is None:
+            with self._lock:
+                self.choice.prefer(operands)
+                self.load()
+
     def float_name(self) -> str:
         """The type of new tensors, as the framework has it now."""
         self.load()

@@ -25,11 +25,15 @@ __all__ = [
     "is_stepwise",
     "is_traced",
     "jit_options",
+    "load_for",
     "loops",
     "operands",
     "ops",
     "transforms",
 ]
+
+#: Each transform begins with it, so that its first tensor can choose the backend.
+load_for = runtime.load_for
 
 
 @functools.cache
@@ -70,7 +74,7 @@ def _keep_freed_memory() -> None:
 def operands() -> Any:
     """The conversions that the ops use. The first call loads the backend."""
     runtime.load()
-    from sciconfig._ops import operands, table  # noqa: F401
+    from sciconfig._ops import op_table, operands  # noqa: F401
 
     return operands
 

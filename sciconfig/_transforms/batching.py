@@ -122,6 +122,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
     name = f"vmap({name_of(f)})"
 
     def batched(*args: Any, **kwargs: Any) -> Any:
+        active.load_for(args, kwargs)
         leaves, structure = flatten((args, kwargs))
         axes = _axes(in_axes, args, "in_axes") + _axes(0, kwargs, "")
         names = [f"argument {i}{p}" for i, x in enumerate(args) for p in paths(flatten(x)[1])]

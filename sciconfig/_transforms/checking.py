@@ -182,6 +182,7 @@ def check_derivatives(f: Callable[..., object], *args: object, order: int = 2) -
     check_callable(f, "check_derivatives")
     if type(order) is not int or order < 1:
         raise InvalidValueError(f"order = {show(order)} is not an order. Pass an int from 1 up.")
+    active.load_for(args)
     leaves, structure = flatten(args)
     places = [i for i, leaf in enumerate(leaves) if _is_smooth(leaf)]
     if not places:

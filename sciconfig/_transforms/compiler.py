@@ -122,6 +122,7 @@ def compile_function(
     cache = Cache(function)
 
     def jitted(*args: Any, **kwargs: Any) -> Any:
+        active.load_for(args, kwargs)
         if static:
             args = tuple(
                 Static(x) if i in static or i - len(args) in static else x

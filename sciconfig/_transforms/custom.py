@@ -102,13 +102,14 @@ def custom_vjp(
     name = name_of(f)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        from sciconfig._ops.derivatives import pulled_rule
+        from sciconfig._ops.derivatives import rule_from_vjp
 
         if kwargs:
             raise InvalidValueError(
                 f"{name} got {', '.join(kwargs)} by keyword, but custom_vjp's rule knows "
                 "arguments by position. Pass them so."
             )
+        active.load_for(args)
         xs, frame = split(args)
         # It runs outside the rule, so that a use of a differentiated closure shows.
         values, output = split(function(*join([ops.stop_gradient(x) for x in xs], frame)), xs)
@@ -128,7 +129,7 @@ def custom_vjp(
         def copies(*operands: Any) -> Tensors:
             return [y * 1 if _is_smooth(y) else y for y in operands[count:]]
 
-        rule = active.loops().users_rule(pulled_rule(name, "other", copies, pull))
+        rule = active.loops().users_rule(rule_from_vjp(name, "other", copies, pull))
         return join(active.operands().native.under_rule(rule, [*xs, *values]), output)
 
     return transformed(call, custom_vjp, f, backward)  # type: ignore[no-any-return]
@@ -157,6 +158,7 @@ def callback(function: Callable[..., Any], like: Any, *args: Any) -> Any:
         The result as tensors, in the structure of ``like``.
     """
     check_callable(function, "callback")
+    active.load_for(like, args)
     leaves, structure = flatten(like, always)
     names = paths(structure)
     likes = [_like(x, f"callback's like{path}") for x, path in zip(leaves, names)]

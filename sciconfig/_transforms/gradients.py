@@ -74,6 +74,7 @@ def recombined(real: Any, imaginary: Any) -> Any:
 
 def inputs(tree: Any, transform: str, beside: Any = ()) -> tuple[Tensors, Structure]:
     """The leaves to differentiate by, as tensors, and the structure."""
+    active.load_for(tree, beside)
     operands = active.operands()
     leaves, structure = flatten(tree)
     place = Beside(leaves, beside)
@@ -184,7 +185,7 @@ def _scalar(value: Any, f: object, xs: Tensors) -> Any:
     if len(y.shape):
         raise InvalidValueError(
             f"grad needs a scalar, but {name_of(f)} gave shape {ops.shape(y)}. Reduce it with "
-            "reduce_sum or reduce_mean, or use jacobian."
+            "xp.sum or xp.mean, or use jacobian."
         )
     return y
 

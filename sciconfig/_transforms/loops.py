@@ -161,6 +161,7 @@ def scan(
         The last carry, and each ``y`` stacked along a new first axis, in the order of ``xs``.
     """
     check_callable(f, "scan")
+    active.load_for(init, xs)
     start, carried = Layout.of(init, "scan's carry", xs)
     inputs, structure = tensors_of(xs, "scan's xs", init)
     steps = as_integer(length)
@@ -222,6 +223,7 @@ def cond(
     """
     check_callable(if_true, "cond")
     check_callable(if_false, "cond")
+    active.load_for(predicate, operands)
     truth, arguments = (
         _truth(predicate, "cond's predicate", operands),
         join(*split(operands, predicate)),
@@ -273,6 +275,7 @@ def while_loop(keep_going: Callable[[Any], Any], body: Callable[[Any], Any], ini
     """
     check_callable(keep_going, "while_loop")
     check_callable(body, "while_loop")
+    active.load_for(init)
     carry, carried = Layout.of(init, "while_loop's carry")
     carry = list(map(active.transforms().writable, carry))
 

@@ -104,6 +104,7 @@ class _Checked:
 
     def __init__(self, f: Function, transform: str, x: Any, args: Any, kwargs: Any) -> None:
         self.f, self.transform, self._rest = f, transform, (args, kwargs)
+        active.load_for(x, args, kwargs)
         operands = active.operands()
         self.points, self._offset = Beside(args, kwargs).inexact(x), None
         shape = ops.shape(self.points)

@@ -46,6 +46,7 @@ def ravel(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
         The vector, in the widest dtype of the leaves, and a function that makes such a tree from
         a tensor or an array of that length. Both can be differentiated and compiled.
     """
+    active.load_for(tree)
     leaves, structure = flatten(tree)
     places, beside = paths(structure), Beside(leaves)
     parts = [_part(x, path, beside) for x, path in zip(leaves, places)]

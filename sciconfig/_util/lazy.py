@@ -65,9 +65,7 @@ class _LiveModule(ModuleType):
         if name in _READABLE:
             return import_module(self._live_home).read(name)
         if name not in self._homes:
-            raise AttributeError(
-                f"module {self.__name__!r} has no attribute {name!r}{_hint(self, name)}"
-            )
+            raise _no_attribute(self, name)
         home = import_module(self._homes[name])
         is_submodule = home.__name__ == f"{self.__name__}.{name}"
         value = vars(self)[name] = home if is_submodule else getattr(home, name)
@@ -95,13 +93,12 @@ class _LiveModule(ModuleType):
         return sorted({*vars(self), *self._homes, *_READABLE})
 
 
-def _hint(module: ModuleType, name: str) -> str:
-    if name.startswith("_"):
-        return ""
-    from sciconfig._util.messages import suggest
+def _no_attribute(module: ModuleType, name: str) -> AttributeError:
+    if name.startswith("_"):  # The import system asks for these, and must not pay for a hint.
+        return AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+    from sciconfig._util.hints import no_attribute
 
-    hint = suggest(name, (each for each in dir(module) if not each.startswith("_")))
-    return f". {hint.strip()}" if hint else ""
+    return no_attribute(module.__name__, name, (n for n in dir(module) if not n.startswith("_")))
 
 
 def install(module: str, live: str, homes: dict[str, tuple[str, ...]]) -> None:

@@ -1,4 +1,4 @@
-"""Tensors and ops that mean the same on every backend.
+"""The ops of ``sciconfig.xp`` under DeepXDE's names and keywords, and the framework's handles.
 
 Importing this module, or looking at an op, loads no framework. The first call of an op does, and
 so does reading a dtype or ``lib``.
@@ -9,13 +9,12 @@ from __future__ import annotations
 import builtins
 from typing import TYPE_CHECKING, Any
 
+from sciconfig._api.namespaces import Namespace as _Namespace
 from sciconfig._api.selection import available_backends as available_backends
 from sciconfig._api.selection import get_preferred_backend as get_preferred_backend
 from sciconfig._api.selection import set_default_backend as set_default_backend
 from sciconfig._backends.contract.primitives import DTYPES
 from sciconfig._runtime.state import runtime
-from sciconfig._util.messages import suggest
-from sciconfig.backend._functions import __all__ as _FUNCTIONS
 
 if TYPE_CHECKING:
     from sciconfig.backend._functions import *  # noqa: F403
@@ -42,6 +41,7 @@ bool: Any
 #: None on a backend that has no such type.
 bfloat16: Any
 
+_ops = _Namespace(globals())
 _HANDLES = ("tf", "torch", "jax", "paddle")
 
 _SELECTION = ("available_backends", "get_preferred_backend", "is_enabled", "set_default_backend")
@@ -57,7 +57,7 @@ _LOADED = (
 )
 
 if not TYPE_CHECKING:
-    __all__ = [*_SELECTION, *_LOADED, *_FUNCTIONS]
+    __all__ = [*_SELECTION, *_LOADED, *_ops.names]
 
 
 def is_enabled(api: str) -> builtins.bool:
@@ -71,20 +71,20 @@ def is_enabled(api: str) -> builtins.bool:
     """
     if api in (*_HANDLES, "bfloat16"):
         return _find(api) is not None
-    return api in (*_SELECTION, *_LOADED, *_FUNCTIONS)
+    return api in (*_SELECTION, *_LOADED, *_ops.names)
 
 
 def _bind_backend() -> None:
     handle = runtime.load().handle
-    from sciconfig._ops import operands
+    from sciconfig._ops.dtypes import DtypeNames
+    from sciconfig._ops.native import native
 
-    native = operands.native
     globals().update(
         {"bfloat16": None, **native.dtypes},
         **{name: native.lib if name == handle else None for name in _HANDLES},
         lib=native.lib,
         data_type_dict=dict(native.dtypes),
-        reverse_data_type_dict=operands.DtypeNames({v: k for k, v in native.dtypes.items()}),
+        reverse_data_type_dict=DtypeNames({v: k for k, v in native.dtypes.items()}),
     )
 
 
@@ -93,15 +93,9 @@ def _find(name: str) -> Any:
         return runtime.backend().name
     if name in _HANDLES and name != runtime.backend().handle:
         return None
-    if name in _FUNCTIONS:
-        from sciconfig._ops.table import spellings
-
-        globals().update(spellings("backend"))
-    elif name in _LOADED:
-        _bind_backend()
-    else:
-        hint = suggest(name, (*_SELECTION, *_LOADED, *_FUNCTIONS))
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}. {hint}".strip())
+    if name not in _LOADED:
+        return _ops.find(name)
+    _bind_backend()
     return globals()[name]
 
 
@@ -111,4 +105,4 @@ if not TYPE_CHECKING:  # A visible __getattr__ would make every misspelt op pass
 
 def __dir__() -> list[str]:
     # Completion and help() read each name that is listed, and looking must not fix the backend.
-    return sorted([*_SELECTION, *_FUNCTIONS, *(_LOADED if runtime.loaded else ())])
+    return sorted([*_SELECTION, *_ops.names, *(_LOADED if runtime.loaded else ())])

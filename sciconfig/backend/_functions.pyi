@@ -2,7 +2,8 @@
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops.operands import Axes, Dtype, Lengths, Operand
+from sciconfig._ops.operands import Dtype, Operand
+from sciconfig._ops.shapes import Axes, Lengths
 import numpy as np
 
 __all__ = [
@@ -90,7 +91,7 @@ def Variable(initial_value: Operand, dtype: Dtype=None) -> Tensor:
     """
 
 def abs(x: Operand) -> Tensor:
-    """The magnitude. The slope at zero is zero.
+    """``xp.abs``. The magnitude. The derivative at zero is zero.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -106,11 +107,19 @@ def as_real(data: Operand) -> Tensor:
         data: A tensor, a variable, an array, a number or nested lists.
 
     Returns:
-        A tensor.
+        A tensor. Of complex data it holds the real part, and a warning says so.
+
+    Raises:
+        InvalidValueError: If the data is not numeric, or is a tensor of another framework.
+
+    Example:
+        >>> import sciconfig as sc
+        >>> sc.to_numpy(sc.as_real([1, 2])).tolist()
+        [1.0, 2.0]
     """
 
 def as_tensor(data: Operand, dtype: Dtype=None) -> Tensor:
-    """Any data as a tensor. Python floats take the default float, and arrays keep their dtype.
+    """``xp.asarray``. It copies an array, and a real dtype takes the real part of complex data.
 
     Args:
         data: A tensor, a variable, an array, a number or nested lists.
@@ -121,7 +130,7 @@ def as_tensor(data: Operand, dtype: Dtype=None) -> Tensor:
     """
 
 def atan2(y: Operand, x: Operand) -> Tensor:
-    """The angle of the point ``(x, y)``.
+    """``xp.atan2``. The angle of the point ``(x, y)``.
 
     Args:
         y: A tensor, a variable, an array, a number or nested lists.
@@ -132,7 +141,7 @@ def atan2(y: Operand, x: Operand) -> Tensor:
     """
 
 def broadcast_to(tensor: Operand, shape: Lengths) -> Tensor:
-    """Repeat the entries to fill ``shape``, by NumPy's rules.
+    """``xp.broadcast_to``. Repeat the entries to fill ``shape``.
 
     Args:
         tensor: A tensor, a variable, an array, a number or nested lists.
@@ -143,7 +152,7 @@ def broadcast_to(tensor: Operand, shape: Lengths) -> Tensor:
     """
 
 def cast(x: Operand, dtype: Dtype) -> Tensor:
-    """``x`` in another dtype. Gradients pass between float and complex types.
+    """``xp.astype``. It makes no copy, and a real dtype takes the real part of complex data.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -154,19 +163,19 @@ def cast(x: Operand, dtype: Dtype) -> Tensor:
     """
 
 def clip(x: Operand, min: Operand | None=None, max: Operand | None=None) -> Tensor:
-    """``x`` held between two bounds. The slope at a bound is one.
+    """``xp.clip``. ``x`` held between two bounds, in its own dtype. The derivative at a bound is one.
 
     Args:
-        x: The entries to hold.
-        min: The lower bound, or None for no bound.
-        max: The upper bound, or None for no bound.
+        x: A tensor, a variable, an array, a number or nested lists.
+        min: The lower bound, or None.
+        max: The upper bound, or None.
 
     Returns:
         A tensor of the operands' broadcast shape.
     """
 
 def concat(values: Iterable[Operand], axis: SupportsIndex=0) -> Tensor:
-    """Join tensors along an axis that they have.
+    """``xp.concat``. Join tensors along an axis that they have. With no axis, join them as flat rows.
 
     Args:
         values: Tensors, arrays or numbers.
@@ -177,7 +186,7 @@ def concat(values: Iterable[Operand], axis: SupportsIndex=0) -> Tensor:
     """
 
 def cos(x: Operand) -> Tensor:
-    """The cosine.
+    """``xp.cos``. The cosine.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -187,7 +196,7 @@ def cos(x: Operand) -> Tensor:
     """
 
 def cosh(x: Operand) -> Tensor:
-    """The hyperbolic cosine.
+    """``xp.cosh``. The hyperbolic cosine.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -197,7 +206,7 @@ def cosh(x: Operand) -> Tensor:
     """
 
 def cumsum(input_tensor: Operand, dim: SupportsIndex | None=None, *, axis: SupportsIndex | None=None) -> Tensor:
-    """The running sum along an axis. With no axis, along all entries as one flat row.
+    """``xp.cumulative_sum``. With no axis, it runs along all entries as one flat row.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
@@ -209,7 +218,7 @@ def cumsum(input_tensor: Operand, dim: SupportsIndex | None=None, *, axis: Suppo
     """
 
 def elu(x: Operand) -> Tensor:
-    """``x`` where it is positive, else ``exp(x) - 1``.
+    """``xp.nn.elu``. ``x`` where it is positive, else ``exp(x) - 1``.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -229,7 +238,7 @@ def erf(x: Operand) -> Tensor:
     """
 
 def exp(x: Operand) -> Tensor:
-    """The exponential.
+    """``xp.exp``. The exponential.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -239,7 +248,7 @@ def exp(x: Operand) -> Tensor:
     """
 
 def expand_dims(tensor: Operand, axis: Axes) -> Tensor:
-    """Insert an axis of length one, or several.
+    """``xp.expand_dims``. Insert an axis of length one, or several.
 
     Args:
         tensor: A tensor, a variable, an array, a number or nested lists.
@@ -250,20 +259,20 @@ def expand_dims(tensor: Operand, axis: Axes) -> Tensor:
     """
 
 def eye(N: int, M: int | None=None, k: int=0, dtype: Dtype=None) -> Tensor:
-    """An ``N`` by ``M`` matrix with ones on diagonal ``k``.
+    """``xp.eye``. A matrix with ones on diagonal ``k``.
 
     Args:
         N: The number of rows.
         M: The number of columns, by default ``N``.
         k: The diagonal, counted upward from the main one.
-        dtype: By default, the default float.
+        dtype: A dtype of the framework or of NumPy, or the name of one.
 
     Returns:
         A tensor.
     """
 
 def from_numpy(np_array: Operand) -> Tensor:
-    """A tensor with the array's dtype, which may share its memory.
+    """``xp.asarray``. The tensor has the array's dtype, and may share its memory.
 
     Args:
         np_array: A numeric NumPy array.
@@ -273,7 +282,7 @@ def from_numpy(np_array: Operand) -> Tensor:
     """
 
 def gelu(x: Operand) -> Tensor:
-    """``x`` times the normal distribution function: the exact form.
+    """``xp.nn.gelu``. ``x`` times the normal distribution function: the exact form.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -341,7 +350,7 @@ def lgamma(x: Operand) -> Tensor:
     """
 
 def log(x: Operand) -> Tensor:
-    """The natural logarithm.
+    """``xp.log``. The natural logarithm.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -351,7 +360,7 @@ def log(x: Operand) -> Tensor:
     """
 
 def matmul(x: Operand, y: Operand) -> Tensor:
-    """The matrix product, with NumPy's rules for vectors and stacks of matrices.
+    """``xp.matmul``. The matrix product, of vectors and of stacks of matrices too.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -362,7 +371,7 @@ def matmul(x: Operand, y: Operand) -> Tensor:
     """
 
 def max(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, axis: Axes | None=None) -> Tensor:
-    """The maximum along one axis, several, or all. ``axis`` is the same as ``dim``.
+    """``xp.max``. ``dim`` is the same as ``axis``.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
@@ -375,7 +384,7 @@ def max(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, a
     """
 
 def maximum(x: Operand, y: Operand) -> Tensor:
-    """The larger of each pair. Equal operands share the gradient evenly.
+    """``xp.maximum``. The larger of each pair. Equal operands share the gradient evenly, and NaN spreads.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -386,7 +395,7 @@ def maximum(x: Operand, y: Operand) -> Tensor:
     """
 
 def mean(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, axis: Axes | None=None) -> Tensor:
-    """The mean along one axis, several, or all. ``axis`` is the same as ``dim``.
+    """``xp.mean``. ``dim`` is the same as ``axis``.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
@@ -399,7 +408,7 @@ def mean(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, 
     """
 
 def min(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, axis: Axes | None=None) -> Tensor:
-    """The minimum along one axis, several, or all. ``axis`` is the same as ``dim``.
+    """``xp.min``. ``dim`` is the same as ``axis``.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
@@ -412,7 +421,7 @@ def min(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, a
     """
 
 def minimum(x: Operand, y: Operand) -> Tensor:
-    """The smaller of each pair. Equal operands share the gradient evenly.
+    """``xp.minimum``. The smaller of each pair. Equal operands share the gradient evenly, and NaN spreads.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -433,10 +442,10 @@ def ndim(input_tensor: Operand) -> int:
     """
 
 def norm(tensor: Operand, ord: float | str | None=None, axis: Axes | None=None, keepdims: bool=False) -> Tensor:
-    """A vector or matrix norm, as ``numpy.linalg.norm``. Its gradient at zero is zero.
+    """``xp.linalg.vector_norm``. With two axes it is ``matrix_norm``, as in ``numpy.linalg.norm``.
 
     Args:
-        tensor: The vectors or matrices.
+        tensor: A tensor, a variable, an array, a number or nested lists.
         ord: A number or an infinity; for matrices also "fro" or "nuc".
         axis: One axis for a vector norm, two for a matrix norm.
         keepdims: Whether each reduced axis stays, with length one.
@@ -446,7 +455,7 @@ def norm(tensor: Operand, ord: float | str | None=None, axis: Axes | None=None, 
     """
 
 def ones(shape: Lengths, dtype: Dtype=None) -> Tensor:
-    """Ones, in the default float unless told otherwise.
+    """``xp.ones``. Ones, in the default float unless told otherwise.
 
     Args:
         shape: The length of each axis.
@@ -457,7 +466,7 @@ def ones(shape: Lengths, dtype: Dtype=None) -> Tensor:
     """
 
 def ones_like(input_tensor: Operand) -> Tensor:
-    """Ones with this shape and dtype.
+    """``xp.ones_like``. Ones with this shape and dtype.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
@@ -467,7 +476,7 @@ def ones_like(input_tensor: Operand) -> Tensor:
     """
 
 def pow(x: Operand, y: Operand) -> Tensor:
-    """``x`` to the power ``y``.
+    """``xp.pow``. ``x1 ** x2``. For whole exponents, every derivative at zero is exact.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -478,7 +487,7 @@ def pow(x: Operand, y: Operand) -> Tensor:
     """
 
 def prod(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, axis: Axes | None=None) -> Tensor:
-    """The product along one axis, several, or all. ``axis`` is the same as ``dim``.
+    """``xp.prod``. ``dim`` is the same as ``axis``.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
@@ -491,57 +500,57 @@ def prod(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, 
     """
 
 def reduce_max(input_tensor: Operand) -> Tensor:
-    """The maximum of all entries.
+    """``xp.max``. It reduces all axes.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
 
     Returns:
-        A tensor with no axes.
+        A tensor without those axes.
     """
 
 def reduce_mean(input_tensor: Operand) -> Tensor:
-    """The mean of all entries.
+    """``xp.mean``. It reduces all axes.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
 
     Returns:
-        A tensor with no axes.
+        A tensor without those axes.
     """
 
 def reduce_min(input_tensor: Operand) -> Tensor:
-    """The minimum of all entries.
+    """``xp.min``. It reduces all axes.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
 
     Returns:
-        A tensor with no axes.
+        A tensor without those axes.
     """
 
 def reduce_prod(input_tensor: Operand) -> Tensor:
-    """The product of all entries.
+    """``xp.prod``. It reduces all axes.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
 
     Returns:
-        A tensor with no axes.
+        A tensor without those axes.
     """
 
 def reduce_sum(input_tensor: Operand) -> Tensor:
-    """The sum of all entries.
+    """``xp.sum``. It reduces all axes.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
 
     Returns:
-        A tensor with no axes.
+        A tensor without those axes.
     """
 
 def relu(x: Operand) -> Tensor:
-    """``x`` where it is positive, else zero. The slope at zero is zero.
+    """``xp.nn.relu``. ``x`` where it is positive, else zero. The derivative at zero is zero.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -551,7 +560,7 @@ def relu(x: Operand) -> Tensor:
     """
 
 def reshape(tensor: Operand, shape: Lengths) -> Tensor:
-    """The same entries in another shape. One length may be -1.
+    """``xp.reshape``. The same entries in another shape. One length may be -1.
 
     Args:
         tensor: A tensor, a variable, an array, a number or nested lists.
@@ -562,7 +571,7 @@ def reshape(tensor: Operand, shape: Lengths) -> Tensor:
     """
 
 def reverse(tensor: Operand, axis: Axes | None=None) -> Tensor:
-    """Reverse the entries along one axis, several, or all.
+    """``xp.flip``. Reverse the entries along one axis, several, or all.
 
     Args:
         tensor: A tensor, a variable, an array, a number or nested lists.
@@ -573,19 +582,19 @@ def reverse(tensor: Operand, axis: Axes | None=None) -> Tensor:
     """
 
 def roll(tensor: Operand, shift: Axes, axis: Axes | None=None) -> Tensor:
-    """Shift the entries cyclically. With no axis, shift them as one flat row.
+    """``xp.roll``. Shift the entries cyclically. With no axis, shift them as one flat row.
 
     Args:
-        tensor: The entries to shift.
+        tensor: A tensor, a variable, an array, a number or nested lists.
         shift: By how many places, in all or for each axis.
-        axis: The axis or axes to shift along.
+        axis: The axis or axes to act on. A negative one counts from the end.
 
     Returns:
         A tensor.
     """
 
 def selu(x: Operand) -> Tensor:
-    """The scaled exponential linear unit.
+    """``xp.nn.selu``. The scaled exponential linear unit.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -605,7 +614,7 @@ def shape(input_tensor: Operand) -> list[Any]:
     """
 
 def sigmoid(x: Operand) -> Tensor:
-    """``1 / (1 + exp(-x))``.
+    """``xp.nn.sigmoid``. ``1 / (1 + exp(-x))``.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -615,7 +624,7 @@ def sigmoid(x: Operand) -> Tensor:
     """
 
 def silu(x: Operand) -> Tensor:
-    """``x * sigmoid(x)``.
+    """``xp.nn.silu``. ``x * sigmoid(x)``.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -625,7 +634,7 @@ def silu(x: Operand) -> Tensor:
     """
 
 def sin(x: Operand) -> Tensor:
-    """The sine.
+    """``xp.sin``. The sine.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -635,7 +644,7 @@ def sin(x: Operand) -> Tensor:
     """
 
 def sinh(x: Operand) -> Tensor:
-    """The hyperbolic sine.
+    """``xp.sinh``. The hyperbolic sine.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -655,7 +664,7 @@ def size(tensor: Operand) -> Any:
     """
 
 def softplus(x: Operand) -> Tensor:
-    """``log(1 + exp(x))``, without overflow.
+    """``xp.nn.softplus``. ``log(1 + exp(x))``, without overflow.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -665,7 +674,7 @@ def softplus(x: Operand) -> Tensor:
     """
 
 def solve(a: Operand, b: Operand) -> Tensor:
-    """``x`` such that ``a @ x == b``. ``b`` is a vector only if it has one axis.
+    """``xp.linalg.solve``. ``x`` such that ``a @ x == b``. ``b`` is a vector only if it has one axis.
 
     Args:
         a: A tensor, a variable, an array, a number or nested lists.
@@ -699,7 +708,7 @@ def sparse_tensor(indices: Operand, values: Operand, shape: Lengths) -> Any:
     """
 
 def sqrt(x: Operand) -> Tensor:
-    """The square root.
+    """``xp.sqrt``. The square root.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -709,7 +718,7 @@ def sqrt(x: Operand) -> Tensor:
     """
 
 def square(x: Operand) -> Tensor:
-    """``x * x``.
+    """``xp.square``. ``x * x``.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -719,7 +728,7 @@ def square(x: Operand) -> Tensor:
     """
 
 def squeeze(tensor: Operand, axis: Axes | None=None) -> Tensor:
-    """Remove axes of length one: the given ones, or all.
+    """``xp.squeeze``. Remove axes of length one: the given ones, or with None all.
 
     Args:
         tensor: A tensor, a variable, an array, a number or nested lists.
@@ -730,7 +739,7 @@ def squeeze(tensor: Operand, axis: Axes | None=None) -> Tensor:
     """
 
 def stack(values: Iterable[Operand], axis: SupportsIndex=0) -> Tensor:
-    """Join tensors of one shape along a new axis.
+    """``xp.stack``. Join tensors of one shape along a new axis.
 
     Args:
         values: Tensors, arrays or numbers.
@@ -747,11 +756,19 @@ def stop_gradient(x: Operand) -> Tensor:
         x: A tensor, a variable, an array, a number or nested lists.
 
     Returns:
-        A tensor.
+        A tensor with the same values.
+
+    Raises:
+        InvalidValueError: If the data is not numeric, or is a tensor of another framework.
+
+    Example:
+        >>> import sciconfig as sc
+        >>> float(sc.to_numpy(sc.grad(lambda x: x * sc.stop_gradient(x))(3.0)))
+        3.0
     """
 
 def sum(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, axis: Axes | None=None) -> Tensor:
-    """The sum along one axis, several, or all. ``axis`` is the same as ``dim``.
+    """``xp.sum``. ``dim`` is the same as ``axis``.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.
@@ -764,7 +781,7 @@ def sum(input_tensor: Operand, dim: Axes | None=None, keepdims: bool=False, *, a
     """
 
 def tanh(x: Operand) -> Tensor:
-    """The hyperbolic tangent.
+    """``xp.tanh``. The hyperbolic tangent.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -776,20 +793,26 @@ def tanh(x: Operand) -> Tensor:
 def to_numpy(input_tensor: Operand) -> np.ndarray[Any, Any]:
     """The values as an array, which outside a transform may share the tensor's memory.
 
-    bfloat16 gives float32.
-
     Args:
-        input_tensor: A tensor, a variable, an array, a number or nested lists.
+        input_tensor: A tensor of any framework, a variable, an array, a number or nested lists.
 
     Returns:
-        A NumPy array.
+        A NumPy array, which may be read-only. bfloat16 gives float32.
+
+    Raises:
+        InvalidValueError: If the data is not numeric.
+
+    Example:
+        >>> import sciconfig as sc
+        >>> sc.to_numpy(sc.xp.arange(3)).tolist()
+        [0, 1, 2]
     """
 
 def transpose(tensor: Operand, axes: Axes | None=None) -> Tensor:
-    """Permute the axes. By default, reverse their order.
+    """``xp.permute_dims``. By default, it reverses the order of the axes.
 
     Args:
-        tensor: The entries to rearrange.
+        tensor: A tensor, a variable, an array, a number or nested lists.
         axes: For each axis of the result, the axis that it comes from.
 
     Returns:
@@ -797,19 +820,19 @@ def transpose(tensor: Operand, axes: Axes | None=None) -> Tensor:
     """
 
 def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
-    """``x`` where the condition holds, else ``y``.
+    """``xp.where``. ``x`` where the condition holds, else ``y``.
 
     Args:
         condition: Booleans, or numbers that count as true unless they are zero.
-        x: The entries to take where it holds.
-        y: The entries to take elsewhere.
+        x: A tensor, a variable, an array, a number or nested lists.
+        y: A tensor, a variable, an array, a number or nested lists.
 
     Returns:
         A tensor of the operands' broadcast shape.
     """
 
 def zeros(shape: Lengths, dtype: Dtype=None) -> Tensor:
-    """Zeros, in the default float unless told otherwise.
+    """``xp.zeros``. Zeros, in the default float unless told otherwise.
 
     Args:
         shape: The length of each axis.
@@ -820,7 +843,7 @@ def zeros(shape: Lengths, dtype: Dtype=None) -> Tensor:
     """
 
 def zeros_like(input_tensor: Operand) -> Tensor:
-    """Zeros with this shape and dtype.
+    """``xp.zeros_like``. Zeros with this shape and dtype.
 
     Args:
         input_tensor: A tensor, a variable, an array, a number or nested lists.

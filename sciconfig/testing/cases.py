@@ -1,4 +1,4 @@
-"""Each op beside its meaning in NumPy and SciPy, from the rows of the op table."""
+"""Each op beside its meaning in NumPy and SciPy, from the op table."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sciconfig import backend as bkd
-from sciconfig._ops.row import Given, Row, given
-from sciconfig._ops.table import ROWS, all_rows
+from sciconfig._ops.op_table import EXPORTS
+from sciconfig._ops.opdef import CaseSpec, case
 from sciconfig.testing.samples import SAMPLES, spaced
 
 Function = Callable[..., Any]
@@ -23,21 +23,21 @@ class Case(NamedTuple):
     #: The float arrays, by which it is differentiated.
     operands: tuple[Any, ...]
     kind: str = "other"
-    #: The module that declares the op.
-    home: str = ""
+    #: The module that defines the op.
+    module: str = ""
 
 
-def reference_of(row: Row, path: str | None = None) -> Function:
-    reference = row.spellings[path].reference if path else row.reference
+def reference_of(path: str) -> Function:
+    reference = EXPORTS[path].reference
     if callable(reference):
         return reference
-    module, _, name = (reference or row.name).rpartition(".")
+    module, _, name = reference.rpartition(".")
     package = "numpy" if hasattr(np, module or name) else "scipy"
     function: Function = getattr(import_module(f"{package}.{module}".rstrip(".")), name)
     return function
 
 
-def case_of(row: Row, path: str, call: Given, kinds: str = "fc") -> Case:
+def case_of(path: str, call: CaseSpec, kinds: str = "fc") -> Case:
     """Operands in brackets, as ``"[matrix other]"``, are one list. Quotes make a string.
 
     The arrays of these ``kinds`` are the case's operands, and the others are fixed.
@@ -56,26 +56,23 @@ def case_of(row: Row, path: str, call: Given, kinds: str = "fc") -> Case:
     label = ",".join(map(str, [*call.operands, *call.arguments, *call.keywords.values()]))
     return Case(
         f"{path.removeprefix('backend.')}-{label.replace(' ', '')}",
-        calling(row.spellings[path].function),
-        calling(reference_of(row, path)),
+        calling(EXPORTS[path].function),
+        calling(reference_of(path)),
         tuple(x for x in samples if np.asarray(x).dtype.kind in kinds),
-        row.kind,
-        row.spellings[path].home,
+        EXPORTS[path].op.kind,
+        EXPORTS[path].module,
     )
 
 
-def cases_of(facade: str, kinds: str = "fc") -> Iterator[Case]:
-    for row in all_rows().values():
-        for path, spelling in row.spellings.items():
-            takes_keywords = not path.startswith("backend.reduce_")
-            for call in spelling.cases if path.startswith(facade) else ():
-                if takes_keywords or not call.keywords:
-                    yield case_of(row, path, call, kinds)
+def cases_of(namespace: str, kinds: str = "fc") -> Iterator[Case]:
+    for path, export in EXPORTS.items():
+        for call in export.cases if path.startswith(namespace) else ():
+            yield case_of(path, call, kinds)
 
 
 #: The ops of one operand that are smooth at zero or away from it, with their references.
 ACTIVATIONS: dict[str, Function] = {
-    name: reference_of(ROWS[name])
+    name: reference_of(f"backend.{name}")
     for name in "tanh sin cos sinh cosh exp square erf sigmoid softplus silu gelu elu selu".split()
 }
 
@@ -101,7 +98,7 @@ def _indexing(x: Any, y: Any) -> Any:
     return x[0, 1] * y[-1] * x[:, :2] + x[1][None, 1:] * y[:1][0] * x[..., 0]
 
 
-#: After the rows come the calls that take two steps, and the tensors' own operators.
+#: After the table's come the calls that take two steps, and the tensors' own operators.
 CASES = [
     *cases_of("backend"),
     Case("pow-base", lambda x: bkd.pow(0.3, x), lambda x: 0.3**x, (_MATRIX,)),
@@ -123,6 +120,6 @@ STANDARD_CASES = list(cases_of("xp"))
 
 #: The ops that are promised only a first derivative.
 SPECTRAL = [
-    case_of(ROWS["norm"], "backend.norm", given("matrix", ord=2)),
-    case_of(ROWS["norm"], "backend.norm", given("cube", ord="nuc", axis=(2, 1), keepdims=True)),
+    case_of("backend.norm", case("matrix", ord=2)),
+    case_of("backend.norm", case("cube", ord="nuc", axis=(2, 1), keepdims=True)),
 ]

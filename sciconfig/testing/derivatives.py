@@ -73,11 +73,11 @@ class DerivativeChecks(Checks):
             values = sc.laplacian(sc.laplacian(u, mode=inner), mode=outer)(x)
             return bkd.reduce_sum(values), values
 
-        (_, values), slope = sc.jit(sc.value_and_grad(biharmonic, has_aux=True))(1.5, x)
+        (_, values), derivative = sc.jit(sc.value_and_grad(biharmonic, has_aux=True))(1.5, x)
 
         a, b, size = 1.5 * x[:, :1], np.cos(x[:, 1:]), 1.5**2 + 1
         same(values, size**2 * np.sin(a) * b)
-        same(slope, np.sum((6 * size * np.sin(a) + size**2 * x[:, :1] * np.cos(a)) * b))
+        same(derivative, np.sum((6 * size * np.sin(a) + size**2 * x[:, :1] * np.cos(a)) * b))
 
     def test_fourth_derivative_of_each_smooth_op(self) -> None:
         shifts = {**dict.fromkeys(ACTIVATIONS, 0.0), "log": 2.5, "sqrt": 2.5, "lgamma": 2.5}

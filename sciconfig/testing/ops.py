@@ -10,7 +10,7 @@ import pytest
 import sciconfig as sc
 from sciconfig import backend as bkd
 from sciconfig.testing.cases import ACTIVATIONS, CASES, SPECTRAL, Case
-from sciconfig.testing.tools import Checks, dtype, gradient, same, slope
+from sciconfig.testing.tools import Checks, dtype, finite_difference, gradient, same
 
 _ALL = [*CASES, *SPECTRAL]
 
@@ -59,7 +59,7 @@ class OpChecks(Checks):
         same(along, sum(np.sum(first(0, i) * v) for i, v in enumerate(vs)), 1e-7)
         for i in range(len(xs)):
             same(grads[i], first(0, i), 1e-7)
-            second = slope(lambda t: first(t, i))  # noqa: B023
+            second = finite_difference(lambda t: first(t, i))  # noqa: B023
             same(over_forward[i], second, 1e-6)
             same(over_reverse[i], second, 1e-6)
 
@@ -76,7 +76,7 @@ class OpChecks(Checks):
             wanted = gradient(lambda x: np.sum(case.reference(x, *rest)), x)  # noqa: B023
             same(grads[0], wanted, 1e-4)
 
-    def test_slopes_at_kinks(self) -> None:
+    def test_derivatives_at_kinks(self) -> None:
         """Biases start at zero, so these decide whether backends train alike."""
         x = bkd.zeros(2)
         for op, wanted in [
@@ -105,7 +105,7 @@ class OpChecks(Checks):
             all_three = sc.jit(lambda x: (op(x), first(x), sc.grad(_total(first))(x)))  # noqa: B023
             value, first_found, second_found = all_three(x)
             same(value, reference(x))
-            same(first_found, slope(lambda t: reference(x + t)), 1e-8)  # noqa: B023
+            same(first_found, finite_difference(lambda t: reference(x + t)), 1e-8)  # noqa: B023
             same(second_found, 0 * x, 1e-8)
 
     def test_special_values(self) -> None:

@@ -68,8 +68,8 @@ def check_orders(case: Case, chains: Sequence[str], compiled: bool = False) -> N
             lower = derivatives(t, chain[:-1])
             return lower[-1], lower
 
-        (_, lower), slope = sc.value_and_grad(last, has_aux=True)(t)
-        return [*lower, slope]
+        (_, lower), derivative = sc.value_and_grad(last, has_aux=True)(t)
+        return [*lower, derivative]
 
     def every(t: Any) -> Any:
         return [bkd.stack(derivatives(t, chain)) for chain in chains]

@@ -16,7 +16,7 @@ from sciconfig.testing.orders import is_smooth, results
 from sciconfig.testing.tools import MODES, Checks
 
 #: With masks and indices as operands too, since one of them may be the only tensor.
-_ROWS = [*cases_of("backend", "biufc"), *cases_of("xp", "biufc")]
+_OP_CASES = [*cases_of("backend", "biufc"), *cases_of("xp", "biufc")]
 _POINTS, _WEIGHTS = np.linspace(-1, 1, 8).reshape(4, 2), np.array([[0.9, -0.5], [0.3, -0.7]])
 _WANTED: tuple[Any, ...] = (), (1,), (0, 0, 1), {(0, 0): 1, (1, 1): 2j}
 
@@ -119,7 +119,7 @@ class PlacementChecks(Checks):
     def check(self, found: Any, device: Any) -> None:
         assert {self.device_of(y) for y in sc.tree_leaves(found)} == {device}
 
-    @pytest.mark.parametrize("case", _ROWS, ids=lambda case: case.name)
+    @pytest.mark.parametrize("case", _OP_CASES, ids=lambda case: case.name)
     def test_a_result_follows_its_operands(self, case: Case, device: Any) -> None:
         """With all of them on the device, and with each alone there beside NumPy arrays."""
         moved = [self.moved(x, device) for x in case.operands]

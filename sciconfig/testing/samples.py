@@ -1,4 +1,4 @@
-"""The operands that the rows of the op table name in their cases."""
+"""The operands that the ops name in their test cases."""
 
 from __future__ import annotations
 

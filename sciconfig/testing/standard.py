@@ -21,8 +21,8 @@ _SINGLE = {"float64": "float32", "complex128": "complex64"}
 def _is_composed(case: Case) -> bool:
     """Whether it stands on the primitives that every backend has."""
     arrays = [*case.operands, *results(case.reference(*case.operands))]
-    return not any(map(np.iscomplexobj, arrays)) and not case.home.endswith(
-        ("eigen", "factors", "solvers", "fourier")
+    return not any(map(np.iscomplexobj, arrays)) and not case.module.endswith(
+        ("decompositions", "linear_systems", "norms", "fft")
     )
 
 
@@ -101,12 +101,12 @@ class ComposedChecks(_CaseChecks):
         same(sc.grad(lambda x: xp.sum(xp.unique_values(x)))(x * 1.0), [1, 1, 0])
 
     def test_a_complex_gradient_is_right_or_refused(self) -> None:
-        slope, z = sc.grad(lambda z: xp.sum(xp.square(xp.abs(z)))), np.array([1 - 2j])
+        derivative, z = sc.grad(lambda z: xp.sum(xp.square(xp.abs(z)))), np.array([1 - 2j])
         if "complex128" in xp.__array_namespace_info__().dtypes():
-            same(slope(z), 2 * z)
+            same(derivative(z), 2 * z)
         else:
             with pytest.raises(sc.UnsupportedError, match="by complex128"):
-                slope(z)
+                derivative(z)
 
     def test_the_extreme_of_nothing_is_refused(self) -> None:
         x = np.zeros((2, 0))

@@ -19,8 +19,8 @@ class TensorChecks(Checks):
             own = bkd.data_type_dict[name]
             assert getattr(bkd, name) is own
             assert bkd.reverse_data_type_dict[own] == name
-            for spelling in (name, own, np.dtype(name), np.dtype(name).type):
-                assert dtype(bkd.as_tensor([1, 0], spelling)) == name
+            for given in (name, own, np.dtype(name), np.dtype(name).type):
+                assert dtype(bkd.as_tensor([1, 0], given)) == name
             x = bkd.from_numpy(np.array([1, 0], name))
             assert bkd.to_numpy(x).dtype == name
             assert dtype(bkd.cast(bkd.ones(2), x.dtype)) == dtype(bkd.zeros(2, x.dtype)) == name

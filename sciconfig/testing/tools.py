@@ -54,7 +54,7 @@ def same_tree(found: Any, wanted: Any, tolerance: float = 1e-12) -> None:
     sc.tree_map(lambda a, b: same(a, b, tolerance), found, wanted)
 
 
-def slope(f: Callable[[float], Any], step: float = 1e-3) -> Any:
+def finite_difference(f: Callable[[float], Any], step: float = 1e-3) -> Any:
     """The derivative of ``f`` at zero, by central differences of fourth order."""
     return (8 * (f(step) - f(-step)) - (f(2 * step) - f(-2 * step))) / (12 * step)
 
@@ -62,4 +62,4 @@ def slope(f: Callable[[float], Any], step: float = 1e-3) -> Any:
 def gradient(f: Callable[[Any], Any], x: Any) -> Any:
     """The gradient of a scalar function of one array, by finite differences."""
     units = np.eye(x.size).reshape(x.size, *x.shape)
-    return np.reshape([slope(lambda t: f(x + t * unit)) for unit in units], x.shape)  # noqa: B023
+    return np.reshape([finite_difference(lambda t: f(x + t * unit)) for unit in units], x.shape)  # noqa: B023

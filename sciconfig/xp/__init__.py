@@ -9,15 +9,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from sciconfig._api.namespaces import Namespace as _Namespace
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES
 from sciconfig._runtime.state import runtime
 from sciconfig.xp import fft as fft
 from sciconfig.xp import linalg as linalg
-from sciconfig.xp._facade import find as _find
-from sciconfig.xp._main import __all__ as _FUNCTIONS
+from sciconfig.xp import nn as nn
 
 if TYPE_CHECKING:
-    from sciconfig.xp._main import *  # noqa: F403
+    from sciconfig.xp._functions import *  # noqa: F403
 
 __array_api_version__ = "2025.12"
 
@@ -41,19 +41,20 @@ complex64: Any
 complex128: Any
 
 _DTYPES = (*DTYPES, *FURTHER_DTYPES)
-_PLAIN = ("__array_api_version__", "e", "inf", "nan", "pi", "newaxis", "fft", "linalg")
+_PLAIN = ("__array_api_version__", "e", "inf", "nan", "pi", "newaxis", "fft", "linalg", "nn")
+_ops = _Namespace(globals())
 
 if not TYPE_CHECKING:  # A visible __getattr__ would make every misspelt name pass the checker.
-    __all__ = [*_PLAIN, *_DTYPES, *_FUNCTIONS]
+    __all__ = [*_PLAIN, *_DTYPES, *_ops.names]
 
     def __getattr__(name):
         if name not in _DTYPES:
-            return _find(globals(), name, _FUNCTIONS)
-        from sciconfig._ops.standard.dtypes import own_dtype
+            return _ops.find(name)
+        from sciconfig._ops.dtypes import native_dtype
 
-        return globals().setdefault(name, own_dtype(name))
+        return globals().setdefault(name, native_dtype(name))
 
 
 def __dir__() -> list[str]:
     # Completion and help() read each name that is listed, and looking must not fix the backend.
-    return sorted([*_PLAIN, *_FUNCTIONS, *(_DTYPES if runtime.loaded else ())])
+    return sorted([*_PLAIN, *_ops.names, *(_DTYPES if runtime.loaded else ())])

@@ -1,16 +1,6 @@
 """Linear algebra: the standard's ``linalg`` extension, ``lstsq`` and ``solve_triangular``."""
 
-from typing import TYPE_CHECKING
+from sciconfig._api.namespaces import Namespace as _Namespace
 
-from sciconfig.xp._facade import find as _find
-
-if TYPE_CHECKING:
-    from sciconfig.xp._linalg import *  # noqa: F403
-else:
-    from sciconfig.xp._linalg import __all__
-
-    def __getattr__(name):
-        return _find(globals(), name, __all__)
-
-    def __dir__():
-        return list(__all__)
+_ops = _Namespace(globals())
+__all__, __getattr__, __dir__ = _ops.names, _ops.find, _ops.names.copy

@@ -105,7 +105,9 @@ def test_a_method_gets_its_own_cure(sandbox):
     done = check(sandbox, "script.py")
     cures = re.findall(r"^script.py:(\d): .* use `(.*)`", done.stderr, re.M)
     assert cures == [("7", "xp.mean"), ("8", "xp.exp"), ("9", "xp.scatter")], done.stderr
-    assert all(callable(eval(f, {"xp": sc.xp, "bkd": sc.backend})) for f in FUNCTIONS.values())
+    assert all(
+        callable(eval(f, {"sc": sc, "xp": sc.xp, "bkd": sc.backend})) for f in FUNCTIONS.values()
+    )
 
 
 def test_a_refused_setting_is_a_note(sandbox):

@@ -30,7 +30,7 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture
-def quick(bkd):
+def unoptimized(bkd):
     """Hundreds of programs run once each, so optimising them only takes time."""
     if bkd.jax:
         bkd.jax.config.update("jax_disable_most_optimizations", True)

@@ -18,7 +18,7 @@ def _two_cpus(bkd):
 
 
 @pytest.mark.backends("jax")
-@pytest.mark.usefixtures("quick")
+@pytest.mark.usefixtures("unoptimized")
 class TestJax(PlacementChecks):
     @pytest.fixture(autouse=True)
     def _note(self, request):

@@ -108,7 +108,7 @@ def check(bkd, path, turns):
 
 
 @pytest.fixture
-def float64(quick):
+def float64(unoptimized):
     with sc.override(default_float="float64"), np.errstate(all="ignore"):
         yield
 

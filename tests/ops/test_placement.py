@@ -70,8 +70,8 @@ def test_scalars_and_indices_on_the_cpu_leave_an_array_on_the_default_device(bkd
     ring = []
     ring.append(ring)
     rate, picks = bkd.torch.tensor(0.1), bkd.torch.arange(2)
-    slope = sc.grad(lambda w, rate, picks, ring: w[picks].sum() * rate)
-    assert slope(np.ones(3), rate, picks, ring).is_meta
+    derivative = sc.grad(lambda w, rate, picks, ring: w[picks].sum() * rate)
+    assert derivative(np.ones(3), rate, picks, ring).is_meta
 
 
 def test_devices_are_named_as_a_tensor_names_its_own(bkd, backend):

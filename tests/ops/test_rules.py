@@ -1,4 +1,4 @@
-"""The primitive that attaches a derivative rule, and the rules in the rows."""
+"""The primitive that attaches a derivative rule, and the rules of the ops."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ import sciconfig as sc
 
 @pytest.fixture
 def native(bkd):
-    from sciconfig._ops import table  # noqa: F401
+    from sciconfig._ops import op_table  # noqa: F401
     from sciconfig._ops.native import native
 
     with sc.override(default_float="float64"):
@@ -20,13 +20,13 @@ def forward(f):
 
 
 def test_a_rule_holds_in_both_modes_to_third_order(bkd, native):
-    from sciconfig._ops.derivatives import Pullback
+    from sciconfig._ops.derivatives import VjpRule
 
     def hidden(a, b):
         """Its own derivative is zero."""
         return bkd.stop_gradient(bkd.exp(a * b)), bkd.stop_gradient(a + b), a > b
 
-    both = Pullback(
+    both = VjpRule(
         lambda g, y, a, b: g[0] * y[0] * b + g[1],
         lambda g, y, a, b: g[0] * y[0] * a + g[1],
         several_results=True,
@@ -50,28 +50,29 @@ def test_a_rule_holds_in_both_modes_to_third_order(bkd, native):
 
 @pytest.mark.backends("pytorch")
 def test_a_rule_holds_under_torch_func(bkd, native):
-    from sciconfig._ops.derivatives import Slopes
+    from sciconfig._ops.derivatives import ElementwiseRule
 
     func, x = bkd.torch.func, bkd.as_real([0.1, 0.2])
-    exp = Slopes(lambda x, y: 2 * y).attach("twice", "elementwise", native.exp)
+    exp = ElementwiseRule(lambda x, y: 2 * y).attach("twice", "elementwise", native.exp)
     np.testing.assert_allclose(func.vmap(func.grad(func.grad(exp)))(x), 4 * np.exp([0.1, 0.2]))
 
 
 @pytest.mark.backends("numpy")
-def test_the_slope_in_each_row_is_that_of_its_reference(bkd, native):
-    from sciconfig._ops.derivatives import Slopes
-    from sciconfig._ops.table import ROWS
+def test_each_elementwise_derivative_is_that_of_its_reference(bkd, native):
+    from sciconfig._ops.derivatives import ElementwiseRule
+    from sciconfig._ops.op_table import EXPORTS
     from sciconfig.testing.cases import reference_of
     from sciconfig.testing.samples import SAMPLES
 
-    rows = [row for row in ROWS.values() if isinstance(row.derivative, Slopes) and row.cases]
-    assert len(rows) > 20
-    for row in rows:
-        f, xs = reference_of(row), [SAMPLES[name] for name in row.cases[0].operands]
-        for i, slope in enumerate(row.derivative.slopes):
+    paths = [p for p, export in EXPORTS.items() if type(export.op.derivative) is ElementwiseRule]
+    paths.remove("xp.pow")  # Its first case has integers. Its alias has one of floats.
+    assert len(paths) > 50
+    for path in paths:
+        f, xs = reference_of(path), [SAMPLES[name] for name in EXPORTS[path].cases[0].operands]
+        for i, partial in enumerate(EXPORTS[path].op.derivative.partials):
             up, down = (f(*xs[:i], xs[i] + step, *xs[i + 1 :]) for step in (1e-6, -1e-6))
-            found = slope(*xs, f(*xs)) + 0 * up
-            np.testing.assert_allclose(found, (up - down) / 2e-6, 1e-6, 1e-8, err_msg=row.name)
+            found = partial(*xs, f(*xs)) + 0 * up
+            np.testing.assert_allclose(found, (up - down) / 2e-6, 1e-6, 1e-8, err_msg=path)
 
 
 def test_the_table_is_read_without_a_backend(sandbox):

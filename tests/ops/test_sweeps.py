@@ -19,7 +19,7 @@ COMPILED = BACKEND != "tensorflow"
 
 
 @pytest.fixture(autouse=True)
-def _float64(quick):
+def _float64(unoptimized):
     with sc.override(default_float="float64"):
         yield
 

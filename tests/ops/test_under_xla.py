@@ -31,7 +31,7 @@ class TestUnderXla(Conformance, StandardChecks, LoopChecks):
 
 
 @pytest.mark.filterwarnings("error::sciconfig.errors.ConfigWarning")
-def test_complex_slopes_are_right_around_a_compiled_function():
+def test_complex_derivatives_are_right_around_a_compiled_function():
     def f(x):
         z = xp.astype(x, "complex128") * (1 + 2j) + 0.5j
         return xp.sum(xp.imag(xp.sqrt(z) * xp.log(z)))

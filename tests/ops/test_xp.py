@@ -1,4 +1,4 @@
-"""What ``xp`` does beyond the standard's valid calls: bad input, dtypes, graphs and the facade."""
+"""``xp`` beyond the standard's valid calls: bad input, dtypes, graphs and the namespace."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from support import BACKEND
 import sciconfig as sc
 from sciconfig import xp
 
-pytestmark = pytest.mark.usefixtures("quick")
+pytestmark = pytest.mark.usefixtures("unoptimized")
 la = xp.linalg
 
 
@@ -86,7 +86,7 @@ def test_errors_are_also_those_that_numpy_raises(bkd):
     assert bkd.to_numpy(sc.jit(xp.pow)(base, exponents)).tolist() == [8, -(2**31)]
 
 
-def test_the_slope_of_a_length_at_zero_is_zero(bkd):
+def test_the_gradient_of_a_length_at_zero_is_zero(bkd):
     def lengths(x):
         norms = la.vector_norm(x) + la.matrix_norm(x[None]) + xp.abs(xp.multiply(x[0], 1j))
         return norms + xp.hypot(x[0], x[1]) + xp.std(x)
@@ -100,12 +100,12 @@ def test_the_functions_run_in_loops_and_batches(bkd):
         return xp.sum(xp.square(xp.sort(xp.fft.irfft(xp.fft.rfft(solved)[:1], n=2) + solved)))
 
     def three_ways(stack, picks):
-        slope = sc.grad(f)
-        looped = sc.scan(lambda total, xs: (total, slope(*xs)), 0.0, (stack, picks))[1]
+        derivative = sc.grad(f)
+        looped = sc.scan(lambda total, xs: (total, derivative(*xs)), 0.0, (stack, picks))[1]
         return (
-            xp.stack(list(map(slope, xp.unstack(stack), xp.unstack(picks)))),
+            xp.stack(list(map(derivative, xp.unstack(stack), xp.unstack(picks)))),
             looped,
-            sc.vmap(slope)(stack, picks),
+            sc.vmap(derivative)(stack, picks),
         )
 
     stack, picks = np.float32([[[2, 1], [0, 3]], [[1, -1], [2, 1]]]), np.array([[1, 0], [1, 1]])
@@ -201,10 +201,10 @@ def test_a_placeholder_may_leave_the_batch_open(bkd):
         return xp.take(xp.sort(y), [0, -1], axis=1) + la.solve(xp.eye(4) * 2, x[..., None])[:, 0]
 
     x, points = np.float32([[1, 5, 2, 0], [0, 1, 4, 9]]), bkd.tf.placeholder("float32", (None, 4))
-    slope = sc.grad(lambda x: xp.sum(model(x) ** 2))
+    derivative = sc.grad(lambda x: xp.sum(model(x) ** 2))
     with bkd.tf.Session() as session:
-        found = session.run([model(points), slope(points)], {points: x})
-    for y, f in zip(found, (model, slope)):
+        found = session.run([model(points), derivative(points)], {points: x})
+    for y, f in zip(found, (model, derivative)):
         np.testing.assert_allclose(y, sc.jit(f)(x), 1e-5)
     with pytest.raises(sc.UnsupportedError, match="needs the length of axis 0"):
         xp.fft.fft(points, axis=0)

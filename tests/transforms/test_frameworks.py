@@ -75,14 +75,20 @@ def test_paddles_own_activations_get_right_weight_gradients(bkd, layer, op, mode
     reference = ACTIVATIONS[op]
     same(
         weight.grad,
-        [[tools.slope(lambda t: (1 + t) ** 2 * second(reference, 0.5 * (1 + t)), 0.02)]],
+        [
+            [
+                tools.finite_difference(
+                    lambda t: (1 + t) ** 2 * second(reference, 0.5 * (1 + t)), 0.02
+                )
+            ]
+        ],
         1e-4,
     )
     assert not bkd.paddle.base.core._is_eager_prim_enabled()
 
 
 def second(f, x):
-    return tools.slope(lambda s: tools.slope(lambda t: f(x + s + t)))
+    return tools.finite_difference(lambda s: tools.finite_difference(lambda t: f(x + s + t)))
 
 
 @pytest.mark.backends("pytorch", "jax", "tensorflow", "tensorflow.compat.v1")

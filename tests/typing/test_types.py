@@ -50,7 +50,8 @@ def test_pyright(sandbox, project):
 
 
 @pytest.mark.parametrize(
-    "path", ["", ".backend", ".xp", ".xp.linalg", ".xp.fft", ".parallel", ".kernels", ".config"]
+    "path",
+    ["", ".backend", ".xp", ".xp.linalg", ".xp.fft", ".xp.nn", ".parallel", ".kernels", ".config"],
 )
 def test_an_editor_completes_and_documents_every_public_name(path):
     module = importlib.import_module(f"sciconfig{path}")

@@ -4,7 +4,7 @@ import numpy as np
 
 import sciconfig as sc
 from sciconfig import backend as bkd
-from sciconfig import parallel
+from sciconfig import parallel, xp
 
 
 def loss(w: np.ndarray, x: np.ndarray, power: int = 2):
@@ -28,12 +28,13 @@ def right(w: np.ndarray, x: np.ndarray) -> None:
     y = bkd.mean(y, np.int64(0)) + bkd.reshape(y, [-1, 1])[:, 0] + bkd.zeros(2, bkd.float32)
     y.backward()
     print(float(y), np.sin(bkd.to_numpy(y)).max(), bkd.shape(y)[0], bkd.concat([y, x, 1.0], -1))
-    value, slope = sc.jit(sc.value_and_grad(loss))(w, x, power=3)
-    print(value + slope + sc.grad(loss, argnums=(0, 1))(w, x)[0], scaled(1.0, "a") + 1)
+    value, derivative = sc.jit(sc.value_and_grad(loss))(w, x, power=3)
+    print(value + derivative + sc.grad(loss, argnums=(0, 1))(w, x)[0], scaled(1.0, "a") + 1)
     operator = {(0, 0): 1, (1, 1): 1.5}
     u, u_x, both = sc.partials(loss, (), (0,), operator, mode="reverse")(x, w)
     print(u + u_x + both + sc.laplacian(bkd.tanh, dims=[0], mode="forward")(x))
     print(parallel.mean({"loss": value}, weight=3), sc.tree_map(bkd.to_numpy, [w]))
+    print(sc.to_numpy(xp.nn.softmax(sc.stop_gradient(sc.as_real(x)), axis=0)).max())
 
 
 def wrong(w: np.ndarray, x: np.ndarray) -> None:
@@ -49,6 +50,10 @@ def wrong(w: np.ndarray, x: np.ndarray) -> None:
     scaled(1.0, 2)  # wrong
     bkd.tanhh(x)  # wrong
     sc.lapalcian(bkd.tanh)  # wrong
+    xp.relu(x)  # wrong
+    xp.nn.relu(x, 0.1)  # wrong
+    xp.linalg.norm(x)  # wrong
+    sc.as_real()  # wrong
     bkd.matmul(x)  # wrong
     bkd.maximum(x)  # wrong
     bkd.sum(x, axis="rows")  # wrong

@@ -6,8 +6,8 @@ from scipy import special
 from minigrad.tensor import Tensor, result
 
 
-def _elementwise(function, slope):
-    return lambda x: result(function(x.data), (x, lambda g: g * slope(x)))
+def _elementwise(function, derivative):
+    return lambda x: result(function(x.data), (x, lambda g: g * derivative(x)))
 
 
 def _polygamma(n):

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Optional
 from sciconfig.errors import BackendUnavailableError, UnsupportedError
 
 #: A tensor of the backend in use. It is the framework's own, and which framework that is depends on
-#: the run, so any narrower type would flag right code such as ``torch.sin(bkd.ones(2))``.
+#: the run, so any narrower type would flag right code such as ``torch.sin(xp.ones(2))``.
 Tensor = Any
 Unary = Callable[[Tensor], Tensor]
 Binary = Callable[[Tensor, Tensor], Tensor]
@@ -28,7 +28,7 @@ SELU_SCALE = 1.0507009873554805
 #: "linear" one is linear in all its operands together, and a "bilinear" one in each of two.
 Kind = Literal["elementwise", "linear", "bilinear", "other"]
 #: None stands for zeros.
-Sparse = Sequence[Optional[Tensor]]
+MaybeZeros = Sequence[Optional[Tensor]]
 
 
 class Rule(NamedTuple):
@@ -43,7 +43,7 @@ class Rule(NamedTuple):
     #: ``function(*xs)`` gives a list of tensors. It is never differentiated.
     function: Callable[..., Sequence[Tensor]]
     #: ``pull(xs, ys, cotangents, wanted)`` gives a gradient for each x whose flag is set.
-    pull: Callable[[Sequence[Tensor], Sequence[Tensor], Sparse, Sequence[bool]], Sparse]
+    pull: Callable[[Sequence[Tensor], Sequence[Tensor], MaybeZeros, Sequence[bool]], MaybeZeros]
     #: ``push(xs, ys, tangents)`` gives a tangent for each y.
     #: A backend without a forward mode of its own never calls it.
     push: Any = None
@@ -54,7 +54,7 @@ class Primitives:
 
     The module must define each name that is only annotated here. It may define each method, as
     a plain function, to replace the version that is composed of the others. These names are
-    fixed: a later op has its composed version in its row, which a function of its name replaces.
+    fixed: a later op has a default in its ``OpDef``, which a function of its name replaces.
 
     Primitives are called by position, with tensors of one dtype and with checked axes. A dtype
     is passed by name. They mean what NumPy's functions mean, to any order of derivative. Tensors
@@ -107,7 +107,7 @@ class Primitives:
     lgamma: Unary
     sigmoid: Unary
     softplus: Unary
-    #: Its slope at zero is zero.
+    #: Its derivative at zero is zero.
     abs: Unary
     pow: Binary
     atan2: Binary
@@ -132,20 +132,15 @@ class Primitives:
     #: A sparse matrix times a dense one, in the dense one's dtype.
     sparse_matmul: Callable[[Any, Tensor], Tensor]
 
-    #: Whether the module's tensors are NumPy's own arrays, which promote as NumPy does.
+    #: Whether the module's tensors are NumPy's own arrays.
     host_arrays = False
-    #: The primitives that take integers or booleans without complaint and give a wrong value or
-    #: dtype. Only these have the dtype checked first, which takes as long as a small op.
-    integer_traps: Collection[str] = ("mean", "sum", "prod")
     #: The primitives whose own derivative is missing or wrong at some order. They run under the
-    #: rule in their row, which needs ``under_rule``.
+    #: rule in their ``OpDef``, which needs ``under_rule``.
     own_rules: Collection[str] = ()
     #: The same, for complex operands only.
     own_complex_rules: Collection[str] = ()
     #: For a dtype, the primitives that fail or are wrong for it. NumPy computes those.
     without_kernel: Mapping[str, Collection[str]] = MappingProxyType({})
-    #: Whether each of those raises at once, so that it may be tried before the dtype is read.
-    raises_without_kernel = False
     #: The framework's dtype for each name in ``FURTHER_DTYPES`` that it has.
     further_dtypes: Mapping[str, Any] = MappingProxyType({})
 
@@ -201,6 +196,10 @@ class Primitives:
         """The lengths of the axes, with None for one that a graph does not know yet."""
         shape: Shape = x.shape
         return shape
+
+    def ndim(self, x: Tensor) -> int | None:
+        """The number of axes, or None where a graph does not know it yet."""
+        return len(x.shape)
 
     def regularizer(self, l1: float | None, l2: float | None, penalty: Unary) -> Any:
         """``penalty`` in the form that the framework's layers or optimisers take."""

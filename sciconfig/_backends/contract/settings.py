@@ -41,6 +41,8 @@ class BackendSpec:
     variables: Mapping[str, str] = field(default_factory=dict)
     #: Further settings that a trace freezes on this backend.
     traced: tuple[str, ...] = ()
+    #: The classes of its tensors and variables, as attributes of the framework's module.
+    tensor_classes: tuple[str, ...] = ()
 
     def module(self, part: str) -> ModuleType:
         """Import ``controls``, ``ops`` or ``transforms``."""

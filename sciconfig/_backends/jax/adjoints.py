@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from sciconfig._backends.contract.primitives import Rule, Sparse, Tensor
+from sciconfig._backends.contract.primitives import MaybeZeros, Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.jax.transforms import conjugated
 
@@ -74,7 +74,7 @@ batching.primitive_batchers[_linear] = _batch
 
 
 def users_rule(rule: Rule) -> Rule:
-    def push(xs: Sequence[Tensor], ys: Sequence[Tensor], tangents: Sparse) -> Sparse:
+    def push(xs: Sequence[Tensor], ys: Sequence[Tensor], tangents: MaybeZeros) -> MaybeZeros:
         wanted = [t is not None for t in tangents]
         smooth = [i for i, y in enumerate(ys) if jnp.issubdtype(y.dtype, jnp.inexact)]
 

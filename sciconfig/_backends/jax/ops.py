@@ -21,7 +21,6 @@ from sciconfig.errors import UnsupportedError
 lib = jax
 dtypes = {name: getattr(jnp, name.replace("bool", "bool_")) for name in (*DTYPES, "bfloat16")}
 further_dtypes = {name: getattr(jnp, name) for name in FURTHER_DTYPES}
-integer_traps = ("mean",)
 
 default_float = precision.default_name
 NATIVE = NativeNames(
@@ -70,7 +69,7 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
 
 
 def acosh(x: Tensor) -> Tensor:
-    # In JAX 0.10 the slope of arccosh has the wrong sign left of the imaginary axis.
+    # In JAX 0.10 the derivative of arccosh has the wrong sign left of the imaginary axis.
     return jnp.log(x + jnp.sqrt(x - 1) * jnp.sqrt(x + 1)) if jnp.iscomplexobj(x) else jnp.arccosh(x)
 
 
@@ -193,7 +192,7 @@ def cast(x: Tensor, dtype: str) -> Tensor:
 
 @jax.jit  # type: ignore[untyped-decorator]
 def abs(x: Tensor) -> Tensor:
-    # JAX's own slope at zero is one, so an L1 penalty would push a bias that starts at zero.
+    # JAX's own derivative at zero is one, so an L1 penalty would push a bias that starts at zero.
     return jnp.where(x == 0, jnp.zeros_like(jnp.abs(x)), jnp.abs(x))
 
 

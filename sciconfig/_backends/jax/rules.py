@@ -24,7 +24,7 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     def function(*xs: Tensor) -> list[Tensor]:
         return list(rule.function(*xs))
 
-    def push(xs: Sequence[Tensor], tangents: Sequence[Any]) -> Any:
+    def jvp(xs: Sequence[Tensor], tangents: Sequence[Any]) -> Any:
         ys = ruled(*xs)
         given = [
             None if type(t) is SymbolicZero or t.dtype == jax.dtypes.float0 else t for t in tangents
@@ -34,6 +34,6 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
 
     function.__name__ = rule.name
     ruled = jax.custom_jvp(function)
-    ruled.defjvp(push, symbolic_zeros=True)
+    ruled.defjvp(jvp, symbolic_zeros=True)
     results: Sequence[Tensor] = ruled(*xs)
     return results

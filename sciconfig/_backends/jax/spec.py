@@ -9,4 +9,5 @@ SPEC = BackendSpec(
     install="pip install jax",
     distributions=("jax",),
     handle="jax",
+    tensor_classes=("Array",),
 )

@@ -22,7 +22,6 @@ lib = np
 dtypes = {name: np.dtype(name).type for name in DTYPES}
 further_dtypes = {name: np.dtype(name).type for name in FURTHER_DTYPES}
 host_arrays = True
-integer_traps = ("prod",)
 
 
 def _unary(name: str) -> Callable[[Tensor], Tensor]:

@@ -26,14 +26,14 @@ def ruled(rule: Rule, *xs: Tensor) -> Any:
     return ys[0] if len(ys) == 1 else tuple(map(np.asarray, ys))
 
 
-def _listed(result: Any) -> list[Tensor]:
+def _as_list(result: Any) -> list[Tensor]:
     values = getval(result)
     if type(values) is not tuple:
         return [result]
     return [result[i] if y.dtype.kind in "fc" else y for i, y in enumerate(values)]
 
 
-def _conjugated(g: Tensor) -> Tensor:
+def _conjugate(g: Tensor) -> Tensor:
     # autograd's gradients are the conjugates of a rule's.
     return anp.conj(g) if g.dtype.kind == "c" else g
 
@@ -42,17 +42,17 @@ def _vjp(argnums: Sequence[int], result: Any, arguments: Any, keywords: Any) -> 
     rule, *xs = arguments
     wanted = [i in argnums for i in range(1, len(arguments))]
 
-    def pull(g: Any) -> list[Tensor]:
-        given = [_conjugated(each if isbox(each) else np.asarray(each)) for each in _listed(g)]
-        found = rule.pull(xs, _listed(result), given, wanted)
+    def vjp(g: Any) -> list[Tensor]:
+        given = [_conjugate(each if isbox(each) else np.asarray(each)) for each in _as_list(g)]
+        found = rule.pull(xs, _as_list(result), given, wanted)
         pairs = [(found[i - 1], xs[i - 1]) for i in argnums]
-        return [anp.zeros_like(x) if each is None else _conjugated(each) for each, x in pairs]
+        return [anp.zeros_like(x) if each is None else _conjugate(each) for each, x in pairs]
 
-    return pull
+    return vjp
 
 
 def _jvp(argnums: Sequence[int], tangents: Any, result: Any, arguments: Any, keywords: Any) -> Any:
-    (rule, *xs), given, ys = arguments, dict(zip(argnums, tangents)), _listed(result)
+    (rule, *xs), given, ys = arguments, dict(zip(argnums, tangents)), _as_list(result)
     found = rule.push(xs, ys, [given.get(i) for i in range(1, len(arguments))])
     dense = [anp.zeros_like(y) if t is None else t for t, y in zip(found, ys)]
     return dense[0] if len(dense) == 1 else make_tuple(dense)
@@ -63,7 +63,7 @@ defjvp_argnums(ruled, _jvp)
 
 
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
-    return _listed(ruled(rule, *xs))
+    return _as_list(ruled(rule, *xs))
 
 
 def linear(name: str, function: Function, adjoint: Function) -> Function:
@@ -115,8 +115,8 @@ take = linear("take", lambda x, rows: x[rows], lambda g, x, rows: add_rows(g, ro
 add_rows: Function = linear("add_rows", _add_rows, lambda g, _, rows, count: take(g, rows))
 
 
-def power_slope(x: Tensor, y: Tensor) -> Tensor:
-    """The slope of ``x ** y`` in ``x``. autograd's own turns float32 into float64."""
+def power_derivative(x: Tensor, y: Tensor) -> Tensor:
+    """The derivative of ``x ** y`` in ``x``. autograd's own turns float32 into float64."""
     if isinstance(y, (int, float)):
         return x * y if y == 2 else x ** (y - 1) * y if y else anp.zeros_like(x)
     return x ** (y - np.asarray(getval(y) != 0, getval(y).dtype)) * y

@@ -53,7 +53,7 @@ class _Reverse(VJPNode):  # type: ignore[misc]
         if fun is anp.power and argnums == (0,):
             x, y = args
             self.parents = parents
-            self.vjp = lambda g: (rules.unbroadcast(g * rules.power_slope(x, y), x.shape),)
+            self.vjp = lambda g: (rules.unbroadcast(g * rules.power_derivative(x, y), x.shape),)
         else:
             VJPNode.__init__(self, value, fun, args, kwargs, argnums, parents)
         if nans.is_on:
@@ -69,7 +69,7 @@ class _Forward(JVPNode):  # type: ignore[misc]
         self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any
     ) -> None:
         if fun is anp.power and argnums == (0,):
-            self.g = parents[0].g * rules.power_slope(*args)
+            self.g = parents[0].g * rules.power_derivative(*args)
         else:
             JVPNode.__init__(self, value, fun, args, kwargs, argnums, parents)
         # Some rules forget that an operand broadcasts.

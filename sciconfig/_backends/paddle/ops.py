@@ -12,7 +12,7 @@ from paddle.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 from sciconfig._backends.contract.primitives import DTYPES, Rule, Tensor, Unary
 from sciconfig._backends.paddle import precision, rules
-from sciconfig._backends.shared.matrices import of_something, or_nan, with_vectors
+from sciconfig._backends.shared.matrices import or_nan, with_vectors
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig.errors import UnsupportedError
 
@@ -36,8 +36,8 @@ NATIVE = NativeNames(
     pow="pow elementwise_pow",
     sigmoid="nn.functional.sigmoid",
     silu="- silu swish",
-    min="- amin",
-    max="- amax",
+    min="amin",
+    max="amax",
     solve="linalg.solve",
     bitwise_invert="bitwise_not",
     copy="assign",
@@ -67,18 +67,8 @@ without_kernel = {
 }
 default_float = precision.default_name
 matmul = with_vectors(paddle.matmul, paddle.unsqueeze)
-min, max = of_something(paddle.amin), of_something(paddle.amax)
 try_solve = or_nan(paddle.linalg.solve, paddle.stack)
 cholesky = or_nan(paddle.linalg.cholesky, paddle.stack)
-
-
-class _Everything(frozenset[str]):
-    def __contains__(self, name: object) -> bool:
-        return True
-
-
-# Most of its ops compute on integers in float32, whatever the default.
-integer_traps = _Everything()
 
 
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:

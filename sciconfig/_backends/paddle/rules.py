@@ -30,7 +30,7 @@ class Ruled(paddle.autograd.PyLayer):  # type: ignore[misc]
         rule, xs, values = ctx.call()
         supply, g = iter(cotangents), None
         if any(each is not None for each in cotangents):
-            ys = _attached(rule, xs, values) if paddle.is_grad_enabled() else values
+            ys = _attach(rule, xs, values) if paddle.is_grad_enabled() else values
             given = [next(supply) if _is_smooth(y) else None for y in values]
             wanted = [i == ctx.position for i in range(len(xs))]
             with engine.keeping_errors():
@@ -38,7 +38,7 @@ class Ruled(paddle.autograd.PyLayer):  # type: ignore[misc]
         return paddle.zeros_like(xs[ctx.position]) if g is None else g
 
 
-def _attached(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Sequence[Tensor]:
+def _attach(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Sequence[Tensor]:
     """The values, as functions of ``xs``."""
     totals: Sequence[Tensor] = ()
     for position, x in enumerate(xs):
@@ -55,4 +55,4 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     with paddle.no_grad():
         # Paddle refuses a result that shares its memory with an operand.
         values = [y.clone() if any(y is x for x in xs) else y for y in rule.function(*xs)]
-    return _attached(rule, xs, values) if paddle.is_grad_enabled() else values
+    return _attach(rule, xs, values) if paddle.is_grad_enabled() else values

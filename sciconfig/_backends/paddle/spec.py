@@ -11,4 +11,5 @@ SPEC = BackendSpec(
     aliases=ALIASES["paddle"],
     distributions=("paddlepaddle", "paddlepaddle-gpu"),
     handle="paddle",
+    tensor_classes=("Tensor",),
 )

@@ -1,12 +1,11 @@
-"""Extends the frameworks' own linear algebra and reductions to what the contract asks."""
+"""Extends the frameworks' own linear algebra to what the contract asks."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
-from sciconfig._backends.contract.primitives import Binary, Reduction, Tensor
+from sciconfig._backends.contract.primitives import Binary, Tensor
 
 _BAD_MATRIX = ("singular", "not invertible", "positive")
 
@@ -41,17 +40,3 @@ def or_nan(function: Callable[..., Tensor], stack: Callable[..., Tensor]) -> Cal
         return stack([lenient(*each) for each in zip(*xs)])
 
     return lenient
-
-
-def of_something(reduce: Reduction) -> Reduction:
-    """A minimum or a maximum that raises where there are no entries, as NumPy's does."""
-
-    def checked(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
-        lengths = tuple(x.shape)
-        if 0 in lengths:
-            axes = range(len(lengths)) if axis is None else [axis] if type(axis) is int else axis
-            if any(lengths[i] == 0 for i in axes):
-                raise ValueError("There is no entry to choose.")
-        return reduce(x, axis, keepdims)
-
-    return checked

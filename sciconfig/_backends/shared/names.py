@@ -1,4 +1,4 @@
-"""A framework's names for the rows of the op table."""
+"""A framework's names for the ops."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 class NativeNames:
     """One table, which serves both to call an op and to recognise it in a recording.
 
-    ``same`` lists the rows that ``lib`` has under their own name. Each keyword gives a row's dotted
+    ``same`` lists the ops that ``lib`` has under their own name. Each keyword gives an op's dotted
     path from ``lib``, then any further names that the op has in a recording. A path of ``-``
     means that the ``ops`` module defines the function itself.
     """
@@ -20,7 +20,7 @@ class NativeNames:
         self._words.update({name: text.split() for name, text in renamed.items()})
 
     def functions(self) -> dict[str, Any]:
-        """The function for each row. One that this version of the framework lacks is left out."""
+        """The function for each op. One that this version of the framework lacks is left out."""
         found = {
             name: functools.reduce(
                 lambda at, part: getattr(at, part, None), path.split("."), self._lib
@@ -30,7 +30,7 @@ class NativeNames:
         return {name: function for name, function in found.items() if function is not None}
 
     def rows(self) -> dict[str, str]:
-        """The row for each name under which an op is recorded."""
+        """The op for each name under which an op is recorded."""
         return {
             word.rpartition(".")[2]: name
             for name, words in self._words.items()

@@ -17,7 +17,7 @@ from sciconfig._backends.contract.primitives import (
     Unary,
     product_by_halves,
 )
-from sciconfig._backends.shared.matrices import of_something, with_vectors
+from sciconfig._backends.shared.matrices import with_vectors
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig._backends.tensorflow import _compat, patches, precision, rules, xla
 
@@ -46,8 +46,8 @@ NATIVE = NativeNames(
     relu="nn.relu",
     sum="reduce_sum Sum",
     mean="- Mean",
-    min="- Min",
-    max="- Max",
+    min="reduce_min Min",
+    max="reduce_max Max",
     tanh="- Tanh",
     to_complex="- Complex",
     take="- GatherV2 ResourceGather",
@@ -74,7 +74,6 @@ NATIVE = NativeNames(
 )
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
 solve, eig = xla.unfit(tf.linalg.solve), xla.unfit(tf.linalg.eig)
-min, max = of_something(tf.reduce_min), of_something(tf.reduce_max)
 own_rules = "hypot logaddexp copysign nextafter floor_divide qr svd singular_values".split()
 own_complex_rules = ("abs", "slogdet")
 _PRODUCTS = ("matmul", "contract")
@@ -119,6 +118,11 @@ def unwrap(x: Any) -> Tensor:
 def shape(x: Tensor) -> Shape:
     lengths: Shape = x.shape.as_list()
     return lengths
+
+
+def ndim(x: Tensor) -> int | None:
+    rank: int | None = x.shape.rank
+    return rank
 
 
 def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:

@@ -17,7 +17,9 @@ def _is_smooth(x: Tensor) -> bool:
     return bool(x.dtype.is_floating or x.dtype.is_complex)
 
 
-def _pulled(rule: Rule, xs: Sequence[Tensor], ys: Sequence[Tensor], cotangents: Any) -> list[Any]:
+def _gradients(
+    rule: Rule, xs: Sequence[Tensor], ys: Sequence[Tensor], cotangents: Any
+) -> list[Any]:
     given = [
         tf.convert_to_tensor(g) if g is not None and _is_smooth(y) else None
         for g, y in zip(cotangents, ys)
@@ -33,18 +35,18 @@ def _in_graph(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Seq
     name, count = f"sciconfig_{next(_numbers)}", len(values)
 
     def gradients(op: Any, *cotangents: Any) -> list[Tensor | None]:
-        return [None] * count + _pulled(rule, op.inputs[count:], op.outputs[:count], cotangents)
+        return [None] * count + _gradients(rule, op.inputs[count:], op.outputs[:count], cotangents)
 
     tf.RegisterGradient(name)(gradients)
     with tf.compat.v1.get_default_graph().gradient_override_map({"IdentityN": name}):
         return list(tf.identity_n([*values, *xs])[:count])
 
 
-def _attached(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Sequence[Tensor]:
+def _attach(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Sequence[Tensor]:
     """The values, as functions of ``xs``."""
 
     def gradients(*cotangents: Any) -> list[Tensor | None]:
-        return _pulled(rule, xs, _attached(rule, xs, values), cotangents)
+        return _gradients(rule, xs, _attach(rule, xs, values), cotangents)
 
     ys: Sequence[Tensor] = tf.custom_gradient(lambda *_: (list(values), gradients))(*xs)
     if not tf.executing_eagerly():
@@ -57,4 +59,4 @@ def _attached(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Seq
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     xs = [tf.convert_to_tensor(x) for x in xs]
     values = rule.function(*map(tf.stop_gradient, xs))
-    return _attached(rule, xs, [tf.stop_gradient(y) for y in values])
+    return _attach(rule, xs, [tf.stop_gradient(y) for y in values])

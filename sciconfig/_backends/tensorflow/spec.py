@@ -11,6 +11,7 @@ SPEC = BackendSpec(
     aliases=ALIASES["tensorflow"],
     distributions=("tensorflow", "tensorflow-cpu", "tensorflow-macos", "tf-nightly"),
     handle="tf",
+    tensor_classes=("Tensor", "Variable"),
     engines=("mpi", "horovod", "torch"),
     variables=TENSORFLOW_VARIABLES,
     # A traced function keeps the seed that it was traced with.

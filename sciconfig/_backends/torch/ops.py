@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from sciconfig._backends.torch import placement, precision, rules
 lib = torch
 dtypes = {name: getattr(torch, name) for name in (*DTYPES, "bfloat16")}
 further_dtypes = {name: getattr(torch, name) for name in FURTHER_DTYPES if hasattr(torch, name)}
-integer_traps = ("prod",)
 
 NATIVE = NativeNames(
     torch,
@@ -57,12 +57,12 @@ _UNSIGNED = """
     greater_equal bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift
     bitwise_right_shift argmax argmin argsort searchsorted
 """.split()
-raises_without_kernel = True
 without_kernel = {
     **dict.fromkeys(("uint16", "uint32", "uint64"), _UNSIGNED),
     **dict.fromkeys(("complex64", "complex128"), ("round",)),
 }
-integer_power, under_rule = torch.pow, rules.under_rule
+integer_power, softmax, under_rule = torch.pow, torch.softmax, rules.under_rule
+ndim = operator.attrgetter("ndim")
 default_float = precision.default_name
 
 
@@ -94,8 +94,8 @@ def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) 
 
 
 def devices() -> list[Any]:
-    cards = [torch.device("cuda", i) for i in range(torch.cuda.device_count())]
-    return list(dict.fromkeys([zeros((), "bool").device, torch.device("cpu"), *cards]))
+    gpus = [torch.device("cuda", i) for i in range(torch.cuda.device_count())]
+    return list(dict.fromkeys([zeros((), "bool").device, torch.device("cpu"), *gpus]))
 
 
 def to_device(x: Tensor, device: Any) -> Tensor:
@@ -210,20 +210,20 @@ def _sparse_product(where: Tensor, shape: tuple[int, int], values: Tensor, y: Te
         matrix = torch.sparse_coo_tensor(where, values, shape, check_invariants=False)
         return [torch.sparse.mm(matrix, y)]
 
-    def pull(xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Tensor | None]:
+    def vjp(xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Tensor | None]:
         (values, y), (g,) = xs, cotangents
         return [
             (g[where[0]] * y[where[1]].conj()).sum(1) if wanted[0] else None,
             _sparse_product(where.flip(0), shape[::-1], values.conj(), g) if wanted[1] else None,
         ]
 
-    def push(xs: Any, ys: Any, tangents: Any) -> list[Tensor]:
+    def jvp(xs: Any, ys: Any, tangents: Any) -> list[Tensor]:
         pairs = [(tangents[0], xs[1]), (xs[0], tangents[1])]
-        moved = [pair for pair in pairs if pair[0] is not None and pair[1] is not None]
-        first, *rest = [_sparse_product(where, shape, *pair) for pair in moved]
+        present = [pair for pair in pairs if pair[0] is not None and pair[1] is not None]
+        first, *rest = [_sparse_product(where, shape, *pair) for pair in present]
         return [first + rest[0] if rest else first]
 
-    return rules.under_rule(Rule("sparse_matmul", "bilinear", product, pull, push), [values, y])[0]
+    return rules.under_rule(Rule("sparse_matmul", "bilinear", product, vjp, jvp), [values, y])[0]
 
 
 def sparse_matmul(x: Any, y: Tensor) -> Tensor:

@@ -11,5 +11,6 @@ SPEC = BackendSpec(
     aliases=ALIASES["pytorch"],
     distributions=("torch",),
     handle="torch",
+    tensor_classes=("Tensor",),
     engines=("mpi", "horovod", "torch"),
 )

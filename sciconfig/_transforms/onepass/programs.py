@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops import elementwise
-from sciconfig._ops.derivatives import pulled_rule
+from sciconfig._ops import arithmetic
+from sciconfig._ops.derivatives import rule_from_vjp
 from sciconfig._ops.native import native
 from sciconfig._ops.operands import FLOATS, dtype_of
 from sciconfig._transforms.onepass import reader
@@ -73,9 +73,7 @@ def _called(function: Any, operands: list[Any]) -> Any:
     if not isinstance(function, float):
         return getattr(native, function)(*operands)
     return (
-        operands[0] ** function
-        if is_number(operands[0])
-        else elementwise.pow(operands[0], function)
+        operands[0] ** function if is_number(operands[0]) else arithmetic.pow(operands[0], function)
     )
 
 
@@ -138,7 +136,7 @@ class Fused:
         read = self._plan_reverse(seeds, (True,) * len(inputs), [*inputs, *tensors])[0].inputs
         self._kept += [n for n in read if n in tensors and n not in self._kept]
         self._forward = Program(sheet, inputs, self._kept)
-        self._rule = pulled_rule("the one-pass step", "other", self._function, self._pull)
+        self._rule = rule_from_vjp("the one-pass step", "other", self._function, self._pull)
 
     def run(self, inputs: Sequence[Tensor]) -> list[Any]:
         held = dict(zip(self._program.inputs, inputs))

@@ -10,7 +10,7 @@ from typing import Any
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.recording import BackwardGraph, Node, Recording
-from sciconfig._ops.table import ROWS
+from sciconfig._ops.op_table import OPS
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms.onepass import calls
 from sciconfig._transforms.onepass.follower import Follower
@@ -33,7 +33,7 @@ def recorder() -> Any:
 def _form_of(row: str) -> str:
     if row in calls.ROW_FORMS:
         return calls.ROW_FORMS[row]
-    kind = ROWS[row].kind if row in ROWS else "other"
+    kind = OPS[row].kind if row in OPS else "other"
     return "unknown" if kind == "other" else kind
 
 
@@ -57,9 +57,8 @@ class _Reader:
         return Follower(points, graph, self)
 
 
-@functools.lru_cache(maxsize=1)
-def _reader(rows: int) -> _Reader:
-    """Made again when the table has grown, as it does at the first use of ``xp``."""
+@functools.cache
+def _reader() -> _Reader:
     return _Reader()
 
 
@@ -67,7 +66,7 @@ def record(f: Callable[[Any], Any], x: Any, is_swept: bool = True) -> Recording:
     """Unless it ``is_swept``, no rule will be needed for its ops."""
     _thread.open_records += is_swept
     try:
-        recording: Recording = recorder().record(f, x, _reader(len(ROWS)))
+        recording: Recording = recorder().record(f, x, _reader())
     finally:
         _thread.open_records -= is_swept
     return recording

@@ -11,9 +11,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sciconfig._ops.derivatives import Slopes
-from sciconfig._ops.native import standing_in
-from sciconfig._ops.table import ROWS
+from sciconfig._ops.derivatives import ElementwiseRule
+from sciconfig._ops.native import override_primitives
+from sciconfig._ops.op_table import OPS
 
 #: The number of the value that is one everywhere.
 ONE = 0
@@ -95,10 +95,10 @@ def slopes_of(function: Hashable) -> Sequence[Slope]:
         return [lambda a, b, y: b, lambda a, b, y: a]
     if function == "/":
         return [lambda a, b, y: 1 / b, lambda a, b, y: -(y / b)]
-    derivative = ROWS[function].derivative if function in ROWS else None
-    if not isinstance(derivative, Slopes):
+    derivative = OPS[function].derivative if function in OPS else None
+    if not isinstance(derivative, ElementwiseRule):
         raise NoClosedForm
-    return derivative.slopes
+    return derivative.partials
 
 
 class Sheet:
@@ -178,7 +178,7 @@ class Sheet:
         _, function, operands = self.values[number]
         slopes = slopes_of(function)
         try:
-            with standing_in(self._stand_in):
+            with override_primitives(self._stand_in):
                 return self.total([slopes[position](*map(self.symbol, (*operands, number)))])
         except (TypeError, AttributeError, ValueError, IndexError) as error:
             raise NoClosedForm from error

@@ -12,13 +12,14 @@ from typing import Any
 
 import sciconfig
 from sciconfig import backend as bkd
-from sciconfig.backend._functions import __all__ as _FUNCTIONS
+from sciconfig._util.op_names import OP_NAMES
 from sciconfig.integrations.deepxde._checks import TF1
 from sciconfig.integrations.deepxde._startup import wants_prim
 
 Op = Callable[..., Any]
 _ELEMENTWISE = ("abs", "cos", "exp", "lgamma", "sigmoid", "sin", "square", "tanh")
 _ACTIVATIONS = ("elu", "gelu", "relu", "selu", "silu")
+_TOTALS = ("sum", "prod", "reduce_sum", "reduce_prod")
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 #: The collection of a TensorFlow 1 graph that lists what the script made with ``dde.Variable``.
 SCRIPT_VARIABLES = "sciconfig_script_variables"
@@ -38,13 +39,31 @@ def _along(reduce: Op) -> Op:
     return lambda input_tensor, dim, keepdims=False: reduce(input_tensor, dim, keepdims)
 
 
+def _with_signed_result(total: Op) -> Op:
+    """PyTorch's total of unsigned integers is an int64, and the standard's a uint64."""
+
+    @functools.wraps(total)
+    def op(input_tensor: Any, *arguments: Any, **keywords: Any) -> Any:
+        x = bkd.as_tensor(input_tensor)
+        return total(x.long() if x.dtype == bkd.uint8 else x, *arguments, **keywords)
+
+    op.__module__ = "deepxde.backend"  # Where pickle finds it.
+    return op
+
+
 def _torch() -> dict[str, Op]:
     """The bare functions, which scripts export with ``torch.jit`` and ``torch.fx``."""
     torch = bkd.lib
     return {
         **{name: getattr(torch, name) for name in _ELEMENTWISE},
         **{name: getattr(torch.nn.functional, name) for name in _ACTIVATIONS},
+        **{name: _with_signed_result(getattr(bkd, name)) for name in _TOTALS},
     }
+
+
+def _jax_dtype(dtype: Any) -> Any:
+    """Unless float64 is the default, JAX narrows a 64-bit dtype, which ours refuse."""
+    return None if dtype is None else bkd.lib.dtypes.canonicalize_dtype(dtype)
 
 
 class JaxVariable:
@@ -54,7 +73,7 @@ class JaxVariable:
     __array_ufunc__ = None
 
     def __init__(self, initial_value: Any, dtype: Any = None) -> None:
-        self.value = bkd.as_tensor(initial_value, dtype)
+        self.value = bkd.as_tensor(initial_value, _jax_dtype(dtype))
 
     def __repr__(self) -> str:
         return f"Variable({self.value!r})"
@@ -95,7 +114,9 @@ def _jax() -> dict[str, Op]:
         JaxVariable, lambda variable: ([variable.value], None), lambda _, values: values[0]
     )
     ops = {
-        **{name: getattr(bkd, name) for name in _FUNCTIONS},
+        **{name: getattr(bkd, name) for name in OP_NAMES["backend"].split()},
+        "as_tensor": lambda data, dtype=None: bkd.as_tensor(data, _jax_dtype(dtype)),
+        "zeros": lambda shape, dtype=None: bkd.zeros(shape, _jax_dtype(dtype)),
         "shape": lambda input_array: tuple(bkd.shape(input_array)),
         "abs": lambda x: bkd.lib.numpy.abs(bkd.as_tensor(x)),
     }

@@ -1,0 +1,79 @@
+"""Norms of vectors and of matrices."""
+
+from __future__ import annotations
+
+import math
+import numbers
+
+import numpy as np
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops import reductions
+from sciconfig._ops.decompositions import svdvals
+from sciconfig._ops.elementwise import safe_power, squared_magnitude
+from sciconfig._ops.native import native
+from sciconfig._ops.opdef import case, define
+from sciconfig._ops.operands import Operand, dtype_of, inexact
+from sciconfig._ops.shapes import Axes, matrix_shape, normalize_axes
+from sciconfig._util.messages import show
+from sciconfig.errors import InvalidValueError
+
+
+@define(
+    case("complex_with_zero", axis=1),
+    case("complex", ord=1.5, axis=0),
+    case("complex", ord=math.inf, axis=1),
+    namespace="xp.linalg",
+    reference=lambda x, **options: np.linalg.norm(x, **options),
+    args={"ord": "Any number, or an infinity."},
+)
+def vector_norm(
+    x: Operand, /, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
+) -> Tensor:
+    """A norm of the entries along one axis, several, or all. Its gradient at zero is zero."""
+    x = inexact(x)
+    axes = None if axis is None else normalize_axes(axis, len(x.shape))
+    if axes == ():
+        x, axes, keepdims = native.expand_dims(x, 0), (0,), False
+    if ord is None or ord == 2:
+        return safe_power(native.sum(squared_magnitude(x), axes, keepdims), 0.5)
+    if not isinstance(ord, numbers.Real) or math.isnan(ord):
+        raise InvalidValueError(f"ord = {show(ord)} is no vector norm. Pass a number, or inf.")
+    x = native.abs(x)
+    if math.isinf(ord):
+        return (reductions.min if ord < 0 else reductions.max)(x, axis=axes, keepdims=keepdims)
+    if ord == 0:
+        return native.sum(native.cast(x > 0, dtype_of(x)), axes, keepdims)
+    if ord == 1:
+        return native.sum(x, axes, keepdims)
+    return safe_power(native.sum(safe_power(x, float(ord)), axes, keepdims), 1 / float(ord))
+
+
+@define(
+    case("complex"),
+    *(case("tall", ord=order) for order in (2, "nuc", -1, math.inf)),
+    namespace="xp.linalg",
+    reference=lambda x, ord="fro": np.linalg.norm(x, ord, (-2, -1)),
+    args={"ord": 'One of "fro", "nuc", 1, 2 and ``inf``, or the negative of such a number.'},
+)
+def matrix_norm(x: Operand, /, *, keepdims: bool = False, ord: float | str = "fro") -> Tensor:
+    """A norm of each matrix. Its gradient at zero is zero."""
+    x = inexact(x)
+    if len(x.shape) < 2:
+        matrix_shape("matrix_norm", x)
+    axes = len(x.shape) - 2, len(x.shape) - 1
+    if ord is None or ord == "fro":
+        return vector_norm(x, axis=axes, keepdims=keepdims)
+    if ord not in ("nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise InvalidValueError(
+            f"ord = {show(ord)} is no matrix norm. Choices: 'fro', 'nuc', 1, -1, 2, -2, inf, -inf."
+        )
+    if ord in ("nuc", 2, -2):
+        sizes = svdvals(x)
+    else:
+        sizes = native.sum(native.abs(x), axes[ord not in (1, -1)], False)
+    reduce = (
+        reductions.sum if ord == "nuc" else reductions.max if float(ord) > 0 else reductions.min
+    )
+    y = reduce(sizes, axis=-1, keepdims=keepdims)
+    return native.expand_dims(y, axes[1]) if keepdims else y

@@ -1,1 +1,0 @@
-"""The rows of ``sciconfig.xp``: the array API standard, and a few functions beyond it."""

@@ -1,0 +1,163 @@
+"""The transcendental functions, and the parts of a complex number."""
+
+from __future__ import annotations
+
+import math
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops.derivatives import LinearRule
+from sciconfig._ops.dispatch import Elementwise
+from sciconfig._ops.elementwise import select
+from sciconfig._ops.native import native
+from sciconfig._ops.opdef import Function, OpDef
+from sciconfig._ops.operands import complex_of, constant, dtype_of
+
+_ops = Elementwise(__name__, takes="fc", samples="matrix, complex")
+_of_positive = Elementwise(__name__, takes="fc", samples="positive, complex")
+_of_small = Elementwise(__name__, takes="fc", samples="small, complex")
+_of_reals = Elementwise(__name__, takes="f")
+
+_ops.unary("sin", "The sine.", lambda x, y: native.cos(x))
+_ops.unary("cos", "The cosine.", lambda x, y: -native.sin(x))
+_of_small.unary(
+    "tan", "The tangent.", lambda x, y: 1 + y * y, default=lambda x: native.sin(x) / native.cos(x)
+)
+_ops.unary("sinh", "The hyperbolic sine.", lambda x, y: native.cosh(x))
+_ops.unary("cosh", "The hyperbolic cosine.", lambda x, y: native.sinh(x))
+_ops.unary("tanh", "The hyperbolic tangent.", lambda x, y: 1 - y * y)
+_ops.unary("exp", "The exponential.", lambda x, y: y)
+_of_small.unary("expm1", "``exp(x) - 1``, exact near zero.", lambda x, y: native.exp(x))
+_of_positive.unary("sqrt", "The square root.", lambda x, y: 0.5 / y)
+_of_positive.unary("log", "The natural logarithm.", lambda x, y: 1 / x)
+
+
+def _log1p(x: Tensor) -> Tensor:
+    near = native.stop_gradient(select(native.abs(x) < 0.5, x, 0))
+    return native.log(1 + x) - ((1 + near) - 1 - near) / (1 + near)
+
+
+def _define_logarithm(base: int) -> None:
+    factor = math.log(base)
+    _of_positive.unary(
+        f"log{base}",
+        f"The logarithm to base {base}.",
+        lambda x, y: 1 / (x * factor),
+        default=lambda x: native.log(x) / factor,
+    )
+
+
+_of_small.unary(
+    "log1p", "``log(1 + x)``, exact near zero.", lambda x, y: 1 / (1 + x), default=_log1p
+)
+_define_logarithm(2)
+_define_logarithm(10)
+
+
+def _define_inverse(
+    of: str, name: str, derivative: Function, default: Function, sample: str = "small"
+) -> None:
+    _ops.unary(
+        f"a{of}",
+        f"The inverse {name}.",
+        lambda x, y: derivative(x),
+        default=default,
+        reference=f"arc{of}",
+        samples=f"{sample}, complex",
+    )
+
+
+def _cosine(x: Tensor) -> Tensor:
+    """Of the angle whose sine is ``x``."""
+    return native.sqrt((1 - x) * (1 + x))
+
+
+def _asinh(x: Tensor) -> Tensor:
+    size = native.where(x < 0, -x, x)
+    y = native.log1p(size + x * x / (1 + native.sqrt(1 + x * x)))
+    return native.where(x < 0, -y, y)
+
+
+_define_inverse("sin", "sine", lambda x: 1 / _cosine(x), lambda x: native.atan2(x, _cosine(x)))
+_define_inverse("cos", "cosine", lambda x: -1 / _cosine(x), lambda x: native.atan2(_cosine(x), x))
+_define_inverse(
+    "tan", "tangent", lambda x: 1 / (1 + x * x), lambda x: native.atan2(x, native.ones_like(x))
+)
+_define_inverse("sinh", "hyperbolic sine", lambda x: 1 / native.sqrt(1 + x * x), _asinh)
+_define_inverse(
+    "cosh",
+    "hyperbolic cosine",
+    lambda x: 1 / (native.sqrt(x - 1) * native.sqrt(x + 1)),
+    lambda x: native.log(x + native.sqrt(x - 1) * native.sqrt(x + 1)),
+    sample="large",
+)
+_define_inverse(
+    "tanh",
+    "hyperbolic tangent",
+    lambda x: 1 / ((1 - x) * (1 + x)),
+    lambda x: (native.log1p(x) - native.log1p(-x)) * 0.5,
+)
+
+
+def _over_radius_squared(top: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    square = x * x + y * y
+    return top / native.where(square > 0, square, native.ones_like(square))
+
+
+def _hypot(x: Tensor, y: Tensor) -> Tensor:
+    first, second = native.abs(native.stop_gradient(x)), native.abs(native.stop_gradient(y))
+    larger = native.where(first > second, first, second)
+    scale = select(larger > 0, larger, 1)  # The squares themselves could overflow or vanish.
+    found = scale * native.sqrt(native.square(x / scale) + native.square(y / scale))
+    return select(first >= math.inf, math.inf, select(second >= math.inf, math.inf, found))
+
+
+def _logaddexp(x: Tensor, y: Tensor) -> Tensor:
+    larger, smaller = native.where(x > y, x, y), native.where(x > y, y, x)
+    # Two equal infinities have no difference.
+    gap = select(smaller >= math.inf, 0, select(larger <= -math.inf, smaller, smaller - larger))
+    return larger + native.log1p(native.exp(gap))
+
+
+_of_reals.binary(
+    "atan2",
+    "The angle of the point ``(x2, x1)``.",
+    lambda y, x, _: _over_radius_squared(x, y, x),
+    lambda y, x, _: _over_radius_squared(-y, y, x),
+    reference="arctan2",
+    samples="small row",
+)
+_of_reals.binary(
+    "hypot",
+    "``sqrt(x1 ** 2 + x2 ** 2)``, without overflow. The derivative at the origin is zero.",
+    lambda x, y, z: x / select(z > 0, z, 1),
+    lambda x, y, z: y / select(z > 0, z, 1),
+    default=_hypot,
+    samples="with_zeros row",
+)
+_of_reals.binary(
+    "logaddexp",
+    "``log(exp(x1) + exp(x2))``, without overflow.",
+    lambda x, y, z: native.exp(x - z),
+    lambda x, y, z: native.exp(y - z),
+    default=_logaddexp,
+    samples="with_zeros zeros",
+)
+
+# These four primitives take complex tensors only, or give them. They are linear over the reals.
+_parts = Elementwise(
+    __name__, kind="linear", samples="complex, matrix", by_kind={"biuf": lambda x: x}
+)
+_parts.unary("real", "The real part.", derivative=LinearRule(lambda g, x: native.to_complex(g)))
+_parts.unary(
+    "imag",
+    "The imaginary part.",
+    derivative=LinearRule(lambda g, x: native.to_complex(g) * constant(1j, x)),
+    by_kind={"biuf": lambda x: native.zeros_like(x)},
+)
+_parts.unary("conj", "The complex conjugate.", derivative=LinearRule(lambda g, x: native.conj(g)))
+OpDef(
+    "to_complex",
+    "linear",
+    derivative=LinearRule(lambda g, x: native.real(g)),
+    default=lambda x: native.cast(x, complex_of(dtype_of(x))),
+)
