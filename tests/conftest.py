@@ -1,24 +1,36 @@
 """One test process serves one backend, named by DDE_BACKEND (numpy when unset).
 
 A test that uses the ``backend`` or ``bkd`` fixture runs in every backend's process. Any other
-test runs once, in NumPy's. ``tests/run.py`` starts them all.
+test runs once, in NumPy's. ``tests/run.py`` starts them all, and chooses a tier by the markers
+``not_quick``, ``slow`` and ``mpich``.
 """
 
 import os
+import runpy
 
 import pytest
 import threadpoolctl
-from support import BACKEND, Sandbox
+from support import BACKEND, ROOT, Sandbox
 
 os.environ["DDE_BACKEND"] = BACKEND
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# What makes the child processes faster does the same for this one.
+runpy.run_path(str(ROOT / "tests" / "sitecustomize.py"))
+
+#: A test with one of these markers runs only if the variable is set.
+OPT_IN = {"exhaustive": "TEST_EXHAUSTIVE", "horovod": "TEST_HOROVOD", "mpich": "TEST_MPICH_PYTHON"}
+
+
+def pytest_itemcollected(item):
+    if any(BACKEND in marker.args for marker in item.iter_markers("slow_on")):
+        item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_modifyitems(config, items):
+    switched_off = {marker for marker, name in OPT_IN.items() if not os.environ.get(name)}
+
     def belongs(item):
-        if item.get_closest_marker("horovod") and not os.environ.get("TEST_HOROVOD"):
-            return False
-        if item.get_closest_marker("exhaustive") and not os.environ.get("TEST_EXHAUSTIVE"):
+        if any(marker.name in switched_off for marker in item.iter_markers()):
             return False
         only = item.get_closest_marker("backends")
         if only:

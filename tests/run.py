@@ -1,9 +1,12 @@
-"""Run the whole suite: one pytest process for each backend. Arguments go to pytest.
+"""Run the tests, and set up what they need under .venvs/. Other arguments go to pytest.
 
-TEST_HOROVOD_PYTHON names a Python that has Horovod, and adds its tests.
+With no option it tests all six backends, and needs Linux, Python 3.11 and a C++ compiler.
+TEST_EXHAUSTIVE=1 adds the long sweeps.
 """
 
+import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,13 +14,17 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
-from support import BACKENDS, ROOT, TENSORFLOWS
+from support import ROOT, TENSORFLOWS
 
 NO_TESTS = 5
 # Idle threads spin by default, which makes processes that share a core many times slower.
 SHARE_CORES = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "4"}
+QUICK = "not (not_quick or slow or mpich)"
+#: Slowest first, so that the workers finish together.
+FRAMEWORKS = (*TENSORFLOWS, "jax", "pytorch", "paddle")
 #: That environment lacks what the other files import.
 HOROVOD_FILES = (
     "tests/backends/test_precision.py",
@@ -26,25 +33,64 @@ HOROVOD_FILES = (
 )
 
 
-def passes():
-    """Longest first, so that the workers finish together."""
-    for backend in sorted(BACKENDS, key=lambda name: name not in ("numpy", *TENSORFLOWS)):
-        yield backend, sys.executable, [], {"DDE_BACKEND": backend}
-    python = os.environ.get("TEST_HOROVOD_PYTHON")
-    for backend in (*TENSORFLOWS, "pytorch") if python else ():
-        variables = {"DDE_BACKEND": backend, "TEST_HOROVOD": "1"}
-        yield f"{backend} with Horovod", python, ["-m", "horovod", *HOROVOD_FILES], variables
+class Job(NamedTuple):
+    """One pytest process."""
+
+    backend: str
+    environment: str
+    markers: str
+    paths: tuple = ()
+    ignored: tuple = ()
+
+    def split(self, *paths):
+        """This job without the paths, and a job for each path."""
+        return [self._replace(ignored=paths), *(self._replace(paths=(path,)) for path in paths)]
 
 
-def run(title, python, selection, variables):
+def python_of(environment):
+    return ROOT / ".venvs" / environment / "bin" / "python"
+
+
+def plan(tier, with_horovod, may_split):
+    """The jobs, in the order in which they start. No test is in two jobs of one backend."""
+
+    def split(job, *paths):
+        return job.split(*paths) if may_split else [job]
+
+    # These keep the cores busy while the frameworks are being installed.
+    jobs = split(
+        Job("numpy", "quick", QUICK), "tests/test_docs.py", "tests/cli", "tests/transforms"
+    )
+    if tier == "quick":
+        return jobs
+    markers = "not horovod" if tier == "full" else "not (slow or mpich or horovod)"
+    # The bridge is tested in child processes, so a job of its own imports no framework again.
+    parts = [split(Job(name, "all", markers), "tests/deepxde_bridge") for name in FRAMEWORKS]
+    jobs += [first for first, *_ in parts]
+    jobs += [Job("numpy", "all", f"{markers} and not ({QUICK})")]
+    jobs += [job for _, *others in parts for job in others]
+    for backend in (*TENSORFLOWS, "pytorch") if with_horovod else ():
+        jobs.append(Job(backend, "horovod", "horovod", HOROVOD_FILES))
+    return jobs
+
+
+def run(job, variables, markers, options):
+    """Run the job, print its output, and count its outcomes."""
     start, counts = time.monotonic(), Counter()
+    variables = {**SHARE_CORES, **os.environ, **variables, "DDE_BACKEND": job.backend}
+    # Or each of the tests' many processes would compile the package again.
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    if job.environment == "horovod":
+        variables["TEST_HOROVOD"] = "1"
+    selection = ["-m", f"({job.markers}) and ({markers})" if markers else job.markers]
+    selection += [*job.paths, *(f"--ignore={path}" for path in job.ignored)]
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
-        options = ["-q", f"--junitxml={report}", f"--basetemp={folder}/t", *selection]
+        files = [f"--junitxml={report}", f"--basetemp={folder}/t"]
         done = subprocess.run(
-            [python, "-m", "pytest", *options, *sys.argv[1:]],
+            [python_of(job.environment), "-m", "pytest", "-q", *files, *selection, *options],
             cwd=ROOT,
-            env={**SHARE_CORES, **os.environ, **variables},
+            env=variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -55,17 +101,56 @@ def run(title, python, selection, variables):
             counts["failed" if tags & {"failure", "error"} else outcome] += 1
     if done.returncode not in (0, NO_TESTS):
         counts["failed"] = max(counts["failed"], 1)
-    print(f"=== {title}, {time.monotonic() - start:.0f} s\n{done.stdout}", flush=True)
+    if done.returncode != NO_TESTS:
+        title = " ".join([job.backend, *job.paths, f"in .venvs/{job.environment}"])
+        print(f"=== {title}, {time.monotonic() - start:.0f} s\n{done.stdout}", flush=True)
     return counts
 
 
+def parse():
+    parser = argparse.ArgumentParser("scripts/test", description=__doc__, allow_abbrev=False)
+    tiers = parser.add_mutually_exclusive_group()
+    for tier, text in {
+        "quick": "NumPy alone, in a small environment",
+        "full": "also the slow tests, MPICH, and Horovod, which needs micromamba",
+    }.items():
+        tiers.add_argument(f"--{tier}", action="store_const", const=tier, dest="tier", help=text)
+    parser.add_argument("-m", dest="markers", help="only the tests with these markers")
+    return parser.parse_known_args()
+
+
 def main():
-    # The GPU tests measure a card's free memory, so they take turns.
-    workers = 1 if "gpu" in sys.argv else max(2, (os.cpu_count() or 2) // 2)
+    args, options = parse()
+    start, is_full = time.monotonic(), args.tier == "full"
+    with_horovod = is_full and bool(shutil.which("micromamba"))
+    if is_full and not with_horovod:
+        print("micromamba is not installed, so the Horovod tests cannot run.", file=sys.stderr)
+        if os.environ.get("CI"):
+            return 1
+    names_paths = any(os.path.exists(ROOT / word.partition("::")[0]) for word in options)
+    jobs = plan(args.tier, with_horovod, may_split=not names_paths)
+    variables = {"TEST_MPICH_PYTHON": str(python_of("mpich"))} if is_full else {}
+    environments = sorted({job.environment for job in jobs} | ({"mpich"} if is_full else set()))
+
+    def run_when_ready(job):
+        needed = {job.environment, "mpich"} if is_full else {job.environment}
+        if any(builds[name].result() for name in needed):
+            return Counter()
+        return run(job, variables, args.markers, options)
+
+    # A third worker on two cores fills the waits of the tests of ranks. The GPU tests measure
+    # free memory, so they take turns.
+    workers = 1 if args.markers == "gpu" else max(3, (os.cpu_count() or 2) // 2)
     with ThreadPoolExecutor(workers) as pool:
-        total = sum(pool.map(lambda job: run(*job), passes()), Counter())
-    print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
-    return int(total["failed"] > 0 or not total)
+        command = ROOT / "scripts" / "make-env"
+        builds = {name: pool.submit(subprocess.call, [command, name]) for name in environments}
+        total = sum(pool.map(run_when_ready, jobs), Counter())
+    broken = [name for name, build in builds.items() if build.result()]
+    for name in broken:
+        print(f".venvs/{name} could not be set up, so its tests did not run.")
+    counts = ", ".join(f"{total[name]} {name}" for name in ("passed", "failed", "skipped"))
+    print(f"{counts} in {time.monotonic() - start:.0f} s")
+    return int(bool(broken or total["failed"] or not total))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,10 @@ from sciconfig._settings.table import SETTINGS
 
 def examples():
     for name, code, backend, files in python_blocks():
-        yield pytest.param(code, files, id=name, marks=pytest.mark.backends(backend))
+        marks = [pytest.mark.backends(backend)]
+        if re.search("torch|jax|tensorflow|paddle", "".join([code, *files.values()])):
+            marks.append(pytest.mark.not_quick)
+        yield pytest.param(code, files, id=name, marks=marks)
 
 
 @pytest.mark.parametrize(("code", "files"), list(examples()))

@@ -24,6 +24,7 @@ def test_ten_steps(bkd, monkeypatch, sciconfig_isolated, name):
     assert recorded["error"] == pytest.approx(EARLY_ERRORS[name], rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["burgers", pytest.param("kovasznay", marks=pytest.mark.exhaustive)]
 )

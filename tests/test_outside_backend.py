@@ -17,6 +17,7 @@ def site(tmp_path_factory):
     return box.cwd / "site"
 
 
+@pytest.mark.not_quick
 def test_it_passes_the_conformance_suite(sandbox, site):
     sandbox.write(
         "conftest.py",

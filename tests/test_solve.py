@@ -115,6 +115,7 @@ def test_a_stopped_run_goes_on_bit_for_bit(solve, capsys, sandbox, monkeypatch):
     assert resumed == finished == solve(capsys, *RESUMED[:-2])
 
 
+@pytest.mark.slow
 def test_it_goes_on_with_another_backend_and_rank_count(sandbox):
     flags = (*RESUMED, "--default-float", "float64", "--parallel-scaling", "strong")
     first = launchers.python(

@@ -266,6 +266,7 @@ assert "like[0].tx is" in refusal(sc.load, "run.npz", state(0.2))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.backends("jax")
 def test_flax_state_opens_in_another_process(sandbox):
     for hash_seed in (1, 2):
@@ -443,6 +444,7 @@ def test_memory_on_each_backend(sandbox, backend):
     _check_memory(sandbox, backend)
 
 
+@pytest.mark.not_quick
 def test_all_ranks_may_save_at_once(sandbox):
     script = sandbox.write(
         "ranks.py",

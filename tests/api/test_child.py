@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 import sciconfig as sc
 
 SPAWN = """
@@ -19,6 +21,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.not_quick
 def test_a_spawned_child_matches(sandbox):
     sandbox.write("sciconfig.toml", 'parallel_scaling = "strong"\nautodiff = "forward"')
     parent, child = sandbox.json(SPAWN, DDE_BACKEND="numpy", sciconfig_random_seed=9)

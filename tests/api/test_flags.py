@@ -108,6 +108,7 @@ def test_the_example(sandbox, words, status, text):
     assert done.returncode == status and text in done.stdout + done.stderr
 
 
+@pytest.mark.not_quick
 @pytest.mark.parametrize("script", ["options.py", "solve.py"])
 def test_help_loads_no_framework(sandbox, script):
     command = [sys.executable, "-X", "importtime", ROOT / "examples" / script, "--help"]
@@ -143,6 +144,7 @@ def test_options_may_share_a_name_to_fill(fresh):
     assert [parser.parse_args(line.split()).rate for line in lines] == ["3", "4", None]
 
 
+@pytest.mark.not_quick
 def test_any_mapping_gives_flags(fresh):
     import click
     from omegaconf import OmegaConf

@@ -3,12 +3,15 @@
 import sys
 
 import pytest
-from jupyter_client import KernelManager
-from jupyter_client.kernelspec import KernelSpec
+
+pytestmark = pytest.mark.not_quick
 
 
 @pytest.fixture
 def kernel(sandbox, tmp_path_factory):
+    from jupyter_client import KernelManager
+    from jupyter_client.kernelspec import KernelSpec
+
     sockets = str(tmp_path_factory.mktemp("k") / "s")
     manager = KernelManager(transport="ipc", ip=sockets, connection_file=f"{sockets}.json")
     command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]

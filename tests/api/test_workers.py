@@ -6,6 +6,7 @@ import pickle
 import cloudpickle
 import numpy as np
 import pytest
+from support import TENSORFLOWS
 
 import sciconfig as sc
 
@@ -48,6 +49,7 @@ else:
 """
 
 
+@pytest.mark.not_quick
 def test_spawned_workers(sandbox):
     sandbox.write("sciconfig.toml", 'autodiff = "forward"')
     found = sandbox.json(REPORT + SPAWN, DDE_BACKEND="paddle", SCICONFIG_RANDOM_SEED=3)
@@ -153,6 +155,7 @@ def test_forked_workers_differ_and_repeat(sandbox):
     assert found["resumed"] == [True, True] and found["beside a thread"] == 4
 
 
+@pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.backends("pytorch", "tensorflow", "paddle")
 def test_so_do_their_frameworks_generators(sandbox, backend):
     code = """
@@ -204,6 +207,7 @@ print(json.dumps({**found, "is_reused": workers() == pool}))
 """
 
 
+@pytest.mark.not_quick
 def test_joblib_workers_follow_the_parent_from_task_to_task(sandbox):
     found = sandbox.json(REPORT + JOBLIB)
     assert (found["paddle"], found["chosen"]) == (["paddle"] * 4, ["jax"] * 4)

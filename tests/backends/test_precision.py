@@ -183,6 +183,7 @@ def test_a_float_changed_behind_our_back(bkd, backend):
         change("float32")
 
 
+@pytest.mark.slow
 @pytest.mark.backends("tensorflow")
 def test_a_keras_that_is_imported_later_gets_the_float(sandbox):
     code = """
@@ -220,6 +221,7 @@ def test_tf32_beside_pytorchs_other_switches(sandbox):
     assert sandbox.json(code, DDE_BACKEND="torch") == ["highest", "medium", "ieee", "ieee", "ieee"]
 
 
+@pytest.mark.slow
 @pytest.mark.backends("tensorflow.compat.v1")
 def test_a_refusal_at_the_load_leaves_the_graph_mode_layers(sandbox):
     code = """

@@ -219,6 +219,7 @@ print(json.dumps([first, step() + [sc.rng("new").random()], [str(w.message) for 
 """
 
 
+@pytest.mark.slow_on(*TENSORFLOWS)
 def test_fresh_processes_repeat_and_a_resumed_run_matches(sandbox, backend):
     def run(mode, seed):
         return sandbox.json(RUN, mode, DDE_BACKEND=backend, SCICONFIG_RANDOM_SEED=seed)

@@ -132,6 +132,7 @@ def test_a_script_that_chooses_its_backend_is_not_passed_unchecked(sandbox):
     assert done.returncode == 2 and "Nothing was checked" in done.stderr
 
 
+@pytest.mark.not_quick
 def test_it_loads_no_framework_and_stands_in_no_list(sandbox):
     script = """
         import sys
@@ -166,6 +167,7 @@ def test_pytest_fails_the_tests_that_are_not_portable(sandbox):
         assert words in report
 
 
+@pytest.mark.not_quick
 def test_it_passes_the_conformance_suite(sandbox):
     command = (
         "-m",

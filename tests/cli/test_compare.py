@@ -66,6 +66,7 @@ def test_differences(a, b, options, differs, size):
         assert found.size == pytest.approx(size, rel=1e-3, abs=0)
 
 
+@pytest.mark.not_quick
 def test_all_installed_backends_agree_with_one_seed(cli, sandbox, without):
     sandbox.write(
         "s.py",
@@ -85,6 +86,7 @@ def test_all_installed_backends_agree_with_one_seed(cli, sandbox, without):
     assert float(size) < 1e-14 and done.stdout.endswith("All 2 backends agree.\n")
 
 
+@pytest.mark.not_quick
 def test_a_difference_fails_unless_rtol_allows_it(cli, sandbox):
     # Asking only for the name loads no framework, which keeps this quick.
     sandbox.write(
@@ -102,6 +104,7 @@ def test_a_difference_fails_unless_rtol_allows_it(cli, sandbox):
     cli(*words, "--rtol", 0.03, "s.py")
 
 
+@pytest.mark.not_quick
 @pytest.mark.parametrize(
     ("code", "words"),
     [

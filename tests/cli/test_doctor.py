@@ -14,6 +14,7 @@ def rows(text):
     return {cells[0]: cells[1:] for cells in (re.split("  +", line) for line in text.splitlines())}
 
 
+@pytest.mark.not_quick
 def test_backends_that_work_are_missing_or_are_broken(cli, sandbox, without):
     import jax
 
@@ -44,6 +45,7 @@ def test_json_is_describe(cli, sandbox):
     assert json.loads(cli("doctor", "--json", **variables).stdout) == wanted
 
 
+@pytest.mark.not_quick
 def test_a_broken_configuration_is_reported_with_all_the_rest(cli, sandbox, without):
     sandbox.write("sciconfig.toml", "\nrandom_seed = = 1")
     variables = {

@@ -15,6 +15,7 @@ from sciconfig._cli.records import Record
 from sciconfig.errors import InvalidValueError
 
 
+@pytest.mark.not_quick
 def test_help_loads_no_framework_and_the_script_is_installed(sandbox):
     installed = Path(sys.executable).with_name("sciconfig")
     assert sandbox.run(installed, "--version").stdout == f"sciconfig {__version__}\n"
@@ -113,6 +114,7 @@ def test_a_terminal_gets_progress_and_colour(sandbox, no_color):
     assert ("\033[31mNothing was recorded" in shown) == (no_color is None)
 
 
+@pytest.mark.not_quick
 def test_use_saves_for_the_user_or_the_project(cli, sandbox):
     def chosen():
         code = "from sciconfig import backend; print(backend.get_preferred_backend())"
@@ -125,6 +127,7 @@ def test_use_saves_for_the_user_or_the_project(cli, sandbox):
     assert "still use jax" in cli("use", "numpy").stderr
 
 
+@pytest.mark.not_quick
 def test_use_edits_the_file_that_the_project_has(cli, sandbox, without):
     path = sandbox.write("../pyproject.toml", "[tool.sciconfig]  # ours\nrandom_seed = 1\n")
     done = cli("use", "--project", "paddle", **without("paddle"))

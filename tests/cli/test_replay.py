@@ -74,6 +74,7 @@ def test_the_record_is_written_when_the_script_fails(cli, sandbox, stored, endin
     assert record["seed_drawn"] and record["backend"] == "numpy"
 
 
+@pytest.mark.not_quick
 def test_a_replay_ignores_today_s_sources_and_repeats_the_script_s_changes(cli, sandbox, stored):
     sandbox.write("s.py", SCRIPT)
     cli("run", "--record=run.json", "s.py", "a", DDE_BACKEND="np", SCICONFIG_DEFAULT_FLOAT="fp64")
@@ -144,6 +145,7 @@ def test_a_drawn_seed_is_new_each_time_and_yields_to_any_other(cli, sandbox, sto
     assert seed("s.py", "default", SCICONFIG_RANDOM_SEED=4) == (4, False)
 
 
+@pytest.mark.not_quick
 def test_ranks_share_one_drawn_seed_and_one_record(cli, sandbox, stored):
     sandbox.write(
         "s.py",

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from support import TENSORFLOWS
 
 #: What a script that has never heard of sciconfig sees: its float, and two draws.
 NATIVE = {
@@ -61,6 +62,7 @@ def test_a_syntax_error_is_shown_with_its_line(cli, sandbox):
     assert 's.py", line 2' in cli("run", "s.py", status=1).stderr
 
 
+@pytest.mark.not_quick
 def test_every_source_holds_for_a_script_that_never_imports_sciconfig(cli, sandbox):
     sandbox.write("sciconfig.toml", "random_seed = 7")
     sandbox.write(
@@ -85,6 +87,7 @@ def test_every_source_holds_for_a_script_that_never_imports_sciconfig(cli, sandb
     assert done.stderr == ""
 
 
+@pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.backends(*NATIVE)
 def test_a_native_script_is_seeded_once_and_keeps_its_place_at_the_load(cli, sandbox, backend):
     imports, dtype, draw, seed = NATIVE[backend]
@@ -111,6 +114,7 @@ def test_a_native_script_is_seeded_once_and_keeps_its_place_at_the_load(cli, san
     assert ours == native
 
 
+@pytest.mark.not_quick
 def test_a_named_backend_loads_when_the_script_imports_its_framework(cli, sandbox):
     sandbox.write(
         "s.py", "import jax, numpy; print(jax.config.jax_enable_x64, numpy.random.rand())"
@@ -120,6 +124,7 @@ def test_a_named_backend_loads_when_the_script_imports_its_framework(cli, sandbo
     assert done.stdout == f"True {np.random.RandomState(7).rand()}\n"
 
 
+@pytest.mark.not_quick
 def test_the_script_may_still_meet_its_own_deadlines(cli, sandbox, stored):
     sandbox.write("sciconfig.toml", 'backend = "pytorch"')
     sandbox.write(
@@ -140,6 +145,7 @@ def test_the_script_may_still_meet_its_own_deadlines(cli, sandbox, stored):
     }
 
 
+@pytest.mark.not_quick
 def test_a_flag_that_the_script_s_backend_refuses_ends_the_run(cli, sandbox):
     for code in (
         "try:\n import jax\nexcept Exception:\n pass",

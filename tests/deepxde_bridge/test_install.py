@@ -2,6 +2,7 @@
 
 import pytest
 
+pytestmark = pytest.mark.not_quick
 ATTEMPT = """
 import json, os, sys, warnings
 import sciconfig

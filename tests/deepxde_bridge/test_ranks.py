@@ -66,6 +66,7 @@ def check_weak(results):
     assert loss == pytest.approx(np.mean([result["own_loss"] for result in results]), rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("launcher", "engine", "size"), JOBS)
 def test_ranks_train_as_one_process_does(sandbox, alone, caches, launcher, engine, size):
     words = (*WORDS, "--parallel-engine", engine, SCRIPT, *STRONG, *OTHERS)

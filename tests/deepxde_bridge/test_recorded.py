@@ -25,6 +25,7 @@ SCRIPT = """
 """
 
 
+@pytest.mark.slow_on("jax", *TENSORFLOWS, "paddle")
 def test_the_history_and_the_variables_are_recorded_and_replayed(sandbox, caches):
     sandbox.write("s.py", SCRIPT)
     sandbox.run(*RUN, "--deepxde", "--record=run.json", "s.py", **caches)

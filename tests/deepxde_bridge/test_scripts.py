@@ -74,7 +74,7 @@ if BACKEND == "jax":
     ]
 BRIDGE = ("-m", "sciconfig", "run", "--deepxde")
 
-pytestmark = pytest.mark.backends(*ALL)
+pytestmark = [pytest.mark.backends(*ALL), pytest.mark.slow_on("jax", TF2, TF1, "paddle")]
 
 
 @pytest.fixture(scope="module")

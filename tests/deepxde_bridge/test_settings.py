@@ -114,6 +114,7 @@ assert float(w.grad) == pytest.approx((1 - 0.3 * np.tanh(0.15)) / np.cosh(0.15) 
     )
 
 
+@pytest.mark.slow
 @pytest.mark.backends("tensorflow.compat.v1")
 def test_sessions_on_tf1(sandbox):
     """TensorFlow comes before DeepXDE here. The cards are pretended, in the default proto only."""

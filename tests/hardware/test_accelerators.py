@@ -62,6 +62,7 @@ def test_pytorch_takes_only_what_it_can_use(with_cards):
     assert "mps" in placed.lower()  # This build was asked for a tensor there.
 
 
+@pytest.mark.not_quick
 @pytest.mark.parametrize("name", ["numpy", "jax", "tensorflow", "paddle"])
 def test_mps_is_pytorchs_alone(fresh, name):
     require(name)
@@ -85,6 +86,7 @@ def test_tensorflow_on_apples_gpu_has_no_xla(bkd, monkeypatch):
         sc.enable_xla_jit()
 
 
+@pytest.mark.not_quick
 @pytest.mark.parametrize("platforms", ["tpu", "METAL", None])
 def test_auto_leaves_another_accelerator_alone(sandbox, platforms):
     """JAX is kept from loading, since its TPU runtime would look for a cloud."""

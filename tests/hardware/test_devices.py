@@ -135,6 +135,7 @@ def test_unlike_cards_in_cudas_own_order_warn(cards):
         sc.set_visible_devices("auto:1")
 
 
+@pytest.mark.not_quick
 def test_jax_kept_on_the_cpu_allows_auto_and_refuses_an_id(cards):
     require("jax")
     cards(DDE_BACKEND="jax", JAX_PLATFORMS="cpu")

@@ -2,11 +2,13 @@
 
 import sys
 
+import pytest
 from support import ROOT
 
 SCRIPT = ROOT / "scripts" / "gpu-report"
 
 
+@pytest.mark.not_quick
 def test_the_report(sandbox, nvml_folder):
     def report(*options, count=2):
         cards = {"LD_LIBRARY_PATH": nvml_folder, "PRETEND_GPUS": count}

@@ -54,6 +54,7 @@ def test_a_cap_must_reach_a_chosen_card(cards):
         sc.set_gpu_memory({0: 1024})
 
 
+@pytest.mark.not_quick
 def test_our_own_earlier_mask_does_not_hide_a_refusal(cards):
     require("jax")
     cards(DDE_BACKEND="jax")
@@ -69,6 +70,7 @@ def test_with_no_gpu_it_warns_and_carries_on(cards):
     assert sc.default_float() == "float32"
 
 
+@pytest.mark.not_quick
 @pytest.mark.parametrize(
     ("name", "limit", "preallocate", "words"),
     [
@@ -160,6 +162,7 @@ print(json.dumps([got, os.environ["CUDA_VISIBLE_DEVICES"], late, again, reported
 """
 
 
+@pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.backends("pytorch", "jax", *TENSORFLOWS, "paddle")
 def test_what_each_framework_receives_and_its_deadline(with_cards, backend):
     got, mask, late, again, reported = with_cards(

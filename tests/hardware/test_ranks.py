@@ -5,6 +5,7 @@ import os
 import launchers
 import pytest
 from installed import require
+from support import TENSORFLOWS
 
 import sciconfig as sc
 
@@ -32,6 +33,7 @@ def test_a_rank_sees_one_card_of_the_inherited_mask(cards, mask, devices, local_
 RANK_TWO = {"RANK": "6", "WORLD_SIZE": "8", "LOCAL_RANK": "2", "LOCAL_WORLD_SIZE": "4"}
 
 
+@pytest.mark.not_quick
 @pytest.mark.parametrize("name", ["pytorch", "jax", "tensorflow", "paddle"])
 @pytest.mark.parametrize(("engine", "mask"), [("auto", "1,3,4,5"), ("none", "4")])
 def test_a_rank_keeps_the_local_indices_and_a_run_of_its_own_does_not(cards, name, engine, mask):
@@ -87,6 +89,7 @@ print(json.dumps([got, os.environ["CUDA_VISIBLE_DEVICES"]]))
 """
 
 
+@pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.backends("pytorch", "jax", "tensorflow", "paddle")
 def test_the_framework_is_pointed_at_the_ranks_card(with_cards, backend):
     variables = {"CUDA_VISIBLE_DEVICES": "1,3,4,5", "CUDA_DEVICE_ORDER": "PCI_BUS_ID", **RANK_TWO}
@@ -100,6 +103,7 @@ def test_the_framework_is_pointed_at_the_ranks_card(with_cards, backend):
     }[backend]  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.backends("pytorch")
 def test_ranks_whose_mask_came_too_late_stay_on_gloo(sandbox, nvml_folder):
     code = """

@@ -17,6 +17,7 @@ def test_pytest_finds_it():
     assert [p.value for p in points if p.group == "pytest11"] == ["_sciconfig_pytest"]
 
 
+@pytest.mark.not_quick
 def test_it_is_inert_until_used(sandbox):
     sandbox.write("sciconfig.toml", "this file is broken")
     sandbox.write(
@@ -33,6 +34,7 @@ def test_it_is_inert_until_used(sandbox):
     assert "sciconfig" not in run(sandbox, "-p", "sciconfig", "-q").stdout
 
 
+@pytest.mark.not_quick
 def test_the_flag_chooses_the_backend_and_the_marker_follows_it(sandbox):
     sandbox.write("conftest.py", "import sciconfig\nassert sciconfig.backend_name == 'numpy'")
     sandbox.write(

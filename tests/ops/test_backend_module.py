@@ -3,6 +3,7 @@ import sys
 import types
 
 import pytest
+from support import TENSORFLOWS
 
 import sciconfig as sc
 from sciconfig._backends.contract.primitives import Primitives
@@ -68,6 +69,7 @@ def test_a_misspelt_op_gets_a_suggestion():
         sc.backend.reduce_meen  # noqa: B018
 
 
+@pytest.mark.not_quick
 def test_names_and_decorators_load_nothing(sandbox):
     script = """
         import json, sys
@@ -82,6 +84,7 @@ def test_names_and_decorators_load_nothing(sandbox):
     assert sandbox.json(script, DDE_BACKEND="jax") == [["jax", None, None, True, False], []]
 
 
+@pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.backends("jax", "tensorflow")
 def test_binding_the_ops_starts_no_device(sandbox, backend):
     script = """

@@ -82,6 +82,7 @@ def test_devices_are_named_as_a_tensor_names_its_own(bkd, backend):
         assert xp.ones(2).device == default
 
 
+@pytest.mark.slow
 @pytest.mark.backends("jax", "tensorflow")
 def test_on_a_second_cpu(sandbox, backend):
     """It takes a process of its own, since the devices are counted when the framework starts."""

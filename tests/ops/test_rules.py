@@ -75,6 +75,7 @@ def test_each_elementwise_derivative_is_that_of_its_reference(bkd, native):
             np.testing.assert_allclose(found, (up - down) / 2e-6, 1e-6, 1e-8, err_msg=path)
 
 
+@pytest.mark.not_quick
 def test_the_table_is_read_without_a_backend(sandbox):
     script = """
         import json, sys

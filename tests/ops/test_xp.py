@@ -210,6 +210,7 @@ def test_a_placeholder_may_leave_the_batch_open(bkd):
         xp.fft.fft(points, axis=0)
 
 
+@pytest.mark.not_quick
 @pytest.mark.backends("numpy")
 def test_looking_at_the_namespace_loads_no_framework(sandbox):
     script = """

@@ -10,7 +10,7 @@ import sys
 import launchers
 import pytest
 from parallel import checks
-from support import BACKEND, BACKENDS
+from support import BACKEND, BACKENDS, TENSORFLOWS
 
 TF1 = "tensorflow.compat.v1"
 #: The solver, which also runs in this process, changes the settings.
@@ -46,6 +46,7 @@ def check_job(sandbox, launcher, ranks, engine, **variables):
             assert found[key] == pytest.approx(wanted[key], rel=0, abs=1e-10)
 
 
+@pytest.mark.not_quick
 @isolated
 def test_one_process_passes_the_same_checks_and_imports_no_engine(bkd):
     before = set(sys.modules)
@@ -53,18 +54,22 @@ def test_one_process_passes_the_same_checks_and_imports_no_engine(bkd):
     assert not {"mpi4py", "horovod"} & (set(sys.modules) - before)
 
 
+@pytest.mark.slow_on("jax", *TENSORFLOWS, "paddle")
+@pytest.mark.not_quick
 @pytest.mark.parametrize("ranks", [launch(2, on=("numpy", "pytorch")), launch(3, on=BACKENDS)])
 @isolated
 def test_open_mpi(sandbox, ranks):
     check_job(sandbox, "openmpi", ranks, "mpi")
 
 
+@pytest.mark.mpich
 @pytest.mark.parametrize("ranks", [2, 3])
 @isolated
 def test_mpich(sandbox, ranks):
     check_job(sandbox, "mpich", ranks, "mpi")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranks", [launch(2, on=("pytorch", "paddle")), launch(3, on=["pytorch"])])
 @isolated
 def test_torchrun(sandbox, ranks):
@@ -114,6 +119,7 @@ def test_the_engine_can_change_until_the_first_collective(sandbox):
     assert "RuntimeError: on purpose" in job.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.backends("pytorch")
 @pytest.mark.parametrize("carrier", ["gloo", "NCCL alone"])
 def test_a_group_that_the_program_makes_is_joined(sandbox, carrier):
@@ -143,6 +149,7 @@ def test_a_group_that_the_program_makes_is_joined(sandbox, carrier):
     launchers.python(sandbox, "torchrun", 2, code, carrier, DDE_BACKEND=BACKEND)
 
 
+@pytest.mark.slow
 def test_the_torch_engine_under_another_launcher(sandbox):
     code = """
         import os

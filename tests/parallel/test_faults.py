@@ -6,6 +6,8 @@ import launchers
 import pytest
 
 ON_MPI = ("openmpi", "mpich")
+#: The tier of each launcher. torchrun is slow because every rank imports PyTorch.
+TIERS = {"openmpi": pytest.mark.not_quick, "mpich": pytest.mark.mpich, "torchrun": pytest.mark.slow}
 
 FAILING = """
     import os, sys, threading, time
@@ -70,6 +72,15 @@ FAULTS = [
 ]
 
 
+def launches(names, cases):
+    """``parametrize``, for cases that start with their launcher."""
+    marked = [pytest.param(*case, marks=TIERS[case[0]]) for case in cases]
+    return pytest.mark.parametrize(names, marked)
+
+
+on_each_mpi = launches(("launcher",), [(launcher,) for launcher in ON_MPI])
+
+
 def run(sandbox, launcher, code, *arguments, ranks=2, **options):
     options = {"DDE_BACKEND": "numpy", "timeout": 90, **options}
     return launchers.python(sandbox, launcher, ranks, code, *arguments, **options)
@@ -82,7 +93,7 @@ def fail(sandbox, launcher, *fault):
     return job
 
 
-@pytest.mark.parametrize(
+@launches(
     ("launcher", "how", "when", "others"),
     [
         *((launcher, *fault) for launcher in ON_MPI for fault in FAULTS),
@@ -106,6 +117,7 @@ def test_a_failed_rank_ends_the_job(sandbox, launcher, how, when, others):
         assert "rank 1 of 2 exits with status" in job.stderr
 
 
+@pytest.mark.not_quick
 def test_under_open_mpi_a_failed_rank_lets_the_others_connect_first(sandbox):
     """Its launcher hangs if it ends a rank that is connecting."""
     code = """
@@ -127,7 +139,7 @@ def test_under_open_mpi_a_failed_rank_lets_the_others_connect_first(sandbox):
     assert (sandbox.cwd / "connecting").exists()
 
 
-@pytest.mark.parametrize(
+@launches(
     ("launcher", "how", "when"),
     [
         ("openmpi", "sys.exit(0)", "after a collective"),
@@ -141,7 +153,7 @@ def test_a_rank_that_leaves_early_is_not_waited_for(sandbox, launcher, how, when
     assert "rank 1 has reached the end of the program" in job.stderr
 
 
-@pytest.mark.parametrize("launcher", ON_MPI)
+@on_each_mpi
 def test_what_is_no_failure_ends_no_job(sandbox, launcher):
     code = """
         import multiprocessing, subprocess, sys, threading, time, os
@@ -190,7 +202,7 @@ def test_what_is_no_failure_ends_no_job(sandbox, launcher):
     assert job.stderr.count("Traceback") == 2
 
 
-@pytest.mark.parametrize("launcher", ON_MPI)
+@on_each_mpi
 def test_one_rank_alone_may_draw_without_a_seed(sandbox, launcher):
     code = """
         import sciconfig as sc
@@ -201,6 +213,7 @@ def test_one_rank_alone_may_draw_without_a_seed(sandbox, launcher):
     assert len({run(sandbox, launcher, code).stdout for _ in range(2)}) == 2
 
 
+@pytest.mark.not_quick
 def test_each_rank_may_load_at_another_call(sandbox):
     code = """
         import sciconfig as sc
@@ -212,6 +225,7 @@ def test_each_rank_may_load_at_another_call(sandbox):
     run(sandbox, "openmpi", code, ranks=3)
 
 
+@pytest.mark.not_quick
 def test_the_ranks_move_to_fresh_entropy_together(sandbox):
     code = """
         from mpi4py import MPI
@@ -232,6 +246,7 @@ def test_the_ranks_move_to_fresh_entropy_together(sandbox):
     run(sandbox, "openmpi", code)
 
 
+@pytest.mark.mpich
 @pytest.mark.parametrize(("launcher", "library"), [("openmpi", "MPICH"), ("mpich", "Open MPI")])
 def test_the_launcher_of_another_mpi_is_an_error(sandbox, launcher, library):
     code = "import sciconfig as sc; sc.configure(); print('training' + ' alone')"
@@ -241,7 +256,7 @@ def test_the_launcher_of_another_mpi_is_an_error(sandbox, launcher, library):
     assert f"started 3 ranks, but mpi4py on {library} sees a world of size 1" in job.stderr
 
 
-@pytest.mark.parametrize(
+@launches(
     ("launcher", "name", "values"),
     [
         ("openmpi", "DDE_BACKEND", ("numpy", "jax")),
@@ -264,6 +279,7 @@ def test_ranks_whose_environments_differ_are_told_at_the_load(sandbox, launcher,
         assert f"rank {rank} has {value!r} (from {name})" in job.stderr
 
 
+@pytest.mark.not_quick
 def test_ranks_whose_code_differs_are_told_at_the_first_collective(sandbox):
     code = """
         import sciconfig as sc
@@ -287,6 +303,7 @@ def test_ranks_whose_code_differs_are_told_at_the_first_collective(sandbox):
     run(sandbox, "openmpi", code)
 
 
+@pytest.mark.mpich
 def test_with_no_engine_a_failed_task_ends_no_other(sandbox):
     code = """
         import os, sys, time
@@ -307,6 +324,7 @@ def test_with_no_engine_a_failed_task_ends_no_other(sandbox):
     assert job.stdout == "finished\n" and "sciconfig: rank" not in job.stderr
 
 
+@pytest.mark.mpich
 def test_ranks_that_share_their_entropy_cannot_part(sandbox):
     code = """
         import sciconfig as sc
@@ -319,7 +337,7 @@ def test_ranks_that_share_their_entropy_cannot_part(sandbox):
     run(sandbox, "mpich", code)
 
 
-@pytest.mark.parametrize(
+@launches(
     ("launcher", "hidden", "variables", "name"),
     [
         ("openmpi", "", {"RANK": 0, "WORLD_SIZE": 1}, "openmpi"),
@@ -409,6 +427,7 @@ def test_the_import_changes_nothing_where_the_launcher_sees_failures_itself(sand
     sandbox.python(code, RANK=0, WORLD_SIZE=2, TORCHELASTIC_USE_AGENT_STORE=True)
 
 
+@pytest.mark.mpich
 def test_a_missing_engine_says_what_to_install(sandbox):
     code = """
         from support import hide

@@ -105,6 +105,7 @@ def test_one_process(fresh, variables):
     assert sc.parallel.engine is sc.comm is sc.hvd is sc.parallel_scaling is None
 
 
+@pytest.mark.not_quick
 def test_one_process_imports_no_engine_and_installs_no_hook(sandbox):
     code = """
         import sys

@@ -151,6 +151,7 @@ def test_of_earlier_seeds_only_numpys_can_be_told(sandbox):
     assert sandbox.json(code, DDE_BACKEND="numpy", SCICONFIG_RANDOM_SEED=0) == host_draws(0, 123)
 
 
+@pytest.mark.not_quick
 def test_a_seed_at_import_loads_no_framework_and_survives_many_draws(sandbox):
     code = """
     import json, sys, sciconfig as sc, random
@@ -165,6 +166,7 @@ def test_a_seed_at_import_loads_no_framework_and_survives_many_draws(sandbox):
     assert (json.loads(done.stdout), done.stderr) == ([[], expected.random()], "")
 
 
+@pytest.mark.slow
 @pytest.mark.backends("tensorflow")
 def test_keras_2_is_seeded_when_it_is_imported_after_tensorflow(sandbox):
     code = """
@@ -176,7 +178,7 @@ def test_keras_2_is_seeded_when_it_is_imported_after_tensorflow(sandbox):
     tf_keras.utils.set_random_seed(3)
     print(json.dumps([first, draw()]))
     """
-    if not is_installed("tf_keras"):
+    if not is_installed("tf_keras") and not os.environ.get("CI"):
         pytest.skip("tf_keras is not installed")
     first, expected = sandbox.json(code, SCICONFIG_RANDOM_SEED=3)
     assert first == expected

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 from installed import require
-from support import BACKENDS
+from support import BACKENDS, TENSORFLOWS
 
 import sciconfig as sc
 from sciconfig import backend as facade
@@ -16,6 +16,7 @@ def loaded(): return [name for name in {HEAVY} if sys.modules.get(name)]
 """
 
 
+@pytest.mark.not_quick
 def test_import_loads_writes_and_prints_nothing(sandbox):
     code = "import sys; before = set(sys.modules); import sciconfig; "
     code += "sys.exit(' '.join(sorted(set(sys.modules) - before)))"
@@ -32,6 +33,7 @@ def test_import_loads_writes_and_prints_nothing(sandbox):
     assert list(sandbox.home.iterdir()) == list(sandbox.cwd.iterdir()) == []
 
 
+@pytest.mark.not_quick
 def test_the_name_and_inactive_handles_load_nothing(sandbox, backend):
     code = """
 import sciconfig as sc
@@ -79,6 +81,7 @@ def test_spellings_of_a_name(fresh, text, name):
     assert facade.get_preferred_backend() == name
 
 
+@pytest.mark.not_quick
 def test_the_order_of_the_sources(fresh):
     require(*BACKENDS)
     del os.environ["DDE_BACKEND"]
@@ -147,6 +150,7 @@ print(json.dumps([error, sc.default_float()]))
     assert after == "float32"
 
 
+@pytest.mark.not_quick
 def test_switching_after_first_use_names_what_fixed_it(fresh):
     require("jax")
     del os.environ["DDE_BACKEND"]
@@ -178,6 +182,7 @@ print(json.dumps([*names, [str(w.message) for w in caught], loaded()]))
 """
 
 
+@pytest.mark.not_quick
 def test_detection_takes_the_first_installed_and_warns_once(sandbox):
     require(*BACKENDS)
     name, (warning,), loaded = sandbox.json(PRELUDE + DETECT)
@@ -185,6 +190,7 @@ def test_detection_takes_the_first_installed_and_warns_once(sandbox):
     assert "DDE_BACKEND=pytorch" in warning and "jax, tensorflow, paddle" in warning
 
 
+@pytest.mark.not_quick
 def test_detection_is_silent_without_a_choice(sandbox):
     require("tensorflow")
     (sandbox.cwd / "torch").mkdir()
@@ -197,6 +203,7 @@ def test_detection_is_silent_without_a_choice(sandbox):
     assert sandbox.json(PRELUDE + everything + DETECT) == ["numpy", [], []]
 
 
+@pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.backends("jax", "tensorflow")
 def test_detection_prefers_what_the_program_imported(sandbox, backend):
     """Importing TensorFlow also imports JAX."""

@@ -197,6 +197,7 @@ def test_a_home_that_cannot_be_written_matters_only_to_a_save(fresh):
         facade.set_default_backend("jax")
 
 
+@pytest.mark.not_quick
 def test_128_first_uses_at_once_while_others_save(sandbox):
     require("jax")
     code = """

@@ -8,10 +8,10 @@ import shutil
 import sys
 from pathlib import Path
 
-import jedi
 import pytest
 from support import ROOT, python_blocks
 
+pytestmark = pytest.mark.not_quick
 USER_CODE = Path(__file__).with_name("user_code.py")
 FRAMEWORKS = "torch jax jaxlib tensorflow keras paddle flax optax deepxde scipy matplotlib".split()
 
@@ -54,6 +54,8 @@ def test_pyright(sandbox, project):
     ["", ".backend", ".xp", ".xp.linalg", ".xp.fft", ".xp.nn", ".parallel", ".kernels", ".config"],
 )
 def test_an_editor_completes_and_documents_every_public_name(path):
+    import jedi
+
     module = importlib.import_module(f"sciconfig{path}")
     script = jedi.Script(
         f"import sciconfig{path} as m\nm.", environment=jedi.InterpreterEnvironment()

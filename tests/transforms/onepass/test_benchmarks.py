@@ -9,6 +9,7 @@ from support import ROOT
 pytestmark = pytest.mark.backends("numpy")
 
 
+@pytest.mark.not_quick
 def test_one_command_gives_the_tables_and_the_plot(sandbox):
     options = "--backend numpy --dim 3 --equation plate --points 16 --rounds 2 --seconds 0.001"
     files = "--json figures.json --plot steps.png"
@@ -31,6 +32,7 @@ def test_losses_that_differ_stop_it(sandbox):
     assert done.returncode and "The losses differ" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.backends("pytorch", "jax", "tensorflow", "tensorflow.compat.v1", "paddle")
 def test_every_contender_of_a_framework_takes_the_same_steps(sandbox, backend):
     """In one process, which spares the imports. DeepXDE is last, since it changes the framework."""

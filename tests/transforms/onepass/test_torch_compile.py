@@ -8,6 +8,7 @@ import sciconfig as sc
 pytestmark = pytest.mark.backends("pytorch")
 
 
+@pytest.mark.slow
 def test_a_step_with_both_kinds_of_laplacian_is_compiled(bkd):
     torch, runs = bkd.torch, []
     layer = torch.nn.Linear(2, 1).requires_grad_(False)
