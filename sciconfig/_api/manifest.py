@@ -104,7 +104,7 @@ def _encode_static(value: Any, store: Store, keys: tuple[Any, ...], path: str) -
         trees.check_nesting(value, trees.always)
         if _is_data(value):
             return encode(value, store_for_host, keys, path)
-    return {"kind": "fingerprint", **fingerprint(value)}
+    return {"kind": "fingerprint", **fingerprint(value, path)}
 
 
 def _key(key: Any, path: str) -> Node:
@@ -179,7 +179,7 @@ def _decode_static(node: Node, fetch: Fetch, given: dict[str, Any], path: str) -
     for name, value in given.items():
         each, place = saved.get(name), f"{path}.{name}"
         if _kind(each) == "fingerprint":
-            found = fingerprint(value)
+            found = fingerprint(value, place)
             if found["digest"] != each["digest"]:
                 raise MismatchError(
                     f"{place} is {found['text']}, which differs from the saved {each['text']}. A "

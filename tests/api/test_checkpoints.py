@@ -185,14 +185,7 @@ class Settings:
 
 
 def scaling(factor):
-    log = []
-
-    def scale(x):
-        log.append(x)
-        return factor * x
-
-    scale(np.random.rand())
-    return scale
+    return lambda x: factor * x
 
 
 @pytest.mark.parametrize(
@@ -462,3 +455,54 @@ def test_all_ranks_may_save_at_once(sandbox):
     launchers.run(sandbox, "openmpi", 3, script, DDE_BACKEND="numpy")
     assert sorted(os.listdir(sandbox.cwd / "out")) == ["0.npz", "1.npz", "2.npz", "run.npz"]
     assert [sc.load(sandbox.cwd / f"out/{rank}.npz") for rank in range(3)] == [0, 1, 2]
+
+
+def reading_a_global(rate):
+    return eval("lambda x: [RATE * each for each in x]", {"RATE": rate})
+
+
+def drawn(count):
+    generator = np.random.default_rng(0)
+    generator.random(count)
+    return generator
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda i: scaling(np.full(2, i)),
+        lambda i: scaling(sc.xp.asarray(i / 2)),
+        lambda i: scaling(Settings([{"rate": i}])),
+        lambda i: scaling(np.ma.array([1, 2], mask=[0, i])),
+        lambda i: (lambda x: x + 2, lambda x: x * 2)[i],
+        lambda i: type("Scale", (), {"rate": i})(),
+        lambda i: (sc.xp.sin, sc.xp.cos)[i],
+        lambda i: sc.jit(scaling(i)),
+        lambda i: (sc.grad, sc.jacobian)[i](scaling(1)),
+        reading_a_global,
+        drawn,
+    ],
+)
+def test_no_difference_in_a_static_field_is_missed(bkd, path, make):
+    test_a_static_field_that_no_file_can_hold_must_be_equal(path, make)
+
+
+@pytest.mark.backends("jax")
+def test_optimisers_that_differ_in_a_schedule(bkd, path):
+    import optax
+
+    for make in (
+        lambda i: optax.adam(optax.warmup_cosine_decay_schedule(0, 0.1 + i, 10, 100)),
+        lambda i: optax.adamw(optax.piecewise_constant_schedule(0.1, {10: 0.5 + i})),
+        lambda i: optax.sgd(sc.xp.asarray(0.1 + i)),
+        lambda i: optax.inject_hyperparams(optax.adam)(0.1 + i),
+        lambda i: bkd.jax.jit(scaling(i)),
+        lambda i: (bkd.jax.nn.relu, bkd.jax.numpy.tanh)[i],
+    ):
+        test_a_static_field_that_no_file_can_hold_must_be_equal(path, make)
+
+
+def test_a_static_field_that_cannot_be_compared_is_not_saved(path):
+    with pytest.raises(sc.InvalidValueError, match=r"tree\[0\]\.nu is .* nor compared .*generator"):
+        sc.save(path, [Equation(1, scaling(x for x in ()))])
+    assert not os.path.exists(path)
