@@ -30,8 +30,9 @@ READS = {
     "__reduce_ex__": "pickle or copy",
 }
 _ADVICE = (
-    "Use xp's functions, or give your own a rule with custom_vjp. If a constant is meant, read "
-    "stop_gradient(x), outside jit. To log a value, print the tensor or return it with has_aux."
+    "Use xp's functions, or give your own a rule with custom_vjp. In x * array, write "
+    "as_real(array). If a constant is meant, read stop_gradient(x), outside jit. To log a value, "
+    "print the tensor or return it with has_aux."
 )
 
 
@@ -92,6 +93,8 @@ class ReadGuard:
         ]
         if self._values:
             ours.append((self._owner, "__format__", self._formatting))
+        if hasattr(self._owner, "__deepcopy__"):
+            ours.append((self._owner, "__deepcopy__", self._copying))
         entries = [*before, *ours, *after]
         return _ReadPatches(entries, may_add=[*READS, *(name for _, name, _ in after)])
 
@@ -128,6 +131,10 @@ class ReadGuard:
         if method is not None:
             return functools.wraps(method)(read)
         return read if name.startswith("__") else property(look_up)
+
+    def _copying(self, method: Function) -> Function:
+        """PyTorch's and Paddle's own deep copy is a new leaf, which no derivative passes."""
+        return lambda x, memo: x * 1 if self._is_differentiated(x) else method(x, memo)
 
     def _printed(self, x: Tensor) -> float:
         values = self._values and self._values(x)
