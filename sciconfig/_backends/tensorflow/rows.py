@@ -87,6 +87,8 @@ class _Reading(lb.RowTracker):
     def __init__(self, count: int, ran: Mapping[int, Any]) -> None:
         super().__init__(count)
         self._ran = ran
+        #: The labels of each list's entries, by the list's ``id``, where they differ.
+        self._entries: dict[int, Labels] = {}
 
     def _maker(self, y: Any) -> Any:
         return y.op if tf.is_symbolic_tensor(y) else self._ran.get(id(y))
@@ -181,7 +183,7 @@ class _Reading(lb.RowTracker):
                 results += [xs] * (kind == "While")
                 after = [self.merge(name, each) for each in zip(*results)]
                 if kind != "While" or all(map(np.array_equal, xs, after)):
-                    return after
+                    return self._two_steps(op, graphs[0], after, is_value)
                 xs = after
         if any(x.shape.rank is None for x in (*op.inputs, *op.outputs)):
             return unknown
@@ -208,6 +210,20 @@ class _Reading(lb.RowTracker):
             return [part.squeeze(axis) for part in parts] if name == "Unpack" else parts
         return None
 
+    def _two_steps(self, op: Any, body: Any, after: list[Labels], is_value: bool) -> list[Labels]:
+        """Add what a loop mixes by carrying one entry of a list over to the step of the next."""
+        lists = [self._entries.get(id(x)) for x in op.inputs]
+        if "While" not in op.type or all(each is None for each in lists):
+            return after
+        ys: list[Labels] = [None] * len(lists)
+        for step in (0, 1):
+            ys = [None if x.dtype == tf.variant else y for x, y in zip(op.inputs, ys)]
+            ys = self._call(
+                body, [y if a is None else a[step, ...] for y, a in zip(ys, lists)], is_value
+            )
+        mixed = [y if y is None else np.where(y >= lb.MIXED, y, lb.NONE) for y in ys]
+        return [self.merge(op.type, pair) for pair in zip(after, mixed)]
+
     def _shape(self, x: Any, labels: Labels) -> list[int]:
         lengths = [1] * x.shape.rank if labels is None else labels.shape
         return [
@@ -220,6 +236,8 @@ class _Reading(lb.RowTracker):
         rank = y.shape.rank
         if name in _ELEMENTWISE or name in ("StopGradient", "a custom gradient"):
             return self.merge(name, xs, rank)
+        if name == "TensorListFromTensor" and lb.changes(x, [0]):
+            self._entries[id(y)] = x
         if name.startswith("TensorList"):
             return self._listed(name, xs, rank)
         if name == "BiasAdd" and (xs[1] is None or rank == 2):

@@ -38,12 +38,12 @@ _RESHAPING = frozenset("reshape view flatten unflatten squeeze unsqueeze expand_
 _TAKING = frozenset("take index_select gather".split())
 #: What these do along their axis may depend on the values, so no test of it holds for others.
 _BY_VALUE = frozenset("sort msort argsort topk top_k cummax cummin".split())
+_REDUCING = frozenset("sum mean prod max min amax amin median logsumexp".split())
+_JOINING = frozenset("cat concat concatenate concatenate_args stack".split())
 #: They act along the axes that are among their arguments.
-_ALONG_AXES = _BY_VALUE | frozenset(
-    """
-    sum mean prod max min amax amin median logsumexp cumsum flip gather index_select take_along_axis
-    take_along_dim cat concat concatenate concatenate_args stack split split_with_num chunk unbind
-    """.split()
+_ALONG_AXES = (_BY_VALUE | _REDUCING | _JOINING).union(
+    "cumsum flip gather index_select take_along_axis take_along_dim".split(),
+    "split split_with_num chunk unbind".split(),
 )
 #: The signatures of the runs that passed the test.
 _passed: set[Hashable] = set()
@@ -190,12 +190,21 @@ def _is_open(node: Node, count: int) -> bool:
     return not _keeps_rows(node, sources, count)
 
 
+def _is_statistic(node: Node, count: int) -> bool:
+    """Whether it may reduce the rows of a tensor that no op is known to have rearranged."""
+    if node.name not in _REDUCING or _has_own_rule(node) or not _is_open(node, count):
+        return False
+    doubts = [doubt for source in _sources(node) for doubt in _frontier(source, count)]
+    return bool(_sources(node)) and all(x.form == "unknown" and _shape(x)[1:] for x in doubts)
+
+
 def _depends_on_values(node: Node, count: int) -> bool:
     """Whether a test that this op passes may fail for other values of the same shapes."""
     if node.name in _BY_VALUE:
         return not _keeps_rows(node, _sources(node), count)
     # One value is offered to all the rows, which may pass it over for now, as ``where`` does.
-    shapes = map(_shape, _sources(node) if _is_elementwise(node) and count in _shape(node) else ())
+    is_offered = node.name not in _JOINING and count in _shape(node)
+    shapes = [_shape(x) for x in _sources(node) if is_offered and hasattr(x.value, "shape")]
     return any(all(n % count for n in shape) for shape in shapes)
 
 
@@ -311,6 +320,10 @@ def _of_calls(recording: Recording, x: Any) -> Verdict:
             with_nans = is_ours and not active.is_stepwise()
             return bool(_read(_leaks(*recording.pullback(ends), x, with_nans)).any())
 
+        # A statistic of the batch mixes rows even where a zero hides it from the first derivative.
+        for node in (node for node in nodes if _is_statistic(node, count)):
+            if not leaks(_sources(node)) and (not _has_rows(_shape(node), count) or leaks([node])):
+                return Verdict(True, _names(nodes, count))
         # Tested here, no later mask can hide for one call what the next would show.
         if any(map(_is_elementwise, frontier)) or leaks(frontier):
             return Verdict(leaks([output]), _names(nodes, count))

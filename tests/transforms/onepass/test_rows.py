@@ -116,8 +116,7 @@ def is_refused(bkd, transform, x):
 def test_mixing_is_refused(bkd, xp, name):
     for x, mode in ((SQUARE, "forward"), (TALL, "reverse")):
         derivative = sc.jacobian(lambda x: MIXING[name](xp, x), mode=mode)
-        by_indices = bkd.tf and name == "scan"
-        assert is_refused(bkd, sc.jit(derivative), x) in ((True, "NaN") if by_indices else (True,))
+        assert is_refused(bkd, sc.jit(derivative), x) is True
     if sc.backend_name == "tensorflow":
         assert is_refused(bkd, derivative, x) is True
 
@@ -279,3 +278,36 @@ def test_the_subsets_part_any_two_rows():
     for count in (2, 3, 8, 9, 100):
         masks = np.hstack(rows._subsets(np.zeros((count, 1))))
         assert ((masks[:, None] & ~masks).any(2) != np.eye(count, dtype=bool)).all()
+
+
+#: With ``w`` at zero and points whose mean is zero, no first derivative shows that these mix.
+HIDDEN = {
+    "squared mean": lambda xp, x, w: x * xp.mean(x, axis=0) ** 2,
+    "squared total": lambda xp, x, w: x + xp.mean(x) ** 2,
+    "weight": lambda xp, x, w: x + w * xp.mean(x, axis=0),
+    "broadcast": lambda xp, x, w: x + xp.broadcast_to(w * xp.mean(x, axis=0), x.shape),
+    "relu": lambda xp, x, w: x + xp.broadcast_to(sc.backend.relu(xp.mean(x) + w - 0.5), x.shape),
+    "gram": lambda xp, x, w: x @ sc.backend.relu(w * (xp.matrix_transpose(x) @ x)),
+    "first row": lambda xp, x, w: x + xp.broadcast_to(w * x[0], x.shape),
+    "reversed": lambda xp, x, w: x + w * xp.flip(x, axis=0),
+}
+
+
+@pytest.mark.parametrize("has_rule", [False, True])
+@pytest.mark.parametrize("name", HIDDEN)
+@pytest.mark.backends("numpy", "pytorch", "paddle")
+def test_mixing_that_is_inactive_for_now(bkd, xp, name, has_rule):
+    same = sc.custom_vjp(lambda x: 1 * x, lambda args, y, g: (g,)) if has_rule else lambda x: x
+    laplacian = sc.laplacian(lambda x, w: HIDDEN[name](xp, same(x), w))
+    x = np.array([[1.0, 2, 3], [-1, -2, -3], [0.5, 1, 2], [-0.5, -1, -2]])
+    at_first = is_refused(bkd, lambda x: laplacian(x, bkd.as_real(0.0)), x)
+    assert at_first or not name.startswith("squared")
+    assert is_refused(bkd, lambda x: laplacian(x, bkd.as_real(1.0)), x)
+
+
+@pytest.mark.backends("numpy", "pytorch", "paddle")
+def test_the_sum_of_one_inactive_row_is_no_batch_statistic(bkd, xp):
+    def f(x):
+        return xp.stack([x[i] + xp.sum(bkd.relu(x[i] - 5)) for i in range(3)])
+
+    np.testing.assert_allclose(bkd.to_numpy(sc.jacobian(f)(SQUARE)), [np.eye(3)] * 3)
