@@ -39,6 +39,13 @@ def save(path: str | os.PathLike[str], tree: Any) -> None:
         path: The file, by custom a ``.npz``. Its folder is made if need be.
         tree: Tensors, arrays, numbers, strings and the result of ``get_rng_state``, in lists,
             tuples, dicts and dataclasses.
+
+    Raises:
+        InvalidValueError: If a leaf cannot be stored. It is named by its place in the tree.
+        OSError: If the file cannot be written.
+
+    Example:
+        >>> sc.save("run.npz", {"weights": xp.ones(2), "step": 100})
     """
     tracing.refuse_inside_jit("save()", "Return the tree, and save it outside.")
     name = _file_name(path, "save")
@@ -61,6 +68,15 @@ def load(path: str | os.PathLike[str], like: Any = None) -> Any:
 
     Returns:
         The tree, with this backend's tensors in their saved dtypes.
+
+    Raises:
+        InvalidValueError: If the file is damaged, or does not fit ``like``.
+        OSError: If it cannot be read.
+
+    Example:
+        >>> sc.save("run.npz", {"weights": xp.ones(2), "step": 100})
+        >>> sc.load("run.npz")["step"]
+        100
     """
     tracing.refuse_inside_jit("load()")
     name = _file_name(path, "load")

@@ -21,6 +21,14 @@ def to_environ() -> dict[str, str]:
 
     Returns:
         The variables by name, for ``env={**os.environ, **to_environ()}``.
+
+    Raises:
+        ConfigError: If a variable or a file holds a value that makes no sense.
+
+    Example:
+        >>> sc.set_random_seed(7)
+        >>> sc.to_environ()["SCICONFIG_RANDOM_SEED"]
+        '7'
     """
     # A program may put the result in its own environment, which must not change its settings.
     sources = runtime.pin()

@@ -72,6 +72,14 @@ def describe() -> dict[str, Any]:
         ``changed_variables``. ``settings`` maps each name to its ``value``, its ``source``, and
         ``effective``: what the framework holds now, or None where it cannot be asked.
         ``changed_variables`` lists those that were changed after they were read, to no effect.
+
+    Raises:
+        ConfigError: If the backend cannot be loaded with the settings given.
+
+    Example:
+        >>> sc.set_default_float("float64")
+        >>> sc.describe()["settings"]["default_float"]["effective"]
+        'float64'
     """
     spec = runtime.load()
     entries, launch = runtime.entries(), launcher.current()

@@ -97,6 +97,9 @@ def list_devices() -> list[Device]:
 
     Returns:
         Each card with its name, UUID and memory, in the order of the mask.
+
+    Example:
+        >>> memory = {device.name: device.memory for device in sc.list_devices()}
     """
     try:
         return [Device("cuda", slot.id, *slot.card) for slot in Visible.now().slots]
@@ -159,6 +162,14 @@ def coerce_devices(spec: DeviceSpec, available: int | None = None) -> list[Devic
 
     Returns:
         The devices that ``spec`` stands for: at least one.
+
+    Raises:
+        InvalidValueError: If ``spec`` makes no sense.
+        UnsupportedError: If the machine has too few GPUs.
+
+    Example:
+        >>> [str(device) for device in sc.coerce_devices([1, 3], available=4)]
+        ['cuda:1', 'cuda:3']
     """
     with blame("devices", spec, "coerce_devices()"):
         return _coerce(spec, available)
@@ -176,6 +187,14 @@ def coerce_accelerator_devices(
 
     Returns:
         The devices that the pair stands for: at least one.
+
+    Raises:
+        InvalidValueError: If either makes no sense.
+        UnsupportedError: If the machine has too few GPUs.
+
+    Example:
+        >>> [str(device) for device in sc.coerce_accelerator_devices("gpu", 2, available=4)]
+        ['cuda:0', 'cuda:1']
     """
     with blame("accelerator", accelerator, "coerce_accelerator_devices()"):
         kind = _accelerator(accelerator)

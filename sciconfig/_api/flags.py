@@ -45,6 +45,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     Args:
         parser: Any parser from ``argparse``.
+
+    Raises:
+        argparse.ArgumentError: If the parser already has one of these flags.
+
+    Example:
+        >>> import argparse
+        >>> parser = argparse.ArgumentParser()
+        >>> sc.add_arguments(parser)
+        >>> sc.configure_from_args(parser.parse_args(["--default-float", "float64"]))
+        >>> sc.default_float()
+        'float64'
     """
     normalize_flags(parser)
     group = parser.add_argument_group(
@@ -85,6 +96,14 @@ def configure_from_args(args: argparse.Namespace | Mapping[Any, Any]) -> None:
     Args:
         args: What a parser with ``add_arguments`` gave, or a mapping, such as click's keywords or
             Hydra's configuration. None means "not given". Other names are left alone.
+
+    Raises:
+        ConfigError: As ``configure`` does.
+
+    Example:
+        >>> sc.configure_from_args({"random_seed": 7, "epochs": 100})
+        >>> sc.random_seed
+        7
     """
     runtime.write(flag_entries(args))
 

@@ -52,6 +52,12 @@ def record(**values: Any) -> None:
     Args:
         **values: Each is a number, an array, a tensor, or a tree of them. A name that is given
             again keeps all its values.
+
+    Raises:
+        InvalidValueError: While recording, if a value is not numeric.
+
+    Example:
+        >>> sc.record(loss=0.25, weights=xp.ones(2))
     """
     tracing.refuse_inside_jit("record()", "Return the value, and record it outside.")
     recorder = os.environ.get(_RECORDER)

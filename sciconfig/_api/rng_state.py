@@ -35,6 +35,12 @@ def get_rng_state() -> dict[str, Any]:
 
     Returns:
         Plain Python values for ``set_rng_state``, which pickle and which ``save`` takes.
+
+    Raises:
+        ConfigError: If the backend cannot be loaded with the settings given.
+
+    Example:
+        >>> sc.save("run.npz", {"step": 100, "rng": sc.get_rng_state()})
     """
     tracing.refuse_inside_jit("get_rng_state()")
     spec = runtime.load()
@@ -76,6 +82,16 @@ def set_rng_state(state: Mapping[str, Any]) -> None:
 
     Args:
         state: What ``get_rng_state`` gave, in this process or another.
+
+    Raises:
+        InvalidValueError: If it is no such state, or is from a later version.
+
+    Example:
+        >>> state = sc.get_rng_state()
+        >>> first = sc.rng().random()
+        >>> sc.set_rng_state(state)
+        >>> sc.rng().random() == first
+        True
     """
     tracing.refuse_inside_jit("set_rng_state()")
     if not isinstance(state, Mapping) or "format_version" not in state:

@@ -31,6 +31,16 @@ def configure(**settings: Unpack[Settings]) -> None:
 
     Args:
         **settings: Values by name, such as ``default_float="float64", random_seed=0``.
+
+    Raises:
+        InvalidValueError: If a name or a value makes no sense.
+        UnsupportedError: If this backend or machine cannot honour a value.
+        TooLateError: If a setting's deadline has passed.
+
+    Example:
+        >>> sc.configure(default_float="float64", random_seed=0)
+        >>> sc.random_seed
+        0
     """
     if settings:
         _set("configure", **settings)
@@ -43,6 +53,14 @@ def set_defaults(**settings: Unpack[Settings]) -> None:
 
     Args:
         **settings: Values by name, as for ``configure``.
+
+    Raises:
+        InvalidValueError: If a name or a value makes no sense.
+
+    Example:
+        >>> sc.set_defaults(default_float="float64")
+        >>> sc.default_float()
+        'float64'
     """
     runtime.write(from_code(settings, "set_defaults", Level.DEFAULT))
 
@@ -121,6 +139,16 @@ def override(**settings: Unpack[Settings]) -> Override:
 
     Returns:
         A context manager that is also a decorator.
+
+    Raises:
+        ConfigError: As ``configure`` does, and for a setting with a deadline.
+
+    Example:
+        >>> with sc.override(default_float="float64"):
+        ...     sc.default_float()
+        'float64'
+        >>> sc.default_float()
+        'float32'
     """
     return Override(from_code(settings, "override"))
 
@@ -130,6 +158,16 @@ def set_backend(name: str) -> None:
 
     Args:
         name: numpy, pytorch, jax, tensorflow, tensorflow.compat.v1, paddle, or an outside backend.
+
+    Raises:
+        InvalidValueError: If no backend has that name.
+        BackendUnavailableError: If its framework is not installed.
+        TooLateError: If another backend is already in use.
+
+    Example:
+        >>> sc.set_backend("numpy")
+        >>> sc.backend_name
+        'numpy'
     """
     _set("set_backend", backend=name)
 
@@ -139,6 +177,13 @@ def default_float() -> str:
 
     Returns:
         Its name, such as ``"float64"``. Under mixed precision it is that of ``real``.
+
+    Raises:
+        ConfigError: If the backend cannot be loaded with the settings given.
+
+    Example:
+        >>> sc.default_float()
+        'float32'
     """
     return runtime.float_name()
 
@@ -148,6 +193,15 @@ def set_default_float(value: object) -> None:
 
     Args:
         value: float16, bfloat16, float32, float64 or mixed, or any package's object for the type.
+
+    Raises:
+        InvalidValueError: If the value makes no sense.
+        UnsupportedError: If this backend or machine cannot honour it.
+
+    Example:
+        >>> sc.set_default_float("float64")
+        >>> sc.to_numpy(xp.ones(2)).dtype
+        dtype('float64')
     """
     _set("set_default_float", default_float=value)
 
@@ -161,6 +215,16 @@ def set_random_seed(
         seed: An integer from 0 to 2**32 - 1, or None to go back to fresh entropy.
         deterministic: A seed also turns on the framework's deterministic mode, unless this is
             False.
+
+    Raises:
+        InvalidValueError: If the seed is not such an integer.
+
+    Example:
+        >>> sc.set_random_seed(0)
+        >>> first = sc.rng().random()
+        >>> sc.set_random_seed(0)
+        >>> sc.rng().random() == first
+        True
     """
     _set("set_random_seed", random_seed=seed, **_given(deterministic=deterministic))
 
@@ -170,6 +234,16 @@ def set_deterministic(mode: bool | int | str = True) -> None:
 
     Args:
         mode: True, False, or ``"auto"`` to follow the seed.
+
+    Raises:
+        InvalidValueError: If the value makes no sense.
+        UnsupportedError: If this backend or machine cannot honour it.
+        TooLateError: If the framework has already started.
+
+    Example:
+        >>> sc.set_deterministic(True)
+        >>> sc.deterministic
+        True
     """
     _set("set_deterministic", deterministic=mode)
 
@@ -179,13 +253,29 @@ def enable_xla_jit(mode: bool | int | str | None = True) -> None:
 
     Args:
         mode: Whether to compile.
+
+    Raises:
+        UnsupportedError: If this backend cannot do as asked.
+
+    Example:
+        >>> if sc.backend_name in ("jax", "tensorflow"):
+        ...     sc.enable_xla_jit()
     """
     # None is what ``xla_jit`` reads as on TensorFlow once it is off.
     _set("enable_xla_jit", xla_jit=False if mode is None else mode)
 
 
 def disable_xla_jit() -> None:
-    """Stop compiling with XLA. TensorFlow's auto-clustering still works."""
+    """Stop compiling with XLA. TensorFlow's auto-clustering still works.
+
+    Raises:
+        UnsupportedError: On JAX, which always compiles with XLA.
+
+    Example:
+        >>> sc.disable_xla_jit()
+        >>> sc.xla_jit
+        False
+    """
     _set("disable_xla_jit", xla_jit=False)
 
 
@@ -194,6 +284,14 @@ def set_default_autodiff(value: str) -> None:
 
     Args:
         value: reverse or forward.
+
+    Raises:
+        InvalidValueError: For any other value.
+
+    Example:
+        >>> sc.set_default_autodiff("forward")
+        >>> sc.autodiff
+        'forward'
     """
     _set("set_default_autodiff", autodiff=value)
 
@@ -203,6 +301,14 @@ def set_parallel_scaling(scaling_mode: str | None) -> None:
 
     Args:
         scaling_mode: weak, where each rank samples n points, or strong, where all share n.
+
+    Raises:
+        InvalidValueError: For any other value.
+
+    Example:
+        >>> sc.set_parallel_scaling("strong")
+        >>> sc.parallel_scaling
+        'strong'
     """
     _set("set_parallel_scaling", parallel_scaling=scaling_mode)
 
@@ -212,6 +318,17 @@ def set_visible_devices(devices: object) -> None:
 
     Args:
         devices: Ids within the inherited mask, or cpu, gpu, mps, all, auto or auto:N.
+
+    Raises:
+        InvalidValueError: If the value makes no sense.
+        UnsupportedError: If this backend or machine cannot honour it.
+        TooLateError: If the framework has already started.
+
+    Example:
+        >>> sc.set_visible_devices("cpu")
+        >>> sc.configure()
+        >>> sc.list_devices()
+        []
     """
     _set("set_visible_devices", devices=devices)
 
@@ -222,6 +339,15 @@ def set_gpu_memory(limit: object, preallocate: bool | str | None = None) -> None
     Args:
         limit: A fraction, a size such as ``"4GiB"``, or ``id:size`` pairs in MiB.
         preallocate: Whether to take the memory at the start. None leaves that as it is.
+
+    Raises:
+        InvalidValueError: If the value makes no sense.
+        UnsupportedError: If this backend or machine cannot honour it.
+        TooLateError: If the framework has already started.
+
+    Example:
+        >>> if sc.list_devices():
+        ...     sc.set_gpu_memory("4GiB")
     """
     _set("set_gpu_memory", gpu_memory=limit, **_given(gpu_preallocate=preallocate))
 
@@ -234,5 +360,15 @@ def set_num_threads(
     Args:
         intra_op: The threads within one op, BLAS included.
         inter_op: The threads that run separate ops side by side.
+
+    Raises:
+        InvalidValueError: If the value makes no sense.
+        UnsupportedError: If this backend or machine cannot honour it.
+        TooLateError: If the framework has already started.
+
+    Example:
+        >>> sc.set_num_threads(1)
+        >>> sc.intra_op_threads
+        1
     """
     _set("set_num_threads", **_given(intra_op_threads=intra_op, inter_op_threads=inter_op))

@@ -150,6 +150,15 @@ def rng(name: str = "default", per_rank: bool = False) -> np.random.Generator:
 
     Returns:
         A NumPy ``Generator``: the same object for the same name.
+
+    Raises:
+        InvalidValueError: If the name is not a string.
+
+    Example:
+        >>> sc.set_random_seed(0)
+        >>> points = sc.as_real(sc.rng("points").uniform(size=(100, 2)))
+        >>> sc.rng("points") is sc.rng("points")
+        True
     """
     if not isinstance(name, str):
         raise InvalidValueError(
@@ -166,6 +175,16 @@ def jax_key() -> Any:
 
     Returns:
         A key for the functions of ``jax.random``.
+
+    Raises:
+        UnsupportedError: On another backend than JAX.
+        ConfigError: Inside ``jit``.
+
+    Example:
+        >>> sc.configure(backend="jax", random_seed=0)
+        >>> import jax
+        >>> jax.random.normal(sc.jax_key(), (3,)).shape
+        (3,)
     """
     tracing.refuse_inside_jit("jax_key()")
     spec = runtime.load()

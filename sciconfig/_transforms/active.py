@@ -12,14 +12,11 @@ if TYPE_CHECKING:
     from sciconfig._backends.contract.loops import Loops
     from sciconfig._backends.contract.transforms import JitOptions, Transforms
     from sciconfig._ops import api as ops
-    from sciconfig._transforms import guards
 else:
     # Decorating a function must not import NumPy, which reads its thread limits once.
     ops = LateModule("sciconfig._ops.api")
-    guards = LateModule("sciconfig._transforms.guards")
 
 __all__ = [
-    "guards",
     "has_compiler",
     "has_rules",
     "is_stepwise",

@@ -117,6 +117,13 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
     Returns:
         A function that gives what ``f`` gives for each sample, stacked.
+
+    Raises:
+        InvalidValueError: If an axis does not exist, or the mapped axes differ in length.
+
+    Example:
+        >>> sc.to_numpy(sc.vmap(sc.grad(xp.square))(sc.as_real([1.0, 2.0]))).tolist()
+        [2.0, 4.0]
     """
     check_callable(f, "vmap")
     name = f"vmap({name_of(f)})"
@@ -246,6 +253,13 @@ def jacrev(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_
     Returns:
         A function with the parameters of ``f``. Its result is shaped like that of ``f``, with a
         tree like the argument at each leaf. A block has the result's axes, then the argument's.
+
+    Raises:
+        InvalidValueError: If the argument holds integers, or it and a result are both complex.
+
+    Example:
+        >>> sc.to_numpy(sc.jacrev(xp.square)(sc.as_real([1.0, 2.0]))).tolist()
+        [[2.0, 0.0], [0.0, 4.0]]
     """
     return _jacobian(jacrev, _by_rows, f, argnums)  # type: ignore[no-any-return]
 
@@ -259,5 +273,12 @@ def jacfwd(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_
 
     Returns:
         A function with the parameters of ``f``, whose result is that of ``jacrev``.
+
+    Raises:
+        InvalidValueError: If the argument holds integers or complex numbers.
+
+    Example:
+        >>> sc.to_numpy(sc.jacfwd(lambda t: xp.stack([t, t * t]))(3.0)).tolist()
+        [1.0, 6.0]
     """
     return _jacobian(jacfwd, _by_columns, f, argnums)  # type: ignore[no-any-return]

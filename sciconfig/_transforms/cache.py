@@ -11,6 +11,7 @@ from typing import Any
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import Frame, join, name_of, split
+from sciconfig._transforms.edits import WithEdits
 from sciconfig._transforms.function import Function
 from sciconfig._transforms.keys import PLAIN, Kept, key_of
 from sciconfig._transforms.watch import Watch, statics_of
@@ -43,8 +44,7 @@ class _Version:
         self.watch = watch = Watch(function, set(last.unsettled) if last else set())
         is_uncompiled = bool(last and last.has_side_effects)
         compiles = active.has_compiler() and not is_uncompiled
-        if not compiles:
-            function.count()
+        function.count()
         known = frame if is_plain else None
         traced: set[Any] = set()
 
@@ -53,11 +53,11 @@ class _Version:
             args = join(tensors, given)
             # A compiler that turns a function down calls it every time, which is no new trace.
             layout = tuple((tuple(x.shape), str(x.dtype)) for x in tensors) if compiles else None
-            if layout in traced:
-                return split(function.run(args), tensors)
-            if compiles:
+            if layout in traced or not compiles:
+                return split(function.run_with_edits(args, given[0]), tensors)
+            if traced:
                 function.count()
-            result = watch.trace(args, given, layout) if compiles else function.run_and_check(args)
+            result = watch.trace(args, given, layout)
             traced.add(layout)
             return split(result, tensors)
 
@@ -80,6 +80,8 @@ class _Version:
             ys, frame = self._made(tensors)
         finally:
             watch.warn_of_side_effects()
+        if frame[0] is not None and frame[0][0] is WithEdits:
+            self.compiled = self._made
         if is_timed or watch.has_callback:
             # A callback must have run before the program goes on to change what it reads.
             active.transforms().wait(ys)
@@ -106,7 +108,7 @@ def _on_tensors(body: Compiled, arguments: list[Any]) -> tuple[list[Any], Frame]
 
 def run_uncompiled(function: Function, tensors: list[Any], frame: Frame) -> Any:
     def body(tensors: list[Any]) -> tuple[list[Any], Frame]:
-        return split(function.run(join(tensors, frame)), tensors)
+        return split(function.run_with_edits(join(tensors, frame), frame[0]), tensors)
 
     return join(*_on_tensors(active.transforms().uncompiled(body, active.jit_options()), tensors))
 

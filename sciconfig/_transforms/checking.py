@@ -178,6 +178,10 @@ def check_derivatives(f: Callable[..., object], *args: object, order: int = 2) -
 
     Raises:
         AssertionError: Names the order, mode and argument of the first one that does not.
+
+    Example:
+        >>> sc.set_default_float("float64")
+        >>> sc.check_derivatives(lambda x: x * xp.sin(x), 0.5, order=3)
     """
     check_callable(f, "check_derivatives")
     if type(order) is not int or order < 1:

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from sciconfig._transforms import active
+from sciconfig._transforms import active, edits
 from sciconfig._transforms.arguments import (
     check_callable,
     explain_float_types,
@@ -19,6 +19,7 @@ from sciconfig._transforms.arguments import (
     transformed,
 )
 from sciconfig._transforms.cache import Cache, run_uncompiled
+from sciconfig._transforms.edits import WithEdits
 from sciconfig._transforms.function import Function, Keywords
 from sciconfig._transforms.keys import Static
 from sciconfig._transforms.placement import Beside
@@ -105,6 +106,15 @@ def jit(f: Any = _NO_FUNCTION, static_argnums: int | Sequence[int] = ()) -> Any:
 
     Returns:
         A function with the arguments and the result of ``f``.
+
+    Raises:
+        InvalidValueError: If an argument is neither a tensor nor hashable.
+        ConfigError: If ``f`` changes a setting or draws from an ``rng`` stream.
+
+    Example:
+        >>> step = sc.jit(lambda w, rate: w - rate * sc.grad(xp.square)(w))
+        >>> float(sc.to_numpy(step(1.0, 0.25)))
+        0.5
     """
     chosen = positions(static_argnums, "static_argnums")
     if f is _NO_FUNCTION:
@@ -141,15 +151,20 @@ def compile_function(
                 compiled = cache.find(frame)
                 if compiled is not None:
                     try:
-                        return join(*compiled(tensors))
+                        result = join(*compiled(tensors))
                     except SideEffect:
                         if must_compile:
                             raise
-                    return run_uncompiled(function, tensors, frame)
+                        result = run_uncompiled(function, tensors, frame)
+                    return edits.apply(result, args) if type(result) is WithEdits else result
             else:
                 tensors, frame = split_leaves(given, structure, _inner_argument)
             # Inside another jit, or with nothing to compile, f only gets and gives tensors.
-            result = function.run(args if tensors is given else join(tensors, frame))
+            if tensors is given or not state.depth:
+                result = function.run(args if tensors is given else join(tensors, frame))
+            else:
+                result = function.run_with_edits(join(tensors, frame), structure)
+                result = edits.apply(result, args) if type(result) is WithEdits else result
         except Exception as error:
             explain_float_types(error, given, f)
             raise

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sciconfig._backends.contract.loops import Declined
 from sciconfig._backends.contract.primitives import Rule
 from sciconfig._transforms import active
-from sciconfig._transforms.active import guards, ops
+from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import Frame, check_callable, join, name_of, split, transformed
 from sciconfig._transforms.gradients import Tensors, filled, matching
 from sciconfig._transforms.placement import Beside
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 
 _R = TypeVar("_R")
 np: Any = LateModule("numpy")
+guards: Any = LateModule("sciconfig._transforms.guards")
 
 
 def _is_smooth(x: Any) -> bool:
@@ -95,6 +95,15 @@ def custom_vjp(
 
     Returns:
         A function like ``f``.
+
+    Raises:
+        InvalidValueError: If ``backward`` gives cotangents that do not fit the arguments.
+        UnsupportedError: If ``f`` closes over a tensor that is being differentiated.
+
+    Example:
+        >>> straight_through = sc.custom_vjp(xp.round, lambda args, output, g: (g,))
+        >>> float(sc.to_numpy(sc.grad(straight_through)(0.3)))
+        1.0
     """
     check_callable(f, "custom_vjp")
     check_callable(backward, "custom_vjp")
@@ -156,6 +165,16 @@ def callback(function: Callable[..., Any], like: Any, *args: Any) -> Any:
 
     Returns:
         The result as tensors, in the structure of ``like``.
+
+    Raises:
+        InvalidValueError: If the result does not fit ``like``.
+        UnsupportedError: If a derivative passes through it.
+
+    Example:
+        >>> from scipy import special
+        >>> x = sc.as_real([3.0, 4.0])
+        >>> sc.to_numpy(sc.callback(special.gamma, x, x)).tolist()
+        [2.0, 6.0]
     """
     check_callable(function, "callback")
     active.load_for(like, args)
@@ -165,10 +184,10 @@ def callback(function: Callable[..., Any], like: Any, *args: Any) -> Any:
     xs, frame = split(args)
     what = f"The result of {name_of(function)}"
 
-    def on_host(arrays: list[Any], call: Callable[..., Any] = function) -> list[Any]:
+    def on_host(arrays: list[Any]) -> list[Any]:
         depth, state.depth = state.depth, 0
         try:
-            found = leaves_at(structure, call(*join(arrays, frame)), what)
+            found = leaves_at(structure, function(*join(arrays, frame)), what)
         finally:
             state.depth = depth
         results = []
@@ -182,11 +201,11 @@ def callback(function: Callable[..., Any], like: Any, *args: Any) -> Any:
             results.append(y.astype(dtype))
         return results
 
-    later = guards.Deferred(function, function, *_others(frame), is_callback=True)
+    later = guards.Deferred(on_host, function, *_others(frame), is_callback=True)
 
     def run(*xs: Any) -> Tensors:
         with suppress(Declined):
-            return list(active.loops().callback(partial(on_host, call=later), likes, list(xs)))
+            return list(active.loops().callback(later, likes, list(xs)))
         arrays = [np.array(ops.to_numpy(ops.stop_gradient(x))) for x in xs]
         return list(map(Beside(xs, leaves).tensor, on_host(arrays)))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sciconfig._transforms.arguments import name_of
+from sciconfig._transforms.edits import Editable, WithEdits
 from sciconfig._transforms.keys import Static
 from sciconfig._util import trees
 from sciconfig._util.messages import warn
@@ -49,18 +50,17 @@ class Function:
         finally:
             state.depth -= 1
 
-    def run_and_check(self, args: Sequence[Any]) -> Any:
-        """Warn if it changes an object among its arguments, of which it has only a copy."""
-        before = [(item, trees.flatten(item)[0]) for item in _objects(args)]
+    def run_with_edits(self, args: Sequence[Any], structure: trees.Structure) -> Any:
+        """For arguments that are copies. If it changes them, the result is a ``WithEdits``."""
+        before = Editable(args, structure)
         result = self.run(args)
-        returned = set(map(id, trees.flatten(result)[0])) if before else set()
-        for item, leaves in before:
-            if set(map(id, trees.flatten(item)[0])) - set(map(id, leaves)) - returned:
-                warn(
-                    f"{name_of(self.f)} changes the {type(item).__name__} that it is given, and "
-                    "inside jit that may be a copy. Return it, and go on with the result."
-                )
-        return result
+        for item in before.lost(result):
+            warn(
+                f"{name_of(self.f)} changes the {type(item).__name__} that it is given, and "
+                "inside jit that is a copy. Return it, and go on with the result."
+            )
+        edits = before.edits()
+        return WithEdits(result, edits) if edits else result
 
     def count(self) -> None:
         self.traces += 1
@@ -81,13 +81,3 @@ class Function:
 
 def unwrapped(value: Any) -> Any:
     return value.value if type(value) is Static else value
-
-
-def _objects(tree: Any) -> list[Any]:
-    """The outermost branches that are neither sequences nor dicts."""
-    opened = trees.branch(tree)
-    if opened is None or tree is None:
-        return []
-    if not isinstance(tree, (list, tuple, dict)):
-        return [tree]
-    return [found for item in opened[1] for found in _objects(item)]

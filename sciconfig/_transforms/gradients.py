@@ -145,6 +145,14 @@ def vjp(f: Callable[[Any], Any], x: Any) -> tuple[Any, Callable[[Any], Any]]:
     Returns:
         ``f(x)``, and a function from a cotangent shaped like it to a gradient shaped like ``x``.
         That is the gradient of ``real(sum(conj(cotangent) * f(x)))``, as ``grad`` gives it.
+
+    Raises:
+        InvalidValueError: If ``x`` holds integers, or a cotangent is not shaped like ``f(x)``.
+
+    Example:
+        >>> value, pullback = sc.vjp(xp.square, 3.0)
+        >>> float(sc.to_numpy(pullback(1.0)))
+        6.0
     """
     check_callable(f, "vjp")
     xs, structure = inputs(x, "vjp")
@@ -168,6 +176,14 @@ def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> tuple[Any, Any]:
 
     Returns:
         ``f(x)``, and the derivative of ``f(x + t * v)`` by ``t`` at zero. It is never conjugated.
+
+    Raises:
+        InvalidValueError: If ``x`` holds integers, or ``v`` is not shaped like it.
+
+    Example:
+        >>> value, tangent = sc.jvp(xp.square, 3.0, 1.0)
+        >>> float(sc.to_numpy(tangent))
+        6.0
     """
     check_callable(f, "jvp")
     xs, structure = inputs(x, "jvp", v)
@@ -225,6 +241,14 @@ def value_and_grad(
     Returns:
         A function with the parameters of ``f``. It gives ``(value, gradient)``, or with
         ``has_aux``, ``((value, aux), gradient)``. See ``grad`` for the gradient.
+
+    Raises:
+        ConfigError: As the result of ``grad`` does.
+
+    Example:
+        >>> value, gradient = sc.value_and_grad(lambda x: x**3)(2.0)
+        >>> float(sc.to_numpy(value)), float(sc.to_numpy(gradient))
+        (8.0, 12.0)
     """
     check_callable(f, "grad")
     chosen, several = positions(argnums, "argnums"), hasattr(argnums, "__iter__")
@@ -269,6 +293,14 @@ def grad(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_P,
         A function with the parameters of ``f``. It gives a gradient shaped like that argument, or
         a tuple of them for several positions. By a complex ``z`` the value must be real, and the
         gradient is ``df/d(real z) + 1j * df/d(imag z)``, so a step against it descends.
+
+    Raises:
+        InvalidValueError: If ``f`` gives no scalar, or the argument holds integers.
+        UnsupportedError: If ``f`` reads the value of a tensor that is being differentiated.
+
+    Example:
+        >>> float(sc.to_numpy(sc.grad(lambda x: x**3)(2.0)))
+        12.0
     """
     both: Callable[..., Any] = value_and_grad(f, argnums)
 

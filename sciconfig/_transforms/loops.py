@@ -9,16 +9,20 @@ from typing import Any
 from sciconfig._backends.contract.loops import Declined, Function, Step
 from sciconfig._settings.parsers import as_integer
 from sciconfig._transforms import active
-from sciconfig._transforms.active import guards, ops
+from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, join, name_of, split
 from sciconfig._transforms.custom import without_derivative
 from sciconfig._transforms.gradients import Tensors
 from sciconfig._transforms.layouts import Layout, leading_length, tensors_of
 from sciconfig._transforms.placement import Beside
+from sciconfig._util.imports import LateModule
 from sciconfig._util.messages import show, warn
 from sciconfig._util.tracing import SideEffect, state
 from sciconfig._util.trees import unflatten
 from sciconfig.errors import InvalidValueError, UnsupportedError
+
+# Decorating a function must not import NumPy.
+guards: Any = LateModule("sciconfig._transforms.guards")
 
 #: The gradient of one slice or one stack costs as much as the whole tensor. Cutting and joining
 #: in blocks of this many keeps the time of a loop in proportion to its length.
@@ -159,6 +163,14 @@ def scan(
 
     Returns:
         The last carry, and each ``y`` stacked along a new first axis, in the order of ``xs``.
+
+    Raises:
+        InvalidValueError: If the carry changes its structure, a shape or a dtype.
+
+    Example:
+        >>> total, sums = sc.scan(lambda c, x: (c + x, c + x), 0.0, sc.as_real([1.0, 2.0, 3.0]))
+        >>> sc.to_numpy(sums).tolist()
+        [1.0, 3.0, 6.0]
     """
     check_callable(f, "scan")
     active.load_for(init, xs)
@@ -220,6 +232,14 @@ def cond(
     Returns:
         The result of the chosen function, as tensors. The other one adds nothing to a derivative,
         not even a NaN.
+
+    Raises:
+        InvalidValueError: If the predicate is not one value, or traced branches disagree.
+
+    Example:
+        >>> x = sc.as_real(4.0)
+        >>> float(sc.to_numpy(sc.cond(x > 0, xp.sqrt, xp.negative, x)))
+        2.0
     """
     check_callable(if_true, "cond")
     check_callable(if_false, "cond")
@@ -272,6 +292,14 @@ def while_loop(keep_going: Callable[[Any], Any], body: Callable[[Any], Any], ini
 
     Returns:
         The first carry for which ``keep_going`` is false.
+
+    Raises:
+        InvalidValueError: If the carry changes its structure, a shape or a dtype.
+        UnsupportedError: If a derivative passes through it.
+
+    Example:
+        >>> float(sc.to_numpy(sc.while_loop(lambda x: x < 100, lambda x: 2 * x, 1.0)))
+        128.0
     """
     check_callable(keep_going, "while_loop")
     check_callable(body, "while_loop")

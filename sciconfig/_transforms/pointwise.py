@@ -237,6 +237,14 @@ def jacobian(f: Function, dims: Dims = None, mode: Mode | None = None) -> Functi
 
     Returns:
         A function of the same arguments that gives ``(N, m, d)``.
+
+    Raises:
+        InvalidValueError: If ``f`` mixes rows, or the points or ``dims`` do not fit.
+
+    Example:
+        >>> points = sc.as_real([[1.0, 2.0]])
+        >>> sc.to_numpy(sc.jacobian(lambda x: x[:, :1] * x[:, 1:])(points)).tolist()
+        [[[2.0, 1.0]]]
     """
     return _pointwise("jacobian", f, dims, mode)
 
@@ -251,6 +259,14 @@ def hessian(f: Function, dims: Dims = None, mode: Mode | None = None) -> Functio
 
     Returns:
         A function of the same arguments that gives ``(N, m, d, d)``.
+
+    Raises:
+        InvalidValueError: If ``f`` mixes rows, or the points or ``dims`` do not fit.
+
+    Example:
+        >>> points = sc.as_real([[1.0, 2.0]])
+        >>> sc.to_numpy(sc.hessian(lambda x: x[:, :1] * x[:, 1:])(points)).tolist()
+        [[[[0.0, 1.0], [1.0, 0.0]]]]
     """
     return _pointwise("hessian", f, dims, mode)
 
@@ -266,6 +282,15 @@ def laplacian(f: Function, dims: Dims = None, mode: Mode | None = None) -> Funct
 
     Returns:
         A function of the same arguments that gives ``(N, m)``.
+
+    Raises:
+        InvalidValueError: If ``f`` mixes rows, or the points or ``dims`` do not fit.
+
+    Example:
+        >>> points = sc.as_real([[1.0, 2.0]])
+        >>> squared_norm = lambda x: xp.sum(x * x, axis=1, keepdims=True)
+        >>> sc.to_numpy(sc.laplacian(squared_norm)(points)).tolist()
+        [[4.0]]
     """
     return _pointwise("laplacian", f, dims, mode)
 
@@ -275,8 +300,6 @@ def partials(
 ) -> Callable[..., tuple[Any, ...]]:
     """Every derivative that an equation needs, from one run of ``f``.
 
-    ``u, u_t, u_xx = partials(f, (), (1,), (0, 0))(points)``
-
     Args:
         f: Maps points ``(N, d)``, and any further arguments, to ``(N, m)``: each row on its own.
         *wanted: A tuple of coordinates is a derivative: ``()`` the value, ``(0, 0, 1)`` a mixed
@@ -285,6 +308,16 @@ def partials(
 
     Returns:
         A function of the same arguments that gives a tuple, with an ``(N, m)`` for each item.
+
+    Raises:
+        InvalidValueError: If ``f`` mixes rows, or the points or an item do not fit.
+
+    Example:
+        >>> points = sc.as_real([[1.0, 2.0]])
+        >>> f = lambda x: x[:, :1] ** 2 * x[:, 1:]
+        >>> u, u_t, u_xx = sc.partials(f, (), (1,), (0, 0))(points)
+        >>> sc.to_numpy(u_xx).tolist()
+        [[4.0]]
     """
     _check_call("partials", f, mode)
     request = Request(wanted)

@@ -32,6 +32,13 @@ def tree_leaves(tree: Any) -> list[Any]:
 
     Returns:
         A list of the leaves themselves.
+
+    Raises:
+        InvalidValueError: If the tree contains itself.
+
+    Example:
+        >>> sc.tree_leaves({"w": [1, 2], "b": None, "step": 3})
+        [1, 2, 3]
     """
     return flatten(tree)[0]
 
@@ -45,6 +52,14 @@ def ravel(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
     Returns:
         The vector, in the widest dtype of the leaves, and a function that makes such a tree from
         a tensor or an array of that length. Both can be differentiated and compiled.
+
+    Raises:
+        InvalidValueError: If a leaf is not numeric, or a vector has another length.
+
+    Example:
+        >>> vector, unravel = sc.ravel({"w": xp.ones((2, 2)), "b": xp.zeros(2)})
+        >>> sc.to_numpy(unravel(vector + 1)["b"]).tolist()
+        [1.0, 1.0]
     """
     active.load_for(tree)
     leaves, structure = flatten(tree)

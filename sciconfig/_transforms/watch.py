@@ -6,12 +6,15 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from sciconfig._transforms import active
-from sciconfig._transforms.active import guards
 from sciconfig._transforms.arguments import Frame, name_of
 from sciconfig._transforms.function import Function, unwrapped
 from sciconfig._transforms.keys import PLAIN
 from sciconfig._util import trees
+from sciconfig._util.imports import LateModule
 from sciconfig._util.tracing import SideEffect
+
+# Decorating a function must not import NumPy.
+guards: Any = LateModule("sciconfig._transforms.guards")
 
 #: Guards that may take this long are timed in a few calls, and warn above this share of one.
 _NOTICEABLE_MICROSECONDS, _TIMED_CALLS, _NOTICEABLE_SHARE = 100, 3, 0.1
@@ -47,7 +50,7 @@ class Watch:
             raise SideEffect(f"it {self.stale}")
         try:
             with trace.running():
-                result = function.run_and_check(args)
+                result = function.run_with_edits(args, frame[0])
         except Exception as error:
             if not active.transforms().forbids_change(error):
                 raise
@@ -55,8 +58,12 @@ class Watch:
             raise SideEffect(f"it {self.stale}") from None
         changes = trace.changes()
         effect, has_leaked = trace.describe(changes), trace.has_leaked(changes)
-        if has_leaked:
-            trace.undo(changes, name, "Return the value, and keep it outside jit.")
+        made = next((x for x in trees.flatten(result)[0] if trace.has_made(x)), None)
+        if has_leaked or made is not None:
+            trace.undo(changes, name, "Return the value as a tensor, and keep it outside jit.")
+        if made is not None:
+            self._give_up(f"returns a new {type(made).__name__}, which all calls would share")
+            raise SideEffect(f"it {self.stale}")
         if effect is not None:
             self.note_change(effect, layout)
         else:
@@ -85,7 +92,7 @@ class Watch:
                 "slow guards",
                 f"{name_of(self._function.f)} reads {value}, which jit must compare at each call. "
                 f"That takes {check / (call + check):.0%} of the time. Pass it as an argument, or "
-                "make it a tensor with as_real.",
+                "if it is an array, make it a tensor with as_real.",
             )
 
     def _is_unreadable(self, snapshot: Any) -> bool:

@@ -40,6 +40,9 @@ class _Defaults(NamedTuple):
     def labels(self) -> Sequence[str]:
         return [f"[{key!r}]" for key in self.names]
 
+    def statics(self) -> Sequence[Any]:
+        return self.factory, *self.names
+
     def build(self, kind: Any, children: list[Any]) -> Any:
         return kind(self.factory, zip(self.names, children))
 
@@ -179,8 +182,8 @@ def dict_keys(structure: Structure) -> tuple[Any, ...] | None:
 
 def statics(structure: Structure) -> Sequence[Any]:
     """What the top of a structure holds besides its children: keys, or static fields."""
-    recipe, keys = structure[1], dict_keys(structure)
-    return keys or () if recipe is None or keys is not None else recipe.statics()
+    recipe = structure[1]
+    return recipe or () if recipe is None or type(recipe) is tuple else recipe.statics()
 
 
 def labels(structure: Structure, key_text: Callable[[Any], str] = repr) -> Sequence[str]:
@@ -260,6 +263,13 @@ def tree_map(f: Callable[..., Any], tree: Any, *rest: Any) -> Any:
 
     Returns:
         A tree like the first, with what ``f`` gave for each leaf.
+
+    Raises:
+        InvalidValueError: If the trees differ in structure.
+
+    Example:
+        >>> sc.tree_map(lambda w, g: w - g, {"w": [3, 4]}, {"w": [1, 1]})
+        {'w': [2, 3]}
     """
     leaves, structure = flatten(tree)
     columns = [leaves]

@@ -123,15 +123,15 @@ def test_a_dataclass_of_plain_numbers_is_static(bkd):
     same(f(kind(np.exp(0.0), 3), 1.0), 3)
 
 
-def test_a_lost_change_of_an_argument_warns(bkd):
+def test_a_changed_dataclass_may_be_returned_or_not(bkd):
     def advance(state, returns):
         state.u = state.u + state.dt
         return state if returns else None
 
     state = dataclasses.make_dataclass("State", ["u", "dt"])(bkd.zeros(1), 0.5)
     same(sc.jit(advance)(state, True).u, [0.5])
-    with pytest.warns(sc.ConfigWarning, match="changes the State that it is given"):
-        sc.jit(advance)(state, False)
+    sc.jit(advance)(state, False)
+    same(state.u, [1])
 
 
 @pytest.mark.backends("jax")

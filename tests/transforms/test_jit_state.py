@@ -1,8 +1,11 @@
 """``jit(f)`` gives what ``f`` would, whatever state ``f`` reads or changes."""
 
+import argparse
 import array
 import collections
+import concurrent.futures
 import contextvars
+import copy
 import dataclasses
 import decimal
 import enum
@@ -236,6 +239,7 @@ WAYS = {
     "module": attribute(lambda: types.ModuleType("settings")),
     "class": attribute(lambda: type("Kind", (), {})),
     "function": attribute(lambda: lambda: None),
+    "thread": attribute(type("Worker", (threading.Thread,), {})),
     "descriptor": attribute(WithDescriptor),
     "operator": attribute(Operators, operator.neg, "negated"),
     "computed name": attribute(Plain, lambda x: getattr(x, "".join("_it")), "_it"),
@@ -343,6 +347,18 @@ CONTENTS = {
     ),
     "format": (Fields, lambda o: "{0.step}".format(o), lambda o: setattr(o, "step", 5)),  # noqa: UP030, UP032
     "asdict": (Fields, lambda o: dataclasses.asdict(o)["step"], lambda o: setattr(o, "step", 5)),
+    "contains": (argparse.Namespace, lambda o: "nu" in o, lambda o: setattr(o, "nu", 5)),
+    "event": (threading.Event, lambda e: e.is_set(), threading.Event.set),
+    "copy": (
+        lambda: types.SimpleNamespace(clone=copy.deepcopy, items=[1]),
+        lambda o: o.clone(o.items)[0],
+        lambda o: o.items.insert(0, 5),
+    ),
+    "bases": (
+        lambda: type("Kind", (type("First", (Plain,), {"nu": 1}),), {}),
+        lambda kind: kind.nu,
+        lambda kind: setattr(kind, "__bases__", (type("Second", (Plain,), {"nu": 2}),)),
+    ),
     "equality": (Fields, lambda o: o == Fields(), lambda o: setattr(o, "step", 5)),
     "tree": (
         lambda: Fields(np.ones(1), 1),
@@ -455,7 +471,9 @@ def test_a_counter_that_is_not_mentioned_costs_no_trace(bkd, make):
     from omegaconf import OmegaConf
 
     state, traces, rng = make(), Traces(), np.random.default_rng(0)
-    state.item, state.config = 1.0, OmegaConf.create({"pde": {"nu": 2.0}})
+    state.item, state.config = 1.0, OmegaConf.create({"pde": {"nu": "${nu}"}, "nu": 2.0})
+
+    name = "abs"
 
     def coefficient(state):
         return state.config["pde"]["nu"] * getattr(state, "scale", 1.0)
@@ -464,6 +482,7 @@ def test_a_counter_that_is_not_mentioned_costs_no_trace(bkd, make):
     def f(x, is_noisy=False):
         assert isinstance(state, make), f"{make} is wanted"
         traces.note()
+        x = getattr(xp, name)(x) * copy.copy(Fields(1.0)).item + 0 * np.random.RandomState(0).rand()
         return x * state.item * coefficient(state) + (rng.normal() if is_noisy else 0)
 
     f(1.0), f(1.0)
@@ -472,7 +491,7 @@ def test_a_counter_that_is_not_mentioned_costs_no_trace(bkd, make):
         rng.normal(), np.random.rand(), random.random()
         same(f(1.0), 2)
     assert len(traces.notes) == count
-    state.config.pde.nu = 3.0
+    state.config.nu = 3.0
     same(f(1.0), 3)
 
 
@@ -535,6 +554,7 @@ def _draws():
         "own": lambda: own.random(),
         "unseeded": lambda: np.random.default_rng().normal(),
         "unseeded python": lambda: random.Random().random(),
+        "entropy": lambda: int.from_bytes(os.urandom(4), "big"),
         "spawned": lambda: rng.spawn(1)[0].normal(),
         "scipy": lambda: scipy.stats.norm.rvs(),
         "counter": lambda: next(counter),
@@ -578,7 +598,7 @@ def test_no_loop_freezes_a_draw(bkd, loop, kind):
     try:
         assert len(set(bkd.to_numpy(LOOPS[loop](lambda x: x + float(draw()))))) == 4
     except sc.UnsupportedError as error:
-        assert kind == "counter" and "changes counter" in str(error)  # noqa: PT017
+        assert kind == "counter" and "changed counter" in str(error)  # noqa: PT017
 
 
 @compilers
@@ -634,11 +654,12 @@ def test_guards_keep_no_object_alive(bkd):
 
 
 @pytest.mark.backends("tensorflow")
-def test_a_keras_model_is_built_compiled_and_followed(bkd):
+def test_a_keras_model_is_compiled_and_followed(bkd):
     import keras
 
     dense = keras.layers.Dense(1, kernel_initializer="ones", dtype="float64")
-    model, traces = keras.Sequential([dense, keras.layers.Dropout(0.0, dtype="float64")]), Traces()
+    points, traces = keras.Input((2,), dtype="float64"), Traces()
+    model = keras.Model(points, keras.layers.Dropout(0.0, dtype="float64")(dense(points)))
     f, x = sc.jit(lambda x: traces.note() or model(x)), -xp.ones((1, 2))
     for _ in range(3):
         same(f(x), [[-2]])
@@ -658,3 +679,78 @@ def test_an_nnx_module_that_changes_itself_runs_uncompiled(bkd):
     f = sc.jit(lambda x: dropout(x))
     with uncompiled("changes a module that it closes over"):
         assert (f(x) != f(x)).any()
+
+
+@pytest.mark.backends("jax")
+def test_work_in_another_thread_is_guarded(bkd, library):
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        f = sc.jit(lambda x: x * pool.submit(library.settings.get, "scale").result())
+        for library.settings.scale in (1.0, 1.0, 1.0, 2.0):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                same(f(1.0), library.settings.scale)
+
+
+@pytest.mark.backends("jax")
+def test_what_another_thread_adds_during_a_trace_is_kept(bkd):
+    batches, (asked, added) = collections.deque(), (threading.Barrier(2) for _ in range(2))
+
+    def produce():
+        asked.wait(), batches.append(1), added.wait(), added.wait()
+
+    worker = threading.Thread(target=produce)
+    worker.start()
+    pause = Traces()
+    pause.note = lambda: (asked.wait(), added.wait())
+    try:
+        result = sc.scan(
+            lambda c, _: (pause.note() and c + (batches.maxlen or 1), None), 0.0, length=2
+        )
+    finally:
+        added.wait(), worker.join()
+    same(result[0], 2)
+    assert list(batches) == [1]
+
+
+@pytest.mark.parametrize("wrap", [sc.jit, lambda f: sc.jit(sc.jit(f))], ids=["jit", "nested"])
+def test_a_change_of_an_argument_reaches_the_caller(bkd, wrap):
+    def advance(state, log, *, fields):
+        state["t"] += 0.5
+        log.append(state["t"])
+        fields.item = fields.item * 2
+        return state["t"]
+
+    kept = np.ones(2)
+    f, state, fields = wrap(advance), {"t": 0.0, "kept": kept}, Fields(np.ones(1))
+    for i in range(1, 4):
+        log = []
+        same(f(state, log, fields=fields), i / 2), same(log[0], i / 2)
+    same(fields.item, [8])
+    assert state["kept"] is kept
+
+
+def test_calls_share_no_object_that_the_function_made(bkd):
+    f = sc.jit(lambda x: (x, set()))
+    with uncompiled("returns a new set"):
+        assert f(1.0)[1] is not f(1.0)[1]
+
+
+@pytest.mark.backends("jax")
+def test_a_rule_or_a_callback_in_a_loop_freezes_no_draw(bkd):
+    noisy = sc.custom_vjp(lambda x: x, lambda args, y, g: (g * np.random.rand(),))
+    with pytest.raises(sc.UnsupportedError, match="draws from np.random"):
+        sc.grad(lambda xs: xp.sum(sc.vmap(noisy)(xs)))(xp.ones(3))
+    draws = LOOPS["scan"](lambda c: sc.callback(lambda _: np.random.rand(), c, c))
+    assert len(set(bkd.to_numpy(draws))) == 4
+
+
+def test_backward_sees_an_installed_librarys_state_at_its_line(bkd, library):
+    def f(x):
+        settings = library.settings
+        for settings.scale in (2.0, 3.0):
+            x = sc.custom_vjp(
+                lambda a: a * settings.get("scale"), lambda a, y, g: (g * settings.get("scale"),)
+            )(x)
+        return x
+
+    same(sc.grad(f)(1.0), 6)

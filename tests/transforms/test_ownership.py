@@ -192,3 +192,42 @@ def test_a_checkpointed_step_sees_the_state_of_its_line(bkd):
         return u
 
     same(sc.grad(f)(1.0), 48)
+
+
+def test_a_callback_may_return_its_work_array(bkd):
+    def f(x):
+        work, results = np.zeros(1), []
+        for work[0] in (2.0, 3.0):
+            results.append(sc.callback(lambda _: work, x, x))
+        return results[0]
+
+    same(sc.jit(f)(np.ones(1)), [2])
+
+
+def test_a_count_that_both_passes_keep_misses_none(bkd):
+    state, view = types.SimpleNamespace(calls=0), np.broadcast_to(np.ones(1), (2,))
+
+    def forward(x):
+        state.calls += 1
+        view.base[:] = state.calls
+        return x
+
+    def backward(args, y, g):
+        state.calls += 100
+        return (g * view[0],)
+
+    rule = sc.custom_vjp(forward, backward)
+    same(sc.grad(lambda x: rule(rule(x)))(1.0), 2 if bkd.backend_name != "jax" else 102)
+    assert state.calls == 202
+
+
+@pytest.mark.backends("pytorch", "tensorflow", "paddle")
+def test_backward_sees_a_variable_as_it_was(bkd):
+    k = bkd.Variable(2.0) if bkd.backend_name == "tensorflow" else sc.as_real(2.0)
+
+    def f(x):
+        y = sc.custom_vjp(lambda a: a * 2, lambda args, y, g: (g * k,))(x)
+        k.assign(5.0) if bkd.backend_name == "tensorflow" else k.fill_(5.0)
+        return y
+
+    same(sc.grad(f)(1.0), 2), same(k * 1, 5)

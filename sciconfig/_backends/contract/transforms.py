@@ -48,8 +48,6 @@ class Transforms:
     #: The starts of the names of the modules whose objects are the framework's machinery, such as
     #: graphs and compiled functions. ``jit`` guards such an object by its identity alone.
     machinery: tuple[str, ...] = ()
-    #: The starts of the names of the attributes that its layers keep, and no call reads.
-    bookkeeping: tuple[str, ...] = ()
 
     def __init__(self, module: Any) -> None:
         adopt(self, module, Transforms)

@@ -11,6 +11,20 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+#: As ``Transforms.machinery``. Keras 2 counts the seeds that it hands to ops, as they are traced.
+MACHINERY = (
+    *(f"{keras}.src.backend.RandomGenerator" for keras in ("tf_keras", "keras")),
+    "keras.src.ops.node",
+    "keras.src.utils.tracking.Tracker",
+)
+#: The starts of the names of the attributes that a layer keeps, and no later call reads.
+BOOKKEEPING = tuple(
+    """_self_unconditional _self_update_uid _self_name_based _self_saveable _self_attribute_sentinel
+    _self_last_wrapped _last_wrapped _external_modification _non_append_mutation _inbound_nodes
+    _outbound_nodes _tracker _auto_config _call_signature call_signature _obj_reference_counts
+    _saved_model_ _losses _loss_ids""".split()
+)
+
 
 def _private(keras: Any, module: str, name: str) -> Any:
     return getattr(sys.modules.get(f"{keras.__name__}.src.{module}"), name, None)

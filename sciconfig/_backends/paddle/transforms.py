@@ -100,4 +100,4 @@ def version(x: Tensor) -> int | None:
 
 
 def overwrite(x: Tensor, values: Tensor) -> None:
-    x.get_tensor().set(values.numpy(), x.place)
+    x.data.copy_(values, True)

@@ -16,19 +16,7 @@ from typing import Any
 from sciconfig._backends.contract.primitives import Tensor
 
 #: See ``Transforms.machinery``.
-MACHINERY = (
-    *(f"tensorflow.python.{name}" for name in ("framework", "eager", "client", "distribute")),
-    # Legacy Keras counts the seeds that it hands to ops, as they are traced.
-    *(f"{keras}.src.backend.RandomGenerator" for keras in ("tf_keras", "keras")),
-    "keras.src.ops.node",
-    "keras.src.utils.tracking.Tracker",
-)
-#: See ``Transforms.bookkeeping``. They are of TensorFlow's trackables and of Keras's layers.
-BOOKKEEPING = tuple(
-    """_self_unconditional _self_update_uid _self_name_based _self_saveable _self_attribute_sentinel
-    _inbound_nodes _outbound_nodes _tracker _auto_config _call_signature call_signature
-    _obj_reference_counts _saved_model_""".split()
-)
+MACHINERY = tuple(f"tensorflow.python.{x}" for x in ("framework", "eager", "client", "distribute"))
 #: The function inside ``tf.tanh`` that has a gradient of its own.
 TANH_FLOAT64 = "_tanh_float64"
 

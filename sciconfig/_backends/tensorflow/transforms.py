@@ -23,7 +23,7 @@ from sciconfig._backends.shared.patching import Patches
 from sciconfig._backends.tensorflow import _compat, guards, patches, xla
 from sciconfig._util.messages import warn
 
-machinery, bookkeeping = _compat.MACHINERY, _compat.BOOKKEEPING
+machinery = _compat.MACHINERY
 
 
 def vjp(
@@ -136,3 +136,12 @@ def has_compiler(options: JitOptions) -> bool:
 
 def is_traced(x: Any) -> bool:
     return bool(tf.is_symbolic_tensor(x))
+
+
+def version(x: Tensor) -> int | None:
+    is_variable = tf.executing_eagerly() and hasattr(x, "assign")
+    return hash(tf.stop_gradient(x).numpy().tobytes()) if is_variable else None
+
+
+def overwrite(x: Tensor, values: Tensor) -> None:
+    x.assign(values)

@@ -23,7 +23,7 @@ from sciconfig._backends.tf1 import _compat, session
 from sciconfig.errors import InvalidValueError
 
 is_traced, has_compiler = session.is_traced, graphs.has_compiler
-machinery, bookkeeping = graphs.machinery, graphs.bookkeeping
+machinery = graphs.machinery
 vjp = functools.partial(graphs.vjp, graph_reads=guards.graph_reads(session.printed))
 
 

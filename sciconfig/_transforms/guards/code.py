@@ -5,13 +5,15 @@ from __future__ import annotations
 import dis
 import enum
 import functools
+import inspect
+import numbers
 import operator
 import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from sciconfig._backends import registry
@@ -25,12 +27,17 @@ _GLOBAL_OPS = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"}
 _ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
 _VALUE_LOADS = {"LOAD_CONST", "LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF", "LOAD_GLOBAL"}
 _FILLERS = {"EXTENDED_ARG", "PUSH_NULL", "PRECALL", "NOP"}
+_WRITING_OPS = {f"{verb}_{x}" for verb in ("STORE", "DELETE") for x in ("ATTR", "SUBSCR", "GLOBAL")}
+_MUTATORS = frozenset(
+    """append appendleft extend extendleft insert pop popleft popitem remove discard clear update
+    setdefault sort reverse rotate put put_nowait get get_nowait""".split()
+)
 _BY_NAME = {"getattr", "hasattr", "setattr", "delattr"}
 #: With these, code can reach an attribute that it does not mention.
 _REFLECTIVE_BUILTINS = frozenset({"vars", "dir", "eval", "exec", *_BY_NAME})
 _REFLECTIVE_MODULES = {"copy", "dataclasses", "inspect", "pickle", "_pickle", "pprint", "string"}
 _REFLECTIVE_ATTRIBUTES = {"__dict__", "__getattribute__", "__getstate__", "__reduce_ex__"}
-_FORMAT_FIELD = re.compile(r"\.(\w+)(?=[^{}]*\})")
+FORMAT_FIELD = re.compile(r"\.(\w+)(?=[^{}]*\})")
 
 
 class Origin(enum.Enum):
@@ -92,7 +99,13 @@ class Mentions(NamedTuple):
     imports: frozenset[str]
     #: The variables and attributes that it loads for anything but a call of ``append``.
     reads: frozenset[str]
-    #: Whether it may reach attributes by names that it computes.
+    #: Those that it compares, or looks into with ``in``.
+    compared: frozenset[str]
+    #: The globals from which it takes attributes by names that it computes.
+    indexed: frozenset[str]
+    #: Whether it assigns to anything but its locals, or names a method that changes a container.
+    writes: bool
+    #: Whether it may reach attributes of other objects by such names.
     is_reflective: bool
 
 
@@ -103,6 +116,15 @@ def _after_value(steps: Sequence[dis.Instruction], i: int) -> int:
         while steps[i].opname == "LOAD_ATTR":
             i += 1
     return i
+
+
+def _is_global_operand(steps: Sequence[dis.Instruction], i: int) -> bool:
+    """Whether the argument at ``i`` is a global or its attribute, and no call of a function."""
+    if steps[i].opname != "LOAD_GLOBAL":
+        return False
+    end = _after_value(steps, _after_value(steps, i))
+    end = _after_value(steps, end) if steps[end].opname in _VALUE_LOADS else end
+    return steps[end].opname in ("CALL", "CALL_FUNCTION") and (steps[end].arg or 0) > 1
 
 
 def _literal_name(code: CodeType, steps: Sequence[dis.Instruction], i: int) -> str | None:
@@ -117,7 +139,8 @@ def _literal_name(code: CodeType, steps: Sequence[dis.Instruction], i: int) -> s
         return str(steps[at].argval)
     # A proxy passes on a name that its caller mentions.
     is_passed_on = code.co_name == "__getattr__" and (steps[at].argval,) == code.co_varnames[1:2]
-    return "__getattr__" if is_passed_on else None
+    is_changed = any(x.opname == "STORE_FAST" and x.argval == steps[at].argval for x in steps)
+    return "__getattr__" if is_passed_on and not is_changed else None
 
 
 @functools.lru_cache(maxsize=4096)
@@ -126,17 +149,23 @@ def mentions(code: CodeType) -> Mentions:
     attributes: set[str] = set()
     imports: set[str] = set()
     reads: set[str] = set()
-    is_reflective = False
+    compared: set[str] = set()
+    indexed: set[str] = set()
+    is_reflective = writes = False
     steps = [step for step in dis.get_instructions(code) if step.opname not in _FILLERS]
     for i, step in enumerate(steps):
         op, name = step.opname, step.argval
         if "LOAD" in op and op != "LOAD_CLOSURE" and steps[i + 1].argval != "append":
             reads.update(x for x in (name if type(name) is tuple else [name]) if type(x) is str)
+        writes |= op in _WRITING_OPS or (op == "STORE_DEREF" and name in code.co_freevars)
         if op in _GLOBAL_OPS:
             variables.add(name)
             literal = _literal_name(code, steps, i + 1) if name in _BY_NAME else None
             attributes.update([literal] if literal else ())
-            is_reflective |= name in _REFLECTIVE_BUILTINS and not literal
+            if name in _BY_NAME and not literal and _is_global_operand(steps, i + 1):
+                indexed.add(steps[i + 1].argval)
+            else:
+                is_reflective |= name in _REFLECTIVE_BUILTINS and not literal
         elif op in _ATTRIBUTE_LOADS:
             attributes.add(name)
         elif op in ("STORE_ATTR", "DELETE_ATTR"):
@@ -144,22 +173,29 @@ def mentions(code: CodeType) -> Mentions:
             attributes.update([name] if code.co_name not in ("__init__", "__post_init__") else ())
         elif op == "IMPORT_NAME":
             imports.add("." * steps[i - 2].argval + name)
+        elif op in ("COMPARE_OP", "CONTAINS_OP"):
+            compared.update(str(each.argval) for each in steps[i - 2 : i])
         elif op == "MATCH_CLASS":
             is_reflective = True
+    sets = variables, attributes, imports, reads, compared, indexed
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             inner = mentions(constant)
-            for names, more in zip((variables, attributes, imports, reads), inner[:4]):
+            for names, more in zip(sets, inner[:6]):
                 names.update(more)
+            writes |= inner.writes
             is_reflective |= inner.is_reflective
         elif isinstance(constant, str) and {"format", "format_map"} & attributes:
-            attributes.update(_FORMAT_FIELD.findall(constant))
+            attributes.update(FORMAT_FIELD.findall(constant))
     is_reflective |= not _REFLECTIVE_ATTRIBUTES.isdisjoint(attributes)
     return Mentions(
         frozenset(variables),
         frozenset(attributes),
         frozenset(imports),
         frozenset(reads),
+        frozenset(compared),
+        frozenset(indexed),
+        writes or not _MUTATORS.isdisjoint(attributes),
         is_reflective,
     )
 
@@ -174,8 +210,8 @@ def reads_any_attribute(value: Any) -> bool:
     return value.__module__ in _REFLECTIVE_MODULES or value in getters
 
 
-def is_reflective(f: FunctionType) -> bool:
-    """Whether a function may reach attributes that it does not mention."""
+def reflective_functions(f: FunctionType) -> list[Any]:
+    """Those of Python's own that ``f`` names, such as ``copy.copy``."""
     found = mentions(f.__code__)
     values = [*map(f.__globals__.get, found.globals), *map(sys.modules.get, found.imports)]
     for cell in f.__closure__ or ():
@@ -183,7 +219,26 @@ def is_reflective(f: FunctionType) -> bool:
             values.append(cell.cell_contents)
     for module in [value for value in values if type(value) is ModuleType]:
         values += map(vars(module).get, found.attributes)
-    return found.is_reflective or any(map(reads_any_attribute, values))
+    return list(filter(reads_any_attribute, values))
+
+
+def discards_entropy(frame: FrameType) -> bool:
+    """Whether the frame makes a generator that takes entropy, and is then given its real state."""
+    if frame.f_globals.get("__name__") == "numpy.random._pickle":
+        return True
+    steps = [x for x in dis.get_instructions(frame.f_code) if x.offset <= frame.f_lasti]
+    steps = [x for x in steps if x.opname not in _FILLERS and "CALL" not in x.opname]
+    attributes = []
+    while len(steps) > 2 and steps[-1].opname == "LOAD_ATTR":
+        attributes.append(steps.pop().argval)
+    callee, seed = steps[-2:]
+    if callee.argval != "RandomState" or seed.opname not in _VALUE_LOADS:
+        return False
+    variables = {**frame.f_globals, **frame.f_locals}
+    value = seed.argval if seed.opname == "LOAD_CONST" else variables.get(seed.argval)
+    for name in reversed(attributes):
+        value = inspect.getattr_static(value, name, None)
+    return isinstance(value, numbers.Integral)
 
 
 def code_of(method: Any) -> list[CodeType]:

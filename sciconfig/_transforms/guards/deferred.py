@@ -10,15 +10,19 @@ from __future__ import annotations
 import itertools
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from sciconfig._transforms import active
+from sciconfig._transforms.arguments import name_of
 from sciconfig._transforms.guards import tracing, views
 from sciconfig._transforms.guards.records import Record
 from sciconfig._transforms.guards.snapshot import Snapshot
 from sciconfig._transforms.guards.views import MISSING
+from sciconfig._util.tracing import SideEffect
+from sciconfig.errors import UnsupportedError
 
 
 class _OwnChange:
@@ -69,6 +73,16 @@ def _is_own_change(record: Record, since: int) -> bool:
     return own.start < since or record.view.equal(own.before.saved, record.saved)
 
 
+def _merged(saved: Record, present: Record) -> Record:
+    """For a part that the program and then the function have changed, as in a count or a log."""
+    old, now, new = saved.saved, present.saved, _now(saved).saved
+    if isinstance(saved.owner, (list, deque)):
+        return present._replace(saved=now + new[len(old) :])
+    if type(old) is type(now) is type(new) is int:
+        return present._replace(saved=now + new - old)
+    return _now(saved) if isinstance(saved.view, views.Value) else present
+
+
 class Deferred:
     """A function, with the state that can be reached from ``roots`` as it is now.
 
@@ -93,6 +107,16 @@ class Deferred:
                 self._records.append(Record(x, view, view.read(x), "", id(x)))
         self._start = next(_clock)
         self._changes: dict[Hashable, _OwnChange] = {}
+        generators = [x for x in snapshot.records.values() if isinstance(x.view, views.Generator)]
+        #: A framework traces ``backward`` once for all the steps, samples or calls of these.
+        self._traces = () if is_callback else tuple(map(weakref.ref, tracing.thread.traces[-1:]))
+        self._generators = [*snapshot.global_generators, *generators] if self._traces else []
+        self._name = name_of(roots[0])
+        if is_callback and not all(trace.is_exact for trace in tracing.thread.traces):
+            # A compiler may call it once for all steps. SciPy's distributions hold one in any case.
+            paths = [x.path for x in generators if not x.path.endswith("._random_state")]
+            for path in [*paths, *snapshot.names & {"rvs", "default_rng"}]:
+                raise SideEffect(f"has a callback that draws from {path}")
         # A compiled function must guard all that will be put back here.
         for trace in tracing.thread.traces:
             trace.has_callback |= is_callback
@@ -101,8 +125,16 @@ class Deferred:
             trace.snapshot.count_whole(snapshot.installed_objects[:])
 
     def __call__(self, *args: Any) -> Any:
+        is_replayed = any(trace() not in tracing.thread.traces for trace in self._traces)
+        generators = list(map(_now, self._generators)) if is_replayed else []
         with self._turn:
-            return self._call(args)
+            result = self._call(args)
+        for generator in filter(Record.has_changed, generators):
+            raise UnsupportedError(
+                f"{self._name} draws from {generator.path} in a rule that is traced once for many "
+                "steps, samples or calls. Draw outside, and pass the numbers as an argument."
+            )
+        return result
 
     def _call(self, args: tuple[Any, ...]) -> Any:
         added = [each for each in self._snapshot.added() if type(each.owner) is not dict]
@@ -121,9 +153,8 @@ class Deferred:
 
     def _finish(self, undone: list[_Undone], written: dict[Hashable, Record]) -> None:
         for saved, present in undone:
-            if written.pop(saved.place, None) is not None and type(saved.owner) is list:
-                present = present._replace(saved=present.saved + saved.owner[len(saved.saved) :])
-            _write(present)
+            is_written = written.pop(saved.place, None) is not None
+            _write(_merged(saved, present) if is_written else present)
         for place, record in written.items():
             own = _own_changes.get(place)
             if own is None or not record.view.equal(own.after.saved, record.saved):

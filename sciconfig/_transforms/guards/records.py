@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
+from sciconfig._backends.keras._compat import BOOKKEEPING
 from sciconfig._transforms.guards.views import Namespace, View
 
 
@@ -32,17 +33,15 @@ class Table:
         #: The names that count for this object alone.
         self.own_names: frozenset[str] = frozenset()
         self.is_whole = False
-        #: The starts of the names that count only where the user's code mentions them.
-        self.ignored: tuple[str, ...] = ()
 
     def counts(self, mentioned: set[str]) -> Callable[[str], bool]:
         """Tells whether an attribute of some name would matter. It keeps no object alive."""
-        own, is_whole, ignored = self.own_names, self.is_whole, self.ignored
+        own, is_whole = self.own_names, self.is_whole
         return lambda name: (
             name in mentioned
             or (
                 (name in own or (is_whole and not is_dunder(name)))
-                and not str(name).startswith(ignored)
+                and not str(name).startswith(BOOKKEEPING)
             )
         )
 

@@ -6,22 +6,20 @@ under the names that the user's code mentions, so that the training loop's count
 
 A script's functions are searched as soon as they are reached. Searching installed packages so would
 lead through all of Matplotlib, so their functions wait until they run, which ``on_call`` is told.
-So do the methods that nothing mentions, such as ``__eq__``.
+So do methods, since a name such as ``mean`` or ``__eq__`` does not say whose is meant.
 """
 
 from __future__ import annotations
 
+import builtins
 import functools
 import gc
 import importlib.util
-import io
 import logging
-import os
-import random
 import sys
 import threading
 import weakref
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from types import (
@@ -39,7 +37,7 @@ import numpy as np
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import name_of
-from sciconfig._transforms.guards import code, views
+from sciconfig._transforms.guards import code, libraries, views
 from sciconfig._transforms.guards.classes import describe
 from sciconfig._transforms.guards.code import Origin
 from sciconfig._transforms.guards.records import Record, Table, is_dunder
@@ -53,16 +51,14 @@ _RARE_METHODS = frozenset(
     for name in """init post_init new repr str format eq ne hash getstate setstate reduce reduce_ex
     copy deepcopy del dir init_subclass set_name class_getitem replace setattr delattr""".split()
 )
-#: The classes of Python's own that only hold attributes for the user.
-_NAMESPACES = {"types.SimpleNamespace", "argparse.Namespace", "_thread._local"}
-#: These libraries may draw from NumPy's or Python's global generator without naming it.
-_DRAWING = ("scipy", "keras", "tf_keras", "numpy.random", "numpy.matlib", "statistics")
-#: Like files, these stand for the world outside, and their caches change by themselves.
-_OUTSIDE = (io.IOBase, logging.Filterer, logging.Manager, threading.Thread)
+#: How many functions of an installed package are searched where nobody will hear their calls.
+_MOST_UNHEARD = 200
 _LRU_CACHE = type(functools.lru_cache(abs))
-_CODE, _DEFAULTS, _KEYWORD_DEFAULTS = map(
-    views.field, ("__code__", "__defaults__", "__kwdefaults__")
+_NAME, _CODE, _DEFAULTS, _KEYWORD_DEFAULTS = map(
+    views.field, ("__name__", "__code__", "__defaults__", "__kwdefaults__")
 )
+
+Action = Callable[[], None]
 
 
 class Snapshot:
@@ -91,10 +87,11 @@ class Snapshot:
         self.global_generators: list[Record] = []
         self.tensors: list[Any] = []
         self.installed_objects: list[Any] = []
+        self.uses_threads = self.writes = self._reads_modules = False
         #: By their paths, the objects whose state cannot be read.
         self.unreadable: dict[str, Any] = {}
         #: By the id of some code, what to do when it runs.
-        self.waiting: dict[int, list[Callable[[], None]]] = {}
+        self.waiting: dict[int, list[Action]] = {}
         #: By their ids, the pieces of code that were searched.
         self.searched: dict[int, CodeType] = {}
         self.library_modules: list[tuple[dict[str, Any], str]] = []
@@ -102,8 +99,12 @@ class Snapshot:
         self._pending = [(root, name_of(root)) for root in roots][::-1]
         self._new_names: set[str] = set()
         self._ran: set[int] = set()
-        #: The package of the first function. Without ``hears``, it is searched like a script.
-        self._home: str | None = None
+        self._methods: set[int] = set()
+        self._unheard: deque[tuple[CodeType, str]] = deque()
+        self._searched_unheard: Counter[str] = Counter()
+        self._strings_seen = -1
+        self._compared: set[str] = set()
+        self._namespaces: list[tuple[Any, str]] = []
         #: The packages whose objects count whole. The empty name stands for all.
         self._reflective = {""} if is_whole else set[str]()
         self._reflective_code: set[int] = set()
@@ -111,8 +112,7 @@ class Snapshot:
         self._by_owner: dict[int, list[Record]] = defaultdict(list)
         self._is_tensor = active.operands().native.is_tensor
         self._tensor_types = active.operands().tensor_types
-        self._machinery = active.transforms().machinery
-        self._bookkeeping = active.transforms().bookkeeping
+        self._machinery = (*active.transforms().machinery, *libraries.MACHINERY)
         self._run()
 
     # From outside
@@ -131,7 +131,8 @@ class Snapshot:
             for action in self.waiting.pop(id(running)):
                 action()
             self._run()
-        self.waiting.pop(id(running), None)
+        if id(running) not in self._reflective_code:
+            self.waiting.pop(id(running), None)
 
     def count_whole(self, values: list[Any]) -> None:
         """Record all the attributes of these objects, and of those that they hold."""
@@ -166,7 +167,7 @@ class Snapshot:
         """After a trace, since these modules load their parts as they are first used."""
         for namespace, path in self.library_modules:
             for name in self.names & namespace.keys():
-                if not _is_our_patch(namespace[name]):
+                if not libraries.is_our_patch(namespace[name]):
                     self._record(namespace, views.entry(views.GLOBALS, name), f"{path}.{name}")
         if any(
             code.package_of(each["__name__"]) == "sciconfig" for each, _ in self.library_modules
@@ -178,19 +179,31 @@ class Snapshot:
     # The walk
 
     def _run(self) -> None:
-        while self._pending or self._new_names:
+        while self._pending or self._new_names or self._search_more():
             while self._pending:
                 value, path = self._pending.pop()
                 self.references[id(value)] += 1
                 if id(value) not in self.seen:
                     self.seen[id(value)] = value
-                    self._visit(value, path[-200:])
+                    self._visit(value, path if len(path) < 200 else f"{path[:99]}...{path[-90:]}")
             names, self._new_names = self._new_names, set()
             for tables in self.tables.values() if names else ():
                 for table in tables:
                     self._record_attributes(table, table.unrecorded.keys() & names)
+                    self._record_specials(table, names)
             for module in self.library_modules if names else ():
                 self._look_into(*module, names)
+
+    def _search_more(self) -> bool:
+        self._search_unheard()
+        if self._reads_modules and self._strings_seen != len(self.reads):
+            self._strings_seen = len(self.reads)
+            for name in libraries.modules_in_reach(self.reads):
+                self._record(sys.modules, views.entry(views.GLOBALS, name), name)
+        for value, path in self._namespaces:  # Python compares them in C.
+            if path.rpartition(".")[2] in self._compared:
+                self._make_whole(value)
+        return bool(self._pending or self._new_names)
 
     def _record(
         self, owner: Any, view: View, path: str, saved: Any = None, place: Hashable = None
@@ -207,13 +220,18 @@ class Snapshot:
                     # A function's own variables count for its package alone, in _search.
                     is_variable = isinstance(view, views.Variable)
                     if not is_variable and code.reads_any_attribute(child):
-                        self._reflect("")
+                        self._reflect_through(child, "")
+                elif type(child) is str and isinstance(view, views.Value):
+                    self.reads.add(child)  # It may name a module, or be a format's template.
+                    self._mention(frozenset(code.FORMAT_FIELD.findall(child)))
 
     def _visit(self, value: Any, path: str) -> None:
         kind = type(value)
         if kind in ATOMS:
             return
-        if kind in self._tensor_types and not issubclass(kind, np.ndarray):
+        if value is sys.modules:
+            self._reads_modules = True
+        elif kind in self._tensor_types and not issubclass(kind, np.ndarray):
             self.tensors.append(value)
         elif kind is FunctionType:
             self._visit_function(value, path)
@@ -226,10 +244,12 @@ class Snapshot:
                 self._record(value, views.Value("target", lambda p: p.__repr__.__self__), path)
         elif kind in (BuiltinFunctionType, MethodWrapperType) or _is_cython_function(kind):
             self._note_library(getattr(value, "__module__", None))
+            if libraries.gives_entropy(value):
+                self.unreadable[path] = value
             if not isinstance(getattr(value, "__self__", None), ModuleType):
                 self._pending.append((getattr(value, "__self__", None), path))
         elif kind is Transformed:
-            self._pending += [(each, path) for each in value.recipe[1:]]
+            self._pending += [(each, name_of(each)) for each in value.recipe[1:]]
             self._add_table(value, views.INSTANCE, path)
         else:
             self._visit_object(value, path)
@@ -238,15 +258,21 @@ class Snapshot:
         kind: Any = type(value)
         about = describe(kind)
         is_library, module = about.origin is Origin.LIBRARY, str(kind.__module__)
+        name = f"{module}.{kind.__name__}"
         is_ours = is_library and code.package_of(module) == "sciconfig"
         if issubclass(kind, (np.ndarray, np.void)):
             self._record(value, views.OBJECT_ARRAY if value.dtype.hasobject else views.ARRAY, path)
-        elif issubclass(kind, _OUTSIDE) and not about.views:
+            if not value.flags.writeable and isinstance(value.base, np.ndarray):
+                self._pending.append((value.base, path))
+        elif issubclass(kind, libraries.OUTSIDE) and not about.views:
+            if issubclass(kind, logging.Logger):
+                self._record(value, libraries.LOG_LEVEL, f"the level of {path}")
             return
-        elif is_library and not is_ours and kind not in views.BY_BASE and self._is_tensor(value):
+        elif is_library and not is_ours and nodes.is_array(value) and self._is_tensor(value):
             self.tensors.append(value)
             return
-        elif is_library and f"{module}.{kind.__name__}".startswith(self._machinery):
+        elif name.startswith(self._machinery):
+            self._note_library(module)
             self._pending.append((getattr(value, "__dict__", {}).get("__wrapped__"), path))
             return
         elif is_ours and not issubclass(kind, tuple) and not self._is_tensor(value):
@@ -256,17 +282,22 @@ class Snapshot:
                 self._record(value, view, path)
             if is_library and any(isinstance(view, views.Generator) for view in about.views):
                 return
-        elif is_library and callable(value) and self._is_library_constant(value):
+        elif is_library and callable(value) and libraries.is_constant(value):
             return
         else:
             self._visit_extension(value, path, is_library)
         if module != "builtins" or not is_library:
             self._visit_class(kind)
+        if name in libraries.NAMESPACES:
+            self._namespaces.append((value, path))
+        if name == "argparse.Namespace" and Origin.SCRIPT in self._hears:
+            for method in (kind.__contains__, kind.__eq__):
+                self._reflect_through(method, "")
         if about.origin is Origin.INSTALLED:
             self.installed_objects.append(value)
         # A pytree is a container, which its framework takes apart without naming anything.
         is_whole = (
-            (is_library and f"{module}.{kind.__name__}" not in _NAMESPACES)
+            (is_library and name not in libraries.NAMESPACES)
             or (about.origin is Origin.INSTALLED and not self._hears)
             or not self._reflective.isdisjoint(("", code.package_of(module)))
             or (not is_library and nodes.open_registered(value) is not None)
@@ -281,11 +312,13 @@ class Snapshot:
 
     def _visit_extension(self, value: Any, path: str, is_library: bool) -> None:
         """An object that is written in C, of a type that ``views`` does not know."""
+        if is_library and nodes.is_array(value) and hasattr(value, "tolist"):
+            return self._record(value, libraries.FOREIGN_TENSOR, path)
         if type(value) is _LRU_CACHE:
             self._record(value, views.LRU_CACHE, path)
         elif gc.is_tracked(value):
             self._record(value, views.REFERENTS, path)
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError, BufferError):
             return self._record(value, views.BUFFER, path)
         if hasattr(type(value), "__next__") or not is_library:
             try:
@@ -293,30 +326,29 @@ class Snapshot:
             except Exception:  # Each type refuses in its own way.
                 self.unreadable[path] = value
 
-    def _is_library_constant(self, function: Any) -> bool:
-        module = sys.modules.get(getattr(function, "__module__", None) or "")
-        origin = module and code.origin_of_namespace(vars(module))
-        return origin is Origin.LIBRARY and code.is_importable(function)
-
     def _visit_class(self, kind: Any, is_called: bool = False) -> None:
         for base in (*kind.__mro__[:-1], *type(kind).__mro__[:-2]):
             origin = code.origin_of_class(base)
             self._note_library(base.__module__)
-            if origin is Origin.LIBRARY or (id(base) in self.tables and not is_called):
+            is_known = id(base) in self.tables and not is_called
+            if origin is Origin.LIBRARY or is_known or base.__module__.startswith(self._machinery):
                 continue
             (table,) = self.tables.get(id(base)) or [
                 self._add_table(base, views.CLASS, base.__name__)
             ]
-            for name, method in list(table.unrecorded.items()):
+            self._record(base, views.BASES, f"the bases of {base.__name__}")
+            for name, method in list(vars(base).items()):
                 codes = code.code_of(method)
+                self._methods.update(map(id, codes))
                 is_rare = name in _RARE_METHODS
                 if is_called and name in ("__new__", "__init__", "__post_init__"):
                     is_rare = Origin.SCRIPT in self._hears
                 if is_dunder(name) and codes and not is_rare:
                     self._record_method(table, name)
                 elif origin in self._hears:
+                    action = functools.partial(self._record_method, table, name)
                     for each in codes:
-                        self._wait(each, functools.partial(self._record_method, table, name))
+                        self._wait(each, origin, code.package_of(base.__module__), action)
             if not self._reflective.isdisjoint(("", code.package_of(base.__module__))):
                 self._make_whole(base)
 
@@ -337,14 +369,12 @@ class Snapshot:
             self._visit_class(type(module))
 
     def _note_library(self, module: Any) -> None:
-        if not self.global_generators and self._hears and str(module).startswith(_DRAWING):
-            for path, draw in (("np.random", np.random.rand), ("random", random.random)):
-                owner: Any = getattr(draw, "__self__", None)
-                for view in describe(owner.__class__).views or ():
-                    place = id(owner), view.key
-                    self.global_generators.append(
-                        Record(owner, view, view.read(owner), path, place)
-                    )
+        name = str(module)
+        if not self.global_generators and name.startswith(libraries.DRAWING):
+            self.global_generators += libraries.global_generators()
+        if name == "decimal":
+            self._record(sys.modules[name], libraries.DECIMAL_CONTEXT, "the decimal context")
+        self.uses_threads |= name.startswith(libraries.THREADED)
 
     def _look_into(self, namespace: dict[str, Any], path: str, names: set[str]) -> None:
         for name in namespace.keys() & names:
@@ -360,17 +390,25 @@ class Snapshot:
     ) -> Table:
         table = Table(owner, namespace, path)
         table.own_names, table.is_whole = own_names, is_whole
-        table.ignored = self._bookkeeping if namespace is views.INSTANCE else ()
         self.tables[id(owner)].append(table)
         self._record_attributes(table, list(filter(table.counts(self.names), table.unrecorded)))
+        self._record_specials(table, self.names)
         if is_whole and "__wrapped__" in table.unrecorded:
             self._record_attributes(table, ["__wrapped__"])
         return table
 
     def _record_attributes(self, table: Table, names: Iterable[str]) -> None:
-        for name in sorted(names, key=str):
-            view, saved = views.entry(table.namespace, name), (table.unrecorded.pop(name),)
-            self._record(table.owner, view, _attribute(table.path, name), saved)
+        for name, saved in [(name, table.unrecorded.pop(name)) for name in sorted(names, key=str)]:
+            view = views.entry(table.namespace, name)
+            self._record(table.owner, view, _attribute(table.path, name), (saved,))
+
+    def _record_specials(self, table: Table, names: set[str]) -> None:
+        """What a function or a class keeps outside its dict."""
+        is_class = table.namespace is views.CLASS
+        if "__name__" in names and (is_class or type(table.owner) is FunctionType):
+            self._record(table.owner, _NAME, f"{table.path}.__name__")
+        if "__subclasses__" in names and is_class:
+            self._record(table.owner, views.SUBCLASSES, f"the subclasses of {table.path}")
 
     def _make_whole(self, owner: Any) -> None:
         for table in self.tables.get(id(owner), ()):
@@ -392,29 +430,45 @@ class Snapshot:
         if not self._searches:
             self._record_closure(f)
             return
-        self._home = self._home or package
-        if origin is Origin.SCRIPT or (not self._hears and package == self._home):
-            self._search(f, path, "")
-        elif self._hears:
-            self._wait(f.__code__, functools.partial(self._search, f, path, package))
+        search = functools.partial(
+            self._search, f, path, "" if origin is Origin.SCRIPT else package
+        )
+        is_method = Origin.SCRIPT in self._hears and id(f.__code__) in self._methods
+        if origin is Origin.SCRIPT and not is_method:
+            search()
+        else:
+            self._wait(f.__code__, origin, package, search)
 
     def _visit_library_function(self, f: FunctionType, package: str, path: str) -> None:
         self._note_library(f.__module__)
-        if f is os.getenv:
-            self._pending.append((os.environ, "os.environ"))
-        elif f is importlib.import_module:
-            self._pending.append((sys.modules, "sys.modules"))
-        elif not self._is_library_constant(f):
+        self._pending += libraries.tables_read_by(f)
+        if libraries.gives_entropy(f):
+            self.unreadable[path] = f
+        elif not libraries.is_constant(f):
             # A decorator, or an optimiser of optax, holds the user's functions and numbers.
             self._pending.append((vars(f).get("__wrapped__"), path))
             if package != "sciconfig":
                 self._record_closure(f)
+        elif package != "sciconfig":
+            for name in libraries.options_read_by(f):
+                self._record(f.__globals__, views.entry(views.GLOBALS, name), path)
 
-    def _wait(self, running: CodeType, action: Callable[[], None]) -> None:
+    def _wait(self, running: CodeType, origin: Origin, package: str, action: Action) -> None:
         if id(running) in self._ran:
             action()
         else:
             self.waiting.setdefault(id(running), []).append(action)
+            self._unheard.append((running, package if origin is Origin.INSTALLED else ""))
+
+    def _search_unheard(self) -> None:
+        """Code that runs later or in another thread is taken to run, within reason."""
+        while self._unheard and (self.uses_threads or not self._hears):
+            running, package = self._unheard.popleft()
+            self._searched_unheard[package] += 1
+            if not package or self._searched_unheard[package] <= _MOST_UNHEARD:
+                self._ran.add(id(running))
+                for action in self.waiting.pop(id(running), ()):
+                    action()
 
     def _record_closure(self, f: FunctionType) -> None:
         for i, name in enumerate(f.__code__.co_freevars):
@@ -427,10 +481,17 @@ class Snapshot:
         found = code.mentions(f.__code__)
         self.searched[id(f.__code__)] = f.__code__
         self.reads |= found.reads
+        self._compared |= found.compared
+        self.writes |= found.writes
         self._record(f, _CODE, f"{path}.__code__")
         self._record_closure(f)
         for name in sorted(found.globals):
             self._record(f.__globals__, views.entry(views.GLOBALS, name), name)
+            added = vars(builtins).get(name, abs)  # Such as by gettext, or by IPython.
+            if getattr(added, "__module__", None) not in ("builtins", "io", "_io", "_sitebuiltins"):
+                self._record(vars(builtins), views.entry(views.GLOBALS, name), name)
+        if "__import__" in found.globals:
+            self._pending.append((sys.modules, "sys.modules"))
         if not found.globals.isdisjoint(("globals", "eval", "exec")):
             self._add_table(f.__globals__, views.GLOBALS, "", is_whole=True)
         for name in found.imports:
@@ -439,9 +500,24 @@ class Snapshot:
                 for each in {name, code.package_of(name)}:
                     self._record(sys.modules, views.entry(views.GLOBALS, each), each)
         self._mention(found.attributes)
-        if code.is_reflective(f):
+        through = [self._reflect_through(each, scope) for each in code.reflective_functions(f)]
+        indexed = [not libraries.is_module(f.__globals__.get(name)) for name in found.indexed]
+        if found.is_reflective or any(through + indexed):
             self._reflective_code.add(id(f.__code__))
             self._reflect(scope)
+
+    def _reflect_through(self, function: Any, scope: str) -> bool:
+        """One that is written in Python will show, by its arguments, which objects it reads."""
+        if (
+            type(function) is FunctionType
+            and Origin.SCRIPT in self._hears
+            and not self.uses_threads
+        ):
+            self.waiting.setdefault(id(function.__code__), [])
+            self._reflective_code.add(id(function.__code__))
+            return False
+        self._reflect(scope)
+        return True
 
     def _mention(self, names: frozenset[str]) -> None:
         self._new_names |= names - self.names
@@ -460,12 +536,6 @@ class Snapshot:
                     is_concerned = package in ("", code.package_of(kind.__module__))
                 if is_concerned:
                     self._make_whole(owner)
-
-
-def _is_our_patch(value: Any) -> bool:
-    """Whether it stands in a framework's module only while a backend traces."""
-    is_function = type(value) is FunctionType and hasattr(value, "__wrapped__")
-    return is_function and value.__globals__["__name__"].startswith("sciconfig._backends.")
 
 
 def _is_cython_function(kind: type) -> bool:

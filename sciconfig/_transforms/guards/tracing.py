@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import functools
+import queue
 import random
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import traceback
+import weakref
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType, ModuleType
 from typing import Any, TypeVar
 
 from sciconfig._backends.shared.patching import Patches
 from sciconfig._transforms import active
-from sciconfig._transforms.guards import views
+from sciconfig._transforms.guards import code, libraries, views
 from sciconfig._transforms.guards.code import Origin
 from sciconfig._transforms.guards.records import Record
 from sciconfig._transforms.guards.snapshot import Snapshot
+from sciconfig._util import nodes
 from sciconfig._util.tracing import SideEffect, state
+from sciconfig._util.trees import hashes_by_identity
 from sciconfig.errors import UnsupportedError
 
 _R = TypeVar("_R")
@@ -31,9 +37,17 @@ class _Thread(threading.local):
 thread = _Thread()
 
 
+#: Those of all threads that may hand work to other threads.
+_threaded: weakref.WeakSet[Trace] = weakref.WeakSet()
+
+
 def _note_entropy() -> None:
-    for trace in thread.traces:
-        trace.has_drawn_entropy = True
+    traces, caller = {*thread.traces, *_threaded}, sys._getframe(2)
+    while caller.f_back and caller.f_globals is vars(random):
+        caller = caller.f_back
+    if traces and not code.discards_entropy(caller):
+        for trace in traces:
+            trace.has_drawn_entropy = True
 
 
 def _noting_urandom(urandom: Any) -> Any:
@@ -65,7 +79,7 @@ class Trace:
 
     def __init__(self, roots: Iterable[Any], is_exact: bool) -> None:
         hears = (Origin.INSTALLED, Origin.SCRIPT) if is_exact else (Origin.INSTALLED,)
-        self.snapshot = Snapshot(roots, hears)
+        self.snapshot, self.is_exact = Snapshot(roots, hears), is_exact
         self.has_drawn_entropy = self.has_callback = False
         #: Whether a debugger took our hook, so that some of the function's calls went unheard.
         self.is_incomplete = False
@@ -75,6 +89,8 @@ class Trace:
         """If the function raises, what it has changed is put back, since it may hold tracers."""
         outer = thread.traces, state.on_open
         thread.traces, state.on_open = (*thread.traces, self), _count_whole
+        if self.snapshot.uses_threads:
+            _threaded.add(self)
         try:
             with _entropy, active.transforms().tracing(), self._listening():
                 yield
@@ -84,6 +100,8 @@ class Trace:
             raise
         finally:
             thread.traces, state.on_open = outer
+            _threaded.discard(self)
+            self.snapshot.waiting.clear()  # It refers back, and would keep all until a collection.
 
     @contextmanager
     def _listening(self) -> Iterator[None]:
@@ -104,28 +122,34 @@ class Trace:
             if previous is None:
                 return None
             found = previous(frame, event, argument)
-            install(hook)  # Coverage's tracer puts itself back when it is called.
+            install(hooks[0])  # Coverage's tracer puts itself back when it is called.
             return found
 
+        hooks = [hook]
         install(hook)
         try:
             yield
         finally:
-            self.is_incomplete = get() is not hook
+            self.is_incomplete = get() is not hooks.pop()
             if not self.is_incomplete:
                 install(previous)
 
     def changes(self) -> list[Record]:
         """What the function has changed, as it was before."""
         records = [*self.snapshot.global_generators, *self.snapshot.records.values()]
-        return [*filter(Record.has_changed, records), *self.snapshot.added()]
+        changes = [*filter(Record.has_changed, records), *self.snapshot.added()]
+        if changes and not self.snapshot.writes:
+            shared = _in_other_threads()
+            changes = [x for x in changes if id(x.owner) not in shared or not _is_container(x)]
+        return changes
 
     def describe(self, changes: list[Record]) -> str | None:
         """The side effect of the run, if it had any, as the rest of a sentence."""
         if changes:
             record = changes[0]
-            is_generator = isinstance(record.view, views.Generator)
-            return f"{'draws from' if is_generator else 'changes'} {_path_of_change(record)}"
+            return (
+                f"{'draws from' if _is_generator(record) else 'changes'} {_path_of_change(record)}"
+            )
         return "draws from a generator that has no seed" if self.has_drawn_entropy else None
 
     def has_leaked(self, changes: list[Record]) -> bool:
@@ -138,13 +162,28 @@ class Trace:
 
     def undo(self, changes: list[Record], name: str, hint: str) -> None:
         """Put the state back, so that the function can run again in plain Python."""
-        _undo(changes)
-        for record in changes:
-            if record.view.write is None:
-                raise UnsupportedError(
-                    f"{name} changes {record.path}, which a trace cannot repeat and which cannot "
-                    f"be put back. {hint}"
-                )
+        for record in _undo(changes):
+            cause = "cannot be put back" if record.view.write is None else "another thread uses"
+            raise UnsupportedError(
+                f"While {name} was traced, something changed {record.path}, which {cause}. A "
+                f"trace cannot repeat that. {hint}"
+            )
+
+    def has_made(self, value: Any) -> bool:
+        """Whether it is an object that can change, and that was not there before the run."""
+        kind: Any = type(value)
+        if id(value) in self.snapshot.seen or callable(value) or nodes.is_array(value):
+            return False
+        is_users = code.origin_of_class(kind) is not Origin.LIBRARY
+        return not isinstance(value, Hashable) or (is_users and hashes_by_identity(value))
+
+
+def _is_container(record: Record) -> bool:
+    return type(record.owner) in (list, dict, set, deque)
+
+
+def _is_generator(record: Record) -> bool:
+    return isinstance(record.view, views.Generator)
 
 
 def _count_whole(instance: Any) -> None:
@@ -152,11 +191,36 @@ def _count_whole(instance: Any) -> None:
         trace.snapshot.count_whole([instance])
 
 
-def _undo(changes: list[Record]) -> None:
-    for owner, view, saved, _, _ in changes:
-        is_import = saved is views.MISSING and isinstance(view.read(owner), ModuleType)
-        if view.write is not None and not is_import:
-            view.write(owner, saved)
+def _in_other_threads() -> set[int]:
+    """The ids of the objects that the code of other threads has at hand."""
+    found: set[int] = set()
+    for ident, top in sys._current_frames().items():
+        frames = [] if ident == threading.get_ident() else [x for x, _ in traceback.walk_stack(top)]
+        names = {name for frame in frames for name in frame.f_code.co_names}
+        values = [x for frame in frames for x in frame.f_locals.values()]
+        values += [x.f_globals.get(name) for x in frames for name in x.f_code.co_names]
+        for _ in range(3):
+            found.update(map(id, values))
+            tables = [(x, vars(x)) for x in values if type(x).__dictoffset__ and not callable(x)]
+            values = [
+                item
+                for owner, table in tables
+                for name, item in list(table.items())
+                if name in names or isinstance(owner, queue.Queue)
+            ]
+    return found
+
+
+def _undo(changes: list[Record]) -> list[Record]:
+    """Gives those that stay. What another thread has at hand may hold that thread's changes."""
+    shared, staying = _in_other_threads() if changes else set(), []
+    for record in changes:
+        owner, view, saved, _, _ = record
+        if view.write is None or (id(owner) in shared and not _is_generator(record)):
+            staying.append(record)
+        elif saved is not views.MISSING or not isinstance(view.read(owner), ModuleType):
+            view.write(owner, saved)  # Unless it is an import, which Python would not repeat.
+    return staying
 
 
 def _path_of_change(record: Record) -> str:
@@ -176,8 +240,8 @@ def without_side_effects(
     trace = Trace(roots, is_exact=False)
     snapshot = trace.snapshot
     for path, value in snapshot.unreadable.items():
-        if isinstance(value, Iterator):
-            raise SideEffect(f"reads the iterator {path}")
+        if isinstance(value, Iterator) or libraries.gives_entropy(value):
+            raise SideEffect(f"takes values from {path}")
     with trace.running():
         result = f(*args)
     changes = trace.changes()

@@ -247,7 +247,11 @@ class _Array(View):
 
     def __init__(self) -> None:
         self.read = lambda owner: shared_copy(np.asarray(owner))
-        self.write = lambda owner, saved: np.copyto(np.asarray(owner), saved)
+        self.write = self._write
+
+    def _write(self, owner: Any, saved: Any) -> None:
+        if owner.flags.writeable:  # Else the array that it is a view of has a record too.
+            np.copyto(np.asarray(owner), saved)
 
     def equal(self, saved: Any, other: Any) -> bool:
         return same_bits(saved, other)
@@ -294,6 +298,11 @@ def _write_buffer(owner: Any, saved: bytes) -> None:
         owner[:] = array.array(owner.typecode, saved)
     else:
         memoryview(owner).cast("B")[:] = saved
+
+
+BASES = Bytes(lambda kind: tuple(map(id, kind.__mro__)))
+SUBCLASSES = Items(type.__subclasses__)
+SUBCLASSES.key = "subclasses"
 
 
 def _pickled(owner: Any) -> bytes:
@@ -348,6 +357,6 @@ BY_BASE: dict[type, tuple[View, ...]] = {
             lambda owner, saved: owner.set_state(pickle.loads(saved)),
         ),
     ),
-    **dict.fromkeys((int, float, complex, str, bytes, np.dtype, np.ufunc), ()),
+    **dict.fromkeys((int, float, complex, str, bytes, np.dtype), ()),
     **dict.fromkeys((SimpleNamespace, threading.local), ()),
 }
