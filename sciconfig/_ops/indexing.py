@@ -105,6 +105,10 @@ def take(x: Operand, indices: Operand, /, *, axis: SupportsIndex | None = None) 
 def take_along_last(x: Tensor, indices: Tensor) -> Tensor:
     """For each row of ``x``, the entries at the indices in that row. They must be in range."""
     *rows, n = shape_of(x)
+    if rows and n and None not in rows and rows == list(shape_of(indices)[:-1]):
+        taken = native.take_in_rows(x, indices)
+        if taken is not None:
+            return taken
     if None in rows:
         ones = native.sum(as_index(native.ones_like(x)), -1, True)
         starts = reshape_dynamic(native.cumsum(ravel(ones), 0) - n, (*rows, 1))

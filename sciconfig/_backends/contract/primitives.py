@@ -165,6 +165,10 @@ class Primitives:
     def check_range(self, array: Any) -> None:
         """Raise if a tensor made of this NumPy array would hold other integers than it does."""
 
+    def take_in_rows(self, x: Tensor, indices: Tensor) -> Tensor | None:
+        """A gather along the last axis that a graph shows to keep rows apart, or else None."""
+        return None
+
     def constant_like(self, array: Any, dtype: str | None, like: Tensor) -> Tensor:
         """``constant``, on the device of ``like``."""
         return self.constant(array, dtype)

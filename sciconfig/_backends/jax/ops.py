@@ -207,6 +207,10 @@ def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     return jnp.take(x, indices, axis, mode="clip")
 
 
+def take_in_rows(x: Tensor, indices: Tensor) -> Tensor:
+    return jnp.take_along_axis(x, indices, -1, mode="clip")
+
+
 def segment_sum(x: Tensor, ids: Tensor, count: int) -> Tensor:
     return jax.ops.segment_sum(x, ids, count)
 

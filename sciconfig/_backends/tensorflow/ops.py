@@ -218,6 +218,11 @@ def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     return tf.gather(x, indices, axis=axis)
 
 
+def take_in_rows(x: Tensor, indices: Tensor) -> Tensor:
+    last = len(x.shape) - 1
+    return tf.gather(x, indices, axis=last, batch_dims=last)
+
+
 def contract(x: Tensor, y: Tensor, equation: str) -> Tensor:
     return tf.einsum(equation, x, y)
 

@@ -138,8 +138,7 @@ def test_what_keeps_rows_apart_is_right(bkd, xp, name, tests):
     elif not bkd.jax and not bkd.tf:  # A training loop pays for the test once.
         tests.clear()
         sc.jit(pair)(mode, x[::-1] ** 3)
-    is_open = name == "sort" or (bkd.tf and name in ("scan of points", "vmap"))
-    assert not tests or (is_open and (bkd.tf or bkd.jax))
+    assert not tests or (bkd.tf and name in ("scan of points", "vmap"))
 
 
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
