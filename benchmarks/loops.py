@@ -15,7 +15,7 @@ from sciconfig import xp
 WIDTH, STEP = 32, 1e-3
 
 
-class Way(NamedTuple):
+class Variant(NamedTuple):
     """One way to write the three cases."""
 
     lib: Any
@@ -57,7 +57,7 @@ def ours():
         return lambda: compiled(*arrays)
 
     compile = fed if sc.backend_name == "tensorflow.compat.v1" else on_tensors(sc.jit)
-    return Way(xp, xp.sum, sc.grad, repeat, lambda f: sc.vmap(f, (None, 0)), sc.jacrev, compile)
+    return Variant(xp, xp.sum, sc.grad, repeat, lambda f: sc.vmap(f, (None, 0)), sc.jacrev, compile)
 
 
 def of_numpy():
@@ -65,7 +65,7 @@ def of_numpy():
     import autograd.numpy as anp
 
     each, compile = one_by_one(np.stack), on_tensors(lambda f: f)
-    return Way(anp, anp.sum, autograd.grad, in_python, each, autograd.jacobian, compile)
+    return Variant(anp, anp.sum, autograd.grad, in_python, each, autograd.jacobian, compile)
 
 
 def of_pytorch():
@@ -83,7 +83,7 @@ def of_pytorch():
     def each(f):
         return func.vmap(func.grad(f.original), (None, 0))
 
-    return Way(torch, torch.sum, grad, in_python, each, func.jacrev, on_tensors(lambda f: f))
+    return Variant(torch, torch.sum, grad, in_python, each, func.jacrev, on_tensors(lambda f: f))
 
 
 def of_jax():
@@ -95,7 +95,9 @@ def of_jax():
     def each(f):
         return jax.vmap(f, (None, 0))
 
-    return Way(jax.numpy, jax.numpy.sum, jax.grad, repeat, each, jax.jacrev, on_tensors(jax.jit))
+    return Variant(
+        jax.numpy, jax.numpy.sum, jax.grad, repeat, each, jax.jacrev, on_tensors(jax.jit)
+    )
 
 
 def of_tensorflow():
@@ -127,7 +129,7 @@ def of_tensorflow():
 
     traced = on_tensors(lambda f: tf.function(f, autograph=False, jit_compile=sc.xla_jit))
     compile = traced if tf.executing_eagerly() else in_session
-    return Way(tf, tf.reduce_sum, grad, repeat, each, jacrev, compile)
+    return Variant(tf, tf.reduce_sum, grad, repeat, each, jacrev, compile)
 
 
 def of_paddle():
@@ -155,7 +157,7 @@ def of_paddle():
         return jacobian
 
     each, compile = one_by_one(paddle.stack), on_tensors(lambda f: f)
-    return Way(paddle, paddle.sum, grad, in_python, each, jacrev, compile)
+    return Variant(paddle, paddle.sum, grad, in_python, each, jacrev, compile)
 
 
 def random(*shape):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sciconfig import parallel as parallel
     from sciconfig import xp as xp
     from sciconfig._api.checkpoints import load, save
-    from sciconfig._api.child import to_environ
+    from sciconfig._api.child_environment import to_environ
     from sciconfig._api.description import describe
     from sciconfig._api.devices import (
         Device,
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
         list_devices,
     )
     from sciconfig._api.flags import ArgumentParser, add_arguments, configure_from_args
-    from sciconfig._api.floats import Real
+    from sciconfig._api.real import Real
     from sciconfig._api.results import record
     from sciconfig._api.rng_state import get_rng_state, set_rng_state
     from sciconfig._api.setters import configure, override, set_defaults
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
         vjp,
     )
     from sciconfig._transforms.batching import jacfwd, jacrev, vmap
-    from sciconfig._transforms.checking import check_derivatives
+    from sciconfig._transforms.check_derivatives import check_derivatives
     from sciconfig._transforms.custom import callback, custom_vjp
     from sciconfig._transforms.loops import cond, scan, while_loop
     from sciconfig._transforms.vectors import ravel, tree_leaves
@@ -166,14 +166,14 @@ __all__ = [
 
 _lazy.install(
     __name__,
-    "sciconfig._api.live",
+    "sciconfig._api.live_attributes",
     {
         "sciconfig._api.setters": ("configure", "override", "set_defaults"),
-        "sciconfig._api.floats": ("Real",),
+        "sciconfig._api.real": ("Real",),
         "sciconfig._runtime.streams": ("jax_key", "rng"),
         "sciconfig._api.rng_state": ("get_rng_state", "set_rng_state"),
         "sciconfig._api.description": ("describe",),
-        "sciconfig._api.child": ("to_environ",),
+        "sciconfig._api.child_environment": ("to_environ",),
         "sciconfig._api.results": ("record",),
         "sciconfig._transforms": (
             "grad",
@@ -187,7 +187,7 @@ _lazy.install(
             "value_and_grad",
             "vjp",
         ),
-        "sciconfig._transforms.checking": ("check_derivatives",),
+        "sciconfig._transforms.check_derivatives": ("check_derivatives",),
         "sciconfig._transforms.loops": ("cond", "scan", "while_loop"),
         "sciconfig._transforms.batching": ("jacfwd", "jacrev", "vmap"),
         "sciconfig._transforms.custom": ("callback", "custom_vjp"),

@@ -1,5 +1,5 @@
 """Released pickles name this module."""
 
-from sciconfig._api.floats import Real, SharedReal
+from sciconfig._api.real import Real, SharedReal
 
 __all__ = ["Real", "SharedReal"]

@@ -9,7 +9,7 @@ TYPE_CHECKING: bool = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sciconfig._api.floats import Real
+    from sciconfig._api.real import Real
     from sciconfig._api.setters import (
         default_float,
         disable_xla_jit,
@@ -67,4 +67,6 @@ __all__ = [
     "set_visible_devices",
 ]
 
-_lazy.install(__name__, "sciconfig._api.live", {"sciconfig._api.setters": tuple(__all__)})
+_lazy.install(
+    __name__, "sciconfig._api.live_attributes", {"sciconfig._api.setters": tuple(__all__)}
+)

@@ -28,8 +28,8 @@ class TooLateError(ConfigError, RuntimeError):
     """The setting's deadline has passed."""
 
     def __str__(self) -> str:
-        text, cure = super().__str__(), " In a notebook, restart the kernel first."
-        return text + cure if "ipykernel" in sys.modules and cure not in text else text
+        text, hint = super().__str__(), " In a notebook, restart the kernel first."
+        return text + hint if "ipykernel" in sys.modules and hint not in text else text
 
 
 class BackendUnavailableError(ConfigError, ImportError):

@@ -76,7 +76,7 @@ def fresh(sandbox, monkeypatch):
     from sciconfig._runtime import seeding
     from sciconfig._runtime.state import Runtime, runtime
     from sciconfig._settings import environment, files
-    from sciconfig._util import beginning, messages
+    from sciconfig._util import import_state, messages
 
     before, state = dict(os.environ), dict(vars(runtime))
     for name in before.keys() - sandbox.environ().keys():
@@ -87,8 +87,8 @@ def fresh(sandbox, monkeypatch):
     monkeypatch.setattr(messages, "_warned", set())
     monkeypatch.setattr(launcher, "_launch", launcher.Launch())
     monkeypatch.setattr(files, "found_files", {})
-    monkeypatch.setattr(beginning, "folder", None)
-    monkeypatch.setattr(seeding, "epoch", seeding.Epoch(None))
+    monkeypatch.setattr(import_state, "folder", None)
+    monkeypatch.setattr(seeding, "seed_state", seeding.SeedState(None))
     # Their seeds come from earlier tests, and not from this one.
     monkeypatch.setattr(seeding, "_ever_seeded", {"random", "numpy"})
     monkeypatch.setattr("sciconfig._backends.numpy.precision._name", "float32")

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from sciconfig._api import manifest
-from sciconfig._api.host import on_host, refuse_masked
+from sciconfig._api.host_arrays import on_host, refuse_masked
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._util import tracing, trees
@@ -52,7 +52,7 @@ def save(path: str | os.PathLike[str], tree: Any) -> None:
     runtime.load()
     trees.check_nesting(tree, trees.always)
     with replacing(name) as file, zipfile.ZipFile(file, "w") as archive:
-        node = manifest.encode(tree, _Writer(archive).store)
+        node = manifest.encode(tree, _ArchiveWriter(archive).store)
         text = json.dumps({"format_version": FORMAT_VERSION, "tree": node})
         with archive.open(f"{MANIFEST}.npy", "w", force_zip64=True) as entry:
             np.lib.format.write_array(entry, np.array(text.encode()), allow_pickle=False)
@@ -84,7 +84,7 @@ def load(path: str | os.PathLike[str], like: Any = None) -> Any:
     trees.check_nesting(like, trees.always)
     with open(name, "rb") as file:
         with _blaming_file(name):
-            reader = _Reader(zipfile.ZipFile(file), name)
+            reader = _ArchiveReader(zipfile.ZipFile(file), name)
             tree = reader.tree()
         try:
             return manifest.decode(tree, reader.fetch, like)
@@ -117,7 +117,7 @@ def _file_name(path: Any, call: str) -> str:
     return os.path.expanduser(os.fsdecode(path))
 
 
-class _Writer:
+class _ArchiveWriter:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive, self.taken = archive, {MANIFEST}
 
@@ -185,7 +185,7 @@ def _pieces(x: Any, index: tuple[int, ...] = ()) -> Iterator[Any]:
             yield from _pieces(x, (*index, start))
 
 
-class _Reader:
+class _ArchiveReader:
     def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
         self.archive, self.name = archive, name
 

@@ -7,11 +7,11 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from sciconfig._api import live
+from sciconfig._api import live_attributes
 from sciconfig._api.devices import list_devices
 from sciconfig._backends.contract.settings import BackendSpec
 from sciconfig._hardware import launcher
-from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.backend_choice import DETECTED
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.table import SETTINGS
 from sciconfig._version import __version__
@@ -58,7 +58,7 @@ def _effective(name: str, spec: BackendSpec) -> Any:
 
 def _value(name: str) -> Any:
     if name == "parallel_scaling":
-        return live.READERS[name]()
+        return live_attributes.READERS[name]()
     if name == "default_float" and name not in runtime.entries():
         return runtime.float_name()
     return runtime.current[name]

@@ -30,13 +30,13 @@ class Device:
     """The CPU, Apple's GPU, or a GPU by its index among those that the process sees.
 
     ``Device("cuda", 1)`` and ``Device("cuda:1")`` are the same. In one of several ranks,
-    ``Device("cuda").native()``, with no index, is that rank's own card.
+    ``Device("cuda").native()``, with no index, is that rank's own GPU.
 
     Args:
         type: "cpu", "mps" or "cuda", which may end in an index.
         index: The position among the GPUs that the process sees.
-        name: The card's model. ``list_devices`` fills in this and the rest.
-        uuid: The driver's name for the card.
+        name: The GPU's model. ``list_devices`` fills in this and the rest.
+        uuid: The driver's name for the GPU.
         free_memory: In bytes.
         total_memory: In bytes.
     """
@@ -71,15 +71,15 @@ class Device:
             The framework's own object for this device, such as a ``torch.device``.
         """
         spec, index = runtime.load(), self.index
-        mask, cards = (
+        mask, gpus = (
             spec.controls.settings.get("devices"),
             runtime.preview().targets.get("devices"),
         )
         if isinstance(mask, Mask) and self.type == "mps":
             with blame("devices", "mps", "Device.native()"):
                 mask.check(APPLE_GPU, {})
-        elif isinstance(mask, Mask) and cards and self.type == "cuda" and not self._has_index:
-            index = mask.own_index(cards)
+        elif isinstance(mask, Mask) and gpus and self.type == "cuda" and not self._has_index:
+            index = mask.own_index(gpus)
         try:
             return spec.controls.device(self.type, index)
         except (RuntimeError, IndexError, ValueError) as error:
@@ -93,16 +93,16 @@ DeviceSpec = Union[str, SupportsIndex, Device, Iterable[Union[str, SupportsIndex
 
 
 def list_devices() -> list[Device]:
-    """List the NVIDIA or AMD cards that the process sees now. This starts no CUDA context.
+    """List the NVIDIA or AMD GPUs that the process sees now. This starts no CUDA context.
 
     Returns:
-        Each card with its name, UUID and memory, in the order of the mask.
+        Each GPU with its name, UUID and memory, in the order of the mask.
 
     Example:
         >>> memory = {device.name: device.memory for device in sc.list_devices()}
     """
     try:
-        return [Device("cuda", slot.id, *slot.card) for slot in Visible.now().slots]
+        return [Device("cuda", slot.id, *slot.gpu) for slot in Visible.now().slots]
     except BackendUnavailableError as error:
         raise BackendUnavailableError(f"list_devices() {error}") from None
 

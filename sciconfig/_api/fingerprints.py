@@ -18,7 +18,7 @@ from contextlib import suppress
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
-from sciconfig._api.host import on_host
+from sciconfig._api.host_arrays import on_host
 from sciconfig._util.nodes import is_array, is_dataclass
 from sciconfig.errors import InvalidValueError
 

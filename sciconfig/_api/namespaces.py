@@ -8,7 +8,7 @@ from sciconfig._util.hints import no_attribute
 from sciconfig._util.op_names import OP_NAMES
 
 
-class Namespace:
+class LazyOps:
     """The ops of the module that has these globals. Listing them imports nothing."""
 
     def __init__(self, module_globals: dict[str, Any]) -> None:

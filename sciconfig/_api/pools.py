@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class _Call:
+class _CallOnUnpickle:
     """Unpickles as the result of a call."""
 
     def __init__(self, function: Callable[..., Any], *args: Any) -> None:
@@ -39,14 +39,14 @@ def hook_spawn(spawn: Any, is_in_use: Callable[[], bool]) -> None:
         if name != "ignore" and is_in_use():
             from sciconfig._api import workers
 
-            inheritance = workers.bequeath()
-            if inheritance is not None:
+            exported = workers.export_to_worker()
+            if exported is not None:
                 # Loky's workers count by the task, so that it does not matter how many there are.
                 number = 0 if "loky" in spawn.__name__ else workers.take_numbers(1)
                 path = data.get("sys_path", sys.path)  # It may be what makes sciconfig importable.
                 data["sciconfig"] = (
-                    _Call(setattr, _Call(import_module, "sys"), "path", path),
-                    _Call(workers.inherit, inheritance, number),
+                    _CallOnUnpickle(setattr, _CallOnUnpickle(import_module, "sys"), "path", path),
+                    _CallOnUnpickle(workers.inherit, exported, number),
                 )
         return data
 

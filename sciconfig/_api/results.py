@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from sciconfig._api.host import on_host, refuse_masked
+from sciconfig._api.host_arrays import on_host, refuse_masked
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing, trees
 from sciconfig._util.messages import show, warn_once
@@ -16,14 +16,14 @@ from sciconfig.errors import InvalidValueError
 _NUMBERS = (bool, int, float, complex)
 
 
-class Value(NamedTuple):
+class RecordedValue(NamedTuple):
     array: Any
     #: The coarsest float type that went into it, as far as is known, or "exact" for integers.
     precision: str
 
 
 #: Each name with its values, in the order of the calls.
-Values = dict[str, list[Value]]
+Values = dict[str, list[RecordedValue]]
 
 #: None while nobody is recording.
 kept: Values | None = None
@@ -74,7 +74,7 @@ def record(**values: Any) -> None:
             on_change()
 
 
-def _named(name: str, value: Any) -> list[tuple[str, Value]]:
+def _named(name: str, value: Any) -> list[tuple[str, RecordedValue]]:
     """A list of one shape is one array. Any other branch gives a name to each part."""
     import numpy as np
 
@@ -90,11 +90,11 @@ def _named(name: str, value: Any) -> list[tuple[str, Value]]:
     is_whole = keys is None and [key for key, _ in parts] == names
     if is_whole and len({part.array.shape for _, part in parts}) == 1:
         arrays, precisions = zip(*(part for _, part in parts))
-        return [(name, Value(np.stack(arrays), coarsest(*precisions)))]
+        return [(name, RecordedValue(np.stack(arrays), coarsest(*precisions)))]
     return parts
 
 
-def _leaf(name: str, value: Any) -> Value:
+def _leaf(name: str, value: Any) -> RecordedValue:
     import numpy as np
 
     refuse_masked(value, f"record({name}=...)")
@@ -107,18 +107,18 @@ def _leaf(name: str, value: Any) -> Value:
             f"{error} Record a computed value, outside any compiled function."
         ) from error
     if array.dtype.kind in "biu":
-        return Value(array.copy(), EXACT)
+        return RecordedValue(array.copy(), EXACT)
     if array.dtype.kind not in "fc" and not is_bfloat16:
         raise InvalidValueError(
             f"record({name}={show(value)}) is not a number, an array or a tensor. "
             "Pass one of those, or a list or dict of them."
         )
     if is_bfloat16:
-        return Value(array.astype(np.float32, order="C"), "bfloat16")
+        return RecordedValue(array.astype(np.float32, order="C"), "bfloat16")
     if array.real.itemsize > 8:  # JSON has no long doubles.
         array = array.astype(complex if array.dtype.kind == "c" else float)
     # A Python float has 64 bits, however few went into computing it.
-    return Value(array.copy(), coarsest(array.real.dtype.name, _working_float()))
+    return RecordedValue(array.copy(), coarsest(array.real.dtype.name, _working_float()))
 
 
 def _working_float() -> str:

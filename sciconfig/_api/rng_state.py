@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sciconfig._backends.contract.settings import BackendSpec
-from sciconfig._backends.shared import host
+from sciconfig._backends.shared import host_generators
 from sciconfig._hardware import launcher
 from sciconfig._runtime import seeding
 from sciconfig._runtime.state import runtime
@@ -44,25 +44,25 @@ def get_rng_state() -> dict[str, Any]:
     """
     tracing.refuse_inside_jit("get_rng_state()")
     spec = runtime.load()
-    epoch, generators = seeding.current_epoch(), seeding.frameworks(spec)
+    seed_state, generators = seeding.current_state(), seeding.frameworks(spec)
     streams = {
         key: bits
-        for each in [*epoch.lineage()][::-1]
+        for each in [*seed_state.lineage()][::-1]
         for key, bits in each.bits.items()
-        if epoch.continues(each, key)
+        if seed_state.continues(each, key)
     }
     return {
         "format_version": FORMAT_VERSION,
         "backend": spec.name,
         "rank": launcher.current().rank,
         "python": random.getstate(),
-        "numpy": _plain(host.NUMPY.get_state()),
+        "numpy": _plain(host_generators.NUMPY.get_state()),
         "entropy": entropy(),
-        "worker": {"number": epoch.worker_number, "loader": list(epoch.loader)},
-        "workers_started": epoch.workers_started,
-        "forks": {"number": epoch.fork, "made": epoch.forks_made},
-        "jax_seed": epoch.jax_seed,
-        "jax_keys_made": epoch.jax_keys_made,
+        "worker": {"number": seed_state.worker_number, "loader": list(seed_state.loader)},
+        "workers_started": seed_state.workers_started,
+        "forks": {"number": seed_state.fork, "made": seed_state.forks_made},
+        "jax_seed": seed_state.jax_seed,
+        "jax_keys_made": seed_state.jax_keys_made,
         "streams": [
             {
                 "name": name,
@@ -157,18 +157,24 @@ def _restore(state: Mapping[str, Any], spec: BackendSpec) -> list[str]:
             missed.append(f"the generators saved on {name}, which is not imported here")
     version, words, gaussian = state["python"]
     random.setstate((version, tuple(words), gaussian))
-    host.NUMPY.set_state(state["numpy"])
+    host_generators.NUMPY.set_state(state["numpy"])
     # The streams follow at their next use. One made since the save starts again.
-    epoch = seeding.epoch = seeding.current_epoch().branch()
-    epoch.parent, epoch.is_seeded_in_loader = None, bool(seeding.loader_worker())
-    epoch.entropy, epoch.workers_started = int(state["entropy"]), int(state["workers_started"])
-    epoch.worker_number = int(state["worker"]["number"])
-    epoch.loader = tuple(map(int, state["worker"]["loader"]))
+    seed_state = seeding.seed_state = seeding.current_state().branch()
+    seed_state.parent, seed_state.is_seeded_in_loader = None, bool(seeding.loader_worker())
+    seed_state.entropy, seed_state.workers_started = (
+        int(state["entropy"]),
+        int(state["workers_started"]),
+    )
+    seed_state.worker_number = int(state["worker"]["number"])
+    seed_state.loader = tuple(map(int, state["worker"]["loader"]))
     forks = state.get("forks", {"number": 0, "made": 0})  # An older state has none.
-    epoch.fork, epoch.forks_made = int(forks["number"]), int(forks["made"])
-    epoch.jax_seed, epoch.jax_keys_made = int(state["jax_seed"]), int(state["jax_keys_made"])
+    seed_state.fork, seed_state.forks_made = int(forks["number"]), int(forks["made"])
+    seed_state.jax_seed, seed_state.jax_keys_made = (
+        int(state["jax_seed"]),
+        int(state["jax_keys_made"]),
+    )
     for item in state["streams"]:
         key = item["name"], bool(item["per_rank"])
-        epoch.bits[key] = fresh_bits(key, int(item["children"]))
-        epoch.bits[key].state = item["state"]
+        seed_state.bits[key] = fresh_bits(key, int(item["children"]))
+        seed_state.bits[key].state = item["state"]
     return missed

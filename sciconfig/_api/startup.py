@@ -9,8 +9,8 @@ from __future__ import annotations
 import os
 import sys
 
-from sciconfig._settings import glance
-from sciconfig._util import beginning, imports
+from sciconfig._settings import has_config
+from sciconfig._util import import_state, imports
 
 PACKAGES = ("numpy", "torch", "jax", "tensorflow", "paddle", "keras", "tf_keras")
 #: The modules that start workers, each with the function of ``pools`` that hooks into it.
@@ -24,10 +24,10 @@ _POOLS = {
 
 def is_in_use() -> bool:
     """False if it is certain that no source, and no call, has given a setting."""
-    return imports.is_ready("sciconfig._runtime.state") or glance.may_hold_settings()
+    return imports.is_ready("sciconfig._runtime.state") or has_config.may_hold_settings()
 
 
-class _Arrivals(imports.Listener):
+class _ImportListener(imports.Listener):
     def before_import(self, package: str) -> None:
         _catch_up(arriving=package)
 
@@ -63,14 +63,14 @@ def _hook_pool(module: str) -> None:
 
 
 def begin() -> None:
-    beginning.folder = beginning.working_folder()
+    import_state.folder = import_state.working_folder()
     for module in _POOLS:
         _hook_pool(module)
     # An outside backend is mostly named after its package.
     named = os.environ.get("SCICONFIG_BACKEND") or os.environ.get("DDE_BACKEND") or "numpy"
     imports.watch(*PACKAGES, named)
-    imports.listen(_Arrivals())
-    if any(map(imports.is_ready, (*PACKAGES, named))) or glance.may_hold_seed():
+    imports.listen(_ImportListener())
+    if any(map(imports.is_ready, (*PACKAGES, named))) or has_config.may_hold_seed():
         _catch_up()
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sciconfig._api import child, isolation
+from sciconfig._api import child_environment, isolation
 from sciconfig._runtime import seeding
-from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.backend_choice import DETECTED
 from sciconfig._runtime.state import runtime
 from sciconfig._settings import environment
 from sciconfig._settings.entries import Entry, Level
@@ -24,7 +24,7 @@ also_run: list[Callable[[], None]] = []
 Task = tuple[Callable[..., Any], Any, Any]
 
 
-class Inheritance(NamedTuple):
+class WorkerSettings(NamedTuple):
     files: list[ConfigFile]
     #: What the parent's variables and code have said.
     entries: dict[str, Entry]
@@ -35,8 +35,8 @@ class Inheritance(NamedTuple):
 
 class _Process:
     #: A reused worker must also hear that the settings have been taken back.
-    has_bequeathed = False
-    inheritance: Inheritance | None = None
+    has_exported = False
+    exported: WorkerSettings | None = None
     #: The settings with a deadline that an earlier task chose, and that could not be undone.
     left_by_a_task: Iterable[Entry] = ()
 
@@ -44,7 +44,7 @@ class _Process:
 # In the parent
 
 
-def bequeath() -> Inheritance | None:
+def export_to_worker() -> WorkerSettings | None:
     """None if there is nothing to pass on, or a mistake that the worker will meet by itself."""
     try:
         sources, entries = runtime.sources or Sources(), runtime.entries()
@@ -53,39 +53,39 @@ def bequeath() -> Inheritance | None:
     backend = entries["backend"]
     if backend.source == DETECTED and runtime.choice.fixed is None:
         del entries["backend"]
-    if not (entries or also_run or _Process.has_bequeathed):
+    if not (entries or also_run or _Process.has_exported):
         return None
-    _Process.has_bequeathed = True
+    _Process.has_exported = True
     # A file's entry is left to the file, whose tables for the worker's own backend may differ.
     paths = {file.path for file in sources.files}
     own = {n: e for n, e in entries.items() if e.source not in paths or e.level is not Level.FILE}
     if "backend" in entries:
         source = "the parent process" if backend.source == DETECTED else backend.source
         own["backend"] = backend._replace(source=source, level=Level.FILE)
-    cards = runtime.plan and runtime.plan.targets.get("devices")
-    if runtime.plan and cards and dict(cards.variables).keys() & environment.written().keys():
-        for name, value in child.within_our_mask(runtime.plan).items():
+    gpus = runtime.plan and runtime.plan.targets.get("devices")
+    if runtime.plan and gpus and dict(gpus.variables).keys() & environment.written().keys():
+        for name, value in child_environment.within_our_mask(runtime.plan).items():
             if name in entries:
                 own[name] = entries[name]._replace(value=value)
     own = {name: e._replace(level=min(e.level, Level.FILE)) for name, e in own.items()}
-    return Inheritance(sources.files, own, sources.variables, list(also_run))
+    return WorkerSettings(sources.files, own, sources.variables, list(also_run))
 
 
 def take_numbers(count: int) -> int:
     """The first of so many numbers for workers or tasks, which count from the last seeding."""
-    first = seeding.epoch.workers_started
-    seeding.epoch.workers_started += count
+    first = seeding.seed_state.workers_started
+    seeding.seed_state.workers_started += count
     # Those that a worker starts itself must not repeat its siblings'.
-    return first + (seeding.worker_number + seeding.epoch.fork) * 1_000_003
+    return first + (seeding.worker_number + seeding.seed_state.fork) * 1_000_003
 
 
 def with_settings(tasks: list[Task]) -> list[Task] | None:
     is_unpickled = any(function is _run_task for function, _, _ in tasks)
-    inheritance = None if is_unpickled else bequeath()
-    if inheritance is None:
+    exported = None if is_unpickled else export_to_worker()
+    if exported is None:
         return None
     numbered = enumerate(tasks, take_numbers(len(tasks)))
-    return [(_run_task, (inheritance, number, *task), {}) for number, task in numbered]
+    return [(_run_task, (exported, number, *task), {}) for number, task in numbered]
 
 
 def pool_variables() -> dict[str, str]:
@@ -102,42 +102,42 @@ def pool_variables() -> dict[str, str]:
 # In the worker
 
 
-def _take(inheritance: Inheritance) -> bool:
+def _take(exported: WorkerSettings) -> bool:
     """True if it differs from the last one."""
-    if _Process.inheritance is None:
-        Sources.parents_variables = inheritance.variables
-    is_new = inheritance != _Process.inheritance
+    if _Process.exported is None:
+        Sources.parents_variables = exported.variables
+    is_new = exported != _Process.exported
     if is_new:
         named = read_variables().get(FILE_VARIABLE)
         has_own_file = named is not None and named != Sources.parents_variables.get(FILE_VARIABLE)
-        Sources.pinned_files = None if has_own_file else inheritance.files
-        Sources.inherited = inheritance.entries
-    _Process.inheritance = inheritance
-    for function in inheritance.also_run:
+        Sources.pinned_files = None if has_own_file else exported.files
+        Sources.inherited = exported.entries
+    _Process.exported = exported
+    for function in exported.also_run:
         function()
     return is_new
 
 
-def inherit(inheritance: Inheritance, number: int) -> None:
+def inherit(exported: WorkerSettings, number: int) -> None:
     """Take the parent's settings. This loads nothing, and leaves the backend open."""
     seeding.begin_task(number)
-    if _take(inheritance):
+    if _take(exported):
         runtime.reread()
-    elif seeding.epoch.seed is not None:
+    elif seeding.seed_state.seed is not None:
         runtime.catch_up_or_warn()
 
 
 def _run_task(
-    inheritance: Inheritance, number: int, function: Callable[..., Any], args: Any, kwargs: Any
+    exported: WorkerSettings, number: int, function: Callable[..., Any], args: Any, kwargs: Any
 ) -> Any:
     """Each task starts from the parent's settings, whichever worker gets it."""
-    inherit(inheritance, number)
+    inherit(exported, number)
     mark = isolation.mark()
     try:
         return function(*args, **kwargs)
     finally:
         for entry in _Process.left_by_a_task:
-            parents = inheritance.entries.get(entry.name)
+            parents = exported.entries.get(entry.name)
             is_repeated = runtime.stated.get((entry.level, entry.name)) is not entry
             if not is_repeated and (parents is None or parents.value != entry.value):
                 warn_once(

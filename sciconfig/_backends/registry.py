@@ -33,16 +33,16 @@ def find(name: object) -> BackendSpec:
 
 
 def _load_outside(point: Any) -> BackendSpec:
-    cure = "Mend or reinstall the package that provides it."
+    hint = "Fix or reinstall the package that provides it."
     try:
         spec = point.load()
     except Exception as error:
         raise BackendUnavailableError(
-            f"has an entry point, {point.value}, that fails to load: {error!r}. {cure}"
+            f"has an entry point, {point.value}, that fails to load: {error!r}. {hint}"
         ) from error
     if not isinstance(spec, BackendSpec) or key(spec.name) != key(point.name):
         raise BackendUnavailableError(
-            f"has an entry point, {point.value}, that is not a BackendSpec of that name. {cure}"
+            f"has an entry point, {point.value}, that is not a BackendSpec of that name. {hint}"
         )
     return replace(spec, name=point.name)
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from sciconfig._api import startup
 from sciconfig._backends.strict import findings
-from sciconfig._cli import early, output, script
+from sciconfig._cli import early_settings, output, script
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.backend_names import STRICT
 from sciconfig._settings.entries import Entry, Level
@@ -21,9 +21,9 @@ def command(args: argparse.Namespace) -> int | BaseException:
     source = script.read(args.script)
     chosen = [Entry("backend", STRICT, Level.FLAG, "check", "sciconfig check")]
     with findings.collected() as found:
-        early.export(chosen)
+        early_settings.export(chosen)
         runtime.stage(chosen)
-        early.start()
+        early_settings.start()
         ending = script.execute(source, script.enter(args.script))
         if isinstance(ending, findings.NoSuchAttribute) and ending.at is not None:
             findings.report("native method", ending.at, ending.attribute)

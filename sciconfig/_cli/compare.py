@@ -17,9 +17,9 @@ from typing import NamedTuple
 from sciconfig._api.flags import flag_entries
 from sciconfig._api.results import NOT_KEPT
 from sciconfig._backends import registry
-from sciconfig._cli import differences, output, records, script
+from sciconfig._cli import comparison_table, output, run_records, script
 from sciconfig._cli.output import Cell, Printer, Styled, text_of
-from sciconfig._cli.records import Record
+from sciconfig._cli.run_records import RunRecord
 from sciconfig._hardware import launcher
 from sciconfig._settings.entries import Entry, Level
 from sciconfig._settings.sources import Sources
@@ -28,10 +28,10 @@ from sciconfig.errors import ConfigError, InvalidValueError, UnsupportedError
 _LINES_OF_A_FAILURE = 20
 
 
-class _Run(NamedTuple):
+class _BackendRun(NamedTuple):
     backend: str
     seconds: float
-    record: Record | None
+    record: RunRecord | None
     #: Why its values do not count, or an empty string.
     failure: str
     last_lines: list[str]
@@ -76,7 +76,7 @@ def _wait(command: list[str], log: str, label: str) -> int:
         child.wait()
 
 
-def _run(backend: str, label: str, words: list[str]) -> _Run:
+def _run(backend: str, label: str, words: list[str]) -> _BackendRun:
     with tempfile.TemporaryDirectory(prefix="sciconfig-") as folder:
         path, log = os.path.join(folder, "run.json"), os.path.join(folder, "output")
         ours = ["-u", "-m", "sciconfig", "run", f"--backend={backend}", f"--record={path}"]
@@ -84,7 +84,7 @@ def _run(backend: str, label: str, words: list[str]) -> _Run:
         status = _wait([sys.executable, *ours, *words], log, label)
         seconds, record, failure = time.perf_counter() - start, None, ""
         with suppress(ConfigError):
-            record = records.read(path)
+            record = run_records.read(path)
         if status:
             failure = f"exit status {status}" if status > 0 else f"killed by signal {-status}"
         elif record is None or record.exit_status is None:
@@ -94,10 +94,10 @@ def _run(backend: str, label: str, words: list[str]) -> _Run:
         with open(log, errors="replace") as lines:
             if any(NOT_KEPT in line for line in lines):
                 output.warning(f"On {backend}, {NOT_KEPT}")
-        return _Run(backend, seconds, record, failure, _last_lines(log))
+        return _BackendRun(backend, seconds, record, failure, _last_lines(log))
 
 
-def _run_all(args: argparse.Namespace, backends: list[str]) -> list[_Run]:
+def _run_all(args: argparse.Namespace, backends: list[str]) -> list[_BackendRun]:
     """One after another, so that no run's time depends on the others."""
     flags = [f"{entry.source}={entry.value}" for entry in flag_entries(args)]
     flags += ["--deepxde"] * args.deepxde + [f"--drawn-seed={secrets.randbits(32)}"]
@@ -115,11 +115,11 @@ def _run_all(args: argparse.Namespace, backends: list[str]) -> list[_Run]:
     return runs
 
 
-def _setting(run: _Run, name: str) -> str:
+def _setting(run: _BackendRun, name: str) -> str:
     return text_of(run.record.settings.get(name, {}).get("value") if run.record else None)
 
 
-def _report(printer: Printer, runs: list[_Run], args: argparse.Namespace) -> bool:
+def _report(printer: Printer, runs: list[_BackendRun], args: argparse.Namespace) -> bool:
     rows: list[list[Cell]] = []
     for run in runs:
         versions = run.record.versions if run.record else {}
@@ -138,8 +138,8 @@ def _report(printer: Printer, runs: list[_Run], args: argparse.Namespace) -> boo
     problems = []
     if len(values) < len(runs):
         problems.append(f"{len(runs) - len(values)} of {len(runs)} runs failed.")
-    if any(map(differences.has_numbers, values.values())):
-        differing = differences.report(printer, values, args.rtol, args.atol)
+    if any(map(comparison_table.has_numbers, values.values())):
+        differing = comparison_table.report(printer, values, args.rtol, args.atol)
         printer.line()
         if differing:
             problems.append(f"The backends differ in {differing} of the values.")

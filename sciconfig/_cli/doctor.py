@@ -20,7 +20,7 @@ from sciconfig._backends.keras import mismatch
 from sciconfig._cli import output, probe
 from sciconfig._cli.output import Cell, Printer, Styled, text_of
 from sciconfig._hardware import launcher
-from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.backend_choice import DETECTED
 from sciconfig._runtime.state import runtime
 from sciconfig._settings import backend_names, files
 from sciconfig._settings.entries import Entry, Level
@@ -75,9 +75,9 @@ class _Examination:
             self.entries.update({name: e for name, e in entries.items() if name != "backend"})
         for row in SETTINGS.values():
             if row.variable in variables and row.name != "backend":
-                spelling, text = variables[row.variable]
+                variable, text = variables[row.variable]
                 with self._noting():
-                    entry = Entry(row.name, text, Level.VARIABLE, spelling, spelling)
+                    entry = Entry(row.name, text, Level.VARIABLE, variable, variable)
                     self.entries[row.name] = entry.parsed()
         with self._noting():
             self.launch = launcher.current()

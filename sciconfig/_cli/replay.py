@@ -7,9 +7,9 @@ import shlex
 import sys
 from collections.abc import Iterator
 
-from sciconfig._cli import differences, output
+from sciconfig._cli import comparison_table, output
 from sciconfig._cli.output import Printer, Styled, text_of
-from sciconfig._cli.records import Record
+from sciconfig._cli.run_records import RunRecord
 from sciconfig._settings.entries import Entry, Level, drawn_seed
 from sciconfig._settings.sources import Sources, read_variables
 from sciconfig.errors import InvalidValueError
@@ -18,11 +18,11 @@ from sciconfig.errors import InvalidValueError
 def isolate() -> None:
     """Keep today's files and variables out of the run."""
     Sources.pinned_files = []
-    for spelling, _ in read_variables().values():
-        del os.environ[spelling]
+    for variable, _ in read_variables().values():
+        del os.environ[variable]
 
 
-def entries(path: str, record: Record) -> list[Entry]:
+def entries(path: str, record: RunRecord) -> list[Entry]:
     """What the script was given. It makes its own changes again by itself."""
     source = os.path.abspath(path)
     found = [
@@ -37,7 +37,7 @@ def entries(path: str, record: Record) -> list[Entry]:
     return found
 
 
-def command_line(path: str, record: Record, words: list[str]) -> list[str]:
+def command_line(path: str, record: RunRecord, words: list[str]) -> list[str]:
     """The script and its arguments. What the command line leaves out comes from the record."""
     if not words:
         beside = os.path.join(os.path.dirname(path), record.script)
@@ -51,7 +51,7 @@ def command_line(path: str, record: Record, words: list[str]) -> list[str]:
     return words if words[1:] else [words[0], *record.arguments]
 
 
-def _changes(then: Record, now: Record) -> Iterator[list[str]]:
+def _changes(then: RunRecord, now: RunRecord) -> Iterator[list[str]]:
     tables = (
         (then.versions, now.versions),
         (then.configuration, now.configuration),
@@ -72,14 +72,14 @@ def _changes(then: Record, now: Record) -> Iterator[list[str]]:
                 yield [key, text_of(old.get(key)), text_of(new.get(key))]
 
 
-def report(path: str, then: Record, now: Record, rtol: float | None, atol: float) -> bool:
+def report(path: str, then: RunRecord, now: RunRecord, rtol: float | None, atol: float) -> bool:
     """Say what differs, on standard error, and return whether there are values and they agree."""
     printer = Printer(sys.stderr)
     changes = list(_changes(then, now))
     if changes:
         printer.line()
         printer.table(["Changed", "Record", "Replay"], changes)
-    if not (differences.has_numbers(then.values) or differences.has_numbers(now.values)):
+    if not (comparison_table.has_numbers(then.values) or comparison_table.has_numbers(now.values)):
         same = "" if changes else "The versions and settings are the same. "
         output.note(
             f"{same}Neither {path} nor the replay has values to compare. Call "
@@ -88,7 +88,7 @@ def report(path: str, then: Record, now: Record, rtol: float | None, atol: float
         return False
     printer.line()
     runs = {"record": then.values, "replay": now.values}
-    differing = differences.report(printer, runs, rtol, atol)
+    differing = comparison_table.report(printer, runs, rtol, atol)
     printer.line()
     if differing:
         printer.line(Styled(f"The replay differs from {path} in {differing} of its values.", "bad"))

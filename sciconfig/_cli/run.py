@@ -12,11 +12,11 @@ from contextlib import suppress
 from sciconfig._api import startup
 from sciconfig._api.flags import flag_entries
 from sciconfig._backends import registry
-from sciconfig._cli import early, output, records, replay, script
-from sciconfig._cli.recorder import Recorder
-from sciconfig._cli.records import Record
+from sciconfig._cli import early_settings, output, replay, run_records, script
+from sciconfig._cli.run_recorder import Recorder
+from sciconfig._cli.run_records import RunRecord
 from sciconfig._hardware import launcher
-from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.backend_choice import DETECTED
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.entries import Entry, drawn_seed
 from sciconfig._settings.sources import Sources
@@ -30,7 +30,7 @@ def _check_options(args: argparse.Namespace) -> None:
     if path is None:
         return
     is_script = os.path.realpath(path) in map(os.path.realpath, args.script[:1])
-    if not path or is_script or path.lower().endswith(".py") or not records.may_replace(path):
+    if not path or is_script or path.lower().endswith(".py") or not run_records.may_replace(path):
         raise InvalidValueError(
             f"--record {path!r} does not name a file that a record may replace. "
             "Write `--record run.json` before the script, with a new file or an earlier record."
@@ -64,14 +64,14 @@ def _seed_for_record(args: argparse.Namespace) -> list[Entry]:
     return [drawn if seed is None else drawn._replace(level=seed.level)]
 
 
-def _apply(args: argparse.Namespace, then: Record | None) -> list[Entry]:
+def _apply(args: argparse.Namespace, then: RunRecord | None) -> list[Entry]:
     """Write the flags over the record's settings, and refuse now what can be refused now."""
     if then is not None:
         replay.isolate()
     Sources.pinned_files = Sources().files
     recorded = [] if then is None else replay.entries(args.replay, then)
     given = list({entry.name: entry for entry in (*recorded, *flag_entries(args))}.values())
-    early.export(given)
+    early_settings.export(given)
     runtime.stage(given)
     if args.record:
         drawn = [entry for entry in _seed_for_record(args) if entry not in given]
@@ -86,7 +86,7 @@ def command(args: argparse.Namespace) -> int | BaseException:
     """The exit status, or the exception with which the script failed."""
     startup.stand_by()
     _check_options(args)
-    then = None if args.replay is None else records.read(args.replay)
+    then = None if args.replay is None else run_records.read(args.replay)
     words = args.script if then is None else replay.command_line(args.replay, then, args.script)
     source = script.read(words)
     deepxde = args.deepxde or (then is not None and then.deepxde)
@@ -98,7 +98,7 @@ def command(args: argparse.Namespace) -> int | BaseException:
         except ConfigError as error:
             hint = " A flag overrides the record." if then is not None else ""
             raise type(error)(f"{error}{hint}") from None
-        early.start()
+        early_settings.start()
         if is_first_rank and (args.record or then is not None):
             recorder = Recorder(args.record, words, source, deepxde, given)
         if deepxde:
@@ -113,7 +113,7 @@ def command(args: argparse.Namespace) -> int | BaseException:
     with suppress(OSError, ValueError, AttributeError):  # It may have closed or replaced it.
         sys.stdout.flush()
     is_refusal = isinstance(ending, ConfigError) and any(at in str(ending) for at in outside)
-    if is_refusal or isinstance(ending, early.Refused):
+    if is_refusal or isinstance(ending, early_settings.Refused):
         output.error(str(ending))  # The mistake is in no line of the script.
         ending = SystemExit(output.MISTAKE)
     status = script.exit_status(ending)
@@ -123,7 +123,9 @@ def command(args: argparse.Namespace) -> int | BaseException:
     return 0 if is_sound else 1
 
 
-def _finish(args: argparse.Namespace, recorder: Recorder, then: Record | None, status: int) -> bool:
+def _finish(
+    args: argparse.Namespace, recorder: Recorder, then: RunRecord | None, status: int
+) -> bool:
     """Save the record and report on a replay. False if that is a reason to fail."""
     try:
         now = recorder.save(status)

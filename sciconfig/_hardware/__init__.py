@@ -1,1 +1,1 @@
-"""Cards, masks, memory and launchers. Nothing here starts a device."""
+"""GPUs, masks, memory and launchers. Nothing here starts a device."""

@@ -1,4 +1,4 @@
-"""The cards in this machine, whatever the masks say. Asking starts no CUDA context."""
+"""The GPUs in this machine, whatever the masks say. Asking starts no CUDA context."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _NVML = "nvml.dll" if os.name == "nt" else "libnvidia-ml.so.1"
 _ROCM_DRIVER = "/dev/kfd"
 
 
-class Card(NamedTuple):
+class Gpu(NamedTuple):
     name: str
     uuid: str
     #: In bytes, or None where the driver will not say.
@@ -66,7 +66,7 @@ def _nvml() -> Iterator[Any]:
         import pynvml
     except ImportError:
         raise BackendUnavailableError(
-            "needs the list of NVIDIA cards, and nvidia-ml-py is not installed. "
+            "needs the list of NVIDIA GPUs, and nvidia-ml-py is not installed. "
             "Run `pip install nvidia-ml-py`."
         ) from None
     try:
@@ -80,28 +80,28 @@ def _nvml() -> Iterator[Any]:
         pynvml.nvmlShutdown()
 
 
-def _card(nvml: Any, find: Any, key: int | str) -> Card:
-    """A card that has fallen off the bus, or hides its memory, keeps its place in the list."""
-    card = Card("unknown", key if isinstance(key, str) else "")
+def _gpu(nvml: Any, find: Any, key: int | str) -> Gpu:
+    """A GPU that has fallen off the bus, or hides its memory, keeps its place in the list."""
+    gpu = Gpu("unknown", key if isinstance(key, str) else "")
     with suppress(nvml.NVMLError):
         handle = find(key)
         name, uuid = nvml.nvmlDeviceGetName(handle), nvml.nvmlDeviceGetUUID(handle)
-        card = Card(os.fsdecode(name), os.fsdecode(uuid))
+        gpu = Gpu(os.fsdecode(name), os.fsdecode(uuid))
         memory = nvml.nvmlDeviceGetMemoryInfo(handle)
-        card = card._replace(free_memory=int(memory.free), total_memory=int(memory.total))
-    return card
+        gpu = gpu._replace(free_memory=int(memory.free), total_memory=int(memory.total))
+    return gpu
 
 
-def nvidia_cards() -> list[Card]:
+def nvidia_gpus() -> list[Gpu]:
     """In the order of the PCI bus."""
     with _nvml() as nvml:
         count = nvml.nvmlDeviceGetCount() if nvml else 0
-        return [_card(nvml, nvml.nvmlDeviceGetHandleByIndex, index) for index in range(count)]
+        return [_gpu(nvml, nvml.nvmlDeviceGetHandleByIndex, index) for index in range(count)]
 
 
-def mig_instance(uuid: str) -> Card:
+def mig_instance(uuid: str) -> Gpu:
     with _nvml() as nvml:
-        return _card(nvml, nvml.nvmlDeviceGetHandleByUUID, uuid)
+        return _gpu(nvml, nvml.nvmlDeviceGetHandleByUUID, uuid)
 
 
 def _text(path: Path) -> str:
@@ -111,20 +111,20 @@ def _text(path: Path) -> str:
         return ""
 
 
-def amd_cards() -> list[Card]:
+def amd_gpus() -> list[Gpu]:
     """From the topology that ROCm's kernel driver publishes, in ROCm's order."""
-    cards = []
+    gpus = []
     nodes = (SYSFS / "kfd/kfd/topology/nodes").glob("[0-9]*")
     for node in sorted(nodes, key=lambda path: int(path.name)):
         words = _text(node / "properties").split()
         facts = dict(zip(words[::2], words[1::2]))
-        if facts.get("simd_count", "0") == "0":  # A CPU, or a card outside our container.
+        if facts.get("simd_count", "0") == "0":  # A CPU, or a GPU outside our container.
             continue
         device = SYSFS / f"drm/renderD{facts.get('drm_render_minor')}/device"
         total, used = (_text(device / f"mem_info_vram_{part}") for part in ("total", "used"))
         name = _text(device / "product_name") or "AMD GPU"
-        card = Card(name, f"GPU-{int(facts.get('unique_id', 0)):016x}")
+        gpu = Gpu(name, f"GPU-{int(facts.get('unique_id', 0)):016x}")
         if total and used:
-            card = card._replace(free_memory=int(total) - int(used), total_memory=int(total))
-        cards.append(card)
-    return cards
+            gpu = gpu._replace(free_memory=int(total) - int(used), total_memory=int(total))
+        gpus.append(gpu)
+    return gpus

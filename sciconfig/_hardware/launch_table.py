@@ -96,14 +96,14 @@ class Launch(NamedTuple):
 
     @property
     def has_neighbours(self) -> bool:
-        """Whether other ranks, or other tasks of a sweep, may want the same cards and cores."""
+        """Whether other ranks, or other tasks of a sweep, may want the same GPUs and cores."""
         return self.size > 1 or self.is_in_sweep
 
 
 _ONE_PROCESS = Launch()
 
 
-class _Reading(NamedTuple):
+class _LauncherValues(NamedTuple):
     family: Family
     rank: int
     size: int
@@ -141,7 +141,7 @@ def _tasks_on_this_node(text: str) -> int | None:
     return None
 
 
-def _read(family: Family) -> _Reading | None:
+def _read(family: Family) -> _LauncherValues | None:
     is_marked = not family.marks or any(map(_text, family.marks))
     if not (is_marked and _text(family.rank) and (_text(family.size) or not family.size)):
         return None
@@ -151,7 +151,7 @@ def _read(family: Family) -> _Reading | None:
             f"{family.rank} = {rank} is not below {family.size} = {size}. "
             "Unset both, and let the launcher set them."
         )
-    return _Reading(family, rank, size)
+    return _LauncherValues(family, rank, size)
 
 
 def _is_in_sruns_shell() -> bool:
@@ -167,7 +167,7 @@ def _is_in_sruns_shell() -> bool:
     return True
 
 
-def _innermost(readings: list[_Reading]) -> _Reading:
+def _innermost(readings: list[_LauncherValues]) -> _LauncherValues:
     """The first, unless its variables are generic and another launcher accounts for more."""
     first, *rest = readings
     if not (first.family.is_generic and rest):
@@ -203,7 +203,7 @@ def _local_size_from_hints(size: int) -> tuple[int, tuple[str, ...]]:
     return (size, ("MASTER_ADDR",)) if is_one_machine else (0, ())
 
 
-def _with_local_numbers(chosen: _Reading, readings: list[_Reading]) -> Launch:
+def _with_local_numbers(chosen: _LauncherValues, readings: list[_LauncherValues]) -> Launch:
     """They may come from any launcher that gives the same rank, as srun does under MPICH's name."""
     family, rank, size = chosen
     sources = tuple(filter(None, (family.rank, family.size)))

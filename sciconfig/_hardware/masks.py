@@ -1,4 +1,4 @@
-"""Choose cards within the mask that the process inherited, and write the mask that shows them."""
+"""Choose GPUs within the mask that the process inherited, and write the mask that shows them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Optional
 
 from sciconfig._hardware import discovery
-from sciconfig._hardware.discovery import Card
+from sciconfig._hardware.discovery import Gpu
 from sciconfig._settings import device_grammar, environment
 from sciconfig._settings.device_grammar import auto_count
 from sciconfig.errors import BackendUnavailableError, InvalidValueError, UnsupportedError
@@ -18,23 +18,23 @@ ROCR = "ROCR_VISIBLE_DEVICES"
 NAMES = (CUDA, HIP, ROCR)
 _ORDER = "CUDA_DEVICE_ORDER"
 # Windows cannot hold an empty variable.
-_NO_CARDS = "-1" if os.name == "nt" else ""
+_NO_GPUS = "-1" if os.name == "nt" else ""
 
 Lookup = Callable[[str], Optional[str]]
 
 
 class Slot(NamedTuple):
-    """A card as a mask shows it."""
+    """A GPU as a mask shows it."""
 
     #: Its position in the mask.
     id: int
     #: The word that names it in a mask.
     entry: str
-    card: Card
+    gpu: Gpu
 
 
 class Selection(NamedTuple):
-    """The cards that the process is to see. Equal selections compare equal."""
+    """The GPUs that the process is to see. Equal selections compare equal."""
 
     #: Their ids within the inherited mask.
     ids: tuple[int, ...]
@@ -45,60 +45,60 @@ class Selection(NamedTuple):
     entries: tuple[str, ...]
     #: True if the CPU would do, as under "auto".
     is_optional: bool = False
-    #: Who made the cards: "NVIDIA" or "AMD". "Apple" stands for its one GPU, which has no id.
+    #: Who made the GPUs: "NVIDIA" or "AMD". "Apple" stands for its one GPU, which has no id.
     vendor: str = ""
-    #: For a rank's one card, the cards of all the ranks on its machine.
+    #: For a rank's one GPU, the GPUs of all the ranks on its machine.
     among: Selection | None = None
 
     @property
     def position(self) -> int:
-        """The index of the first card where all of ``among`` show."""
+        """The index of the first GPU where all of ``among`` show."""
         return self.among.entries.index(self.entries[0]) if self.among else 0
 
 
 APPLE_GPU = Selection((), (), (), (), vendor="Apple")
 
 
-def _position(entry: str, cards: list[Card]) -> int | None:
+def _position(entry: str, gpus: list[Gpu]) -> int | None:
     """CUDA takes an index, or any prefix of a UUID that is unique."""
     if entry.isascii() and entry.isdigit():
-        return int(entry) if len(entry) < 9 and int(entry) < len(cards) else None
-    found = [i for i, card in enumerate(cards) if card.uuid.lower().startswith(entry.lower())]
+        return int(entry) if len(entry) < 9 and int(entry) < len(gpus) else None
+    found = [i for i, gpu in enumerate(gpus) if gpu.uuid.lower().startswith(entry.lower())]
     return found[0] if len(found) == 1 and len(entry) > len("GPU-") else None
 
 
-def _slots_under(mask: str | None, cards: list[Card]) -> list[Slot]:
-    """As the driver reads a mask: it stops at a bad entry, and a repeat hides every card."""
+def _slots_under(mask: str | None, gpus: list[Gpu]) -> list[Slot]:
+    """As the driver reads a mask: it stops at a bad entry, and a repeat hides every GPU."""
     if mask is None:
-        return [Slot(index, str(index), card) for index, card in enumerate(cards)]
+        return [Slot(index, str(index), gpu) for index, gpu in enumerate(gpus)]
     slots: list[Slot] = []
-    for entry in map(str.strip, mask.split(",") if cards else ()):
-        position = _position(entry, cards)
+    for entry in map(str.strip, mask.split(",") if gpus else ()):
+        position = _position(entry, gpus)
         if position is None and not entry.startswith("MIG-"):
             break
-        card = discovery.mig_instance(entry) if position is None else cards[position]
-        if card.uuid and any(slot.card.uuid == card.uuid for slot in slots):
+        gpu = discovery.mig_instance(entry) if position is None else gpus[position]
+        if gpu.uuid and any(slot.gpu.uuid == gpu.uuid for slot in slots):
             return []
-        slots.append(Slot(len(slots), entry, card))
+        slots.append(Slot(len(slots), entry, gpu))
     return slots
 
 
 class Visible:
-    """The cards that show through the masks, as inherited or as they are now."""
+    """The GPUs that show through the masks, as inherited or as they are now."""
 
     def __init__(self, get: Lookup = environment.inherited) -> None:
         self._get = get
-        cards = discovery.nvidia_cards()
-        amd = [] if cards else discovery.amd_cards()
+        gpus = discovery.nvidia_gpus()
+        amd = [] if gpus else discovery.amd_gpus()
         self.is_rocm = bool(amd)
         self.variable = HIP if amd and get(HIP) is not None else CUDA
         if amd:  # HIP's mask counts within ROCr's.
-            cards = [slot.card for slot in _slots_under(get(ROCR), amd)]
+            gpus = [slot.gpu for slot in _slots_under(get(ROCR), amd)]
         self.mask = get(self.variable)
-        self.slots = _slots_under(self.mask, cards)
-        #: Whether CUDA may number the cards otherwise than NVML does.
+        self.slots = _slots_under(self.mask, gpus)
+        #: Whether CUDA may number the GPUs otherwise than NVML does.
         self.is_order_in_doubt = (
-            len({card.name for card in cards}) > 1
+            len({gpu.name for gpu in gpus}) > 1
             and not (amd or get(_ORDER) == "PCI_BUS_ID")
             and any(slot.entry.isdigit() for slot in self.slots)
         )
@@ -118,15 +118,15 @@ class Visible:
         names = (ROCR, self.variable) if self.is_rocm else (CUDA,)
         masks = [f"{name}={self._get(name)!r}" for name in names if self._get(name) is not None]
         under = f" under {' and '.join(masks)}" if masks else ""
-        cards = ", ".join(f"{s.id} ({s.card.name}, {s.card.uuid})" for s in self.slots)
-        return f"The GPUs{under} are: {cards}." if cards else f"There is no GPU{under}."
+        gpus = ", ".join(f"{s.id} ({s.gpu.name}, {s.gpu.uuid})" for s in self.slots)
+        return f"The GPUs{under} are: {gpus}." if gpus else f"There is no GPU{under}."
 
     def with_most_free_memory(self, count: int) -> list[Slot]:
-        ranked = sorted(self.slots, key=lambda slot: -(slot.card.free_memory or 0))
+        ranked = sorted(self.slots, key=lambda slot: -(slot.gpu.free_memory or 0))
         return sorted(ranked[:count])
 
     def choose(self, request: str) -> list[Slot]:
-        """The cards for a value that ``parse_devices`` gave."""
+        """The GPUs for a value that ``parse_devices`` gave."""
         if request in ("cpu", "auto"):
             return self.slots if request == "auto" else []
         if not self.slots:
@@ -142,13 +142,13 @@ class Visible:
             return self.with_most_free_memory(count)
         chosen = [self._slot(word) for word in request.split(",")]
         if len(set(chosen)) < len(chosen):
-            raise InvalidValueError(f"names one card twice. {self.summary()}")
+            raise InvalidValueError(f"names one GPU twice. {self.summary()}")
         return chosen
 
     def _slot(self, word: str) -> Slot:
-        position = _position(word, [slot.card for slot in self.slots])
+        position = _position(word, [slot.gpu for slot in self.slots])
         if position is None and word.startswith("MIG-") and self.mask is None:
-            instance = discovery.mig_instance(word)  # NVML lists only whole cards.
+            instance = discovery.mig_instance(word)  # NVML lists only whole GPUs.
             if instance.total_memory is not None:
                 return Slot(0, word, instance)
         if position is None:
@@ -159,25 +159,25 @@ class Visible:
 
     def selection(self, slots: list[Slot]) -> Selection:
         entries = tuple(slot.entry for slot in slots)
-        variables = {CUDA: ",".join(entries) or _NO_CARDS}
+        variables = {CUDA: ",".join(entries) or _NO_GPUS}
         if self.is_rocm:
             variables = dict.fromkeys((CUDA, HIP), ",".join(entries) or "-1")
         elif slots and self._get(CUDA) is None:
             # Our ids follow NVML's order. An inherited mask keeps the order it was written in.
             variables[_ORDER] = "PCI_BUS_ID"
-        totals = tuple(slot.card.total_memory for slot in slots)
+        totals = tuple(slot.gpu.total_memory for slot in slots)
         ids, vendor = tuple(slot.id for slot in slots), "AMD" if self.is_rocm else "NVIDIA"
         return Selection(ids, totals, tuple(variables.items()), entries, vendor=vendor)
 
 
-def no_cards() -> Selection:
-    """The CPU alone. It needs no list of cards, so it works without nvidia-ml-py."""
-    hidden = ((CUDA, "-1"), (HIP, "-1")) if discovery.amd_cards() else ((CUDA, _NO_CARDS),)
+def no_gpus() -> Selection:
+    """The CPU alone. It needs no list of GPUs, so it works without nvidia-ml-py."""
+    hidden = ((CUDA, "-1"), (HIP, "-1")) if discovery.amd_gpus() else ((CUDA, _NO_GPUS),)
     return Selection((), (), hidden, ())
 
 
 def shown_entries(get: Lookup = os.environ.get) -> tuple[str, ...] | None:
-    """The words for the cards that show through the masks, or None where that cannot be known."""
+    """The words for the GPUs that show through the masks, or None where that cannot be known."""
     try:
         return tuple(slot.entry for slot in Visible(get).slots)
     except BackendUnavailableError:
@@ -189,4 +189,4 @@ def gpu_shows(get: Lookup = os.environ.get) -> bool:
     return get(CUDA) not in ("", "-1") if entries is None else bool(entries)
 
 
-device_grammar.describe_cards = Visible.summary_if_known
+device_grammar.describe_gpus = Visible.summary_if_known

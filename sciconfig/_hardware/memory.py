@@ -1,4 +1,4 @@
-"""What a GPU memory limit comes to on each card."""
+"""What a GPU memory limit comes to on each GPU."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from sciconfig.errors import UnsupportedError
 
 
 class Caps(NamedTuple):
-    """A limit worked out for each card that the process sees. None leaves a card unlimited."""
+    """A limit worked out for each GPU that the process sees. None leaves a GPU unlimited."""
 
     #: The fraction, if that is how the limit was given.
     fraction: float | None
     given: tuple[int | None, ...]
     totals: tuple[int | None, ...]
-    #: The index of the first of those cards, for a rank that sees the other ranks' cards too.
+    #: The index of the first of those GPUs, for a rank that sees the other ranks' GPUs too.
     first: int = 0
 
     def _known_totals(self) -> list[int]:
@@ -24,7 +24,7 @@ class Caps(NamedTuple):
         if len(known) < len(self.totals):
             other = "a size" if self.fraction else "a fraction"
             raise UnsupportedError(
-                f"cannot be converted: the driver does not give the card's memory. Give {other}."
+                f"cannot be converted: the driver does not give the GPU's memory. Give {other}."
             )
         return known
 
@@ -40,16 +40,16 @@ class Caps(NamedTuple):
         return [None if size is None else size // MIB for size in self.given]
 
 
-def caps(limit: float | str, cards: Selection, count: int) -> Caps:
-    """Ids count within the inherited mask, which shows ``count`` cards."""
+def caps(limit: float | str, gpus: Selection, count: int) -> Caps:
+    """Ids count within the inherited mask, which shows ``count`` GPUs."""
     if isinstance(limit, float):
-        return Caps(limit, (None,) * len(cards.ids), cards.totals, cards.position)
-    pairs = sizes_of(limit, cards.ids)
-    if cards.ids and max(pairs) >= count:
+        return Caps(limit, (None,) * len(gpus.ids), gpus.totals, gpus.position)
+    pairs = sizes_of(limit, gpus.ids)
+    if gpus.ids and max(pairs) >= count:
         raise UnsupportedError(f"names GPU {max(pairs)}, and the ids go from 0 to {count - 1}.")
-    for index, total in zip(cards.ids, cards.totals):
+    for index, total in zip(gpus.ids, gpus.totals):
         if total and pairs.get(index, 0) > total:
             raise UnsupportedError(
                 f"is more than the {total // MIB} MiB of GPU {index}. Ask for less."
             )
-    return Caps(None, tuple(map(pairs.get, cards.ids)), cards.totals, cards.position)
+    return Caps(None, tuple(map(pairs.get, gpus.ids)), gpus.totals, gpus.position)

@@ -7,7 +7,6 @@ import operator
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops.checks import raise_or_mark
 from sciconfig._ops.derivatives import ElementwiseRule
 from sciconfig._ops.dispatch import Elementwise
 from sciconfig._ops.elementwise import indicator, select
@@ -25,6 +24,7 @@ from sciconfig._ops.operands import (
     promote,
     tensor,
 )
+from sciconfig._ops.value_checks import raise_or_mark
 from sciconfig.errors import InvalidValueError
 
 #: Whole exponents up to this are multiplied out.

@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops.checks import call_on_finite, check_result, results_if_empty
 from sciconfig._ops.derivatives import VjpRule, conjugate
 from sciconfig._ops.elementwise import select, squared_magnitude
 from sciconfig._ops.indexing import take_along_last
@@ -26,6 +25,7 @@ from sciconfig._ops.operands import (
 )
 from sciconfig._ops.products import adjoint, as_row, diagonal, identity
 from sciconfig._ops.shapes import matrix_shape, shape_of
+from sciconfig._ops.value_checks import call_on_finite, check_result, results_if_empty
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 

@@ -91,7 +91,7 @@ OpDef("rfftn", "linear", derivative=LinearRule(_rfftn_vjp))
 OpDef("irfftn", "linear", derivative=LinearRule(_irfftn_vjp))
 
 
-class _Plan(NamedTuple):
+class _FftPlan(NamedTuple):
     axes: tuple[int, ...]
     #: The length of the signal along each axis.
     lengths: tuple[int, ...]
@@ -101,7 +101,7 @@ class _Plan(NamedTuple):
 
 
 @lru_cache(1024)
-def _plan(op: str, name: str, shape: tuple[Any, ...], s: Any, axes: Any, norm: Any) -> _Plan:
+def _plan(op: str, name: str, shape: tuple[Any, ...], s: Any, axes: Any, norm: Any) -> _FftPlan:
     along = normalize_axes(range(-len(s or shape), 0) if axes is None else axes, len(shape))
     lengths = [static_length(op, shape, axis) for axis in along]
     if s is not None:
@@ -118,7 +118,7 @@ def _plan(op: str, name: str, shape: tuple[Any, ...], s: Any, axes: Any, norm: A
         needed[along[-1]] = min(lengths[-1] // 2 + 1, shape[along[-1]] or 1)
     power = _POWERS[norm or "backward"]
     power = 1 - power if op.endswith("hfft") else power  # Those go in the other direction.
-    return _Plan(
+    return _FftPlan(
         along,
         tuple(lengths),
         tuple([(axis, n) for axis, n in needed.items() if n != shape[axis]]),
@@ -136,7 +136,7 @@ def _signal(op: str, name: str, data: Any) -> Tensor:
     return tensor(x, operands.PARTS[spectral] if name == "rfftn" else spectral)
 
 
-def _empty_result(name: str, x: Tensor, plan: _Plan) -> Tensor:
+def _empty_result(name: str, x: Tensor, plan: _FftPlan) -> Tensor:
     dummy = np.zeros([n or 1 for n in shape_of(x)])
     shape = getattr(np.fft, name)(dummy, plan.lengths, plan.axes).shape
     spectral = complex_of(dtype_of(x))

@@ -9,7 +9,6 @@ import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands
-from sciconfig._ops.checks import OutOfRangeError, any_true, concrete_value, mark_invalid
 from sciconfig._ops.derivatives import LinearRule, VjpRule, unbroadcast
 from sciconfig._ops.elementwise import as_bool, select
 from sciconfig._ops.manipulation import broadcast_shapes, broadcast_to
@@ -36,6 +35,7 @@ from sciconfig._ops.shapes import (
     shape_of,
     size_of,
 )
+from sciconfig._ops.value_checks import OutOfRangeError, any_true, concrete_value, mark_invalid
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing
 from sciconfig.errors import InvalidValueError

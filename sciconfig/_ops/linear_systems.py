@@ -10,14 +10,6 @@ import numpy as np
 from sciconfig._backends.contract.primitives import Binary, Tensor
 from sciconfig._backends.shared.matrices import or_nan
 from sciconfig._ops import operands, reductions
-from sciconfig._ops.checks import (
-    BadMatrixError,
-    any_true,
-    call_on_finite,
-    check_result,
-    raise_or_mark,
-    results_if_empty,
-)
 from sciconfig._ops.conversion import stop_gradient
 from sciconfig._ops.decompositions import svdvals
 from sciconfig._ops.derivatives import VjpRule, conjugate
@@ -37,6 +29,14 @@ from sciconfig._ops.operands import (
 )
 from sciconfig._ops.products import adjoint, as_row, identity
 from sciconfig._ops.shapes import as_ints, lengths_differ, matrix_shape, shape_error, shape_of
+from sciconfig._ops.value_checks import (
+    BadMatrixError,
+    any_true,
+    call_on_finite,
+    check_result,
+    raise_or_mark,
+    results_if_empty,
+)
 
 _LINALG = "xp.linalg"
 _SINGULAR = "{} got a singular matrix. Add a little to its diagonal, or use lstsq or pinv."

@@ -9,7 +9,6 @@ import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands
-from sciconfig._ops.checks import require_concrete
 from sciconfig._ops.derivatives import LinearRule
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import case, define
@@ -31,6 +30,7 @@ from sciconfig._ops.shapes import (
     slice_axis,
     take_static,
 )
+from sciconfig._ops.value_checks import require_concrete
 from sciconfig._runtime.state import runtime
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError

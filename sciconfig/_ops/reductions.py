@@ -11,7 +11,6 @@ import numpy as np
 
 from sciconfig._backends.contract.primitives import Kind, Tensor
 from sciconfig._ops import operands
-from sciconfig._ops.checks import any_true
 from sciconfig._ops.creation import convert
 from sciconfig._ops.derivatives import LinearRule, VjpRule
 from sciconfig._ops.dispatch import Dispatcher
@@ -43,6 +42,7 @@ from sciconfig._ops.shapes import (
     size_of,
     slice_axis,
 )
+from sciconfig._ops.value_checks import any_true
 from sciconfig.errors import InvalidValueError
 
 _REDUCED = "A tensor without those axes."

@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple, SupportsIndex
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops.checks import any_true, require_concrete
 from sciconfig._ops.derivatives import ZeroRule
 from sciconfig._ops.elementwise import select
 from sciconfig._ops.indexing import take, take_along_last
@@ -34,6 +33,7 @@ from sciconfig._ops.shapes import (
     shape_of,
     take_static,
 )
+from sciconfig._ops.value_checks import any_true, require_concrete
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
 
 from sciconfig._runtime import seeding
-from sciconfig._runtime.check import Accepted
 from sciconfig._runtime.framework import Applied, Framework
 from sciconfig._runtime.plan import Plan
+from sciconfig._runtime.validation import Accepted
 from sciconfig._settings.table import SETTINGS, WITH_DEADLINE
 from sciconfig._util.messages import warn_once
 from sciconfig.errors import BackendUnavailableError, ConfigError, UnsupportedError
@@ -91,8 +91,8 @@ def apply(framework: Framework, plan: Plan, asked_for: Collection[str], undo: Ex
 
 def review(framework: Framework, plan: Plan) -> None:
     """Warn of what holds in an imported framework, but is probably not what was meant."""
-    cards, request, spec = plan.targets.get("devices"), plan.value("devices"), framework.spec
-    is_idle = cards and cards.ids and not framework.controls.supports_gpu()
+    gpus, request, spec = plan.targets.get("devices"), plan.value("devices"), framework.spec
+    is_idle = gpus and gpus.ids and not framework.controls.supports_gpu()
     # NumPy has no other build, so "auto" there is no mistake.
     if is_idle and request and (spec.handle or request != "auto"):
         warn_once(

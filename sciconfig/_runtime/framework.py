@@ -37,7 +37,7 @@ class Framework:
         return imports.is_ready(self.spec.framework)
 
 
-class Share(NamedTuple):
+class Recipient(NamedTuple):
     """The settings of a plan that one framework is to get."""
 
     framework: Framework

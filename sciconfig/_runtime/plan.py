@@ -9,7 +9,7 @@ from typing import Any
 
 from sciconfig._backends.contract.settings import BackendSpec
 from sciconfig._hardware import launcher, masks, memory
-from sciconfig._runtime.engines import choose_engine
+from sciconfig._runtime.engine_choice import choose_engine
 from sciconfig._settings import environment
 from sciconfig._settings.entries import Entry
 from sciconfig._util.messages import blame
@@ -108,13 +108,13 @@ class Plan:
             return
         if request is None:
             self.implied["devices"] = f"local rank {self.launch.local_rank}"
-        # The cards with the most free memory are others by now, so keep the first answer.
+        # The GPUs with the most free memory are others by now, so keep the first answer.
         is_same_rank = previous and previous.launch == self.launch
         if previous and is_same_rank and request and request == previous.value("devices"):
             self.targets["devices"] = previous.targets["devices"]
             return
         if request in ("cpu", "mps"):
-            self.targets["devices"] = masks.no_cards() if request == "cpu" else masks.APPLE_GPU
+            self.targets["devices"] = masks.no_gpus() if request == "cpu" else masks.APPLE_GPU
             return
         try:
             with self.blame("devices"):
@@ -122,26 +122,26 @@ class Plan:
         except BackendUnavailableError as error:
             if request is not None:
                 raise
-            self.warnings.append(f"{error} Until then the ranks all see the same cards.")
+            self.warnings.append(f"{error} Until then the ranks all see the same GPUs.")
             return
         if slots or request is not None:
-            selection = self._own_cards(slots)
+            selection = self._own_gpus(slots)
             self.targets["devices"] = selection._replace(is_optional=request in (None, "auto"))
         if request and request.startswith(("auto:", "GPU-")) and self._visible.mask is not None:
             self._warn_if_order_in_doubt("devices")
 
-    def _own_cards(self, slots: list[masks.Slot]) -> masks.Selection:
+    def _own_gpus(self, slots: list[masks.Slot]) -> masks.Selection:
         every = self._visible.selection(slots)
         if len(slots) < 2 or not self.launch.has_neighbours:
             return every
         own = self._visible.selection([slots[self.launch.local_rank % len(slots)]])
-        # A run of its own sees its card alone, as cuda:0. A rank's program counts by local rank.
+        # A run of its own sees its GPU alone, as cuda:0. A rank's program counts by local rank.
         return own._replace(among=every) if self.launch.size > 1 else own
 
     def _warn_if_order_in_doubt(self, name: str) -> None:
         if self._visible.is_order_in_doubt:
             self.warnings.append(
-                f"{name} = {self.value(name)!r} may reach the wrong card: this machine's cards "
+                f"{name} = {self.value(name)!r} may reach the wrong GPU: this machine's GPUs "
                 "differ, and CUDA numbers them fastest first. Set CUDA_DEVICE_ORDER=PCI_BUS_ID."
             )
 
@@ -149,15 +149,15 @@ class Plan:
         for name in ("gpu_memory", "gpu_preallocate"):
             if name not in self.targets:
                 continue
-            cards = self.targets.get("devices")
+            gpus = self.targets.get("devices")
             with self.blame(name):
-                if cards == masks.APPLE_GPU and self.targets[name]:
+                if gpus == masks.APPLE_GPU and self.targets[name]:
                     raise UnsupportedError(
                         "is not supported: Apple's GPU shares the machine's memory. Leave it unset."
                     )
                 if name == "gpu_memory":
                     self.targets[name] = self._caps(self.targets[name])
-            if not (masks.gpu_shows(environment.inherited) if cards is None else cards.ids):
+            if not (masks.gpu_shows(environment.inherited) if gpus is None else gpus.ids):
                 self.without_effect.add(name)
                 self.warnings.append(
                     f"{name} = {self.value(name)!r} (from {self.entries[name].where}) has no "
@@ -165,17 +165,17 @@ class Plan:
                 )
 
     def _caps(self, limit: float | str) -> memory.Caps:
-        cards = self.targets.get("devices")
-        if cards is not None and not cards.ids:
-            return memory.caps(limit, cards, 0)
+        gpus = self.targets.get("devices")
+        if gpus is not None and not gpus.ids:
+            return memory.caps(limit, gpus, 0)
         slots = self._visible.slots
-        caps = memory.caps(limit, cards or self._visible.selection(slots), len(slots))
-        if cards and not (self.launch.has_neighbours or caps.fraction or any(caps.given)):
+        caps = memory.caps(limit, gpus or self._visible.selection(slots), len(slots))
+        if gpus and not (self.launch.has_neighbours or caps.fraction or any(caps.given)):
             raise UnsupportedError(
-                f"caps none of the chosen GPUs, whose ids are {', '.join(map(str, cards.ids))}. "
+                f"caps none of the chosen GPUs, whose ids are {', '.join(map(str, gpus.ids))}. "
                 "Use the ids of the devices setting, or give one size for all."
             )
-        if cards is None or self._visible.mask is not None:
+        if gpus is None or self._visible.mask is not None:
             self._warn_if_order_in_doubt("gpu_memory")
         return caps
 

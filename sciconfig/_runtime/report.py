@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from sciconfig._backends.contract.settings import BackendSpec
-from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.backend_choice import DETECTED
 from sciconfig._settings.entries import Entry, Level, Stated
 from sciconfig._settings.sources import Sources
 from sciconfig._settings.table import WITH_DEADLINE

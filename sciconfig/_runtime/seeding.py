@@ -18,7 +18,7 @@ from typing import Any
 from sciconfig._backends import registry
 from sciconfig._backends.contract.settings import BackendSpec, Generators, Undo
 from sciconfig._backends.keras import seeding as keras
-from sciconfig._backends.shared import host
+from sciconfig._backends.shared import host_generators
 from sciconfig._backends.shared.controls import together
 from sciconfig._util.imports import is_ready
 from sciconfig._util.messages import log
@@ -41,7 +41,7 @@ _forking = threading.local()
 _own_fork = 0
 
 
-class Epoch:
+class SeedState:
     """All that follows from one seeding, until the next."""
 
     def __init__(self, seed: int | None) -> None:
@@ -65,26 +65,26 @@ class Epoch:
         self.jax_keys_made = 0
         #: The streams' bit generators. One that is missing may be in the parent.
         self.bits: dict[Key, Any] = {}
-        self.parent: Epoch | None = None
+        self.parent: SeedState | None = None
 
-    def branch(self) -> Epoch:
+    def branch(self) -> SeedState:
         """One that goes on from here and leaves this be, at no cost for each stream."""
-        other = Epoch.__new__(Epoch)
+        other = SeedState.__new__(SeedState)
         vars(other).update(vars(self), bits={}, parent=self if self.bits else self.parent)
         return other
 
-    def lineage(self) -> Iterator[Epoch]:
-        each: Epoch | None = self
+    def lineage(self) -> Iterator[SeedState]:
+        each: SeedState | None = self
         while each is not None:
             yield each
             each = each.parent
 
-    def continues(self, earlier: Epoch, key: Key) -> bool:
+    def continues(self, earlier: SeedState, key: Key) -> bool:
         """Whether a stream goes on from that one's. A forked child's own streams start anew."""
         return key in earlier.bits and (not key[1] or earlier.fork == self.fork)
 
 
-epoch = Epoch(None)
+seed_state = SeedState(None)
 
 
 def frameworks(active: BackendSpec | None) -> dict[str, Generators]:
@@ -105,13 +105,17 @@ def _packages(active: BackendSpec | None) -> dict[str, Generators]:
     if keras.keras_2_seeds():
         found = {"keras 2": keras.KERAS_2, **found}
     # The host's go last, since Keras 2 seeds them as well.
-    return {**found, "random": host.PYTHON, **({"numpy": host.NUMPY} if is_ready("numpy") else {})}
+    return {
+        **found,
+        "random": host_generators.PYTHON,
+        **({"numpy": host_generators.NUMPY} if is_ready("numpy") else {}),
+    }
 
 
 def restart(active: BackendSpec, seed: int | None) -> None:
-    global epoch
-    epoch, packages = Epoch(seed), _packages(active)
-    epoch.reached, epoch.is_seeded_in_loader = frozenset(packages), bool(loader_worker())
+    global seed_state
+    seed_state, packages = SeedState(seed), _packages(active)
+    seed_state.reached, seed_state.is_seeded_in_loader = frozenset(packages), bool(loader_worker())
     _ever_seeded.update(packages)
     for generators in packages.values():
         generators.seed(seed)
@@ -120,25 +124,31 @@ def restart(active: BackendSpec, seed: int | None) -> None:
 def is_due(active: BackendSpec, seed: int | None) -> bool:
     """Whether ``offer`` would do anything."""
     if seed is None:
-        return epoch.seed is not None
-    return not _is_current(seed) or not epoch.reached.issuperset(_packages(active))
+        return seed_state.seed is not None
+    return not _is_current(seed) or not seed_state.reached.issuperset(_packages(active))
 
 
 def _is_current(seed: int | None) -> bool:
-    return (seed, _task) == (epoch.seed, epoch.task)
+    return (seed, _task) == (seed_state.seed, seed_state.task)
 
 
 def offer(active: BackendSpec, seed: int | None) -> None:
-    global epoch
+    global seed_state
     if not _is_current(seed):
-        epoch = Epoch(seed)
+        seed_state = SeedState(seed)
     # Workers that all began at one seed would repeat each other's samples.
-    own = None if seed is None else (seed + (worker_number + epoch.fork) * _SEED_STRIDE) % 2**32
+    own = (
+        None if seed is None else (seed + (worker_number + seed_state.fork) * _SEED_STRIDE) % 2**32
+    )
     # The host's come first: once Keras 2 has seeded NumPy, that looks like the program's doing.
     for name, generators in reversed(_packages(active).items()):
-        if name in epoch.reached:
+        if name in seed_state.reached:
             continue
-        restore_host = together() if generators in (host.PYTHON, host.NUMPY) else host_snapshot()
+        restore_host = (
+            together()
+            if generators in (host_generators.PYTHON, host_generators.NUMPY)
+            else host_snapshot()
+        )
         if name in _ever_seeded:
             generators.seed(own)
         elif own is not None and generators.offer(own):
@@ -146,7 +156,7 @@ def offer(active: BackendSpec, seed: int | None) -> None:
         elif own is not None:
             log.info("%s keeps the seed that the program gave it", name)
         restore_host()
-        epoch.reached |= {name}
+        seed_state.reached |= {name}
 
 
 def begin_task(number: int) -> None:
@@ -156,18 +166,21 @@ def begin_task(number: int) -> None:
 
 
 def offer_again(package: str) -> None:
-    epoch.reached -= {package}
+    seed_state.reached -= {package}
 
 
 def host_snapshot() -> Undo:
     """A function that undoes what is done to Python's and NumPy's global generators from now on."""
-    present = [host.PYTHON, *([host.NUMPY] if is_ready("numpy.random") else [])]
+    present = [
+        host_generators.PYTHON,
+        *([host_generators.NUMPY] if is_ready("numpy.random") else []),
+    ]
     return together(*(each.snapshot() for each in present))
 
 
 def begin_import() -> None:
     """JAX and Keras draw as they are imported, which must not shift a seeded program's numbers."""
-    _undo_import[:] = [] if epoch.seed is None else [host_snapshot()]
+    _undo_import[:] = [] if seed_state.seed is None else [host_snapshot()]
 
 
 def end_import() -> None:
@@ -178,21 +191,23 @@ def end_import() -> None:
 
 def snapshot(active: BackendSpec) -> Undo:
     """A function that undoes all seeding and drawing from now on. It may be called again."""
-    global epoch
-    kept, fork = epoch, _own_fork
+    global seed_state
+    kept, fork = seed_state, _own_fork
 
-    def restore_epoch() -> None:
-        global epoch
-        epoch = kept
+    def restore_seed_state() -> None:
+        global seed_state
+        seed_state = kept
 
-    restore_all = together(restore_epoch, *(each.snapshot() for each in _packages(active).values()))
+    restore_all = together(
+        restore_seed_state, *(each.snapshot() for each in _packages(active).values())
+    )
 
     def restore() -> None:
         restore_all()
         if _own_fork != fork:  # A child has left a block that its parent began.
             _prepare_child(active, _own_fork)()
 
-    epoch = kept.branch()
+    seed_state = kept.branch()
     return restore
 
 
@@ -205,27 +220,27 @@ def loader_worker() -> tuple[int, ...]:
     return ()
 
 
-def current_epoch() -> Epoch:
+def current_state() -> SeedState:
     """In a data loader's worker, the streams start anew, unless the worker has seeded them."""
-    global epoch
+    global seed_state
     loader = loader_worker()
-    if loader and not epoch.loader and not epoch.is_seeded_in_loader:
-        epoch = epoch.branch()
+    if loader and not seed_state.loader and not seed_state.is_seeded_in_loader:
+        seed_state = seed_state.branch()
         # The loader's numbers take the place of the fork's, so that its start method is no matter.
-        epoch.loader, epoch.parent, epoch.fork = loader, None, 0
-    return epoch
+        seed_state.loader, seed_state.parent, seed_state.fork = loader, None, 0
+    return seed_state
 
 
 def _prepare_child(active: BackendSpec | None, fork: int) -> Callable[[], None]:
     """A function that gives this process, or its forked child, the numbers of that fork."""
-    packages = {} if epoch.seed is None else _packages(active)
+    packages = {} if seed_state.seed is None else _packages(active)
     reseed = [each.prepare_fork(fork * _SEED_STRIDE) for each in packages.values()]
 
     def in_child() -> None:
-        global epoch, _own_fork
+        global seed_state, _own_fork
         # As a branch, it has each stream look at its next draw at what kind of process this is.
-        epoch, _own_fork = epoch.branch(), fork
-        epoch.fork, epoch.forks_made = fork, 0
+        seed_state, _own_fork = seed_state.branch(), fork
+        seed_state.fork, seed_state.forks_made = fork, 0
         for each in reseed:
             each()
 
@@ -234,7 +249,7 @@ def _prepare_child(active: BackendSpec | None, fork: int) -> Callable[[], None]:
 
 def before_fork(active: BackendSpec | None) -> None:
     """Forks count from the last seeding, so that a second pool differs and a second run repeats."""
-    _forking.in_child, parent = None, current_epoch()
+    _forking.in_child, parent = None, current_state()
     count = parent.forks_made = parent.forks_made + 1
     family = int.from_bytes(hashlib.sha256(str(parent.fork).encode()).digest()[:8], "little")
     _forking.in_child = _prepare_child(active, family + count)

@@ -10,10 +10,10 @@ from contextlib import suppress
 from sciconfig._backends import registry
 from sciconfig._backends.contract.settings import BackendSpec
 from sciconfig._backends.keras.packages import KERAS_PACKAGES
-from sciconfig._runtime import check, overrides, seeding
-from sciconfig._runtime.audience import Reach
-from sciconfig._runtime.framework import Share
+from sciconfig._runtime import overrides, seeding, validation
+from sciconfig._runtime.framework import Recipient
 from sciconfig._runtime.plan import Plan
+from sciconfig._runtime.recipients import Reach
 from sciconfig._runtime.write import Change, Writer
 from sciconfig._settings.entries import Entry, Level, Stated
 from sciconfig._settings.sources import Sources
@@ -97,7 +97,7 @@ class Runtime(Writer):
                 self.stated = change.stated
                 self.current.clear()
                 with suppress(ConfigError):
-                    self.catch_up(check.carry_on)
+                    self.catch_up(validation.carry_on)
             if len(given) < len(entries) and is_importing():
                 self.defaults_from_imports += [e for e in entries if e.level is Level.DEFAULT]
             self._end_blocks()
@@ -136,7 +136,7 @@ class Runtime(Writer):
         """From now on, write the variables that the backend needs even if no setting is given."""
         with self._lock:
             self._is_load_expected = True
-            self._make_without_loading(Change(self.stated, on_refusal=check.carry_on))
+            self._make_without_loading(Change(self.stated, on_refusal=validation.carry_on))
 
     def close(self, name: str, reason: str) -> None:
         """Note that the deadline of a setting with no control has passed."""
@@ -149,7 +149,7 @@ class Runtime(Writer):
         plan = Plan(framework.spec, merged, self.plan)
         with plan.blame("backend"):
             registry.require(plan.spec)
-        check.check(plan, [Share(framework, SETTINGS, check.reject)])
+        validation.check(plan, [Recipient(framework, SETTINGS, validation.reject)])
 
     def _stating(self, entries: Collection[Entry]) -> Change:
         tracing.refuse_inside_jit("Changing a setting", "Change it before the call.")
@@ -181,9 +181,9 @@ class Runtime(Writer):
     def catch_up_or_warn(self, arriving: str = "") -> None:
         """As ``catch_up``, where nothing may be raised. The first use of sciconfig will."""
         try:
-            self.catch_up(check.carry_on, arriving)
+            self.catch_up(validation.carry_on, arriving)
         except ConfigError as error:
-            check.carry_on(error)
+            validation.carry_on(error)
 
     def _offer_seed_early(self) -> None:
         """The seed waits for no backend: given later, it would undo the program's own."""
@@ -250,7 +250,7 @@ class Runtime(Writer):
                 if restore is not None:
                     restore()
                 try:
-                    self._make(Change(stated, (), check.carry_on, blocks), self._enforce)
+                    self._make(Change(stated, (), validation.carry_on, blocks), self._enforce)
                 except Exception:
                     self._blocks = blocks
                     raise

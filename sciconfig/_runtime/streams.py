@@ -16,7 +16,7 @@ import numpy as np
 
 from sciconfig._hardware import launcher, ranks
 from sciconfig._runtime import seeding
-from sciconfig._runtime.seeding import Epoch, Key, current_epoch
+from sciconfig._runtime.seeding import Key, SeedState, current_state
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing
 from sciconfig._util.messages import show
@@ -33,16 +33,16 @@ class Stream(np.random.Generator):
     """
 
     _key: Key | None = None
-    _epoch: Epoch | None = None
+    _seed_state: SeedState | None = None
 
     def _follow(self) -> None:
-        if self._key is not None and self._epoch is not seeding.epoch:
+        if self._key is not None and self._seed_state is not seeding.seed_state:
             # Another thread may still be drawing from the old bits, with the lock released.
-            self._old_bits, epoch = _BITS.__get__(self), current_epoch()
+            self._old_bits, seed_state = _BITS.__get__(self), current_state()
             np.random.Generator.__init__(self, bits_of(self._key))
             # A spawned process that is still importing the script may yet become a loader's worker.
             process = _from_multiprocessing("process", "current_process")
-            self._epoch = None if getattr(process, "_inheriting", False) else epoch
+            self._seed_state = None if getattr(process, "_inheriting", False) else seed_state
 
     @property
     def bit_generator(self) -> np.random.BitGenerator:
@@ -67,8 +67,8 @@ def _as_if_forked(key: Key, bits: Any) -> Stream:
     """A stream that a new process is started with stays the stream of its name there."""
     runtime.load()
     if not key[1]:  # With per_rank, the worker has numbers of its own.
-        seeding.epoch.bits[key] = bits
-    seeding.epoch = seeding.epoch.branch()
+        seeding.seed_state.bits[key] = bits
+    seeding.seed_state = seeding.seed_state.branch()
     return _named.get(key) or _name_a_stream(key, bits)
 
 
@@ -76,7 +76,7 @@ def _guarded(draw: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(draw)
     def guarded(stream: Stream, /, *args: Any, **kwargs: Any) -> Any:
         tracing.refuse_inside_jit("A draw from an rng stream")
-        if stream._epoch is not seeding.epoch:
+        if stream._seed_state is not seeding.seed_state:
             stream._follow()
         return draw(stream, *args, **kwargs)
 
@@ -101,23 +101,23 @@ def _name_a_stream(key: Key, bits: Any) -> Stream:
 
 def entropy() -> int:
     """What every stream derives from: the seed, or else a number drawn once for all ranks."""
-    epoch = seeding.epoch
-    if epoch.entropy is None:
+    seed_state = seeding.seed_state
+    if seed_state.entropy is None:
         if launcher.current().size == 1:
-            epoch.entropy = secrets.randbits(128)
+            seed_state.entropy = secrets.randbits(128)
         else:
-            epoch.entropy = ranks.hooks().shared_entropy() + (epoch.unseeding or 0)
-    return epoch.entropy
+            seed_state.entropy = ranks.hooks().shared_entropy() + (seed_state.unseeding or 0)
+    return seed_state.entropy
 
 
 def fresh_bits(key: Key, children: int = 0) -> np.random.PCG64:
     """A stream's bit generator at its start, as if it had spawned so many children."""
-    (name, per_rank), epoch = key, seeding.epoch
+    (name, per_rank), seed_state = key, seeding.seed_state
     digest = hashlib.sha256(name.encode("utf-8", "surrogatepass")).digest()
     path = [int.from_bytes(digest, "little"), launcher.current().rank + 1 if per_rank else 0]
-    apart = (epoch.worker_number if per_rank else 0, *epoch.loader)
-    if per_rank and epoch.fork:
-        apart += (2**32 - 1, epoch.fork)
+    apart = (seed_state.worker_number if per_rank else 0, *seed_state.loader)
+    if per_rank and seed_state.fork:
+        apart += (2**32 - 1, seed_state.fork)
     if any(apart):
         # No child from spawn() has a number this high, so none shares the path.
         path += [2**32 - 1, *apart]
@@ -127,15 +127,15 @@ def fresh_bits(key: Key, children: int = 0) -> np.random.PCG64:
 
 def bits_of(key: Key) -> Any:
     """The bit generator that a stream draws from now."""
-    epoch = seeding.epoch
-    holder = next((each for each in epoch.lineage() if epoch.continues(each, key)), None)
-    if holder is epoch:
-        return epoch.bits[key]
+    seed_state = seeding.seed_state
+    holder = next((each for each in seed_state.lineage() if seed_state.continues(each, key)), None)
+    if holder is seed_state:
+        return seed_state.bits[key]
     if holder is None:
-        return epoch.bits.setdefault(key, fresh_bits(key))
+        return seed_state.bits.setdefault(key, fresh_bits(key))
     bits = np.random.PCG64(copy.copy(holder.bits[key].seed_seq))
     bits.state = holder.bits[key].state
-    return epoch.bits.setdefault(key, bits)
+    return seed_state.bits.setdefault(key, bits)
 
 
 def rng(name: str = "default", per_rank: bool = False) -> np.random.Generator:
@@ -188,15 +188,15 @@ def jax_key() -> Any:
     """
     tracing.refuse_inside_jit("jax_key()")
     spec = runtime.load()
-    epoch = current_epoch()
-    seed = epoch.jax_seed
-    if epoch.loader:
-        seed = int(np.random.SeedSequence(seed, spawn_key=epoch.loader).generate_state(1)[0])
-    key = spec.controls.generators.key(seed, epoch.jax_keys_made)
+    seed_state = current_state()
+    seed = seed_state.jax_seed
+    if seed_state.loader:
+        seed = int(np.random.SeedSequence(seed, spawn_key=seed_state.loader).generate_state(1)[0])
+    key = spec.controls.generators.key(seed, seed_state.jax_keys_made)
     if key is None:
         raise UnsupportedError(
             f"jax_key() needs the jax backend, and this is {spec.name}. "
             "Draw from rng(name), which works on every backend."
         )
-    epoch.jax_keys_made += 1
+    seed_state.jax_keys_made += 1
     return key

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sciconfig._backends.contract.settings import BackendSpec
-from sciconfig._runtime.choice import Choice
+from sciconfig._runtime.backend_choice import BackendChoice
 from sciconfig._runtime.framework import Frameworks
 from sciconfig._runtime.plan import Plan
 from sciconfig._settings.entries import Entry, Stated
@@ -14,7 +14,7 @@ from sciconfig._settings.sources import Sources
 from sciconfig._settings.table import SETTINGS
 
 
-class _Cache(dict[str, Any]):
+class _LazyValues(dict[str, Any]):
     """Values by name, worked out on first use, so that a hot path pays for one look-up."""
 
     def __init__(self, work_out: Callable[[str], Any]) -> None:
@@ -25,19 +25,19 @@ class _Cache(dict[str, Any]):
         return value
 
 
-class View:
+class SettingsView:
     """None of these methods loads a framework or fixes the backend."""
 
     def __init__(self) -> None:
         #: As ``value``, for hot paths. Each write empties it.
-        self.current = _Cache(self.value)
+        self.current = _LazyValues(self.value)
         #: The backend, once its framework is imported and holds the settings.
         self.loaded: BackendSpec | None = None
         self.plan: Plan | None = None
         #: Kept from the load on, or from ``pin``. Until then the variables are read afresh.
         self.sources: Sources | None = None
         self.stated: Stated = {}
-        self.choice = Choice()
+        self.choice = BackendChoice()
         self._frameworks = Frameworks()
 
     def chosen_backend(self) -> Entry:

@@ -11,12 +11,12 @@ from sciconfig._backends import registry
 from sciconfig._backends.contract.settings import FloatControl
 from sciconfig._backends.keras import patches as keras_patches
 from sciconfig._hardware import ranks
-from sciconfig._runtime import apply, audience, check, report, seeding
-from sciconfig._runtime.choice import DETECTED
-from sciconfig._runtime.framework import Share
+from sciconfig._runtime import apply, recipients, report, seeding, validation
+from sciconfig._runtime.backend_choice import DETECTED
+from sciconfig._runtime.framework import Recipient
 from sciconfig._runtime.overrides import Block
 from sciconfig._runtime.plan import Plan
-from sciconfig._runtime.view import View
+from sciconfig._runtime.view import SettingsView
 from sciconfig._settings import environment
 from sciconfig._settings.entries import Entry, Level, Stated
 from sciconfig._settings.sources import Sources
@@ -30,7 +30,7 @@ class Change(NamedTuple):
     stated: Stated
     #: What this call states.
     written: Collection[Entry] = ()
-    on_refusal: Callable[[ConfigError], None] = check.reject
+    on_refusal: Callable[[ConfigError], None] = validation.reject
     #: The overrides that are open afterwards, if they are others.
     blocks: tuple[Block, ...] | None = None
     #: The sources to use, if not the present ones.
@@ -46,10 +46,10 @@ class Change(NamedTuple):
         return any(entry.name in WITH_DEADLINE for entry in self.written)
 
 
-class Writer(View):
+class Writer(SettingsView):
     def __init__(self) -> None:
         super().__init__()
-        self.reach = audience.Reach.NAMED
+        self.reach = recipients.Reach.NAMED
         self._is_load_expected = False
         self._lock = threading.RLock()
         #: True while a change is under way. It may import frameworks, which need no catching up.
@@ -104,8 +104,10 @@ class Writer(View):
         if backend.level > Level.DEFAULT:
             with plan.blame("backend"):
                 registry.require(plan.spec)
-        shares = audience.shares(plan, self._frameworks, self.reach, is_named, change.on_refusal)
-        accepted = check.check(plan, shares)
+        recipients_of = recipients.recipients_of(
+            plan, self._frameworks, self.reach, is_named, change.on_refusal
+        )
+        accepted = validation.check(plan, recipients_of)
 
         apply.accept(accepted, self._frameworks.values(), undo)
         # Only for a program that will need them: they may choose between a framework's modes.
@@ -116,7 +118,7 @@ class Writer(View):
             if framework.is_imported:
                 apply.apply(framework, plan, change.asked_for(plan), undo)
         self._offer_seed(plan, undo)
-        is_reached = chosen.is_imported and (is_named or self.reach is audience.Reach.ALL)
+        is_reached = chosen.is_imported and (is_named or self.reach is recipients.Reach.ALL)
         if is_reached and plan.spec.handle:  # NumPy is there for any backend.
             apply.review(chosen, plan)
         self._commit(change, plan, undo)
@@ -124,11 +126,11 @@ class Writer(View):
     def _enforce(self, change: Change, plan: Plan, undo: ExitStack) -> None:
         """Bring the backend in line with the plan, and load it if that has not been done."""
         framework, asked_for = self._frameworks.of(plan.spec), change.asked_for(plan)
-        share = Share(framework, SETTINGS, change.on_refusal)
+        share = Recipient(framework, SETTINGS, change.on_refusal)
         if not self.loaded:
             with plan.blame("backend"):
                 registry.require(plan.spec)
-        accepted = check.check(plan, [share])
+        accepted = validation.check(plan, [share])
 
         apply.accept(accepted, self._frameworks.values(), undo)
         wanted = {**framework.controls.variables(), **apply.variables(plan, accepted)}
@@ -156,13 +158,15 @@ class Writer(View):
             loaded=plan.spec,
         )
 
-    def _load(self, share: Share, plan: Plan, calls: Collection[Entry], undo: ExitStack) -> None:
+    def _load(
+        self, share: Recipient, plan: Plan, calls: Collection[Entry], undo: ExitStack
+    ) -> None:
         framework = share.framework
         cause = next((entry.where for entry in calls), None) or f"its first use at {caller()[1]}"
         if not framework.is_imported:
             apply.import_framework(framework, plan, cause, undo)
             # Some refusals need the framework itself.
-            apply.accept(check.check(plan, [share]), [framework], undo)
+            apply.accept(validation.check(plan, [share]), [framework], undo)
         self.choice.fix(plan.entries["backend"], cause)
         framework.controls.prepare()
         # The seed belongs to the graph, and a new graph has none.

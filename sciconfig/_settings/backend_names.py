@@ -30,7 +30,7 @@ TENSORFLOW_VARIABLES = {
 
 
 def key(name: str) -> str:
-    """The form in which two spellings of a name are equal."""
+    """The form in which two aliases of a name are equal."""
     return fold(name).replace("_", ".")
 
 

@@ -17,8 +17,8 @@ _CHOICES = (
     "'cuda:1' and UUIDs."
 )
 _UUID = re.compile(r"(gpu|mig)-([0-9a-z/-]+)")
-#: A hook: a sentence that lists the cards, for an error. ``_hardware.masks`` fills it in.
-describe_cards: Callable[[], str] = str
+#: A hook: a sentence that lists the GPUs, for an error. ``_hardware.masks`` fills it in.
+describe_gpus: Callable[[], str] = str
 
 
 def text_of(value: Any) -> str | None:
@@ -49,7 +49,7 @@ def auto_count(text: str | None) -> int | None:
     """The N of ``auto:N``."""
     match = re.fullmatch(r"auto\s*:\s*([0-9]{1,4})", text or "")
     if match and int(match[1]) == 0:
-        raise InvalidValueError("asks for no cards. Write 'cpu', or 'auto:N' with N of 1 or more.")
+        raise InvalidValueError("asks for no GPUs. Write 'cpu', or 'auto:N' with N of 1 or more.")
     return int(match[1]) if match else None
 
 
@@ -63,7 +63,7 @@ def refuse_repeats(ids: list[Any]) -> None:
     seen = set()
     for item in ids:
         if item in seen:
-            raise InvalidValueError(f"repeats the id {item}. Name each card once.")
+            raise InvalidValueError(f"repeats the id {item}. Name each GPU once.")
         seen.add(item)
 
 
@@ -102,5 +102,5 @@ def parse_devices(value: Any) -> str | None:
     try:
         refuse_repeats(ids)
     except InvalidValueError as error:
-        raise InvalidValueError(f"{error} {describe_cards()}".rstrip()) from None
+        raise InvalidValueError(f"{error} {describe_gpus()}".rstrip()) from None
     return ",".join(ids) or "cpu"

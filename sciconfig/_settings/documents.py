@@ -83,7 +83,7 @@ def normalise(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
 
 
-def mend_toml(text: str) -> str:
+def normalize_toml(text: str) -> str:
     """Accept ``yes``, ``On`` and ``True`` unquoted, and a word processor's quotes."""
 
     def quote(match: re.Match[str]) -> str:
@@ -99,7 +99,7 @@ def parse(path: str, text: str) -> Document:
         return Document(path, text, {})
     is_json = os.path.splitext(path)[1].lower() == ".json" or text.lstrip().startswith("{")
     try:
-        data = _parse_json(path, text) if is_json else _parse_toml(path, mend_toml(text))
+        data = _parse_json(path, text) if is_json else _parse_toml(path, normalize_toml(text))
     except RecursionError:
         raise too_deep(path) from None
     if not isinstance(data, dict):

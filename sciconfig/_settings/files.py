@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Optional
 from sciconfig._settings import backend_names, documents
 from sciconfig._settings.documents import Document
 from sciconfig._settings.entries import Entry, Level
-from sciconfig._settings.glance import PROJECT_FILE as PROJECT_FILE
-from sciconfig._settings.glance import PYPROJECT as PYPROJECT
-from sciconfig._settings.glance import project_paths
+from sciconfig._settings.has_config import PROJECT_FILE as PROJECT_FILE
+from sciconfig._settings.has_config import PYPROJECT as PYPROJECT
+from sciconfig._settings.has_config import project_paths
 from sciconfig._settings.parsers import UNSET, clean, fold
 from sciconfig._settings.record_files import RECORD_KEY, RECORD_VERSIONS, record_head
 from sciconfig._settings.table import SETTINGS, lookup
-from sciconfig._util import beginning
+from sciconfig._util import import_state
 from sciconfig._util.messages import show, suggest
 from sciconfig.errors import InvalidValueError
 
@@ -72,7 +72,7 @@ def project_file() -> ConfigFile | None:
 
 
 def named_file(text: str, variable: str) -> ConfigFile:
-    places = [os.path.join(folder, os.path.expanduser(text)) for folder in beginning.folders()]
+    places = [os.path.join(folder, os.path.expanduser(text)) for folder in import_state.folders()]
     path = os.path.abspath(next(filter(os.path.exists, places), places[0] if places else text))
     if not os.path.exists(path):
         raise InvalidValueError(

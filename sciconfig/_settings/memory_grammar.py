@@ -38,7 +38,7 @@ def _bytes(number: float, unit: str) -> int:
     if unit not in _UNITS:
         raise InvalidValueError(f"has the unknown unit {unit!r}. {_CHOICES}")
     if not MIB <= number * _UNITS[unit] <= 2**60:
-        raise InvalidValueError(f"has a size under 1 MiB, or beyond any card. {_CHOICES}")
+        raise InvalidValueError(f"has a size under 1 MiB, or beyond any GPU. {_CHOICES}")
     return round(number * _UNITS[unit])
 
 
@@ -77,10 +77,10 @@ def parse_memory(value: Any) -> float | str:
         return size_text(_bytes(number, unit))
     fraction = number / 100 if unit else number
     if not 0 < fraction <= 1:
-        raise InvalidValueError(f"is more than the whole card. A size needs a unit. {_CHOICES}")
+        raise InvalidValueError(f"is more than the whole GPU. A size needs a unit. {_CHOICES}")
     return fraction
 
 
 def sizes_of(limit: str, ids: tuple[int, ...]) -> dict[int, int]:
-    """The bytes for each card, from a size or pairs that ``parse_memory`` gave."""
+    """The bytes for each GPU, from a size or pairs that ``parse_memory`` gave."""
     return _pairs(limit) or dict.fromkeys(ids, _bytes(*_amount(limit)))

@@ -1,6 +1,6 @@
 """Save a backend's name in a configuration file, and leave every other byte as it is.
 
-A TOML library would write the whole file anew, and refuses the spellings that we accept. So each
+A TOML library would write the whole file anew, and refuses the variants that we accept. So each
 likely edit is tried on the text, and the parser says which one changes our key and no other.
 """
 

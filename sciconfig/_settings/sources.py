@@ -32,19 +32,19 @@ class Backend(Protocol):
 
 
 def read_variables() -> dict[str, tuple[str, str]]:
-    """The variables that concern us and are not empty: usual spelling -> (spelling, value)."""
+    """The variables that concern us and are not empty: usual name -> (name as typed, value)."""
     wanted = {*_OTHERS, *TENSORFLOW_VARIABLES}
     found: dict[str, tuple[str, str]] = {}
-    for spelling, value in os.environ.items():
-        name = fold(spelling).upper()
+    for as_typed, value in os.environ.items():
+        name = fold(as_typed).upper()
         is_ours = name.startswith(_PREFIX) or name in wanted
-        if is_ours and clean(value) and (name == spelling or name not in os.environ):
-            found[name] = (spelling, clean(value))
+        if is_ours and clean(value) and (name == as_typed or name not in os.environ):
+            found[name] = (as_typed, clean(value))
     return found
 
 
 class Sources:
-    #: When set, these stand in for the files on disk.
+    #: When set, these replace the files on disk.
     pinned_files: list[ConfigFile] | None = None
     #: In a worker, the parent's settings, and the variables that they already account for.
     inherited: Mapping[str, Entry] = {}
@@ -67,20 +67,20 @@ class Sources:
 
     def _warn_of_misspellings(self) -> None:
         endings = [name[len(_PREFIX) :] for name in _OURS]
-        for name, (spelling, _) in self.variables.items():
+        for name, (as_typed, _) in self.variables.items():
             if name.startswith(_PREFIX) and name not in _OURS:
                 hint = suggest(name[len(_PREFIX) :], endings).replace(" '", f" '{_PREFIX}")
                 warn_once(
-                    spelling,
-                    f"{spelling} is not a variable of sciconfig, and is ignored. "
+                    as_typed,
+                    f"{as_typed} is not a variable of sciconfig, and is ignored. "
                     + (hint.strip() or f"Choices: {', '.join(_OURS)}."),
                 )
 
     def _variable(self, setting: str, *names: str) -> Entry | None:
         for name in names:
             if name in self.variables and self.variables[name] != self.parents_variables.get(name):
-                spelling, value = self.variables[name]
-                return Entry(setting, value, Level.VARIABLE, spelling, spelling)
+                as_typed, value = self.variables[name]
+                return Entry(setting, value, Level.VARIABLE, as_typed, as_typed)
         return None
 
     def backend(self) -> Entry | None:

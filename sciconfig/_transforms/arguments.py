@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sciconfig._transforms import active
-from sciconfig._transforms.placement import Beside
+from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._transforms.wrapping import transformed as transformed
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, flatten, unflatten
@@ -59,7 +59,7 @@ def within(chosen: Sequence[int], count: int, what: str, things: str) -> list[in
 
 
 def explain_float_types(error: Exception, leaves: Sequence[Any], f: object) -> None:
-    """Raise with the cure, if a framework's error is about the float type of a NumPy argument."""
+    """Raise with the hint, if a framework's error is about the float type of a NumPy argument."""
     if isinstance(error, ConfigError) or not _ABOUT_TYPES.search(str(error)):
         return
     import numpy as np
@@ -84,7 +84,7 @@ def split(tree: Any, beside: Any = ()) -> tuple[list[Any], Frame]:
 def split_leaves(
     leaves: list[Any],
     structure: Structure,
-    convert: Callable[[Beside, Any], Any] = Beside.tensor,
+    convert: Callable[[DevicePlacer, Any], Any] = DevicePlacer.tensor,
     beside: Any = (),
 ) -> tuple[list[Any], Frame]:
     """``split`` for a flattened tree. If all leaves are tensors, it returns that same list."""
@@ -92,7 +92,7 @@ def split_leaves(
     tensor_types = operands.tensor_types
     if tensor_types.issuperset(map(type, leaves)):
         return leaves, (structure, ())
-    tensors, others, place = [], [], Beside(leaves, beside)
+    tensors, others, place = [], [], DevicePlacer(leaves, beside)
     for i, leaf in enumerate(leaves):
         if type(leaf) in tensor_types:
             tensors.append(leaf)

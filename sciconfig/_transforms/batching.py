@@ -18,14 +18,14 @@ from sciconfig._transforms.gradients import (
     filled,
     inputs,
     is_complex,
-    push_forward,
+    pushforward,
     recombined,
     times_i,
     transposed,
 )
-from sciconfig._transforms.layouts import Layout, leading_length, tensor_of
+from sciconfig._transforms.layouts import TreeLayout, leading_length, tensor_of
 from sciconfig._transforms.loops import Pure, as_traced, flat_scan, plain_scan
-from sciconfig._transforms.placement import Beside
+from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._util.messages import log, show
 from sciconfig._util.tracing import SideEffect
 from sciconfig._util.trees import always, branch, flatten, labels, leaves_at, paths, unflatten
@@ -135,14 +135,14 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         names = [f"argument {i}{p}" for i, x in enumerate(args) for p in paths(flatten(x)[1])]
         names += [f"argument {key}{p}" for key, x in kwargs.items() for p in paths(flatten(x)[1])]
         places, xs, count = [i for i, axis in enumerate(axes) if axis is not None], [], None
-        place = Beside(leaves)
+        place = DevicePlacer(leaves)
         for i in places:
             what = f"vmap's {names[i]}"
             xs.append(_moved(tensor_of(leaves[i], what, place), axes[i], 0, what))
             count = leading_length(xs[-1:], None, what, count)
         if not xs:
             raise InvalidValueError(f"{name} has nothing to map, with in_axes = {show(in_axes)}.")
-        result = Layout("vmap's result", "for the first sample", xs)
+        result = TreeLayout("vmap's result", "for the first sample", xs)
         shared = [x for x in leaves if not active.operands().is_data(x)]
         leaves = [place.tensor(x) if active.operands().is_data(x) else x for x in leaves]
 
@@ -184,13 +184,13 @@ def _by_rows(f: Flat, xs: Tensors, name: str) -> list[Tensors]:
     ys, _, pullback = active.transforms().vjp_by_output(lambda xs: (f(xs), []), xs)
 
     def rows(k: int, y: Any) -> Tensors:
-        def pull(unit: Any) -> Tensors:
+        def vjp_fn(unit: Any) -> Tensors:
             return filled(pullback([unit if i == k else None for i in range(len(ys))]), xs)
 
         def row(units: Tensors) -> Tensors:
             if not is_complex(y):
-                return pull(units[0])
-            return list(map(recombined, pull(units[0]), pull(times_i(units[0]))))
+                return vjp_fn(units[0])
+            return list(map(recombined, vjp_fn(units[0]), vjp_fn(times_i(units[0]))))
 
         if is_complex(y) and any(map(is_complex, xs)):
             raise InvalidValueError(f"{name} by a complex argument needs real results. Use jvp.")
@@ -206,14 +206,14 @@ def _by_columns(f: Flat, xs: Tensors, name: str) -> list[Tensors]:
     backend = active.transforms()
     if backend.jvp is None:
         ys, _, pullback = backend.vjp(lambda xs: (f(xs), []), xs)
-        push = transposed(pullback, ys, xs)
+        jvp_fn = transposed(pullback, ys, xs)
 
     def columns(k: int, x: Any) -> Tensors:
         def column(units: Tensors) -> Tensors:
             given = [units[0] if i == k else None for i in range(len(xs))]
             if backend.jvp is None:
-                return list(push(given))
-            return push_forward(f, xs, [filled(given, xs)])[1][0]
+                return list(jvp_fn(given))
+            return pushforward(f, xs, [filled(given, xs)])[1][0]
 
         return [
             ops.reshape(_moved(block, 0, -1, name), ops.shape(block)[1:] + ops.shape(x))

@@ -8,7 +8,8 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from sciconfig._transforms import active, edits
+from sciconfig._transforms import active, argument_edits
+from sciconfig._transforms.argument_edits import WithEdits
 from sciconfig._transforms.arguments import (
     check_callable,
     explain_float_types,
@@ -18,11 +19,10 @@ from sciconfig._transforms.arguments import (
     split_leaves,
     transformed,
 )
-from sciconfig._transforms.cache import Cache, run_uncompiled
-from sciconfig._transforms.edits import WithEdits
-from sciconfig._transforms.function import Function, Keywords
-from sciconfig._transforms.keys import Static
-from sciconfig._transforms.placement import Beside
+from sciconfig._transforms.jit_cache import JitCache, run_uncompiled
+from sciconfig._transforms.jit_function import Function, Keywords
+from sciconfig._transforms.jit_keys import Static
+from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._util.nodes import is_array
 from sciconfig._util.tracing import SideEffect, state
 from sciconfig._util.trees import flatten, holds_tensor, leaf_types
@@ -63,11 +63,11 @@ def _number(value: Any) -> Any:
     )
 
 
-def _argument(place: Beside, value: Any) -> Any:
+def _argument(place: DevicePlacer, value: Any) -> Any:
     return active.transforms().argument(_number(value), place.tensor)
 
 
-def _inner_argument(place: Beside, value: Any) -> Any:
+def _inner_argument(place: DevicePlacer, value: Any) -> Any:
     return place.tensor(_number(value))
 
 
@@ -129,7 +129,7 @@ def compile_function(
 ) -> Callable[..., Any]:
     """With ``must_compile``, a call that would run ``f`` uncompiled raises ``SideEffect``."""
     function = Function(f, bool(static), must_compile)
-    cache = Cache(function)
+    cache = JitCache(function)
 
     def jitted(*args: Any, **kwargs: Any) -> Any:
         active.load_for(args, kwargs)
@@ -156,7 +156,9 @@ def compile_function(
                         if must_compile:
                             raise
                         result = run_uncompiled(function, tensors, frame)
-                    return edits.apply(result, args) if type(result) is WithEdits else result
+                    return (
+                        argument_edits.apply(result, args) if type(result) is WithEdits else result
+                    )
             else:
                 tensors, frame = split_leaves(given, structure, _inner_argument)
             # Inside another jit, or with nothing to compile, f only gets and gives tensors.
@@ -164,7 +166,7 @@ def compile_function(
                 result = function.run(args if tensors is given else join(tensors, frame))
             else:
                 result = function.run_with_edits(join(tensors, frame), structure)
-                result = edits.apply(result, args) if type(result) is WithEdits else result
+                result = argument_edits.apply(result, args) if type(result) is WithEdits else result
         except Exception as error:
             explain_float_types(error, given, f)
             raise

@@ -12,7 +12,7 @@ from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import Frame, check_callable, join, name_of, split, transformed
 from sciconfig._transforms.gradients import Tensors, filled, matching
-from sciconfig._transforms.placement import Beside
+from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._util.imports import LateModule
 from sciconfig._util.messages import show
 from sciconfig._util.tracing import state
@@ -129,7 +129,7 @@ def custom_vjp(
         values, count = without_derivative(name, values, refusal), len(xs)
         later = guards.Deferred(backward, backward, *_others(frame))
 
-        def pull(operands: Any, ys: Any, cotangents: Any, wanted: Any) -> Tensors:
+        def vjp_fn(operands: Any, ys: Any, cotangents: Any, wanted: Any) -> Tensors:
             given = join(operands[:count], frame)
             found = later(given, join(ys, output), join(filled(cotangents, ys), output))
             # Passing the cotangents on to the values is what sets off their refusal.
@@ -138,7 +138,7 @@ def custom_vjp(
         def copies(*operands: Any) -> Tensors:
             return [y * 1 if _is_smooth(y) else y for y in operands[count:]]
 
-        rule = active.loops().users_rule(rule_from_vjp(name, "other", copies, pull))
+        rule = active.loops().users_rule(rule_from_vjp(name, "other", copies, vjp_fn))
         return join(active.operands().native.under_rule(rule, [*xs, *values]), output)
 
     return transformed(call, custom_vjp, f, backward)  # type: ignore[no-any-return]
@@ -207,7 +207,7 @@ def callback(function: Callable[..., Any], like: Any, *args: Any) -> Any:
         with suppress(Declined):
             return list(active.loops().callback(later, likes, list(xs)))
         arrays = [np.array(ops.to_numpy(ops.stop_gradient(x))) for x in xs]
-        return list(map(Beside(xs, leaves).tensor, on_host(arrays)))
+        return list(map(DevicePlacer(xs, leaves).tensor, on_host(arrays)))
 
     refusal = (
         f"callback({name_of(function)}) has no derivative. Give it one with custom_vjp, or pass "

@@ -16,7 +16,7 @@ from sciconfig._transforms.arguments import (
     transformed,
     within,
 )
-from sciconfig._transforms.placement import Beside
+from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, flatten, leaves_like, unflatten
 from sciconfig.errors import InvalidValueError, UnsupportedError
@@ -36,13 +36,13 @@ def filled(derivatives: Sequence[Any], likes: Tensors) -> Tensors:
 
 def transposed(pullback: Callable[[Tensors], Any], ys: Tensors, xs: Tensors) -> Any:
     """The pushforward that belongs to a pullback, which is linear in its cotangents."""
-    _, _, push = active.transforms().vjp(
+    _, _, jvp_fn = active.transforms().vjp(
         lambda us: (filled(pullback(us), xs), []), [ops.zeros_like(y) for y in ys]
     )
-    return lambda vs: filled(push(vs), ys)
+    return lambda vs: filled(jvp_fn(vs), ys)
 
 
-def push_forward(
+def pushforward(
     f: Callable[[Tensors], Tensors], xs: Tensors, directions: Sequence[Tensors]
 ) -> tuple[Tensors, list[Tensors]]:
     """``f(xs)``, and its tangents along each of one or more directions."""
@@ -54,8 +54,8 @@ def push_forward(
         except NotImplementedError:
             pass  # f uses a function that has only a reverse rule.
     ys, _, pullback = backend.vjp(lambda xs: (f(xs), []), xs)
-    push = transposed(pullback, ys, xs)
-    return ys, [push(vs) for vs in directions]
+    jvp_fn = transposed(pullback, ys, xs)
+    return ys, [jvp_fn(vs) for vs in directions]
 
 
 def is_complex(x: Any) -> bool:
@@ -77,7 +77,7 @@ def inputs(tree: Any, transform: str, beside: Any = ()) -> tuple[Tensors, Struct
     active.load_for(tree, beside)
     operands = active.operands()
     leaves, structure = flatten(tree)
-    place = Beside(leaves, beside)
+    place = DevicePlacer(leaves, beside)
     known = () if operands.native.host_arrays else operands.tensor_types
     xs = [
         x if type(x) in known else place.tensor(float(x) if type(x) is int else x) for x in leaves
@@ -132,7 +132,7 @@ class Flat:
     def __call__(self, xs: Tensors) -> Tensors:
         with active.transforms().nestable():
             leaves, self.outputs = flatten(self.f(unflatten(self.inputs, xs)))
-        return list(map(Beside(leaves, xs).inexact, leaves))
+        return list(map(DevicePlacer(leaves, xs).inexact, leaves))
 
 
 def vjp(f: Callable[[Any], Any], x: Any) -> tuple[Any, Callable[[Any], Any]]:
@@ -157,11 +157,11 @@ def vjp(f: Callable[[Any], Any], x: Any) -> tuple[Any, Callable[[Any], Any]]:
     check_callable(f, "vjp")
     xs, structure = inputs(x, "vjp")
     flat = Flat(f, structure)
-    ys, _, pull = active.transforms().vjp(lambda xs: (flat(xs), []), xs)
+    ys, _, vjp_fn = active.transforms().vjp(lambda xs: (flat(xs), []), xs)
 
     def pullback(cotangent: Any) -> Any:
         given = matching(unflatten(flat.outputs, ys), cotangent, "The cotangent")
-        return unflatten(structure, filled(pull(given), xs))
+        return unflatten(structure, filled(vjp_fn(given), xs))
 
     return unflatten(flat.outputs, ys), pullback
 
@@ -188,7 +188,7 @@ def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> tuple[Any, Any]:
     check_callable(f, "jvp")
     xs, structure = inputs(x, "jvp", v)
     flat = Flat(f, structure)
-    ys, (tangents,) = push_forward(flat, xs, [matching(unflatten(structure, xs), v, "The tangent")])
+    ys, (tangents,) = pushforward(flat, xs, [matching(unflatten(structure, xs), v, "The tangent")])
     return unflatten(flat.outputs, ys), unflatten(flat.outputs, tangents)
 
 
@@ -197,7 +197,7 @@ def _scalar(value: Any, f: object, xs: Tensors) -> Any:
     if not operands.is_data(value) and type(value) is not int:
         hint = "Pass has_aux=True to return more." if isinstance(value, tuple) else "Return one."
         raise InvalidValueError(f"grad needs a scalar, but {name_of(f)} gave {show(value)}. {hint}")
-    y = Beside(xs).inexact(value)
+    y = DevicePlacer(xs).inexact(value)
     if len(y.shape):
         raise InvalidValueError(
             f"grad needs a scalar, but {name_of(f)} gave shape {ops.shape(y)}. Reduce it with "
@@ -276,8 +276,8 @@ def value_and_grad(
             (y,), aux, grads = active.transforms().value_and_grad(flat, xs, _real_one)
         except _ComplexValue:
             (y,), aux, grads = _by_parts(flat, xs, f)
-        slopes = unflatten(structure, filled(grads, xs))
-        return (y, join(aux, frames[-1])) if has_aux else y, slopes if several else slopes[0]
+        gradients = unflatten(structure, filled(grads, xs))
+        return (y, join(aux, frames[-1])) if has_aux else y, gradients if several else gradients[0]
 
     return transformed(evaluate, value_and_grad, f, argnums, has_aux)  # type: ignore[no-any-return]
 

@@ -7,13 +7,13 @@ from typing import Any
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.gradients import Tensors
-from sciconfig._transforms.placement import Beside
+from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure, always, flatten, leaves_at, paths
 from sciconfig.errors import InvalidValueError
 
 
-def tensor_of(leaf: Any, what: str, place: Beside, dtype: str | None = None) -> Any:
+def tensor_of(leaf: Any, what: str, place: DevicePlacer, dtype: str | None = None) -> Any:
     operands = active.operands()
     if not operands.is_data(leaf) and not isinstance(leaf, (int, complex)):
         raise InvalidValueError(
@@ -25,7 +25,7 @@ def tensor_of(leaf: Any, what: str, place: Beside, dtype: str | None = None) -> 
 def tensors_of(tree: Any, what: str, beside: Any) -> tuple[Tensors, Structure]:
     """The leaves as tensors, and the structure. A dataclass of numbers is a branch here."""
     leaves, structure = flatten(tree, always)
-    place, named = Beside(leaves, beside), zip(leaves, paths(structure))
+    place, named = DevicePlacer(leaves, beside), zip(leaves, paths(structure))
     return [tensor_of(x, what + path, place) for x, path in named], structure
 
 
@@ -43,7 +43,7 @@ def leading_length(xs: Tensors, structure: Structure, what: str, length: int | N
     return length
 
 
-class Layout:
+class TreeLayout:
     """It learns from the first tree that it takes, and holds the later ones to that."""
 
     def __init__(self, what: str, when: str, beside: Any) -> None:
@@ -52,7 +52,7 @@ class Layout:
         self._likes: list[tuple[Any, Any]] | None = None
 
     @classmethod
-    def of(cls, start: Any, what: str, beside: Any = ()) -> tuple[Tensors, Layout]:
+    def of(cls, start: Any, what: str, beside: Any = ()) -> tuple[Tensors, TreeLayout]:
         layout = cls(what, "at the start", (start, beside))
         return layout.take(start), layout
 
@@ -80,7 +80,7 @@ class Layout:
             if type(leaf) is int
             else type(leaf) is float and operands.is_inexact(name)
         )
-        x = tensor_of(leaf, what, Beside(self._beside), name if is_weak else None)
+        x = tensor_of(leaf, what, DevicePlacer(self._beside), name if is_weak else None)
         found, wanted = ops.shape(x), list(shape)
         fits = len(found) == len(wanted) and all(
             a == b or None in (a, b) for a, b in zip(found, wanted)

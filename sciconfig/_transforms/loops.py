@@ -13,8 +13,8 @@ from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, join, name_of, split
 from sciconfig._transforms.custom import without_derivative
 from sciconfig._transforms.gradients import Tensors
-from sciconfig._transforms.layouts import Layout, leading_length, tensors_of
-from sciconfig._transforms.placement import Beside
+from sciconfig._transforms.layouts import TreeLayout, leading_length, tensors_of
+from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._util.imports import LateModule
 from sciconfig._util.messages import show, warn
 from sciconfig._util.tracing import SideEffect, state
@@ -174,7 +174,7 @@ def scan(
     """
     check_callable(f, "scan")
     active.load_for(init, xs)
-    start, carried = Layout.of(init, "scan's carry", xs)
+    start, carried = TreeLayout.of(init, "scan's carry", xs)
     inputs, structure = tensors_of(xs, "scan's xs", init)
     steps = as_integer(length)
     if length is not None and (steps is None or steps < 0):
@@ -182,7 +182,7 @@ def scan(
     if steps is None and not inputs:
         raise InvalidValueError("scan got neither xs nor length. Pass one of them.")
     count = leading_length(inputs, structure, "scan's xs", steps)
-    output = Layout("scan's output", "at the first step", (start, inputs))
+    output = TreeLayout("scan's output", "at the first step", (start, inputs))
     writable = active.transforms().writable
 
     def step(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
@@ -209,7 +209,7 @@ def scan(
 def _truth(value: Any, what: str, beside: Any) -> Any:
     if type(value) is bool:
         active.transforms().check_condition(value)
-    x = Beside(beside).tensor(value)
+    x = DevicePlacer(beside).tensor(value)
     if ops.shape(x):
         raise InvalidValueError(
             f"{what} has shape {ops.shape(x)}, where one truth value is needed. Reduce it with "
@@ -248,7 +248,7 @@ def cond(
         _truth(predicate, "cond's predicate", operands),
         join(*split(operands, predicate)),
     )
-    result = Layout("cond's result", "in the other branch", arguments)
+    result = TreeLayout("cond's result", "in the other branch", arguments)
 
     def branch(f: Callable[..., Any]) -> Callable[[], Tensors]:
         return as_traced()(lambda: result.take(f(*arguments)))
@@ -304,7 +304,7 @@ def while_loop(keep_going: Callable[[Any], Any], body: Callable[[Any], Any], ini
     check_callable(keep_going, "while_loop")
     check_callable(body, "while_loop")
     active.load_for(init)
-    carry, carried = Layout.of(init, "while_loop's carry")
+    carry, carried = TreeLayout.of(init, "while_loop's carry")
     carry = list(map(active.transforms().writable, carry))
 
     def test(xs: Tensors) -> Any:

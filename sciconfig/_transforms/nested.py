@@ -9,13 +9,13 @@ from typing import Any
 
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
-from sciconfig._transforms.directions import Field, along, only, units
-from sciconfig._transforms.gradients import Tensors, filled, transposed
+from sciconfig._transforms.gradients import Tensors, filled, pushforward, transposed
 
 #: Sorted coordinates, as ``(0, 0, 1)``. The empty one is the value.
 Index = tuple[int, ...]
 #: A weighted sum of derivatives.
 Operator = tuple[tuple[Index, float], ...]
+Field = Callable[[Any], Any]
 Pullback = Callable[[Tensors], Any]
 #: ``step(pullback, y, xs, coordinates)`` gives the derivative of ``y`` along each coordinate.
 Step = Callable[[Pullback, Any, Tensors, list[int]], Tensors]
@@ -29,6 +29,26 @@ class MixesRows(Exception):
     """The derivative of one row reaches another. Its text names the op, if that is known."""
 
 
+def units(like: Any, columns: Sequence[int]) -> Tensors:
+    """For each column, a matrix shaped like ``like`` with ones there and zeros elsewhere."""
+    width, ones = ops.shape(like)[1], ops.ones_like(like)
+    if width == 1:
+        return [ones]
+    rows = ([float(i == column) for i in range(width)] for column in columns)
+    return [ones * active.operands().constant(row, like) for row in rows]
+
+
+def only(position: int, value: Any, count: int) -> Tensors:
+    """Cotangents for ``count`` outputs, of which all but one are zero."""
+    return [value if i == position else None for i in range(count)]
+
+
+def along(f: Field, x: Any, dims: list[int]) -> Tensors:
+    """The derivative ``(N, m)`` along each of ``dims``, in forward mode."""
+    directions = [[unit] for unit in units(x, dims)]
+    return [t for (t,) in pushforward(lambda xs: [f(xs[0])], [x], directions)[1]]
+
+
 def by_outputs(pullback: Pullback, y: Any, xs: Tensors, coordinates: list[int]) -> Tensors:
     """Reverse mode for points: a pass for each column of ``y``."""
     gradients = [filled(pullback([unit]), xs)[0] for unit in units(y, range(ops.shape(y)[1]))]
@@ -38,8 +58,8 @@ def by_outputs(pullback: Pullback, y: Any, xs: Tensors, coordinates: list[int]) 
 
 def by_coordinates(pullback: Pullback, y: Any, xs: Tensors, coordinates: list[int]) -> Tensors:
     """Forward mode for points, as the transpose of the pullback."""
-    push = transposed(pullback, [y], xs)
-    return [push([unit])[0] for unit in units(xs[0], coordinates)]
+    jvp_fn = transposed(pullback, [y], xs)
+    return [jvp_fn([unit])[0] for unit in units(xs[0], coordinates)]
 
 
 def by_entries(pullback: Pullback, y: Any, xs: Tensors, coordinates: list[int]) -> Tensors:
@@ -74,12 +94,12 @@ def _level(f: Any, levels: list[list[Index]], step: Step, xs: Tensors) -> tuple[
     for place, (index, y) in enumerate(zip(levels[-2], ys)):
         coordinates = [each[-1] for each in levels[-1] if each[:-1] == index]
         if coordinates:
-            pull = functools.partial(_pull_one, pullback, place, len(ys))
-            higher += step(pull, y, xs, coordinates)
+            vjp_fn = functools.partial(_vjp_of_one, pullback, place, len(ys))
+            higher += step(vjp_fn, y, xs, coordinates)
     return higher, [*lower, *ys]
 
 
-def _pull_one(pullback: Pullback, place: int, count: int, cotangents: Tensors) -> Any:
+def _vjp_of_one(pullback: Pullback, place: int, count: int, cotangents: Tensors) -> Any:
     return pullback(only(place, cotangents[0], count))
 
 

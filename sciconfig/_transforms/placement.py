@@ -20,7 +20,7 @@ def _tensors_in(tree: Any, is_tensor: Callable[[Any], bool]) -> Iterator[Any]:
             yield from _tensors_in(item, is_tensor)
 
 
-class Beside:
+class DevicePlacer:
     """Copies data that comes with these trees. It looks into them once, and only if it must."""
 
     def __init__(self, *trees: Any) -> None:

@@ -1,7 +1,7 @@
 """Derivatives by the coordinates of points, for a function that treats each row on its own.
 
 Since rows are independent, one pass with the same direction in every row serves all points.
-``onepass/rows.py`` makes sure that they are.
+``onepass/row_mixing.py`` makes sure that they are.
 """
 
 from __future__ import annotations
@@ -16,12 +16,11 @@ from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active, nested
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.arguments import check_callable, name_of, positions, within
-from sciconfig._transforms.directions import only, units
 from sciconfig._transforms.gradients import Tensors, filled
 from sciconfig._transforms.nested import NoOnePass as NoOnePass
-from sciconfig._transforms.nested import Operator
-from sciconfig._transforms.placement import Beside
-from sciconfig._transforms.wanted import Item, Request, as_complex
+from sciconfig._transforms.nested import Operator, only, units
+from sciconfig._transforms.partials_request import Item, PartialsRequest, as_complex
+from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._transforms.wrapping import transformed
 from sciconfig._util.messages import show, suggest
 from sciconfig.errors import InvalidValueError
@@ -106,7 +105,7 @@ class _Checked:
         self.f, self.transform, self._rest = f, transform, (args, kwargs)
         active.load_for(x, args, kwargs)
         operands = active.operands()
-        self.points, self._offset = Beside(args, kwargs).inexact(x), None
+        self.points, self._offset = DevicePlacer(args, kwargs).inexact(x), None
         shape = ops.shape(self.points)
         if len(shape) != 2 or not shape[1]:
             raise InvalidValueError(
@@ -149,10 +148,10 @@ class _Checked:
 
     def row_wise(self, x: Any) -> Any:
         """The same, inside a derivative by ``x``, and refused if it mixes rows."""
-        from sciconfig._transforms.onepass import rows
+        from sciconfig._transforms.onepass import row_mixing
 
         try:
-            return rows.checked(self, x)
+            return row_mixing.checked(self, x)
         except nested.MixesRows as op:
             raise self.refusal(str(op)) from None
 
@@ -320,7 +319,7 @@ def partials(
         [[4.0]]
     """
     _check_call("partials", f, mode)
-    request = Request(wanted)
+    request = PartialsRequest(wanted)
 
     def derivatives(x: Any, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         checked = _Checked(f, "partials", x, args, kwargs)
@@ -345,6 +344,6 @@ def partials_in_one_pass(f: Function, wanted: Sequence[Item], x: Any) -> Tensors
     """As ``partials``, but it raises ``NoOnePass`` rather than nest, or where rows may mix."""
     from sciconfig._transforms.onepass import method
 
-    request, checked = Request(wanted), _Checked(f, "partials", x, (), {})
+    request, checked = PartialsRequest(wanted), _Checked(f, "partials", x, (), {})
     found = method.strictly(checked, checked.points, request.operators(checked.width))
     return list(request.items([checked.restored(each) for each in found]))

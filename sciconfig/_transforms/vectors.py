@@ -12,7 +12,7 @@ import numpy as np
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
-from sciconfig._transforms.placement import Beside
+from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._util.messages import show
 from sciconfig._util.trees import flatten, paths, unflatten
 from sciconfig.errors import InvalidValueError
@@ -63,7 +63,7 @@ def ravel(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
     """
     active.load_for(tree)
     leaves, structure = flatten(tree)
-    places, beside = paths(structure), Beside(leaves)
+    places, beside = paths(structure), DevicePlacer(leaves)
     parts = [_part(x, path, beside) for x, path in zip(leaves, places)]
     names = [_dtype_name(x) for x in parts]
     shapes = [tuple(x.shape) for x in parts]
@@ -89,7 +89,7 @@ def ravel(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
     flat = [_shaped(x, (math.prod(x.shape),), common, beside) for x in parts or [np.zeros(0)]]
     vector = np.concatenate(flat) if all(map(_stays_on_host, flat)) else ops.concat(flat, 0)
     if not runtime.load().is_symbolic:  # So that unravel keeps no tensor of the tree alive.
-        beside = Beside(active.operands().constant([0], vector))
+        beside = DevicePlacer(active.operands().constant([0], vector))
     return vector, unravel
 
 
@@ -98,7 +98,7 @@ def _stays_on_host(x: Any) -> bool:
     return runtime.load().is_symbolic and not active.operands().native.is_tensor(x)
 
 
-def _part(leaf: Any, path: str, beside: Beside) -> Any:
+def _part(leaf: Any, path: str, beside: DevicePlacer) -> Any:
     operands = active.operands()
     if type(leaf) in (int, float, complex):
         real = operands.native.default_float()
@@ -136,7 +136,7 @@ def _refuse_rounding(x: Any, name: str, common: str, path: str) -> None:
         )
 
 
-def _shaped(x: Any, shape: tuple[int, ...], name: str, beside: Beside) -> Any:
+def _shaped(x: Any, shape: tuple[int, ...], name: str, beside: DevicePlacer) -> Any:
     if not _stays_on_host(x):
         if isinstance(x, np.ndarray):
             x = x.copy()  # SciPy goes on to overwrite its vector, which a tensor may share.

@@ -10,7 +10,7 @@ from typing import Any
 from sciconfig.errors import ConfigError
 
 
-class _State(threading.local):
+class _Thread(threading.local):
     #: ``jit`` raises this by one while the user's function runs, on every backend.
     depth = 0
     #: How many functions are being differentiated, where tensors may share memory with arrays.
@@ -19,7 +19,7 @@ class _State(threading.local):
     on_open: Callable[[Any], None] | None = None
 
 
-state = _State()
+state = _Thread()
 
 
 @contextmanager
@@ -35,10 +35,10 @@ class SideEffect(Exception):
     """A function must run in plain Python, and has not run yet. The text says what it does."""
 
 
-def refuse_inside_jit(what: str, cure: str = "Do it outside, and pass the result in.") -> None:
+def refuse_inside_jit(what: str, hint: str = "Do it outside, and pass the result in.") -> None:
     """Raise if a side effect is asked for where one backend would repeat it and another not."""
     if state.depth:
         raise ConfigError(
             f"{what} is not allowed inside jit: it would happen at every call on some backends "
-            f"and only at the first on others. {cure}"
+            f"and only at the first on others. {hint}"
         )

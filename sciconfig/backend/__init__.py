@@ -9,7 +9,7 @@ from __future__ import annotations
 import builtins
 from typing import TYPE_CHECKING, Any
 
-from sciconfig._api.namespaces import Namespace as _Namespace
+from sciconfig._api.namespaces import LazyOps as _Namespace
 from sciconfig._api.selection import available_backends as available_backends
 from sciconfig._api.selection import get_preferred_backend as get_preferred_backend
 from sciconfig._api.selection import set_default_backend as set_default_backend

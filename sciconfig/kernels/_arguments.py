@@ -36,7 +36,7 @@ def _spreader(indices: Sequence[int]) -> Callable[[Values], Values]:
     return spread
 
 
-class _Slot(NamedTuple):
+class _Argument(NamedTuple):
     """One argument of the plain function."""
 
     #: Its place among the positions that ``include_args`` counts, if it has one.
@@ -48,7 +48,7 @@ class _Slot(NamedTuple):
     is_required: bool = False
 
 
-class Layout:
+class CallLayout:
     """What calls with as many positions and the same keywords have in common.
 
     Such a call's values are ``(*args, *kwargs.values(), *layout.defaults)``.
@@ -108,21 +108,23 @@ class Layout:
         raise TypeError(f"a kernel that takes {signature} cannot be called with ({listed})")
 
 
-def _slots(parameters: Parameters, sources: Any, given: int) -> tuple[list[_Slot], Values]:
-    slots: list[_Slot] = []
+def _slots(parameters: Parameters, sources: Any, given: int) -> tuple[list[_Argument], Values]:
+    slots: list[_Argument] = []
     defaults: list[Any] = []
     for p in parameters.signature.parameters.values():
         position = len(slots) - parameters.skipped
         if p.kind is p.VAR_POSITIONAL:
-            slots += [_Slot(i, None, s) for i, s in enumerate(sources.get(p.name, ()), position)]
+            slots += [
+                _Argument(i, None, s) for i, s in enumerate(sources.get(p.name, ()), position)
+            ]
         elif p.kind is p.VAR_KEYWORD:
-            slots += [_Slot(None, k, s) for k, s in sorted(sources.get(p.name, {}).items())]
+            slots += [_Argument(None, k, s) for k, s in sorted(sources.get(p.name, {}).items())]
         else:
             source = sources.get(p.name, given + len(defaults))
             if p.name not in sources:
                 defaults.append(p.default)
             place = None if p.kind is p.KEYWORD_ONLY else position
-            slots.append(_Slot(place, p.name, source, p.default is p.empty))
+            slots.append(_Argument(place, p.name, source, p.default is p.empty))
     return slots[parameters.skipped :], tuple(defaults)
 
 
@@ -176,7 +178,7 @@ class Parameters:
                 )
         return found
 
-    def choose(self, slots: list[_Slot]) -> tuple[list[_Slot], list[_Slot]]:
+    def choose(self, slots: list[_Argument]) -> tuple[list[_Argument], list[_Argument]]:
         """The arguments that a kernel receives: those by position, and those by name."""
         placed = [slot for slot in slots if slot.position is not None]
         if self.positions is not None:

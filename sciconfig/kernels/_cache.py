@@ -31,7 +31,7 @@ class CacheInfo(NamedTuple):
     fallbacks: int
 
 
-class Entry:
+class CachedKernel:
     """One kernel."""
 
     __slots__ = ("cuts", "is_compiled", "is_ready", "kernel", "used")
@@ -47,14 +47,14 @@ class Entry:
         self.used = 0
 
 
-class Cache:
+class KernelCache:
     """A hit takes no lock: it reads ``entries``, and stamps the entry with ``next(clock)``."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         #: Held while a kernel is built. A factory may call other accelerated functions.
         self.lock = threading.RLock()
-        self.entries: dict[Hashable, Entry] = {}
+        self.entries: dict[Hashable, CachedKernel] = {}
         #: The keys whose kernel could not be built, oldest first.
         self.failed: dict[Hashable, None] = {}
         self._warned: set[Hashable] = set()
@@ -94,7 +94,7 @@ class Cache:
             warn(message)
             self._warned.add(topic)
 
-    def find(self, key: Hashable, build: Callable[[], Entry | None]) -> Entry | None:
+    def find(self, key: Hashable, build: Callable[[], CachedKernel | None]) -> CachedKernel | None:
         """The entry for a key, built by one thread only. None if it cannot be built."""
         with self.lock:
             entry = self.entries.get(key)
@@ -138,11 +138,11 @@ class Cache:
             )
 
 
-_caches: dict[str, Cache] = {}
+_caches: dict[str, KernelCache] = {}
 
 
-def cache_of(name: str) -> Cache:
-    return _caches.get(name) or _caches.setdefault(name, Cache(name))
+def cache_of(name: str) -> KernelCache:
+    return _caches.get(name) or _caches.setdefault(name, KernelCache(name))
 
 
 def cache_info(name: str) -> CacheInfo:

@@ -11,7 +11,7 @@ from sciconfig._runtime.state import runtime
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 from sciconfig.kernels._arguments import Parameters
-from sciconfig.kernels._dispatch import DECLINED, METHOD_MARK, Dispatcher, ShapeFn
+from sciconfig.kernels._dispatch import DECLINED, METHOD_MARK, KernelDispatcher, ShapeFn
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -36,7 +36,7 @@ def accelerate(
     include_kwargs: Iterable[str] | None = None,
     is_cls_method: bool = False,
 ) -> Callable[[_F], _F]:
-    """Let a kernel stand in for a function while the ``kernels`` setting is on.
+    """Let a kernel replace a function while the ``kernels`` setting is on.
 
     Args:
         shape_fn: ``shape_fn(args, kwargs)`` gives the tuple that the kernel is built from. By
@@ -59,7 +59,7 @@ def accelerate(
         parameters = Parameters(
             f, include_args, include_kwargs, bool(namedtuple_data), bool(is_cls_method)
         )
-        dispatch = Dispatcher(f, shape_fn, parameters).call
+        dispatch = KernelDispatcher(f, shape_fn, parameters).call
 
         @functools.wraps(f)
         def accelerated(*args: Any, **kwargs: Any) -> Any:

@@ -14,8 +14,8 @@ from sciconfig._util import tracing
 from sciconfig._util.messages import log, show
 from sciconfig.errors import InvalidValueError
 from sciconfig.kernels import _compiled, _factories, _keys
-from sciconfig.kernels._arguments import Layout, Parameters, Values
-from sciconfig.kernels._cache import Cache, Entry, cache_of
+from sciconfig.kernels._arguments import CallLayout, Parameters, Values
+from sciconfig.kernels._cache import CachedKernel, KernelCache, cache_of
 from sciconfig.kernels._support import support
 from sciconfig.kernels._verify import Comparison, KernelMismatchError, Mismatch, Unverifiable
 
@@ -32,7 +32,7 @@ def _is_accelerated_method(item: Any) -> bool:
     return isinstance(item, (FunctionType, Transformed)) and hasattr(item, METHOD_MARK)
 
 
-class Dispatcher:
+class KernelDispatcher:
     def __init__(self, f: Callable[..., Any], shape_fn: ShapeFn | None, parameters: Parameters):
         self.f, self.shape_fn, self.parameters = f, shape_fn, parameters
         self.is_method = bool(parameters.skipped)
@@ -40,11 +40,11 @@ class Dispatcher:
         owners = getattr(f, "__qualname__", "").split(".")[-2:-1]
         self.name = owners[0] if self.is_method and owners else self.attribute
         cache_of(self.name)
-        self._layouts: dict[Hashable, Layout] = {}
+        self._layouts: dict[Hashable, CallLayout] = {}
         #: Once a trace has shown them. Each call would be a new key, and a new trace.
         self._has_side_effects = False
         #: For each class of ``self``: the registry's version, the cache and the factory.
-        self._targets: dict[type | None, tuple[int, Cache, Any]] = {}
+        self._targets: dict[type | None, tuple[int, KernelCache, Any]] = {}
 
     def call(self, args: Values, kwargs: dict[str, Any]) -> Any:
         pattern = (len(args), *kwargs) if kwargs else len(args)
@@ -107,17 +107,17 @@ class Dispatcher:
 
     # The parts of a key
 
-    def _add_layout(self, pattern: Hashable, count: int, kwargs: Any) -> Layout | None:
+    def _add_layout(self, pattern: Hashable, count: int, kwargs: Any) -> CallLayout | None:
         """None for a call that the plain function will refuse, or that has no ``self``."""
         if count < self.parameters.skipped:
             return None
         try:
-            layout = Layout(self.parameters, count, list(kwargs))
+            layout = CallLayout(self.parameters, count, list(kwargs))
         except TypeError:
             return None
         return self._layouts.setdefault(pattern, layout)
 
-    def _add_target(self, owner: type | None) -> tuple[int, Cache, Any]:
+    def _add_target(self, owner: type | None) -> tuple[int, KernelCache, Any]:
         """The nearest class that has a kernel, of those whose method is this very function."""
         version, names = _factories.version, [self.name]
         if owner is not None:
@@ -128,7 +128,7 @@ class Dispatcher:
         return target
 
     def _name_in(self, kind: type, definer: type) -> str:
-        """A class's kernel can stand in for one method only. Several are each named in full."""
+        """A class's kernel can replace one method only. Several are each named in full."""
         methods = (getattr(item, "__func__", item) for item in vars(definer).values())
         if len({inspect.unwrap(m) for m in methods if _is_accelerated_method(m)}) < 2:
             return kind.__name__
@@ -145,7 +145,9 @@ class Dispatcher:
         method: Any = getattr(kind, self.attribute, None)
         return inspect.unwrap(getattr(method, "__func__", method)) is inspect.unwrap(self.f)
 
-    def _shape_by_position(self, layout: Layout, values: Values, args: Values, kwargs: Any) -> Any:
+    def _shape_by_position(
+        self, layout: CallLayout, values: Values, args: Values, kwargs: Any
+    ) -> Any:
         """Required arguments reach ``shape_fn`` by position, unless it asks for one by name."""
         assert self.shape_fn and layout.as_positions
         try:
@@ -165,14 +167,16 @@ class Dispatcher:
 
     # Building
 
-    def _give_up(self, cache: Cache, what: str, error: BaseException | None) -> None:
+    def _give_up(self, cache: KernelCache, what: str, error: BaseException | None) -> None:
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}".rstrip(".")
         cache.warn_once(
             (self, what),
             f"The kernel for {cache.name} {what} ({cause}). The plain function runs instead.",
         )
 
-    def _build(self, cache: Cache, shape: Any, layout: Layout, values: Values) -> Entry | None:
+    def _build(
+        self, cache: KernelCache, shape: Any, layout: CallLayout, values: Values
+    ) -> CachedKernel | None:
         factory, everything = _factories.find(cache.name), layout.everything(values)
         what = f"cannot be imported from {factory}"
         try:
@@ -181,10 +185,10 @@ class Dispatcher:
                 what = "cannot be built"
                 if make is None:
                     head = values[: self.parameters.skipped]
-                    return Entry(_compiled.build(self.f, head, everything), is_compiled=True)
+                    return CachedKernel(_compiled.build(self.f, head, everything), is_compiled=True)
                 if _keys.is_unknown(shape, everything):
                     raise ValueError(f"the graph does not know all of the shape {tuple(shape)}")
-                entry = Entry(make(*shape), is_compiled=False)
+                entry = CachedKernel(make(*shape), is_compiled=False)
                 if not callable(entry.kernel):
                     raise TypeError(f"its factory gave {show(entry.kernel)}, not a callable")
                 self._place(entry.kernel, everything)
@@ -204,7 +208,9 @@ class Dispatcher:
 
     # Running
 
-    def _run(self, cache: Cache, entry: Entry, layout: Layout, values: Values) -> Any:
+    def _run(
+        self, cache: KernelCache, entry: CachedKernel, layout: CallLayout, values: Values
+    ) -> Any:
         if entry.is_compiled:
             return entry.kernel(layout.everything(values), layout.keyword_only)
         if layout.left_out:
@@ -220,7 +226,7 @@ class Dispatcher:
         names: Any = layout.names[cut - count :]
         return entry.kernel(*passed[:cut], **dict(zip(names, passed[cut:])))
 
-    def _warn_of_left_out(self, cache: Cache, layout: Layout) -> None:
+    def _warn_of_left_out(self, cache: KernelCache, layout: CallLayout) -> None:
         for name in layout.left_out:
             cache.warn_once(
                 (self, "left out", name),
@@ -228,13 +234,13 @@ class Dispatcher:
                 "depends on it, add it to include_args and include_kwargs, or to the shape.",
             )
 
-    def _plain(self, layout: Layout, values: Values) -> Any:
+    def _plain(self, layout: CallLayout, values: Values) -> Any:
         head, everything = values[: self.parameters.skipped], layout.everything(values)
         cut = len(everything) - len(layout.keyword_only)
         return self.f(*head, *everything[:cut], **dict(zip(layout.keyword_only, everything[cut:])))
 
     def _run_with_care(
-        self, cache: Cache, key: Any, entry: Entry, layout: Layout, values: Values
+        self, cache: KernelCache, key: Any, entry: CachedKernel, layout: CallLayout, values: Values
     ) -> Any:
         """Run a kernel that is not verified yet, or one that ``jit`` may fail to compile."""
         try:
@@ -260,7 +266,12 @@ class Dispatcher:
         return result
 
     def _verify(
-        self, cache: Cache, shape: Any, entry: Entry, layout: Layout, values: Values
+        self,
+        cache: KernelCache,
+        shape: Any,
+        entry: CachedKernel,
+        layout: CallLayout,
+        values: Values,
     ) -> bool:
         """Raise if the kernel is wrong. False inside a trace, where there are no values."""
         if any(map(active.is_traced, _keys.tensors(layout.everything(values)))):
@@ -282,7 +293,7 @@ class Dispatcher:
                 caveat = comparison.derivatives(plain, kernel, wanted.result)
         except Mismatch as mismatch:
             raise KernelMismatchError(
-                f"The kernel for {cache.name} at shape {shape} {mismatch}. Mend the kernel, or "
+                f"The kernel for {cache.name} at shape {shape} {mismatch}. Fix the kernel, or "
                 "run with kernels = 'off'."
             ) from mismatch.__cause__
         if caveat is not None:

@@ -84,14 +84,14 @@ def _differentiated(f: Flat, order: int, rounding: Rounding) -> Flat:
     from sciconfig._transforms import vjp
 
     def gradient(floats: list[Any]) -> list[Any]:
-        results, pull = vjp(f, floats)
+        results, vjp_fn = vjp(f, floats)
         # Equal weights would hide an error that keeps the sum. The user's streams stay untouched.
         rng = np.random.default_rng(order)
         shapes = [values_of(y).shape if None in bkd.shape(y) else bkd.shape(y) for y in results]
         weights = [
             bkd.as_tensor(rng.uniform(0.5, 1.5, s), y.dtype) for s, y in zip(shapes, results)
         ]
-        return list(pull(list(map(rounding.nudged, weights))))
+        return list(vjp_fn(list(map(rounding.nudged, weights))))
 
     return gradient
 

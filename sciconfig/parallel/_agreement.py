@@ -83,9 +83,9 @@ def _explain(subject: str, sides: list[tuple[int, Fact]]) -> str:
     )
     if subject == _CALL:
         return f"The ranks are out of step: {found}. Every rank must make each collective call."
-    cure = "Give every rank the same."
+    hint = "Give every rank the same."
     if subject == "random_seed":
-        cure += " rng(name, per_rank=True) and parallel.sample() give each rank its own numbers."
+        hint += " rng(name, per_rank=True) and parallel.sample() give each rank its own numbers."
     if subject.startswith("parallel.sample"):
-        cure = "Under strong scaling every rank makes the same calls, and n counts all their rows."
-    return f"The ranks disagree on {subject}: {found}. {cure}"
+        hint = "Under strong scaling every rank makes the same calls, and n counts all their rows."
+    return f"The ranks disagree on {subject}: {found}. {hint}"

@@ -112,7 +112,7 @@ def _key_text(key: Any, unnamed: dict[Any, int]) -> str:
     return repr(key) if is_plain else f"key {unnamed.setdefault(key, len(unnamed))}"
 
 
-class Layout:
+class BufferLayout:
     """Where each leaf of one kind of tree lies in the buffers."""
 
     def __init__(self, call: str, structure: Structure, leaves: Sequence[Leaf], detail: str):
@@ -181,6 +181,6 @@ class Layout:
 @functools.lru_cache(maxsize=128)
 def layout(
     call: str, structure: Structure, leaves: tuple[Leaf, ...], detail: str, real: str
-) -> Layout:
+) -> BufferLayout:
     """``real``, the default float, decides the mean of integers."""
-    return Layout(call, structure, [Leaf(*leaf) for leaf in leaves], detail)
+    return BufferLayout(call, structure, [Leaf(*leaf) for leaf in leaves], detail)

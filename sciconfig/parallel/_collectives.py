@@ -25,15 +25,15 @@ from sciconfig.parallel._rows import refuse_lists_of_rows, whole_number
 
 _TRANSFORMS = os.path.dirname(_transforms.__file__) + os.sep
 _BARRIER = Step("called parallel.barrier()")
-_CURE = "Return the values from the function, and combine them between its calls."
+_HINT = "Return the values from the function, and combine them between its calls."
 
 
 def _refuse_traced(call: str, leaves: Sequence[Any]) -> None:
-    tracing.refuse_inside_jit(f"parallel.{call}()", _CURE)
+    tracing.refuse_inside_jit(f"parallel.{call}()", _HINT)
     if any(map(active.transforms().is_traced, leaves)):
         raise ConfigError(
             f"parallel.{call}() got a tensor with no value yet, as inside the framework's own jit "
-            f"or graph. {_CURE}"
+            f"or graph. {_HINT}"
         )
 
 
@@ -49,7 +49,7 @@ def _refuse_derivative(call: str) -> None:
         frame = frame.f_back
 
 
-class _Call:
+class _Collective:
     """The leaves of one call's tree, on their way to the other ranks."""
 
     def __init__(self, name: str, tree: Any) -> None:
@@ -74,7 +74,7 @@ class _Call:
         array = np.atleast_1d(array) if is_gather else array
         return _buffers.from_host(array, _buffers.result_dtype(self.name, dtype))
 
-    def on_host(self, detail: str = "") -> tuple[list[Array], _buffers.Layout]:
+    def on_host(self, detail: str = "") -> tuple[list[Array], _buffers.BufferLayout]:
         arrays, kinds, first = [], [], int(self.name == "gather")
         for leaf in self.leaves:
             array, dtype = _buffers.to_host(leaf, self.name)
@@ -116,7 +116,7 @@ def mean(tree: Any, weight: SupportsFloat = 1) -> Any:
     Returns:
         The same tree of the backend's tensors, on every rank.
     """
-    call, own, job = _Call("mean", tree), _weight(weight), _job.current()
+    call, own, job = _Collective("mean", tree), _weight(weight), _job.current()
     if job is None:
         _refuse_weightless(own)
         return call.alone()
@@ -149,7 +149,7 @@ def sum(tree: Any) -> Any:
     Returns:
         The same tree of the backend's tensors, on every rank.
     """
-    call, job = _Call("sum", tree), _job.current()
+    call, job = _Collective("sum", tree), _job.current()
     if job is None:
         return call.alone()
     arrays, layout = call.on_host()
@@ -168,7 +168,7 @@ def broadcast(tree: Any, root: SupportsIndex = 0) -> Any:
     Returns:
         The same tree of the backend's tensors, on every rank.
     """
-    call, job, size = _Call("broadcast", tree), _job.current(), launcher.current().size
+    call, job, size = _Collective("broadcast", tree), _job.current(), launcher.current().size
     number = whole_number(root)
     if number is None or number >= size:
         raise InvalidValueError(
@@ -196,7 +196,7 @@ def gather(rows: Any) -> Any:
     Returns:
         The same tree of the backend's tensors, on every rank.
     """
-    call, job = _Call("gather", rows), _job.current()
+    call, job = _Collective("gather", rows), _job.current()
     refuse_lists_of_rows(rows)
     if job is None:
         return call.alone()

@@ -1,6 +1,6 @@
-"""The life of one rank: it greets the others at the load, starts its engine late, and leaves.
+"""The life of one rank: a handshake with the others at the load, a late engine, and leaving.
 
-The greeting settles the entropy while all ranks are at the same point, so that a draw on one
+The handshake settles the entropy while all ranks are at the same point, so that a draw on one
 rank alone waits for nobody. It leaves the engine open, and makes no torch.distributed group.
 """
 
@@ -69,13 +69,13 @@ class Job:
             # The engine may yet be changed. If it is not, its first use says what to install.
             with suppress(BackendUnavailableError):
                 if runtime.engine() != "torch" or _torch.has_address():
-                    self._greet()
+                    self._handshake()
 
     def entropy(self) -> int:
         """A random number that is the same on every rank."""
         if self._entropy is None and not launcher.is_the_rank():
             return secrets.randbits(128)
-        self._greet()
+        self._handshake()
         assert self._entropy is not None
         launcher.shared_so_far[:] = ["the entropy of their random streams"]
         return self._entropy
@@ -83,7 +83,7 @@ class Job:
     def comm(self) -> Any:
         self._refuse_child()
         if self._runs_on_mpi(runtime.engine()):
-            self._greet()
+            self._handshake()
         return self._mpi and self._mpi.world
 
     def hvd(self) -> Any:
@@ -96,7 +96,7 @@ class Job:
     def engine(self) -> Engine:
         if self._engine is None:
             self._refuse_child()
-            self._greet()
+            self._handshake()
         if self._engine is None:
             if self._mpi is not None:
                 choice = Fact("parallel_engine", repr(runtime.engine()))
@@ -129,14 +129,14 @@ class Job:
         if self._entropy is None and self._may_be_awaited():
             with suppress(ConfigError):
                 self._mpi = Mpi(self.launch)
-                self._mpi.exchange(self._greeting([], list(_SHARED)))
+                self._mpi.exchange(self._handshake_message([], list(_SHARED)))
         while self._mpi is not None:
             with suppress(ConfigError):  # The others may catch their error, and go on.
                 meet(self._mpi, END)
                 return
 
     def _may_be_awaited(self) -> bool:
-        """Whether ranks that have loaded may be waiting to greet this one, which has not."""
+        """Whether ranks that have loaded may wait for a handshake with this one, which has not."""
         if runtime.loaded or self.launch.launcher not in launcher.ON_MPI:
             return False
         with suppress(ConfigError):
@@ -155,26 +155,26 @@ class Job:
         is_possible = self.launch.launcher in launcher.ON_MPI and is_installed("mpi4py")
         return engine == "mpi" or (engine == "horovod" and is_possible)
 
-    def _greeting(self, facts: list[Fact], unsettled: list[str]) -> dict[str, Any]:
+    def _handshake_message(self, facts: list[Fact], unsettled: list[str]) -> dict[str, Any]:
         rank, entropy = self.launch.rank, secrets.randbits(128)
         return {"rank": rank, "entropy": entropy, "facts": facts, "unsettled": unsettled}
 
-    def _greet(self) -> None:
-        name = runtime.engine()  # This may load, and so greet.
+    def _handshake(self) -> None:
+        name = runtime.engine()  # This may load, and so do the handshake.
         if self._entropy is not None:
             return
         launcher.enrol(self.launch)
-        own = self._greeting(_settings(), _unsettled())
+        own = self._handshake_message(_settings(), _unsettled())
         if self._runs_on_mpi(name):
             self._mpi = Mpi(self.launch)
-            greetings = self._mpi.exchange(own)
+            messages = self._mpi.exchange(own)
         elif name == "torch" and launcher.is_managed(self.launch) and _torch.has_address():
-            greetings = [_torch.first_value_offered(self.launch, own), own]
+            messages = [_torch.first_value_offered(self.launch, own), own]
         else:
-            greetings = self._start().exchange(own)
-        self._entropy = greetings[0]["entropy"]
-        skipped = {name for greeting in greetings for name in greeting["unsettled"]}
-        compare({g["rank"]: [f for f in g["facts"] if f[0] not in skipped] for g in greetings})
+            messages = self._start().exchange(own)
+        self._entropy = messages[0]["entropy"]
+        skipped = {name for message in messages for name in message["unsettled"]}
+        compare({g["rank"]: [f for f in g["facts"] if f[0] not in skipped] for g in messages})
 
     def _start(self) -> Engine:
         name, framework = runtime.engine(), runtime.load().framework

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from sciconfig._hardware.launch_table import UNKNOWN, Launch
-from sciconfig._runtime.engines import ENGINES
+from sciconfig._runtime.engine_choice import ENGINES
 from sciconfig._util.imports import is_imported
 from sciconfig.errors import BackendUnavailableError, UnsupportedError
 
@@ -21,7 +21,7 @@ def import_library(engine: str, module: str, launch: Launch) -> ModuleType:
         count = f"{launch.size} " if launch.size else ""
         raise BackendUnavailableError(
             f"The {count}ranks that {launch.launcher} started need the {engine} engine, "
-            f"and importing {module} fails with {error!r}. {ENGINES[engine].cure}"
+            f"and importing {module} fails with {error!r}. {ENGINES[engine].hint}"
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""The engine on torch.distributed: gloo, and NCCL where each rank has a card of its own."""
+"""The engine on torch.distributed: gloo, and NCCL where each rank has a GPU of its own."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from sciconfig._backends.torch import placement
+from sciconfig._backends.torch import default_device
 from sciconfig._hardware import masks
 from sciconfig._hardware.launcher import Launch
 from sciconfig.errors import InvalidValueError, UnsupportedError
@@ -44,9 +44,9 @@ def first_value_offered(launch: Launch, value: Any) -> Any:
     return json.loads(_store(launch).compare_set("earliest", "", json.dumps(value)))
 
 
-def _own_card() -> str | None:
-    """The card on which PyTorch makes this rank's tensors, by a name that no other card has."""
-    kind, _, index = str(placement.device).partition(":")
+def _own_gpu() -> str | None:
+    """The GPU on which PyTorch makes this rank's tensors, by a name that no other GPU has."""
+    kind, _, index = str(default_device.device).partition(":")
     entries = masks.shown_entries() if kind == "cuda" else None
     return f"{socket.gethostname()}/{entries[int(index)]}" if entries else None
 
@@ -63,9 +63,9 @@ class Torch(Engine):
             store = _store(launch)
             dist.init_process_group("gloo", store=store, rank=launch.rank, world_size=launch.size)
             atexit.register(self._close, os.getpid())
-        cards = self.exchange(_own_card() if dist.is_nccl_available() else None)
-        if None not in cards and len(set(cards)) == len(cards):  # NCCL refuses a shared card.
-            self._group, self._device = dist.new_group(backend="nccl"), str(placement.device)
+        gpus = self.exchange(_own_gpu() if dist.is_nccl_available() else None)
+        if None not in gpus and len(set(gpus)) == len(gpus):  # NCCL refuses a shared GPU.
+            self._group, self._device = dist.new_group(backend="nccl"), str(default_device.device)
 
     def _join(self) -> None:
         dist, launch = self._dist, self.launch

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from sciconfig._api.namespaces import Namespace as _Namespace
+from sciconfig._api.namespaces import LazyOps as _Namespace
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES
 from sciconfig._runtime.state import runtime
 from sciconfig.xp import fft as fft

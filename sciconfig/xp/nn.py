@@ -1,6 +1,6 @@
 """The activations of neural networks."""
 
-from sciconfig._api.namespaces import Namespace as _Namespace
+from sciconfig._api.namespaces import LazyOps as _Namespace
 
 _ops = _Namespace(globals())
 __all__, __getattr__, __dir__ = _ops.names, _ops.find, _ops.names.copy

@@ -27,8 +27,8 @@ found["resumed"] = draws()
 sc.set_random_seed(0)
 found["again"] = draws()
 layer = keras.layers.Dense(1, "tanh", kernel_initializer="ones")
-slope = sc.jacobian(layer)(sc.backend.as_real([[0.5]]))
-found["slope"] = sc.backend.to_numpy(slope).item()
+gradient = sc.jacobian(layer)(sc.backend.as_real([[0.5]]))
+found["gradient"] = sc.backend.to_numpy(gradient).item()
 sc.set_default_float("float32")
 found["after"] = keras.layers.Dense(1).dtype
 print(json.dumps(found))
@@ -48,7 +48,7 @@ def test_keras_follows_whichever_is_imported_first(sandbox, backend, order):
     framework = backend.removeprefix("py")
     found = sandbox.json(FOLLOWS, order, DDE_BACKEND=backend, KERAS_BACKEND=framework)
     assert found["draws"] == found["again"] != found["next"] == found["resumed"]
-    assert found["slope"] == pytest.approx(1 - np.tanh(0.5) ** 2, rel=1e-13)
+    assert found["gradient"] == pytest.approx(1 - np.tanh(0.5) ** 2, rel=1e-13)
     assert found["after"] == "float32"
 
 

@@ -17,8 +17,8 @@ def test_the_float_reaches_tensors_variables_and_gradients_there_and_back(bkd, b
         for name in names:
             sc.set_default_float(name)
             x = bkd.as_tensor([1.0, 2.0])
-            slope = sc.grad(lambda x: bkd.reduce_sum(bkd.tanh(x)))(x)
-            tensors = [x, bkd.zeros([2]), bkd.Variable(1.0), slope]
+            gradient = sc.grad(lambda x: bkd.reduce_sum(bkd.tanh(x)))(x)
+            tensors = [x, bkd.zeros([2]), bkd.Variable(1.0), gradient]
             assert {bkd.to_numpy(tensor).dtype.name for tensor in tensors} == {name}
             assert sc.default_float() == sc.real.name == name
             assert x.dtype == sc.real(bkd.lib)
@@ -26,8 +26,8 @@ def test_the_float_reaches_tensors_variables_and_gradients_there_and_back(bkd, b
 
 def test_float64_really_holds_its_digits(bkd):
     with sc.override(default_float="float64"):
-        slope = sc.grad(lambda x: bkd.reduce_sum(x * x))(bkd.as_real([1 + 1e-12]))
-        assert bkd.to_numpy(slope)[0] - 2 == pytest.approx(2e-12, rel=1e-3)
+        gradient = sc.grad(lambda x: bkd.reduce_sum(x * x))(bkd.as_real([1 + 1e-12]))
+        assert bkd.to_numpy(gradient)[0] - 2 == pytest.approx(2e-12, rel=1e-3)
 
 
 @pytest.mark.backends(*FRAMEWORKS)
@@ -39,9 +39,9 @@ def test_the_float_reaches_the_frameworks_own_layers(bkd, backend):
     assert set(map(native.dtype_name, native.new_layer(backend))) == {"float32"}
 
 
-def test_spellings_of_a_float(bkd):
-    for spelling in (np.float64, np.dtype("f8"), "double", " Float64", "np.float64", bkd.float64):
-        with sc.override(default_float=spelling):
+def test_aliases_of_a_float(bkd):
+    for alias in (np.float64, np.dtype("f8"), "double", " Float64", "np.float64", bkd.float64):
+        with sc.override(default_float=alias):
             assert bkd.to_numpy(bkd.ones([1])).dtype == np.float64
 
 

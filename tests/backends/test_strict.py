@@ -48,7 +48,7 @@ def test_the_difference_exists_on_the_backends_that_are_named(bkd, backend, key)
     assert is_same == (backend not in row.backends), found
 
 
-def test_each_row_is_found_once_in_one_run_and_no_cure_is(sandbox):
+def test_each_row_is_found_once_in_one_run_and_no_hint_is(sandbox):
     lines = [f"x = fresh(); {code}" for row in DIFFERENCES.values() for code in row[2:]]
     body = "".join(f"    {line}\n" for line in lines)
     sandbox.write(
@@ -100,11 +100,11 @@ def test_a_read_inside_a_derivative_raises_as_on_every_backend(sandbox):
     assert "2 passed" in sandbox.run(sys.executable, "-c", script, DDE_BACKEND="strict").stdout
 
 
-def test_a_method_gets_its_own_cure(sandbox):
+def test_a_method_gets_its_own_hint(sandbox):
     sandbox.write("script.py", HEAD + "x = fresh()\nx.mean()\nx.exp()\nx.at[0].set(1)")
     done = check(sandbox, "script.py")
-    cures = re.findall(r"^script.py:(\d): .* use `(.*)`", done.stderr, re.M)
-    assert cures == [("7", "xp.mean"), ("8", "xp.exp"), ("9", "xp.scatter")], done.stderr
+    hints = re.findall(r"^script.py:(\d): .* use `(.*)`", done.stderr, re.M)
+    assert hints == [("7", "xp.mean"), ("8", "xp.exp"), ("9", "xp.scatter")], done.stderr
     assert all(
         callable(eval(f, {"sc": sc, "xp": sc.xp, "bkd": sc.backend})) for f in FUNCTIONS.values()
     )

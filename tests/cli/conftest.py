@@ -30,7 +30,7 @@ def stored(sandbox):
 
 @pytest.fixture
 def without(sandbox):
-    """Gives the variables under which packages look missing, and stand-ins in ``site`` count."""
+    """Gives the variables under which packages look missing, and mocks in ``site`` count."""
 
     def variables(*packages):
         hide = f"import sys; sys.modules.update(dict.fromkeys({packages}))"

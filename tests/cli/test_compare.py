@@ -13,9 +13,9 @@ import pytest
 
 from sciconfig._api.results import Value
 from sciconfig._cli import compare
-from sciconfig._cli.differences import difference
+from sciconfig._cli.comparison_table import difference
 from sciconfig._cli.output import Printer
-from sciconfig._cli.records import Record
+from sciconfig._cli.run_records import RunRecord
 
 NAN, INF = float("nan"), float("inf")
 
@@ -74,7 +74,7 @@ def test_all_installed_backends_agree_with_one_seed(cli, sandbox, without):
         import sys, sciconfig as sc
         print("noise")
         x = sc.backend.as_real(sc.rng().normal(size=int(sys.argv[2])))
-        sc.record(slope=sc.grad(lambda x: sc.backend.reduce_sum(sc.backend.tanh(x)))(x))
+        sc.record(gradient=sc.grad(lambda x: sc.backend.reduce_sum(sc.backend.tanh(x)))(x))
         """,
     )
     variables = without("torch", "tensorflow", "paddle")
@@ -82,7 +82,7 @@ def test_all_installed_backends_agree_with_one_seed(cli, sandbox, without):
     assert done.stderr == "[1/2] numpy\n[2/2] jax\n"
     found = re.findall(r"^(\w+) +\S+ +(\d+) +float64 +[\d.]+ s +ok$", done.stdout, re.M)
     assert found == [("numpy", found[0][1]), ("jax", found[0][1])]
-    size = re.search(r"^slope .* \(5\) +(\S+) +1e-08 +ok$", done.stdout, re.M)[1]
+    size = re.search(r"^gradient .* \(5\) +(\S+) +1e-08 +ok$", done.stdout, re.M)[1]
     assert float(size) < 1e-14 and done.stdout.endswith("All 2 backends agree.\n")
 
 
@@ -122,7 +122,7 @@ def test_other_failures(cli, sandbox, code, words):
 
 
 def test_a_run_that_never_used_its_backend_is_marked(capsys):
-    run = compare._Run("jax", 1.0, Record(versions={"torch": "2"}), "", [])
+    run = compare._Run("jax", 1.0, RunRecord(versions={"torch": "2"}), "", [])
     compare._report(Printer(sys.stdout), [run], argparse.Namespace(rtol=None, atol=0.0))
     assert "the script never used jax" in capsys.readouterr().out
 

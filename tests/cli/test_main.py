@@ -11,7 +11,7 @@ import pytest
 from sciconfig import __version__
 from sciconfig._cli import replay
 from sciconfig._cli.main import _parse
-from sciconfig._cli.records import Record
+from sciconfig._cli.run_records import RunRecord
 from sciconfig.errors import InvalidValueError
 
 
@@ -95,7 +95,7 @@ def test_compare_names_a_bad_variable_once(cli, sandbox):
 
 def test_a_replay_says_that_its_script_is_elsewhere():
     with pytest.raises(InvalidValueError, match="in the folder where it was recorded"):
-        replay.command_line("run.json", Record(script="absent.py"), [])
+        replay.command_line("run.json", RunRecord(script="absent.py"), [])
 
 
 @pytest.mark.parametrize("no_color", [None, "1"])

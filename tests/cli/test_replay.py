@@ -12,7 +12,7 @@ import pytest
 from support import ROOT
 
 import sciconfig as sc
-from sciconfig._cli import records
+from sciconfig._cli import run_records
 
 SAMPLE = ROOT / "tests/samples/record-1"
 SCRIPT = """
@@ -189,8 +189,8 @@ def test_ranks_share_one_drawn_seed_and_one_record(cli, sandbox, stored):
 
 def test_a_record_of_format_1_opens_whole():
     text = (SAMPLE / "run.json").read_text()
-    record = records.read(str(SAMPLE / "run.json"))
-    written, original = json.loads(records.dumps(record)), json.loads(text)
+    record = run_records.read(str(SAMPLE / "run.json"))
+    written, original = json.loads(run_records.dumps(record)), json.loads(text)
     assert {key: written[key] for key in original} == original
     values = {name: series[-1].array for name, series in record.values.items()}
     assert str(values["odd"].tolist()) == "[nan, inf, -inf, -0.0]"
@@ -231,4 +231,4 @@ def test_a_damaged_record_is_refused(tmp_path, change, words):
     path = tmp_path / "run.json"
     path.write_text(json.dumps({**json.loads((SAMPLE / "run.json").read_text()), **change}))
     with pytest.raises(sc.InvalidValueError, match=words):
-        records.read(str(path))
+        run_records.read(str(path))

@@ -11,8 +11,8 @@ from support import ROOT
 
 import sciconfig as sc
 from sciconfig._api.results import Value
-from sciconfig._cli import records
-from sciconfig._cli.records import Record
+from sciconfig._cli import run_records
+from sciconfig._cli.run_records import RunRecord
 from sciconfig._settings.saving import save_backend
 
 RECORD = ("run", "--backend=numpy", "--record=run.json", "s.py")
@@ -81,7 +81,7 @@ def test_a_full_disk_leaves_the_last_save_and_a_copy_elsewhere(cli, sandbox, sto
 
 @pytest.mark.parametrize("size", [1, 2**18])
 def test_a_file_that_only_contains_a_record_is_not_one(tmp_path, size):
-    text = records.dumps(Record(values={"a": [Value(np.ones(size), "float64")]}))
+    text = run_records.dumps(RunRecord(values={"a": [Value(np.ones(size), "float64")]}))
     path = tmp_path / "all.json"
     for content, is_record in [
         (text, True),
@@ -92,12 +92,15 @@ def test_a_file_that_only_contains_a_record_is_not_one(tmp_path, size):
         (text + "my notes", False),
     ]:
         path.write_text(content)
-        assert records.may_replace(str(path)) == is_record
+        assert run_records.may_replace(str(path)) == is_record
 
 
 def test_write_protected_files_stay(cli, sandbox):
     sandbox.write("s.py", "print('ran')")
-    files = {"run.json": records.dumps(Record(exit_status=0)), "sciconfig.toml": "backend = 'np'"}
+    files = {
+        "run.json": run_records.dumps(RunRecord(exit_status=0)),
+        "sciconfig.toml": "backend = 'np'",
+    }
     for name, text in files.items():
         sandbox.write(name, text).chmod(0o444)
     for words in (RECORD, ("use", "--project", "jax")):
@@ -124,11 +127,11 @@ def test_a_large_record_is_compact_and_still_configures(cli, sandbox):
 
 def test_a_record_of_format_2_opens_and_replays(cli, sandbox):
     old = shutil.copytree(ROOT / "tests/samples/record-2", sandbox.cwd / "old")
-    record = records.read(str(old / "run.json"))
+    record = run_records.read(str(old / "run.json"))
     values = {name: value.array for name, (value,) in record.values.items()}
     assert (values["field"][1, 0], values["field"][0, 1], values["wave"][2]) == (1, 128, 2 - 4j)
     assert str(values["odd"][:4].tolist()) == "[nan, inf, -inf, -0.0]"
-    assert json.loads(records.dumps(record)) == json.loads((old / "run.json").read_text())
+    assert json.loads(run_records.dumps(record)) == json.loads((old / "run.json").read_text())
     cli("run", "--replay=old/run.json", "--check", "--rtol=0")
 
 

@@ -30,12 +30,12 @@ def every_style_of_equation():
         return -grad.hessian(y, x) - y[0] * grad.jacobian(y[0] ** 2, x, j=1)
 
     def paired_derivatives(x, y):
-        slope, _ = grad.jacobian(bkd.square(y), x, j=1)
-        return -y * slope - grad.jacobian(grad.jacobian(y, x, j=0), x, j=0)[0]
+        gradient, _ = grad.jacobian(bkd.square(y), x, j=1)
+        return -y * gradient - grad.jacobian(grad.jacobian(y, x, j=0), x, j=0)[0]
 
     def function_of_a_derivative(x, y):
-        slope, function = grad.jacobian(y, x, j=0)
-        curvature, _ = grad.jacobian((-slope, lambda point: -function(point)), x, j=0)
+        gradient, function = grad.jacobian(y, x, j=0)
+        curvature, _ = grad.jacobian((-gradient, lambda point: -function(point)), x, j=0)
         return curvature - 2 * y[0] ** 2 * grad.jacobian(y, x, j=1)[0]
 
     model = small_model(plain)

@@ -104,9 +104,9 @@ def the_framework_s_own_gradient():
 @problem
 def changed_in_place():
     def pde(x, y):
-        slope = grad.jacobian(y, x, j=0)
-        slope *= 2
-        return grad.jacobian(slope, x, j=0) + laplacian(x, y)
+        gradient = grad.jacobian(y, x, j=0)
+        gradient *= 2
+        return grad.jacobian(gradient, x, j=0) + laplacian(x, y)
 
     return pde, fnn()
 

@@ -49,7 +49,7 @@ def every_condition():
     def pde(x, y):
         return grad.hessian(y, x, component=0) + 2 * grad.hessian(y, x, 1, 0, 1) - y[:, 1:] ** 2
 
-    def slope(x, y, _=None):
+    def gradient(x, y, _=None):
         return grad.jacobian(y, x, i=1, j=0)
 
     conditions = [
@@ -58,9 +58,9 @@ def every_condition():
         dde.icbc.RobinBC(SQUARE, lambda x, y: bkd.as_tensor(x[:, :1]) * y[:, :1], side(1, 1)),
         dde.icbc.PeriodicBC(SQUARE, 1, side(1, 0), derivative_order=1),
         dde.icbc.OperatorBC(
-            SQUARE, lambda x, y, X: slope(x, y) * y[:, :1] - bkd.as_tensor(X[:, :1]), side(1, 0)
+            SQUARE, lambda x, y, X: gradient(x, y) * y[:, :1] - bkd.as_tensor(X[:, :1]), side(1, 0)
         ),
-        dde.icbc.PointSetOperatorBC(POINTS, wave(POINTS), slope),
+        dde.icbc.PointSetOperatorBC(POINTS, wave(POINTS), gradient),
     ]
     net = network(3, 4, 2)
     net.apply_feature_transform(lambda x: bkd.concat([x, bkd.sin(x[:, :1])], 1))

@@ -40,7 +40,7 @@ def values(y):
     return y[0] if isinstance(y, tuple) else y
 
 
-def slope(y, x):
+def gradient(y, x):
     return values(dde.grad.jacobian(y, x, i=0, j=0))
 
 
@@ -70,7 +70,7 @@ def forward():
     conditions = [walls()] if IS_JAX else [walls(), flux]
     model, result = train(dde.data.PDE(LINE, poisson, conditions, 8, 2, "pseudo"), fnn())
     x = np.array([[0.3]])
-    result["also"] = [model.predict(x).item(), model.predict(x, lambda x, y: slope(y, x)).item()]
+    result["also"] = [model.predict(x).item(), model.predict(x, lambda x, y: gradient(y, x)).item()]
     if not IS_JAX and NAME != "tensorflow":
         with tempfile.TemporaryDirectory() as folder:
             model.restore(model.save(os.path.join(folder, "model")))
@@ -82,14 +82,14 @@ def hard_constraint():
     net = fnn(activation="elu")
     net.apply_output_transform(lambda x, y: LINE.boundary_constraint_factor(x, "C0") * (y + 1))
     anchors = np.array([[0.0], [0.5], [0.8], [1.0]])
-    return train(dde.data.PDE(LINE, lambda x, y: slope(y, x) - 1, [], anchors=anchors), net)[1]
+    return train(dde.data.PDE(LINE, lambda x, y: gradient(y, x) - 1, [], anchors=anchors), net)[1]
 
 
 def inverse():
     rate = dde.Variable(2.0)
 
     def decay(x, y, unknowns=(rate,)):
-        return slope(y, x) + unknowns[0] * values(y)
+        return gradient(y, x) + unknowns[0] * values(y)
 
     x = np.linspace(0, 1, 5)[:, None]
     observed = dde.icbc.PointSetBC(x, np.exp(-x))
@@ -124,7 +124,7 @@ def fractional_inverse():
 
 
 def operator():
-    equation = dde.data.PDE(LINE, lambda x, y, v: slope(y, x) - v, walls(), 4, 2)
+    equation = dde.data.PDE(LINE, lambda x, y, v: gradient(y, x) - v, walls(), 4, 2)
     sensors = np.linspace(0, 1, 3)[:, None]
     data = dde.data.PDEOperatorCartesianProd(equation, dde.data.PowerSeries(3), sensors, 2)
     return train(data, dde.nn.DeepONetCartesianProd([3, 4], [1, 4], "tanh", initializer()))[1]
@@ -167,11 +167,11 @@ def mixed():
     dde.config.set_default_float("mixed")
     net, seen = fnn(), set()
     net.apply_output_transform(lambda x, y: seen.add("float16" in str(y.dtype)) or y)
-    result = train(dde.data.PDE(LINE, lambda x, y: slope(y, x) - 1, walls(), 8, 2), net)[1]
+    result = train(dde.data.PDE(LINE, lambda x, y: gradient(y, x) - 1, walls(), 8, 2), net)[1]
     return {**result, "half": any(seen)}
 
 
-def silu_slope():
+def silu_gradient():
     """The weight gradient of the second derivative of silu(w x), at w = 1 and x = 0.5."""
     w, x = dde.Variable(1.0), dde.Variable([[0.5]])
     dde.grad.hessian(bkd.silu(w * x), x).sum().backward()

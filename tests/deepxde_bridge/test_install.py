@@ -29,7 +29,7 @@ def refusal(sandbox, code="install()", **variables):
     return outcome["error"]
 
 
-def stand_in(sandbox, version):
+def mock_deepxde(sandbox, version):
     """A package of that name and version, ahead of the real one."""
     sandbox.write("deepxde/__init__.py", "")
     sandbox.write(f"deepxde-{version}.dist-info/METADATA", f"Name: DeepXDE\nVersion: {version}\n")
@@ -43,7 +43,7 @@ def test_it_loads_nothing_and_leaves_the_backend_open(sandbox):
 
 
 def test_after_the_import_it_is_too_late(sandbox):
-    stand_in(sandbox, "1.15.0")
+    mock_deepxde(sandbox, "1.15.0")
     error = refusal(sandbox, "import deepxde; install()", DDE_BACKEND="jax")
     assert error.startswith("TooLateError") and "before `import deepxde`" in error
 
@@ -71,7 +71,7 @@ def test_a_missing_deepxde_is_named(sandbox):
 
 @pytest.mark.parametrize(("version", "count"), [("1.14.0", 1), ("1.150.0", 1), ("1.15.7", 0)])
 def test_an_untested_version_warns(sandbox, version, count):
-    stand_in(sandbox, version)
+    mock_deepxde(sandbox, version)
     outcome = sandbox.json(ATTEMPT, "install()", DDE_BACKEND="jax")
     assert outcome["error"] is None
     assert [f"DeepXDE {version} is untested" in w for w in outcome["warnings"]] == [True] * count

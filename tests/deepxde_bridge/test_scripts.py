@@ -34,7 +34,7 @@ SHARED = [name for name, (before, _) in PROBLEMS.items() if BACKEND in before]
 ADDED = [name for name, (_, added) in PROBLEMS.items() if BACKEND in added]
 OTHERS = {
     "pytorch": ["export", "calls"],
-    "paddle": ["export", "calls", "silu_slope"],
+    "paddle": ["export", "calls", "silu_gradient"],
     **{name: ["calls", "stock_weights"] for name in TENSORFLOWS},
 }.get(BACKEND, ["calls"])
 #: Problems that name no framework, and that DeepXDE alone cannot solve on JAX.
@@ -195,7 +195,7 @@ def test_the_weight_gradient_through_silu_is_right(bridged):
         return w**2 * s * (1 - s) * (2 + w / 2 * (1 - 2 * s))
 
     expected = (second_derivative(1 + 1e-6) - second_derivative(1 - 1e-6)) / 2e-6
-    assert result(bridged["silu_slope"]) == pytest.approx(expected, rel=1e-5)
+    assert result(bridged["silu_gradient"]) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.backends(*TENSORFLOWS)

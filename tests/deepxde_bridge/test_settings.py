@@ -117,7 +117,7 @@ assert float(w.grad) == pytest.approx((1 - 0.3 * np.tanh(0.15)) / np.cosh(0.15) 
 @pytest.mark.slow
 @pytest.mark.backends("tensorflow.compat.v1")
 def test_sessions_on_tf1(sandbox):
-    """TensorFlow comes before DeepXDE here. The cards are pretended, in the default proto only."""
+    """TensorFlow comes before DeepXDE here. The GPUs are pretended, in the default proto only."""
     sandbox.python(
         START
         + """
@@ -140,8 +140,8 @@ from sciconfig.integrations.deepxde._session import session_config
 
 os.environ.update(PMI_RANK="5", PMI_SIZE="8", MPI_LOCALRANKID="1", MPI_LOCALNRANKS="4")
 asked.gpu_options.visible_device_list = "5"
-for cards, expected in {"0": "0", "0,1,2,3": "1", "": ""}.items():
-    default = tf.ConfigProto(gpu_options=tf.GPUOptions(visible_device_list=cards))
+for gpus, expected in {"0": "0", "0,1,2,3": "1", "": ""}.items():
+    default = tf.ConfigProto(gpu_options=tf.GPUOptions(visible_device_list=gpus))
     type(context.context()).config = default
     assert session_config(asked).gpu_options.visible_device_list == expected
 """,

@@ -17,8 +17,8 @@ def nvml_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def cards(fresh, nvml_folder, monkeypatch):
-    """Gives this process six pretend cards. Call it with variables to inherit a mask."""
+def pretend_gpus(fresh, nvml_folder, monkeypatch):
+    """Gives this process six pretend GPUs. Call it with variables to inherit a mask."""
     import pynvml
 
     path = str(nvml_folder / "libnvidia-ml.so.1")
@@ -30,8 +30,8 @@ def cards(fresh, nvml_folder, monkeypatch):
 
 
 @pytest.fixture
-def with_cards(sandbox, nvml_folder):
-    """Runs a script beside six pretend cards, and parses its last line."""
+def with_gpus(sandbox, nvml_folder):
+    """Runs a script beside six pretend GPUs, and parses its last line."""
 
     def run(code, **variables):
         ours = {"LD_LIBRARY_PATH": nvml_folder, "PRETEND_GPUS": 6, "CUDA_VISIBLE_DEVICES": None}

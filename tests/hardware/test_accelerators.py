@@ -1,4 +1,4 @@
-"""Cards that the framework cannot use, Apple's GPU, and accelerators that are no GPU."""
+"""GPUs that the framework cannot use, Apple's GPU, and accelerators that are no GPU."""
 
 import os
 import sys
@@ -9,8 +9,8 @@ from installed import require
 import sciconfig as sc
 from sciconfig._hardware import discovery
 
-# A CUDA build of PyTorch on a processor with AMD graphics, and then beside NVIDIA cards whose
-# driver is too old. Neither can be had here, so the build and the cards are pretended.
+# A CUDA build of PyTorch on a processor with AMD graphics, and then beside NVIDIA GPUs whose
+# driver is too old. Neither can be had here, so the build and the GPUs are pretended.
 UNUSABLE = """
 import json, os, pathlib, warnings
 import torch
@@ -49,11 +49,11 @@ print(json.dumps([found, apple]))
 
 
 @pytest.mark.backends("pytorch")
-def test_pytorch_takes_only_what_it_can_use(with_cards):
-    found, apple = with_cards(UNUSABLE, DDE_BACKEND="pytorch", PRETEND_GPUS=0)
+def test_pytorch_takes_only_what_it_can_use(with_gpus):
+    found, apple = with_gpus(UNUSABLE, DDE_BACKEND="pytorch", PRETEND_GPUS=0)
     count, auto, named, after, old_driver, warning, named_on_old_driver = found
     assert (count, auto, after, old_driver) == (1, "cpu", "cpu", "cpu")
-    assert named.startswith("UnsupportedError") and "AMD cards" in named and "NVIDIA" in named
+    assert named.startswith("UnsupportedError") and "AMD GPUs" in named and "NVIDIA" in named
     assert "cannot start CUDA" in warning and "cannot start CUDA" in named_on_old_driver
     absent, float64, memory, effective, native, placed, float64_first, at_last = apple
     assert "no Apple GPU" in absent and "shares the machine's memory" in memory
@@ -107,7 +107,7 @@ def test_auto_leaves_another_accelerator_alone(sandbox, platforms):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ROCm runs on Linux")
-def test_rocm_started_by_anyone_ends_the_choice(cards, fresh, monkeypatch):
+def test_rocm_started_by_anyone_ends_the_choice(pretend_gpus, fresh, monkeypatch):
     driver = fresh.write("kfd", "").resolve()
     monkeypatch.setattr(discovery, "_ROCM_DRIVER", str(driver))
     sc.set_visible_devices(1)

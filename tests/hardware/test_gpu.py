@@ -1,4 +1,4 @@
-"""These need a real card: ``python scripts/gpu-report`` runs them."""
+"""These need a real GPU: ``python scripts/gpu-report`` runs them."""
 
 import launchers
 import pytest
@@ -67,18 +67,18 @@ print(json.dumps([error(False), error(True)]))
     assert exact < 1e-5 < rounded
 
 
-def test_each_rank_computes_on_its_own_card(sandbox, backend):
+def test_each_rank_computes_on_its_own_gpu(sandbox, backend):
     if len(sc.list_devices()) < 2:
         pytest.skip("needs two GPUs")
     code = """
         import json, numpy as np, sciconfig as sc
         from sciconfig import backend as bkd
 
-        before = [card.free_memory for card in sc.list_devices()]
+        before = [gpu.free_memory for gpu in sc.list_devices()]
         sc.set_gpu_memory(None, preallocate=False)
         held = bkd.tanh(bkd.as_real(np.ones((2**14, 2**13))))
         bkd.to_numpy(bkd.reduce_sum(held))
-        after = [card.free_memory for card in sc.list_devices()]
+        after = [gpu.free_memory for gpu in sc.list_devices()]
         print(json.dumps(np.subtract(before, after).tolist()))
     """
     numbers = {"RANK": 1, "WORLD_SIZE": 2, "LOCAL_RANK": 1, "LOCAL_WORLD_SIZE": 2}
@@ -95,11 +95,11 @@ def test_the_usual_program_for_torchrun(sandbox):
         import os, torch, sciconfig as sc
 
         sc.set_default_float("float64")
-        card = int(os.environ["LOCAL_RANK"]) % {count}
-        torch.cuda.set_device(card)
+        gpu = int(os.environ["LOCAL_RANK"]) % {count}
+        torch.cuda.set_device(gpu)
         torch.distributed.init_process_group()
         total = sc.parallel.sum(sc.backend.ones([1]))
-        assert (total.item(), total.device.index) == (2, card)
+        assert (total.item(), total.device.index) == (2, gpu)
         torch.distributed.destroy_process_group()
     """
     launchers.python(sandbox, "torchrun", 2, code, DDE_BACKEND="pytorch")

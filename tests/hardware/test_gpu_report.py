@@ -1,4 +1,4 @@
-"""The one command for a machine with a GPU, on pretend cards."""
+"""The one command for a machine with a GPU, on pretend GPUs."""
 
 import sys
 
@@ -11,9 +11,9 @@ SCRIPT = ROOT / "scripts" / "gpu-report"
 @pytest.mark.not_quick
 def test_the_report(sandbox, nvml_folder):
     def report(*options, count=2):
-        cards = {"LD_LIBRARY_PATH": nvml_folder, "PRETEND_GPUS": count}
+        pretend_gpus = {"LD_LIBRARY_PATH": nvml_folder, "PRETEND_GPUS": count}
         command = [sys.executable, SCRIPT, "--backend", "numpy", *options]
-        return sandbox.run(*command, check=False, CUDA_VISIBLE_DEVICES=None, **cards)
+        return sandbox.run(*command, check=False, CUDA_VISIBLE_DEVICES=None, **pretend_gpus)
 
     path = sandbox.cwd / "gpu-report.md"
     assert "There is no GPU" in report(count=0).stderr and not path.exists()

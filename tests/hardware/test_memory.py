@@ -23,8 +23,8 @@ import sciconfig as sc
     ],
     ids=str,
 )
-def test_the_grammar(cards, value, meaning):
-    cards(CUDA_DEVICE_ORDER="PCI_BUS_ID")
+def test_the_grammar(pretend_gpus, value, meaning):
+    pretend_gpus(CUDA_DEVICE_ORDER="PCI_BUS_ID")
     sc.set_gpu_memory(value)
     assert sc.describe()["settings"]["gpu_memory"]["value"] == meaning
 
@@ -43,28 +43,28 @@ def test_the_grammar(cards, value, meaning):
     ],
     ids=str,
 )
-def test_refusals(cards, value, words):
+def test_refusals(pretend_gpus, value, words):
     with pytest.raises(sc.ConfigError, match=f"gpu_memory = .*{words}"):
         sc.set_gpu_memory(value)
 
 
-def test_a_cap_must_reach_a_chosen_card(cards):
+def test_a_cap_must_reach_a_chosen_gpu(pretend_gpus):
     sc.set_visible_devices(1)
     with pytest.raises(sc.UnsupportedError, match="none of the chosen GPUs, whose ids are 1"):
         sc.set_gpu_memory({0: 1024})
 
 
 @pytest.mark.not_quick
-def test_our_own_earlier_mask_does_not_hide_a_refusal(cards):
+def test_our_own_earlier_mask_does_not_hide_a_refusal(pretend_gpus):
     require("jax")
-    cards(DDE_BACKEND="jax")
+    pretend_gpus(DDE_BACKEND="jax")
     sc.set_visible_devices("cpu")
     with pytest.raises(sc.UnsupportedError, match="one fraction"):
         sc.configure(devices=None, gpu_memory="0:1024,1:2048")
 
 
-def test_with_no_gpu_it_warns_and_carries_on(cards):
-    cards(PRETEND_GPUS="0")
+def test_with_no_gpu_it_warns_and_carries_on(pretend_gpus):
+    pretend_gpus(PRETEND_GPUS="0")
     with pytest.warns(sc.ConfigWarning, match="has no effect: this process has no GPU"):
         sc.set_gpu_memory("0:1024, 1:2048", preallocate=True)
     assert sc.default_float() == "float32"
@@ -80,9 +80,9 @@ def test_with_no_gpu_it_warns_and_carries_on(cards):
         ("pytorch", 0.5, True, "gpu_preallocate = True"),
     ],
 )
-def test_what_a_framework_cannot_express_is_refused(cards, name, limit, preallocate, words):
+def test_what_a_framework_cannot_express_is_refused(pretend_gpus, name, limit, preallocate, words):
     require(name)
-    cards(DDE_BACKEND=name)
+    pretend_gpus(DDE_BACKEND=name)
     before = dict(os.environ)
     with pytest.raises(sc.UnsupportedError, match=words):
         sc.set_gpu_memory(limit, preallocate)
@@ -109,7 +109,7 @@ def test_rasas_variables_count_only_on_tensorflow(fresh):
         }
 
 
-# With no card, PyTorch's call for the cap is caught, and TensorFlow is told of two pretend ones.
+# With no GPU, PyTorch's call for the cap is caught, and TensorFlow is told of two pretend ones.
 RECEIVE = """
 import json, os, sys, warnings
 import sciconfig as sc
@@ -122,7 +122,7 @@ if name == "pytorch":
     import sciconfig._backends.torch.controls as controls
     controls._is_gpu_build = lambda: True
     import torch
-    torch.cuda.set_per_process_memory_fraction = lambda fraction, card: got.update({card: fraction})
+    torch.cuda.set_per_process_memory_fraction = lambda fraction, gpu: got.update({gpu: fraction})
     torch.cuda._queued_calls[-1][0]()
     got["placed"] = refusal(sc.backend.ones, [1])
     torch.cuda.is_initialized = lambda: True
@@ -164,8 +164,8 @@ print(json.dumps([got, os.environ["CUDA_VISIBLE_DEVICES"], late, again, reported
 
 @pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.backends("pytorch", "jax", *TENSORFLOWS, "paddle")
-def test_what_each_framework_receives_and_its_deadline(with_cards, backend):
-    got, mask, late, again, reported = with_cards(
+def test_what_each_framework_receives_and_its_deadline(with_gpus, backend):
+    got, mask, late, again, reported = with_gpus(
         RECEIVE, DDE_BACKEND=backend, XLA_CLIENT_MEM_FRACTION=0.9
     )
     if backend == "pytorch":

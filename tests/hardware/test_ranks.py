@@ -1,4 +1,4 @@
-"""Each rank takes the card of its local rank."""
+"""Each rank takes the GPU of its local rank."""
 
 import os
 
@@ -12,7 +12,7 @@ import sciconfig as sc
 
 @pytest.mark.filterwarnings("ignore:.*CPU-only build")
 @pytest.mark.parametrize(
-    ("mask", "devices", "local_rank", "card"),
+    ("mask", "devices", "local_rank", "gpu"),
     [
         (None, None, 2, "2"),
         ("3,5", None, 1, "5"),
@@ -21,13 +21,13 @@ import sciconfig as sc
         ("1,3,5", "1,2", 1, "5"),
     ],
 )
-def test_a_rank_sees_one_card_of_the_inherited_mask(cards, mask, devices, local_rank, card):
-    cards(RANK="5", WORLD_SIZE="8", LOCAL_RANK=str(local_rank), LOCAL_WORLD_SIZE="4")
-    cards(CUDA_DEVICE_ORDER="PCI_BUS_ID", SCICONFIG_DEVICES=devices or "")
+def test_a_rank_sees_one_gpu_of_the_inherited_mask(pretend_gpus, mask, devices, local_rank, gpu):
+    pretend_gpus(RANK="5", WORLD_SIZE="8", LOCAL_RANK=str(local_rank), LOCAL_WORLD_SIZE="4")
+    pretend_gpus(CUDA_DEVICE_ORDER="PCI_BUS_ID", SCICONFIG_DEVICES=devices or "")
     if mask:
-        cards(CUDA_VISIBLE_DEVICES=mask)
+        pretend_gpus(CUDA_VISIBLE_DEVICES=mask)
     sc.configure()
-    assert os.environ["CUDA_VISIBLE_DEVICES"] == sc.to_environ()["CUDA_VISIBLE_DEVICES"] == card
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == sc.to_environ()["CUDA_VISIBLE_DEVICES"] == gpu
 
 
 RANK_TWO = {"RANK": "6", "WORLD_SIZE": "8", "LOCAL_RANK": "2", "LOCAL_WORLD_SIZE": "4"}
@@ -36,16 +36,18 @@ RANK_TWO = {"RANK": "6", "WORLD_SIZE": "8", "LOCAL_RANK": "2", "LOCAL_WORLD_SIZE
 @pytest.mark.not_quick
 @pytest.mark.parametrize("name", ["pytorch", "jax", "tensorflow", "paddle"])
 @pytest.mark.parametrize(("engine", "mask"), [("auto", "1,3,4,5"), ("none", "4")])
-def test_a_rank_keeps_the_local_indices_and_a_run_of_its_own_does_not(cards, name, engine, mask):
+def test_a_rank_keeps_the_local_indices_and_a_run_of_its_own_does_not(
+    pretend_gpus, name, engine, mask
+):
     require(name)
-    cards(RANK_TWO, DDE_BACKEND=name, SCICONFIG_PARALLEL_ENGINE=engine)
+    pretend_gpus(RANK_TWO, DDE_BACKEND=name, SCICONFIG_PARALLEL_ENGINE=engine)
     assert sc.to_environ()["CUDA_VISIBLE_DEVICES"] == "2"
     sc.set_visible_devices("1,3,4,5")
     assert os.environ["CUDA_VISIBLE_DEVICES"] == mask
     assert sc.to_environ()["CUDA_VISIBLE_DEVICES"] == "4"
 
 
-# With no card, each framework is told of pretend ones, or its call is caught.
+# With no GPU, each framework is told of pretend ones, or its call is caught.
 PICK = """
 import json, os, sys, warnings
 import sciconfig as sc
@@ -72,11 +74,11 @@ elif name == "paddle":
     paddle.get_device, paddle.set_device = lambda: "gpu:0", got.append
 sc.configure(gpu_memory=None if name == "paddle" else "4GiB")
 if name == "pytorch":
-    from sciconfig.parallel._torch import _own_card
+    from sciconfig.parallel._torch import _own_gpu
     for call, _ in torch.cuda._queued_calls:
         call()
     got += [str(sc.Device(*words).native()) for words in (["cuda"], ["cuda", 0])]
-    got.append(_own_card().partition("/")[2])
+    got.append(_own_gpu().partition("/")[2])
 elif name == "tensorflow":
     got = [gpu.name[-5:] for gpu in tf.config.get_visible_devices("GPU")]
     got += [bool(tf.config.get_logical_device_configuration(gpu)) for gpu in pretend]
@@ -91,9 +93,9 @@ print(json.dumps([got, os.environ["CUDA_VISIBLE_DEVICES"]]))
 
 @pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.backends("pytorch", "jax", "tensorflow", "paddle")
-def test_the_framework_is_pointed_at_the_ranks_card(with_cards, backend):
+def test_the_framework_is_pointed_at_the_ranks_gpu(with_gpus, backend):
     variables = {"CUDA_VISIBLE_DEVICES": "1,3,4,5", "CUDA_DEVICE_ORDER": "PCI_BUS_ID", **RANK_TWO}
-    got, mask = with_cards(PICK, DDE_BACKEND=backend, **variables)
+    got, mask = with_gpus(PICK, DDE_BACKEND=backend, **variables)
     assert mask == "1,3,4,5"
     assert got == {
         "pytorch": ["cuda:2", [0.125, 2], "cuda:2", "cuda:0", "4"],

@@ -121,7 +121,7 @@ def test_unsetting_undoes_what_the_import_read(sandbox, backend):
 
 
 @pytest.mark.backends("pytorch", "paddle")
-def test_a_thread_that_has_computed_is_warned_of_and_the_cure_works(sandbox, backend):
+def test_a_thread_that_has_computed_is_warned_of_and_the_hint_works(sandbox, backend):
     code = """
     import json, os, warnings
     from concurrent.futures import ThreadPoolExecutor

@@ -135,8 +135,8 @@ def test_each_graph_has_its_own_kernels_and_an_open_shape_has_none(bkd, built):
 @pytest.mark.backends("tensorflow.compat.v1")
 def test_a_tensor_stays_on_its_graph(bkd):
     x = bkd.as_real(X)
-    (slope,) = bkd.tf.gradients(accelerate()(lambda x: x * x)(x), x)
-    assert bkd.to_numpy(slope).tolist() == [2, 4, 6]
+    (gradient,) = bkd.tf.gradients(accelerate()(lambda x: x * x)(x), x)
+    assert bkd.to_numpy(gradient).tolist() == [2, 4, 6]
 
 
 def test_with_no_kernel_the_function_is_compiled_where_there_is_a_compiler(bkd):
@@ -152,8 +152,8 @@ def test_with_no_kernel_the_function_is_compiled_where_there_is_a_compiler(bkd):
     compiles = bkd.backend_name in compilers.args
     assert len(runs.notes) == (1 if compiles else 3)
     assert cache_info("f") == ((2, 1, 0, 0) if compiles else (0, 0, 0, 3))
-    slope = sc.grad(lambda x: bkd.reduce_sum(f(x, 2.0, power=3)))(X)
-    assert bkd.to_numpy(slope).tolist() == [6, 24, 54]
+    gradient = sc.grad(lambda x: bkd.reduce_sum(f(x, 2.0, power=3)))(X)
+    assert bkd.to_numpy(gradient).tolist() == [6, 24, 54]
     with sc.override(default_float="float64"):
         assert bkd.to_numpy(f(X, 0.5)).dtype == np.float32
     with sc.override(kernels="verify"):

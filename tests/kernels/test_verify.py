@@ -173,9 +173,9 @@ def test_the_tensors_of_a_dataclass_count(bkd):
 @pytest.mark.backends("pytorch")
 def test_what_cannot_be_verified_on_copies_says_so(bkd):
     torch, x = bkd.lib, bkd.as_real(X).requires_grad_()
-    slope = pair(lambda x, y: torch.autograd.grad(y.sum(), x)[0], lambda x, y: 0 * x)
+    gradient = pair(lambda x, y: torch.autograd.grad(y.sum(), x)[0], lambda x, y: 0 * x)
     with pytest.warns(sc.ConfigWarning, match="cannot be verified on these arguments"):
-        assert slope(x, x * x).tolist() == [2, -4, 6]
+        assert gradient(x, x * x).tolist() == [2, -4, 6]
     with pytest.warns(sc.ConfigWarning, match="cannot be verified on these arguments"):
         assert torch.vmap(pair(lambda x: x * 2, lambda x: x + x))(x).tolist() == [2, -4, 6]
 

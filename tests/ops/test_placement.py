@@ -46,7 +46,7 @@ class TestBesideAnotherDefault(PlacementChecks):
 
     @pytest.fixture
     def device(self, bkd, no_mixing, monkeypatch):
-        monkeypatch.setattr("sciconfig._backends.torch.placement.device", "meta")
+        monkeypatch.setattr("sciconfig._backends.torch.default_device.device", "meta")
         return bkd.torch.device("cpu")
 
     def moved(self, array, device):
@@ -66,7 +66,7 @@ class TestOnMeta(PlacementChecks):
 
 @pytest.mark.backends("pytorch")
 def test_scalars_and_indices_on_the_cpu_leave_an_array_on_the_default_device(bkd, monkeypatch):
-    monkeypatch.setattr("sciconfig._backends.torch.placement.device", "meta")
+    monkeypatch.setattr("sciconfig._backends.torch.default_device.device", "meta")
     ring = []
     ring.append(ring)
     rate, picks = bkd.torch.tensor(0.1), bkd.torch.arange(2)

@@ -8,7 +8,7 @@ import threadpoolctl
 import sciconfig as sc
 from sciconfig._backends import registry
 from sciconfig._hardware import launcher
-from sciconfig._runtime.engines import choose_engine
+from sciconfig._runtime.engine_choice import choose_engine
 
 TORCHRUN = {"RANK": "5", "WORLD_SIZE": "8", "LOCAL_RANK": "1", "LOCAL_WORLD_SIZE": "4"}
 HOROVODRUN = {
@@ -170,7 +170,7 @@ def test_with_no_engine_a_task_is_a_run_of_its_own_on_its_share_of_the_cores(fre
 
 def choose(requested, backend, variables, monkeypatch, installed=("mpi4py", "torch", "horovod")):
     os.environ.update(variables)
-    monkeypatch.setattr("sciconfig._runtime.engines.is_installed", installed.__contains__)
+    monkeypatch.setattr("sciconfig._runtime.engine_choice.is_installed", installed.__contains__)
     return choose_engine(requested, registry.find(backend), launcher.detect())
 
 

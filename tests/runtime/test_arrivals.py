@@ -10,7 +10,7 @@ import pytest
 from support import TENSORFLOWS
 
 import sciconfig as sc
-from sciconfig._settings import files, glance
+from sciconfig._settings import files, has_config
 from sciconfig._util.imports import is_installed
 
 FRAMEWORK = {"pytorch": "torch", **dict.fromkeys(TENSORFLOWS, "tensorflow")}
@@ -216,7 +216,7 @@ def test_neither_chdir_nor_the_first_name_read_matters(sandbox, first):
 
 
 def test_the_present_folder_is_searched_next_and_a_file_is_read_once(fresh, monkeypatch):
-    monkeypatch.setattr("sciconfig._util.beginning.folder", str(fresh.home))
+    monkeypatch.setattr("sciconfig._util.import_state.folder", str(fresh.home))
     path = fresh.write("sciconfig.toml", 'default_float = "float64"\nautodiff = "forward"')
     assert sc.autodiff == "forward"
     path.write_text("broken [")
@@ -243,21 +243,21 @@ def test_a_named_file_may_be_a_pipe(fresh):
         (None, "tf32 = false"),
     ],
 )
-def test_the_glance_at_import_misses_no_file(fresh, name, content):
-    assert not glance.may_hold_settings()
+def test_has_config_at_import_misses_no_file(fresh, name, content):
+    assert not has_config.may_hold_settings()
     fresh.write(name or files.user_path(), content)
-    assert glance.may_hold_settings() and sc.tf32 is False
+    assert has_config.may_hold_settings() and sc.tf32 is False
 
 
 def test_only_a_seed_is_worth_reading_the_sources_at_import(fresh):
     os.environ.update(SCICONFIG_TF32="0", XDG_CONFIG_HOME=str(fresh.home / "elsewhere"))
     fresh.write("sciconfig.toml", 'default_float = "float64"')
-    assert not glance.may_hold_seed()
+    assert not has_config.may_hold_seed()
     fresh.write(files.user_path(), "[numpy]\nRANDOM_SEED = 1")
-    assert glance.may_hold_seed() and sc.random_seed == 1
+    assert has_config.may_hold_seed() and sc.random_seed == 1
 
 
-def test_the_glance_at_import_misses_no_variable(fresh, monkeypatch):
+def test_has_config_at_import_misses_no_variable(fresh, monkeypatch):
     from sciconfig._settings.backend_names import TENSORFLOW_VARIABLES
     from sciconfig._settings.table import SETTINGS
 
@@ -268,4 +268,4 @@ def test_the_glance_at_import_misses_no_variable(fresh, monkeypatch):
     ]:
         with monkeypatch.context() as patch:
             patch.setenv(name.lower(), "1")
-            assert glance.may_hold_settings(), name
+            assert has_config.may_hold_settings(), name

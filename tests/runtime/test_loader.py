@@ -24,7 +24,11 @@ def test_import_loads_writes_and_prints_nothing(sandbox):
     ours = {"sciconfig", "sciconfig._util", "sciconfig._util.lazy", "sciconfig._version"}
     ours |= {"sciconfig.config", "sciconfig._hardware", "sciconfig._hardware.ranks"}
     ours |= {"sciconfig._api", "sciconfig._api.startup", "sciconfig._util.imports"}
-    ours |= {"sciconfig._settings", "sciconfig._settings.glance", "sciconfig._util.beginning"}
+    ours |= {
+        "sciconfig._settings",
+        "sciconfig._settings.has_config",
+        "sciconfig._util.import_state",
+    }
     cheap = {"sciconfig.errors", "__future__", "importlib", "types", "_types", "warnings"}
     assert {
         name for name in done.stderr.split() if not name.startswith("importlib.")
@@ -76,7 +80,7 @@ def test_the_public_names_all_resolve():
         ("PaddlePaddle", "paddle"),
     ],
 )
-def test_spellings_of_a_name(fresh, text, name):
+def test_aliases_of_a_name(fresh, text, name):
     os.environ["DDE_BACKEND"] = text
     assert facade.get_preferred_backend() == name
 

@@ -97,7 +97,7 @@ def test_the_two_tensorflows_have_their_own_tables(fresh, table, name, seed):
     ],
     ids=lambda value: value[:24],
 )
-def test_a_bad_file_is_named_with_its_line_and_the_cure(fresh, name, content, words):
+def test_a_bad_file_is_named_with_its_line_and_the_hint(fresh, name, content, words):
     path = fresh.write(name, content)
     os.environ["SCICONFIG_FILE"] = name
     with pytest.raises(sc.InvalidValueError, match=words) as caught:

@@ -57,8 +57,8 @@ def test_threads_differentiate_at_once(bkd):
     values = [float(w) for w in np.linspace(0.5, 2, 16)]
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(step, values))
-    for w, slope in zip(values, found):
-        same(slope, bkd.to_numpy(step(w)), 1e-6)
+    for w, gradient in zip(values, found):
+        same(gradient, bkd.to_numpy(step(w)), 1e-6)
 
 
 @pytest.mark.backends("jax")
@@ -66,11 +66,11 @@ def test_the_autodiff_setting_picks_the_mode(bkd):
     def doubled_thrice(x):  # JAX differentiates a while loop only in forward mode.
         return bkd.jax.lax.while_loop(lambda s: s[0] < 3, lambda s: (s[0] + 1, 2 * s[1]), (0, x))[1]
 
-    slope, x = sc.jacobian(doubled_thrice), bkd.ones((1, 1))
+    gradient, x = sc.jacobian(doubled_thrice), bkd.ones((1, 1))
     with sc.override(autodiff="forward"):
-        same(slope(x), [[[8]]])
+        same(gradient(x), [[[8]]])
     with pytest.raises(ValueError, match="Reverse-mode"):
-        slope(x)
+        gradient(x)
 
 
 def test_reverse_mode_calls_the_function_once(bkd):

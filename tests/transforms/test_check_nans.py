@@ -66,8 +66,8 @@ def test_the_op_and_the_line_are_named_and_then_it_is_off_again(bkd, way):
 @checking
 @pytest.mark.parametrize("mode", MODES)
 def test_a_derivative_is_checked_too(bkd, backend, capfd, mode):
-    slope = sc.jit(sc.grad(root)) if mode == "reverse" else lambda x: sc.jvp(root, x, x + 1)
-    text, shown = report(slope, xp.asarray([0.0, 1.0]))
+    gradient = sc.jit(sc.grad(root)) if mode == "reverse" else lambda x: sc.jvp(root, x, x + 1)
+    text, shown = report(gradient, xp.asarray([0.0, 1.0]))
     # A framework's own switch may name the op inside the rule.
     assert re.search("sqrt" if backend in ("numpy", "pytorch") else "sqrt|div", text.lower())
     if backend != "tensorflow" and (backend, mode) != ("paddle", "forward"):
@@ -82,10 +82,10 @@ def test_a_right_program_gives_the_same_numbers(bkd):
 
         return xp.sum(xp.square(sc.scan(step, x, length=2, checkpoint=True)[0]))
 
-    slope, x = sc.jit(sc.grad(loss)), xp.asarray([[0.0], [0.5]])
-    wanted = bkd.to_numpy(slope(0.5, x))
+    gradient, x = sc.jit(sc.grad(loss)), xp.asarray([[0.0], [0.5]])
+    wanted = bkd.to_numpy(gradient(0.5, x))
     with sc.override(check_nans=True):
-        same(slope(0.5, x), wanted, 1e-5)
+        same(gradient(0.5, x), wanted, 1e-5)
 
 
 @checking

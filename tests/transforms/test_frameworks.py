@@ -9,7 +9,7 @@ from sciconfig.testing.cases import ACTIVATIONS
 from sciconfig.testing.tools import MODES, dtype, same
 
 # For tanh(w x) at w = 1 and x = 0.5: the second derivative in x, and its derivative in w.
-POINT, CURVATURE, SLOPE = np.float32([[0.5]]), [[-0.726862]], [[-1.736333]]
+POINT, CURVATURE, GRADIENT = np.float32([[0.5]]), [[-0.726862]], [[-1.736333]]
 
 each_mode = pytest.mark.parametrize("mode", MODES)
 
@@ -30,7 +30,7 @@ def test_backward_reaches_the_weights_of_a_module(bkd, mode):
     value = sc.jit(sc.laplacian(network, mode=mode))(POINT)
     value.sum().backward()
     same(value, CURVATURE, 1e-5)
-    same(weight.grad, SLOPE, 1e-5)
+    same(weight.grad, GRADIENT, 1e-5)
 
 
 @pytest.mark.backends("pytorch", "paddle")
@@ -100,7 +100,7 @@ def test_16_bit_floats_reach_a_weight_gradient(bkd, name):
     with sc.override(default_float=name):
         found = sc.jit(sc.grad(loss))(1.0, POINT)
     assert dtype(found) == name
-    same(found, SLOPE[0][0], 3e-2)
+    same(found, GRADIENT[0][0], 3e-2)
 
 
 @pytest.mark.backends("pytorch")
@@ -112,9 +112,9 @@ def test_mixed_precision_runs_jit_under_autocast(bkd):
     step = sc.jit(sc.grad(loss))
     for name, wanted in (("mixed", "float16"), ("float32", "float32")):  # noqa: B007
         with sc.override(default_float=name):
-            slope = step(bkd.ones((1, 1)), POINT)
-        assert dtype(slope) == "float32"
-        same(slope, SLOPE, 5e-3)
+            gradient = step(bkd.ones((1, 1)), POINT)
+        assert dtype(gradient) == "float32"
+        same(gradient, GRADIENT, 5e-3)
 
 
 @each_mode
@@ -133,9 +133,9 @@ def test_a_tape_reaches_the_weights_of_a_keras_layer(bkd, mode, graph):
 
     if graph in ("function", "xla"):
         step = tf.function(step, jit_compile=graph == "xla", autograph=False)
-    value, slope = step(tf.constant(POINT))
+    value, gradient = step(tf.constant(POINT))
     same(value, CURVATURE, 1e-5)
-    same(slope, SLOPE, 1e-5)
+    same(gradient, GRADIENT, 1e-5)
 
 
 @pytest.mark.backends("tensorflow")
@@ -156,7 +156,7 @@ def test_weight_gradients_are_right_under_xla(bkd, mode):
         return bkd.reduce_sum(sc.laplacian(lambda x: bkd.tanh(x @ w), mode=mode)(x))
 
     with sc.override(xla_jit=True):
-        same(sc.jit(sc.grad(loss))(bkd.ones((1, 1)), POINT), SLOPE, 1e-5)
+        same(sc.jit(sc.grad(loss))(bkd.ones((1, 1)), POINT), GRADIENT, 1e-5)
 
 
 @each_mode
@@ -170,7 +170,7 @@ def test_jax_grad_reaches_the_weights_of_a_flax_module(bkd, mode):
         return sc.laplacian(lambda x: network.apply(weights, x), mode=mode)(POINT).sum()
 
     grads = bkd.jax.grad(loss)({"params": {"layers_0": {"kernel": bkd.ones((1, 1))}}})
-    same(grads["params"]["layers_0"]["kernel"], SLOPE, 1e-5)
+    same(grads["params"]["layers_0"]["kernel"], GRADIENT, 1e-5)
 
 
 @each_mode
@@ -181,6 +181,6 @@ def test_autograds_own_grad_nests_with_ours(bkd, mode):
     def loss(w):
         return bkd.reduce_sum(sc.laplacian(lambda x: bkd.tanh(x @ w), mode=mode)(POINT))
 
-    same(autograd.grad(loss)(np.ones((1, 1))), SLOPE, 1e-5)
+    same(autograd.grad(loss)(np.ones((1, 1))), GRADIENT, 1e-5)
     first = autograd.elementwise_grad(bkd.tanh)
     same(sc.jacobian(first, mode=mode)(POINT), [CURVATURE], 1e-5)

@@ -110,7 +110,7 @@ def test_a_work_array_that_is_changed_after_use():
 @each_mode
 @pytest.mark.backends(*TENSORFLOWS)
 def test_native_tanh_at_zero(bkd, mode):
-    def slope(tanh):
+    def gradient(tanh):
         def curvature(b):
             return bkd.reduce_sum(sc.laplacian(lambda x: tanh(x + b), mode=mode)([[0.0]]))
 
@@ -119,8 +119,8 @@ def test_native_tanh_at_zero(bkd, mode):
     compiled = sc.jit(bkd.tf.tanh)
     compiled(POINT)
     for tanh in (bkd.tf.tanh, bkd.tf.keras.layers.Activation("tanh"), compiled):
-        same(slope(tanh)(0.0), -2)
-        same(sc.jit(slope(tanh))(0.0), -2)
+        same(gradient(tanh)(0.0), -2)
+        same(sc.jit(gradient(tanh))(0.0), -2)
 
 
 @pytest.mark.backends("tensorflow.compat.v1")

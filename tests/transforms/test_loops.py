@@ -45,8 +45,8 @@ solve = sc.custom_vjp(_by_scipy, _adjoint)
 @pytest.mark.parametrize("unit", [1, 1 + 0.5j])
 def test_a_rule_that_calls_its_own_function(bkd, unit):
     sc.check_derivatives(solve, A * unit, B * unit)
-    slope = sc.jit(sc.grad(lambda b: xp.sum(xp.real(solve(A * unit, b)))))
-    same(slope(B * unit), np.linalg.inv(A * unit).sum(0).conj())
+    gradient = sc.jit(sc.grad(lambda b: xp.sum(xp.real(solve(A * unit, b)))))
+    same(gradient(B * unit), np.linalg.inv(A * unit).sum(0).conj())
 
 
 def test_a_rule_without_a_derivative_serves_the_first_order(bkd):
@@ -104,7 +104,7 @@ def test_a_callback_in_a_scan_refuses_only_what_passes_through_it(bkd):
         sc.jit(sc.grad(f))(1.0, True)
 
 
-def _native_slope(bkd, f, w):
+def _native_gradient(bkd, f, w):
     if bkd.tf is None:
         f().backward()
         return w.grad
@@ -112,12 +112,12 @@ def _native_slope(bkd, f, w):
         return bkd.tf.gradients(f(), w)[0]
 
     @bkd.tf.function(autograph=False)
-    def slope():
+    def gradient():
         with bkd.tf.GradientTape() as tape:
             y = f()
         return tape.gradient(y, w)
 
-    return slope()
+    return gradient()
 
 
 @pytest.mark.backends("pytorch", "paddle", *TENSORFLOWS)
@@ -135,9 +135,9 @@ def test_the_frameworks_own_gradient_reaches_a_variable(bkd):
     def through_scipy():
         return sc.grad(lambda x: x * w * sc.callback(np.sin, 0.0, w * 1.0))(1.0)
 
-    same(_native_slope(bkd, loss, w), 6 * 0.5**2 + B.sum() + np.cos(0.5))
+    same(_native_gradient(bkd, loss, w), 6 * 0.5**2 + B.sum() + np.cos(0.5))
     with pytest.raises(Exception, match="has no derivative"):
-        _native_slope(bkd, through_scipy, w)
+        _native_gradient(bkd, through_scipy, w)
 
 
 @dataclasses.dataclass
@@ -158,10 +158,10 @@ def test_other_kinds_of_leaves_in_float32(bkd):
 
     with sc.override(default_float="float32"):
         for f in (run, sc.jit(run)):
-            last, taken, slope, nothing = f(B.astype("float32"), np.array([1, 0, 1]))
+            last, taken, gradient, nothing = f(B.astype("float32"), np.array([1, 0, 1]))
             same_tree((last.wave, last.count, last.is_odd), (1, 3, True))
-            same_tree((taken, slope, nothing), (B[[1, 0, 1], None], np.cos(B[0]), B[:0]), 1e-6)
-            assert (dtype(last.wave), dtype(slope)) == ("complex64", "float32")
+            same_tree((taken, gradient, nothing), (B[[1, 0, 1], None], np.cos(B[0]), B[:0]), 1e-6)
+            assert (dtype(last.wave), dtype(gradient)) == ("complex64", "float32")
 
 
 @pytest.mark.backends("tensorflow.compat.v1")
@@ -349,9 +349,9 @@ def test_under_torch_compile(bkd):
 
     with sc.override(torch_compile=True), warnings.catch_warnings():
         warnings.simplefilter("error", sc.ConfigWarning)
-        slopes = sc.jit(lambda b: sc.vmap(sc.grad(power))(b) + sc.jacrev(power)(b)[0])
+        gradients = sc.jit(lambda b: sc.vmap(sc.grad(power))(b) + sc.jacrev(power)(b)[0])
         for b in (B, 2 * B):
-            same(slopes(b), 3 * b * b * [2, 1])
+            same(gradients(b), 3 * b * b * [2, 1])
 
 
 @pytest.mark.backends("pytorch")

@@ -22,12 +22,12 @@ RAISES = {
     "tensorflow.compat.v1": "SimpleRNN GRU LSTM",
 }
 #: Left to themselves, PyTorch or Paddle would give a wrong number for these.
-REPAIRED = re.compile(r"(Layer|Group|Batch|Instance)Norm|Conv1D\(4, 2|Silu|weight_norm")
+PATCHED = re.compile(r"(Layer|Group|Batch|Instance)Norm|Conv1D\(4, 2|Silu|weight_norm")
 
 
 def cases():
     for entry in layers.entries(BACKEND) if BACKEND in layers.LAYERS else ():
-        is_usual = BACKEND in ("pytorch", "paddle") and REPAIRED.search(entry)
+        is_usual = BACKEND in ("pytorch", "paddle") and PATCHED.search(entry)
         yield pytest.param(entry, marks=() if is_usual else pytest.mark.exhaustive)
 
 
@@ -40,7 +40,7 @@ def test_a_layer_is_right_or_raises(bkd, entry):
     x = X.copy()
     if not entry.startswith("*"):
         x[0, 1], x[1, :, 0] = (0.0, 0.4, -0.4), (0.0, 0.3, 0.0, -0.3)
-    if entry == "Hardsigmoid()":  # PyTorch's slope, 1/6, is a float32 in any type.
+    if entry == "Hardsigmoid()":  # PyTorch's gradient, 1/6, is a float32 in any type.
         x = x.astype("float32")
     if entry.strip("*").partition("(")[0] in RAISES.get(BACKEND, "").split():
         with pytest.raises((RuntimeError, ValueError, TypeError), match="(?i)grad|nullptr"):

@@ -22,7 +22,7 @@ STEPS, PAIR = np.array([0.9, 0.7, 0.8]), np.array([0.8, 0.6])
 CIRCLE = 0.1 * np.exp(2j * np.pi * np.arange(16) / 16)
 
 
-def slope(f):
+def gradient(f):
     return lambda a: np.mean(f(np.asarray(a)[..., None] + CIRCLE) / CIRCLE, -1)
 
 
@@ -78,7 +78,7 @@ def whole(jacobian):
 
         return lambda a: jacobian(field)(a * xp.asarray(PAIR))[0, 0]
 
-    return wrap, lambda f: lambda a: slope(f)(a * PAIR[0]) * a * PAIR[1]
+    return wrap, lambda f: lambda a: gradient(f)(a * PAIR[0]) * a * PAIR[1]
 
 
 def partials(f):
@@ -99,9 +99,9 @@ WRAPPERS = {
     "jit": (sc.jit, lambda f: f, 0),
     "jacrev": (*whole(sc.jacrev), 1),
     "jacfwd": (*whole(sc.jacfwd), 1),
-    "grad": (sc.grad, slope, 1),
-    "jvp": (lambda f: lambda a: sc.jvp(f, a, a)[1], lambda f: lambda a: slope(f)(a) * a, 1),
-    "partials": (partials, lambda f: lambda a: slope(lambda x: f(x) * x)(a * PAIR[1]), 1),
+    "grad": (sc.grad, gradient, 1),
+    "jvp": (lambda f: lambda a: sc.jvp(f, a, a)[1], lambda f: lambda a: gradient(f)(a) * a, 1),
+    "partials": (partials, lambda f: lambda a: gradient(lambda x: f(x) * x)(a * PAIR[1]), 1),
 }
 NEW = [name for name in WRAPPERS if name not in ("jit", "grad", "jvp")]
 

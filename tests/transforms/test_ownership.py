@@ -171,12 +171,12 @@ def test_callbacks_keep_their_own_changes_and_draws(bkd):
     stash, rng = {"calls": 0}, np.random.default_rng(0)
 
     def forward(a):
-        stash.update(slope=2 * a, calls=stash["calls"] + 1)
+        stash.update(gradient=2 * a, calls=stash["calls"] + 1)
         return a * a
 
     square = sc.custom_vjp(
         lambda x: sc.callback(forward, x, x),
-        lambda args, y, g: (sc.callback(lambda y, g: g * stash["slope"], g, y, g),),
+        lambda args, y, g: (sc.callback(lambda y, g: g * stash["gradient"], g, y, g),),
     )
     f, noise = sc.jit(sc.value_and_grad(square)), sc.jit(lambda x: sc.callback(rng.normal, x, x))
     for x in (1.0, 2.0, 3.0, 4.0):

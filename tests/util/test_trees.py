@@ -88,10 +88,10 @@ def test_a_dataclass_of_scalars_trains(bkd):
         a: object
         b: object
 
-    slope = sc.jit(sc.grad(lambda r: r.a * r.a + r.b))
+    gradient = sc.jit(sc.grad(lambda r: r.a * r.a + r.b))
     rates = Rates(bkd.as_real(1.0), 1.0)
     for _ in range(2):
-        rates = sc.tree_map(lambda w, g: w - 0.25 * g, rates, slope(rates))
+        rates = sc.tree_map(lambda w, g: w - 0.25 * g, rates, gradient(rates))
     same(rates.a, 0.25)
     same(rates.b, 0.5)
     same(sc.jit(lambda layer, x: layer(x))(Layer(bkd.as_real(1.5)), 2.0), 9)

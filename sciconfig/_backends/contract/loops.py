@@ -65,5 +65,5 @@ class Loops:
         return lambda: True
 
     def users_rule(self, rule: Rule) -> Rule:
-        """The form to attach, of a rule whose ``pull`` may take derivatives or have none."""
+        """The form to attach, of a rule whose ``vjp`` may take derivatives or have none."""
         return rule

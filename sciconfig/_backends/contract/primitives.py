@@ -34,19 +34,19 @@ MaybeZeros = Sequence[Optional[Tensor]]
 class Rule(NamedTuple):
     """A function of tensors, with the derivative that it is to have.
 
-    ``pull`` and ``push`` are made of differentiable ops and may use ``ys``, so every order follows.
-    For complex tensors, ``pull`` is the conjugate transpose of ``push``.
+    ``vjp`` and ``jvp`` are made of differentiable ops and may use ``ys``, so every order follows.
+    For complex tensors, ``vjp`` is the conjugate transpose of ``jvp``.
     """
 
     name: str
     kind: Kind
     #: ``function(*xs)`` gives a list of tensors. It is never differentiated.
     function: Callable[..., Sequence[Tensor]]
-    #: ``pull(xs, ys, cotangents, wanted)`` gives a gradient for each x whose flag is set.
-    pull: Callable[[Sequence[Tensor], Sequence[Tensor], MaybeZeros, Sequence[bool]], MaybeZeros]
-    #: ``push(xs, ys, tangents)`` gives a tangent for each y.
+    #: ``vjp(xs, ys, cotangents, wanted)`` gives a gradient for each x whose flag is set.
+    vjp: Callable[[Sequence[Tensor], Sequence[Tensor], MaybeZeros, Sequence[bool]], MaybeZeros]
+    #: ``jvp(xs, ys, tangents)`` gives a tangent for each y.
     #: A backend without a forward mode of its own never calls it.
-    push: Any = None
+    jvp: Any = None
 
 
 class Primitives:

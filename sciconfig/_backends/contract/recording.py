@@ -6,8 +6,8 @@ whose result depends on ``x``. What it cannot describe it must still report, as 
 node: a tensor that is not a node is taken for a constant. If the module sets
 ``NEEDS_TRACKED_POINTS``, the backend must have no ``jvp``, and it records inside its ``vjp``.
 
-An op is known by the backend's ``NATIVE`` table, and then has the kind of its row. The module's
-``FORMS`` lists, for each form, the names of the ops that have no row or need a closer reading.
+An op is known by the backend's ``NATIVE`` table, and then has the kind of its OpDef. The module's
+``FORMS`` lists, for each form, the names of the ops that have no OpDef or need a closer reading.
 
 A recording also tells whether ``f`` mixes rows: by ``rows``, or else by the ``call`` of each node.
 For the test that settles what those leave open, the module may have ``unobserved()``, a context in
@@ -60,7 +60,7 @@ Form = Literal[
 class Node:
     """A tensor that depends on the points. An operand is a node, a tensor or a number."""
 
-    __slots__ = ("call", "detail", "form", "name", "operands", "row", "value")
+    __slots__ = ("call", "detail", "form", "name", "op_name", "operands", "value")
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Node:
         value: Tensor,
         operands: Sequence[Any] = (),
         detail: Any = None,
-        row: str | None = None,
+        op_name: str | None = None,
     ) -> None:
         self.form = form
         #: For the log.
@@ -77,8 +77,8 @@ class Node:
         self.value = value
         self.operands = operands
         self.detail = detail
-        #: The row of the op table whose function this is, with no option that could change it.
-        self.row = row
+        #: The op in the op table whose function this is, with no option that could change it.
+        self.op_name = op_name
         #: ``(function, args, kwargs)``, with nodes for their tensors, if it was seen being called.
         self.call: Any = None
 
@@ -129,7 +129,7 @@ class BackwardGraph(Protocol):
         """Whether ``x`` is a tensor of floats, and so not an index or a mask."""
 
 
-class Follower(Protocol):
+class EagerTracer(Protocol):
     """Builds the record from the calls of an eager framework."""
 
     def saw(
@@ -152,7 +152,7 @@ class Follower(Protocol):
 class Reader(Protocol):
     """What the one-pass method hands to a recorder."""
 
-    #: For the name of each op that is known, its form, and its row if it has one.
+    #: For the name of each op that is known, its form, and its name in the op table if it has one.
     ops: Mapping[str, tuple[Any, str | None]]
 
     def __hash__(self) -> int:
@@ -172,4 +172,4 @@ class Reader(Protocol):
     ) -> Node:
         """The node for a Python call, among whose arguments nodes stand for their tensors."""
 
-    def follow(self, points: Tensor, graph: BackwardGraph) -> Follower: ...
+    def eager_tracer(self, points: Tensor, graph: BackwardGraph) -> EagerTracer: ...

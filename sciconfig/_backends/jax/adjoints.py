@@ -20,21 +20,23 @@ from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.jax.transforms import conjugated
 
 #: From the fixed operands and the results' cotangents to the cotangents of the linear operands.
-Pull = Callable[[Tensors, Tensors], Tensors]
+VjpFunction = Callable[[Tensors, Tensors], Tensors]
 
 #: Its first ``count`` operands are fixed. ``results`` has a shape and a dtype for each result.
 _linear = Primitive("custom_vjp_tangents")
 _linear.multiple_results = True
 
 
-def _evaluate(*operands: Tensor, pull: Pull, count: int, results: Any) -> Tensors:
+def _evaluate(*operands: Tensor, vjp_fn: VjpFunction, count: int, results: Any) -> Tensors:
     zeros = [jnp.zeros(*each) for each in results]
-    push = jax.vjp(lambda cotangents: pull(list(operands[:count]), cotangents), zeros)[1]
-    return list(push(list(operands[count:]))[0])
+    jvp_fn = jax.vjp(lambda cotangents: vjp_fn(list(operands[:count]), cotangents), zeros)[1]
+    return list(jvp_fn(list(operands[count:]))[0])
 
 
-def _transpose(cotangents: Any, *operands: Any, pull: Pull, count: int, results: Any) -> Tensors:
-    found = pull(list(operands[:count]), list(map(ad.instantiate_zeros, cotangents)))
+def _transpose(
+    cotangents: Any, *operands: Any, vjp_fn: VjpFunction, count: int, results: Any
+) -> Tensors:
+    found = vjp_fn(list(operands[:count]), list(map(ad.instantiate_zeros, cotangents)))
     pairs = zip(operands[count:], found)
     return [None] * count + [g if ad.is_undefined_primal(x) else None for x, g in pairs]
 
@@ -49,7 +51,7 @@ def _differentiate(operands: Any, tangents: Any, **parameters: Any) -> Any:
     return jax.jvp(of_moved, [operands[i] for i in places], [tangents[i] for i in places])
 
 
-def _batch(operands: Any, axes: Any, *, pull: Pull, count: int, results: Any) -> Any:
+def _batch(operands: Any, axes: Any, *, vjp_fn: VjpFunction, count: int, results: Any) -> Any:
     size = next(x.shape[axis] for x, axis in zip(operands, axes) if axis is not None)
     linear = [
         jnp.broadcast_to(x, (size, *x.shape)) if axis is None else jnp.moveaxis(x, axis, 0)
@@ -58,7 +60,7 @@ def _batch(operands: Any, axes: Any, *, pull: Pull, count: int, results: Any) ->
     ys = _linear.bind(
         *operands[:count],
         *linear,
-        pull=jax.vmap(pull, (list(axes[:count]), 0)),
+        vjp_fn=jax.vmap(vjp_fn, (list(axes[:count]), 0)),
         count=count,
         results=tuple([((size, *shape), dtype) for shape, dtype in results]),
     )
@@ -74,13 +76,13 @@ batching.primitive_batchers[_linear] = _batch
 
 
 def users_rule(rule: Rule) -> Rule:
-    def push(xs: Sequence[Tensor], ys: Sequence[Tensor], tangents: MaybeZeros) -> MaybeZeros:
+    def jvp_fn(xs: Sequence[Tensor], ys: Sequence[Tensor], tangents: MaybeZeros) -> MaybeZeros:
         wanted = [t is not None for t in tangents]
         smooth = [i for i, y in enumerate(ys) if jnp.issubdtype(y.dtype, jnp.inexact)]
 
         def gradients(cotangents: Tensors) -> Tensors:
             given = dict(zip(smooth, conjugated(cotangents)))
-            found = rule.pull(xs, ys, [given.get(i) for i in range(len(ys))], wanted)
+            found = rule.vjp(xs, ys, [given.get(i) for i in range(len(ys))], wanted)
             pairs = [(g, x) for g, x, is_wanted in zip(found, xs, wanted) if is_wanted]
             return conjugated([jnp.zeros_like(x) if g is None else g for g, x in pairs])
 
@@ -91,10 +93,10 @@ def users_rule(rule: Rule) -> Rule:
         found = _linear.bind(
             *fixed,
             *[t for t in tangents if t is not None],
-            pull=lambda fixed, cotangents: jax.core.eval_jaxpr(program, fixed, *cotangents),
+            vjp_fn=lambda fixed, cotangents: jax.core.eval_jaxpr(program, fixed, *cotangents),
             count=len(fixed),
             results=results,
         )
         return [dict(zip(smooth, found)).get(i) for i in range(len(ys))]
 
-    return rule._replace(push=push)
+    return rule._replace(jvp=jvp_fn)

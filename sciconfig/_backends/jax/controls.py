@@ -11,13 +11,13 @@ from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Controls, Generators, Targets, Undo
 from sciconfig._backends.jax import _compat
-from sciconfig._backends.jax.cache import CompileCache
+from sciconfig._backends.jax.compile_cache import CompileCache
 from sciconfig._backends.jax.precision import FLOAT, Tf32
 from sciconfig._backends.shared.controls import (
     AtStart,
     Blas,
     Mask,
-    index_beside,
+    index_after_own,
     number_in,
     one_for_all,
     together,
@@ -32,7 +32,7 @@ from sciconfig.errors import UnsupportedError
 # Every release reads the first of these two names, and only later ones the second.
 _FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION"
 _NEWER_FRACTION = "XLA_CLIENT_MEM_FRACTION"
-_VISIBLE_CARDS = ("jax_cuda_visible_devices", "jax_rocm_visible_devices")
+_VISIBLE_GPUS = ("jax_cuda_visible_devices", "jax_rocm_visible_devices")
 _PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 _ALLOCATOR = "XLA_PYTHON_CLIENT_ALLOCATOR"
 _THREADS = "PJRT_NPROC"
@@ -52,9 +52,9 @@ def _plugin_vendors() -> list[str]:
 class Devices(Mask):
     """Also names the platform for "cpu", since no mask hides a TPU. "auto" leaves that alone."""
 
-    picks_own_card = True
-    #: The one card that JAX was told to take, which it then numbers 0.
-    own_card: int | None = None
+    picks_own_gpu = True
+    #: The one GPU that JAX was told to take, which it then numbers 0.
+    own_gpu: int | None = None
 
     def vendors(self) -> Collection[str]:
         return _plugin_vendors()
@@ -87,23 +87,23 @@ class Devices(Mask):
             jax.config.update("jax_platforms", "cpu")
         elif jax.config.jax_platforms == "cpu" and not _started():
             jax.config.update("jax_platforms", environment.inherited("JAX_PLATFORMS"))
-        if self.own_card is not None or _picked() == "all":  # Or the program has picked its own.
+        if self.own_gpu is not None or _picked() == "all":  # Or the program has picked its own.
             self._pick(value.position if value.among else None)
 
-    def _pick(self, card: int | None) -> None:
+    def _pick(self, gpu: int | None) -> None:
         import jax
 
-        if card != self.own_card:
-            self.own_card = card
-            for option in _VISIBLE_CARDS:
-                jax.config.update(option, "all" if card is None else str(card))
+        if gpu != self.own_gpu:
+            self.own_gpu = gpu
+            for option in _VISIBLE_GPUS:
+                jax.config.update(option, "all" if gpu is None else str(gpu))
 
     def _going_back_to(self, platforms: str | None) -> Undo:
         import jax
 
-        card = self.own_card
+        gpu = self.own_gpu
         return together(
-            lambda: jax.config.update("jax_platforms", platforms), lambda: self._pick(card)
+            lambda: jax.config.update("jax_platforms", platforms), lambda: self._pick(gpu)
         )
 
     def snapshot(self) -> Undo:
@@ -118,7 +118,7 @@ class Devices(Mask):
 def _picked() -> str:
     import jax
 
-    return str(jax.config.read(_VISIBLE_CARDS[0]))
+    return str(jax.config.read(_VISIBLE_GPUS[0]))
 
 
 class Memory(AtStart):
@@ -234,7 +234,7 @@ class JaxControls(Controls):
 
         if kind == "cpu":
             return jax.devices("cpu")[0]
-        return jax.local_devices(backend="gpu")[index_beside(_DEVICES.own_card, index)]
+        return jax.local_devices(backend="gpu")[index_after_own(_DEVICES.own_gpu, index)]
 
 
 _DEVICES = Devices(_started)

@@ -14,8 +14,8 @@ from jax.scipy import linalg, special
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
 from sciconfig._backends.jax import _compat, precision, rules
-from sciconfig._backends.shared.escapes import report_read
 from sciconfig._backends.shared.names import NativeNames
+from sciconfig._backends.shared.read_guard import report_read
 from sciconfig.errors import UnsupportedError
 
 lib = jax

@@ -12,8 +12,8 @@ import jax
 import numpy as np
 
 from sciconfig._backends.jax import _compat
-from sciconfig._backends.shared.escapes import ReadGuard
 from sciconfig._backends.shared.patching import Function, Patches
+from sciconfig._backends.shared.read_guard import ReadGuard
 from sciconfig._util.arrays import shared_copy
 
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow and or xor".split()

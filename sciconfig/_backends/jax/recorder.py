@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax.extend.core import Literal
 
 from sciconfig._backends.contract.recording import Node, Reader, Recording, Verdict, value_of
-from sciconfig._backends.jax.rows import bind, is_data, verdict
+from sciconfig._backends.jax.row_mixing import bind, is_data, verdict
 from sciconfig.errors import ConfigError
 
 FORMS = {
@@ -91,15 +91,17 @@ def _node(equation: Any, operands: Sequence[Any], position: int, y: Any, reader:
             values[i] = jnp.asarray(value, equation.invars[i].aval.dtype)
         return bind(equation, values, **changes)[position]
 
-    form, row = reader.ops.get(name, ("unknown", None))
+    form, op_name = reader.ops.get(name, ("unknown", None))
     if form in _ARITHMETIC:
         return Node(form, name, y, operands)
     if name == "custom_jvp_call" and len(equation.outvars) == 1 and _is_pointwise(equation, reader):
         form = "elementwise"
     elif len(places) != {"bilinear": 2, "selection": 1}.get(form, len(places)):
         form = "unknown"
-    data, row = [operands[i] for i in places], row if len(places) == len(operands) else None
-    return _special(name, equation.params, operands, y) or Node(form, name, y, data, repeat, row)
+    data, op_name = [operands[i] for i in places], op_name if len(places) == len(operands) else None
+    return _special(name, equation.params, operands, y) or Node(
+        form, name, y, data, repeat, op_name
+    )
 
 
 def _evaluate(closed: Any, arguments: Sequence[Any], reader: Reader) -> list[Any]:
@@ -139,16 +141,16 @@ def _is_reverse_only(jaxpr: Any) -> bool:
 def _recording(output: Any, replay: Any, f: Callable[[Any], Any], x: Any, closed: Any) -> Recording:
     @functools.cache
     def pullback() -> Any:
-        y, pull = jax.vjp(f, jax.lax.stop_gradient(x))
-        return (lambda cotangents: pull(*cotangents)[0]), [y]
+        y, vjp_fn = jax.vjp(f, jax.lax.stop_gradient(x))
+        return (lambda cotangents: vjp_fn(*cotangents)[0]), [y]
 
     def rows() -> Verdict:
         found = Verdict(None) if closed is None else verdict(closed)
         if found.mixes is not None:
             return found
         # A reverse pass is made of few kinds of op, whatever the function is made of.
-        pull, ys = pullback()
-        return Verdict(verdict(jax.make_jaxpr(pull)(ys)).mixes)
+        vjp_fn, ys = pullback()
+        return Verdict(verdict(jax.make_jaxpr(vjp_fn)(ys)).mixes)
 
     return Recording(output, replay, lambda _: pullback(), rows)
 

@@ -29,7 +29,7 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         given = [
             None if type(t) is SymbolicZero or t.dtype == jax.dtypes.float0 else t for t in tangents
         ]
-        found = rule.push(xs, ys, given) if any(t is not None for t in given) else [None] * len(ys)
+        found = rule.jvp(xs, ys, given) if any(t is not None for t in given) else [None] * len(ys)
         return ys, [_tangent(t, y) for t, y in zip(found, ys)]
 
     function.__name__ = rule.name

@@ -32,11 +32,11 @@ def conjugated(gs: Sequence[Tensor]) -> Tensors:
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     with patches.read_guard, patches.copy_operands:
-        ys, pull, aux = jax.vjp(f, xs, has_aux=True)
+        ys, vjp_fn, aux = jax.vjp(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
         given = [jnp.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)]
-        return conjugated(pull(conjugated(given))[0])
+        return conjugated(vjp_fn(conjugated(given))[0])
 
     return ys, aux, pullback
 
@@ -44,11 +44,11 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     # A pullback multiplies the zeros of the other outputs through. A transpose leaves them out.
     with patches.read_guard, patches.copy_operands:
-        ys, push, aux = jax.linearize(f, xs, has_aux=True)
+        ys, jvp_fn, aux = jax.linearize(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
         def chosen(vs: Tensors) -> Tensors:
-            return [t for t, g in zip(push(vs), cotangents) if g is not None]
+            return [t for t, g in zip(jvp_fn(vs), cotangents) if g is not None]
 
         given = conjugated([g for g in cotangents if g is not None])
         return conjugated(jax.linear_transpose(chosen, xs)(given)[0])

@@ -38,12 +38,12 @@ def describe(spec: BackendSpec) -> str | None:
     theirs = _framework_of_keras()
     if theirs == spec.framework:
         return None
-    cure = (
+    hint = (
         f"Run with KERAS_BACKEND={spec.framework}"
         if spec.framework in _FRAMEWORKS
         else "Use the backend that KERAS_BACKEND names"
     )
     return (
         f"Keras runs on {theirs}, and the backend is {spec.name}, so a Keras model cannot take "
-        f"its tensors or be differentiated. {cure}."
+        f"its tensors or be differentiated. {hint}."
     )

@@ -10,10 +10,10 @@ from sciconfig._hardware import launcher
 
 
 class Devices(Mask):
-    """NumPy uses no card, so the mask serves whatever else the program imports."""
+    """NumPy uses no GPU, so the mask serves whatever else the program imports."""
 
     @property
-    def picks_own_card(self) -> bool:  # type: ignore[override]
+    def picks_own_gpu(self) -> bool:  # type: ignore[override]
         """Under torchrun or horovodrun, that is a framework which counts by local rank."""
         launch = launcher.detect()
         return launcher.is_managed(launch) and launch.launcher not in launcher.ON_MPI

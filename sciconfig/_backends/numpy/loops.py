@@ -16,11 +16,11 @@ from sciconfig._backends.contract.loops import Step
 from sciconfig._backends.contract.transforms import Tensors
 from sciconfig._backends.numpy import transforms
 from sciconfig._backends.numpy._compat import box_level, box_node, box_value, unbox
-from sciconfig._backends.shared.recompute import NOT_REPEATED, check_repeated
+from sciconfig._backends.shared.remat import NOT_REPEATED, check_repeated
 from sciconfig.errors import InvalidValueError
 
 
-def _pulled(ys: Tensors, cotangents: Tensors, made: set[Any]) -> dict[Any, Any]:
+def _backpropagate(ys: Tensors, cotangents: Tensors, made: set[Any]) -> dict[Any, Any]:
     """The gradient at each older node that the nodes in ``made`` lead to."""
     start = transforms.node([box_node(y) for y in ys], lambda _: cotangents)
     made, totals = {start, *made}, {start: (None, False)}
@@ -31,7 +31,7 @@ def _pulled(ys: Tensors, cotangents: Tensors, made: set[Any]) -> dict[Any, Any]:
     return {node: total for node, (total, _) in totals.items()}
 
 
-def _forgetting(run: Callable[[], Tensors]) -> Tensors:
+def _rematerialized(run: Callable[[], Tensors]) -> Tensors:
     """``run()``, as one node of the innermost reverse pass, which calls it again."""
     with transforms.new_nodes() as made:
         ys = run()
@@ -54,7 +54,7 @@ def _forgetting(run: Callable[[], Tensors]) -> Tensors:
         given = [
             arrived.pop(key) if key in arrived else anp.zeros_like(first[key[1]]) for key in keys
         ]
-        totals = _pulled([ys[i] for i in places], given, made)
+        totals = _backpropagate([ys[i] for i in places], given, made)
         if totals.keys() != set(older):
             raise InvalidValueError(NOT_REPEATED)
         return [totals[node] for node in older]
@@ -74,7 +74,7 @@ def _forgetting(run: Callable[[], Tensors]) -> Tensors:
 
 def checkpointed(step: Step) -> Step:
     def call(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
-        ys = _forgetting(lambda: [y for part in step(carry, x) for y in part])
+        ys = _rematerialized(lambda: [y for part in step(carry, x) for y in part])
         return ys[: len(carry)], ys[len(carry) :]
 
     return call

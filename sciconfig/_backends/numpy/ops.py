@@ -13,9 +13,9 @@ from autograd.tracer import getval
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Tensor
 from sciconfig._backends.numpy import precision, rules
-from sciconfig._backends.shared.escapes import report_read
 from sciconfig._backends.shared.matrices import or_nan
 from sciconfig._backends.shared.names import NativeNames
+from sciconfig._backends.shared.read_guard import report_read
 from sciconfig._util.tracing import state
 
 lib = np

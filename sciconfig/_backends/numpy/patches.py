@@ -12,8 +12,8 @@ import numpy as np
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import getval
 
-from sciconfig._backends.shared.escapes import ReadGuard, report_read
 from sciconfig._backends.shared.patching import Function, Patch
+from sciconfig._backends.shared.read_guard import ReadGuard, report_read
 
 #: By their ids, the copies that a loop gave its body, which nothing else refers to.
 carries: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()

@@ -98,8 +98,8 @@ def _pullback(x: Any, ends: Sequence[Node]) -> Any:
                 held[node] = function(*given, **kwargs)
         return [held[end] for end in ends], []
 
-    ys, _, pull = transforms.vjp(again, [getval(x)])
-    return (lambda cotangents: pull(cotangents)[0]), ys
+    ys, _, vjp_fn = transforms.vjp(again, [getval(x)])
+    return (lambda cotangents: vjp_fn(cotangents)[0]), ys
 
 
 class _Seen(Step):  # type: ignore[misc]

@@ -44,7 +44,7 @@ def _vjp(argnums: Sequence[int], result: Any, arguments: Any, keywords: Any) -> 
 
     def vjp(g: Any) -> list[Tensor]:
         given = [_conjugate(each if isbox(each) else np.asarray(each)) for each in _as_list(g)]
-        found = rule.pull(xs, _as_list(result), given, wanted)
+        found = rule.vjp(xs, _as_list(result), given, wanted)
         pairs = [(found[i - 1], xs[i - 1]) for i in argnums]
         return [anp.zeros_like(x) if each is None else _conjugate(each) for each, x in pairs]
 
@@ -53,7 +53,7 @@ def _vjp(argnums: Sequence[int], result: Any, arguments: Any, keywords: Any) -> 
 
 def _jvp(argnums: Sequence[int], tangents: Any, result: Any, arguments: Any, keywords: Any) -> Any:
     (rule, *xs), given, ys = arguments, dict(zip(argnums, tangents)), _as_list(result)
-    found = rule.push(xs, ys, [given.get(i) for i in range(1, len(arguments))])
+    found = rule.jvp(xs, ys, [given.get(i) for i in range(1, len(arguments))])
     dense = [anp.zeros_like(y) if t is None else t for t, y in zip(found, ys)]
     return dense[0] if len(dense) == 1 else make_tuple(dense)
 

@@ -44,7 +44,7 @@ def _name(fun: Any, args: Any) -> str:
     return str(args[0].name if fun is rules.ruled else fun.__name__)
 
 
-class _Reverse(VJPNode):  # type: ignore[misc]
+class _VjpNode(VJPNode):  # type: ignore[misc]
     def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
         for made in _thread.collectors:
             made.add(self)
@@ -60,12 +60,12 @@ class _Reverse(VJPNode):  # type: ignore[misc]
             self.vjp = nans.blamed(self.vjp, _name(fun, args))
 
 
-class _Forward(JVPNode):  # type: ignore[misc]
+class _JvpNode(JVPNode):  # type: ignore[misc]
     def __init__(self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any):
-        push = nans.blamed(self._push, _name(fun, args)) if nans.is_on else self._push
-        push(value, fun, args, kwargs, argnums, parents)
+        jvp_fn = nans.blamed(self._jvp, _name(fun, args)) if nans.is_on else self._jvp
+        jvp_fn(value, fun, args, kwargs, argnums, parents)
 
-    def _push(
+    def _jvp(
         self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any
     ) -> None:
         if fun is anp.power and argnums == (0,):
@@ -77,8 +77,8 @@ class _Forward(JVPNode):  # type: ignore[misc]
             self.g = rules.broadcast_to(self.g, value.shape)
 
 
-notrace_primitives[_Reverse] = notrace_primitives[VJPNode]
-notrace_primitives[_Forward] = notrace_primitives[JVPNode]
+notrace_primitives[_VjpNode] = notrace_primitives[VJPNode]
+notrace_primitives[_JvpNode] = notrace_primitives[JVPNode]
 
 
 def new_level() -> int:
@@ -102,7 +102,7 @@ def _conjugated(g: Tensor | None) -> Tensor | None:
 
 def node(parents: Sequence[Any], vjp: Any) -> Any:
     """A node of the reverse pass whose ``vjp`` gives a gradient for each parent."""
-    new = _Reverse.new_root()
+    new = _VjpNode.new_root()
     new.parents, new.vjp = parents, vjp
     for made in _thread.collectors:
         made.add(new)
@@ -125,7 +125,7 @@ def nestable() -> AbstractContextManager[None]:
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    level, roots = new_level(), [_Reverse.new_root() for _ in xs]
+    level, roots = new_level(), [_VjpNode.new_root() for _ in xs]
     with patches.read_guard, differentiating():
         boxes, aux = f([new_box(x, level, root) for x, root in zip(xs, roots)])
     opened = [unbox(y, level) for y in boxes]
@@ -154,7 +154,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
     level = new_level()
     with patches.read_guard, differentiating():
-        boxes = f([new_box(x, level, _Forward.new_root(v)) for x, v in zip(xs, vs)])
+        boxes = f([new_box(x, level, _JvpNode.new_root(v)) for x, v in zip(xs, vs)])
     opened = [unbox(y, level) for y in boxes]
     return [y for y, _ in opened], [_like(y, end and end.g) for y, end in opened]
 

@@ -27,7 +27,7 @@ from sciconfig._util.imports import is_imported
 # FLAGS_fraction_of_gpu_memory_to_use is a chunk size, not a cap.
 _LIMIT = "FLAGS_gpu_memory_limit_mb"
 _STRATEGY = "FLAGS_allocator_strategy"
-#: By this Paddle's own launcher gives each rank its card.
+#: By this Paddle's own launcher gives each rank its GPU.
 _PICKED = "FLAGS_selected_gpus"
 
 
@@ -42,7 +42,7 @@ def _flag(name: str) -> Any:
 
 
 class Devices(Mask):
-    picks_own_card = True
+    picks_own_gpu = True
 
     def vendors(self) -> Collection[str]:
         import paddle

@@ -9,14 +9,14 @@ import paddle
 from sciconfig._backends.contract.loops import Step
 from sciconfig._backends.contract.primitives import Rule
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.paddle import engine, transforms
-from sciconfig._backends.paddle.patches import derivatives
-from sciconfig._backends.shared.recompute import Forgetting
+from sciconfig._backends.paddle import backward_engine, transforms
+from sciconfig._backends.paddle.patches import higher_order
+from sciconfig._backends.shared.remat import Rematerializer
 from sciconfig._util.messages import warn
 
 
 def users_rule(rule: Rule) -> Rule:
-    return rule._replace(pull=engine.reentrant(transforms.tape.as_nested(rule.pull)))
+    return rule._replace(vjp=backward_engine.reentrant(transforms.tape.as_nested(rule.vjp)))
 
 
 def _values(x: Any) -> Any:
@@ -24,25 +24,25 @@ def _values(x: Any) -> Any:
 
 
 def _hooks(save: Any, recall: Any) -> Any:
-    return paddle.autograd.saved_tensors_hooks(save, engine.keeping_errors()(recall))
+    return paddle.autograd.saved_tensors_hooks(save, backward_engine.keeping_errors()(recall))
 
 
 def checkpointed(step: Step) -> Step:
     as_now = transforms.tape.as_now()
-    forgetting = Forgetting(_hooks, paddle.enable_grad, _values)
-    transforms.forgetful.add(forgetting)
+    remat = Rematerializer(_hooks, paddle.enable_grad, _values)
+    transforms.rematerializers.add(remat)
     can_repeat: list[bool] = []
 
     def call(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
         def run() -> tuple[Tensors, Tensors]:
-            with as_now(), derivatives.nestable():  # Both runs must save the same tensors.
+            with as_now(), higher_order.nestable():  # Both runs must save the same tensors.
                 return step(carry, x)
 
         if can_repeat:
-            return forgetting(run) if can_repeat[0] else run()
-        before = engine.passes()
+            return remat(run) if can_repeat[0] else run()
+        before = backward_engine.passes()
         result = run()
-        can_repeat.append(engine.passes() == before)
+        can_repeat.append(backward_engine.passes() == before)
         if not can_repeat[0]:
             warn(
                 "scan ignores checkpoint = True and keeps all its work: on Paddle, a step that "

@@ -11,7 +11,7 @@ import paddle
 from sciconfig._backends.contract.recording import Node, Reader, Recording
 from sciconfig._backends.paddle import transforms
 from sciconfig._backends.paddle._compat import c_ops, grad_node
-from sciconfig._backends.paddle.patches import recording
+from sciconfig._backends.paddle.patches import op_hooks
 
 NEEDS_TRACKED_POINTS = True
 FORMS = {
@@ -77,8 +77,8 @@ def _pullback(x: Any, ends: Sequence[Node]) -> Any:
 
 
 def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
-    follower = reader.follow(x, _Graph())
-    with recording.followed_by(follower, reader):
+    tracer = reader.eager_tracer(x, _Graph())
+    with op_hooks.traced_by(tracer, reader):
         y = f(x)
     pullback = functools.partial(_pullback, x)
-    return Recording(follower.finish(y), pullback=pullback, history=lambda: follower.history(y))
+    return Recording(tracer.finish(y), pullback=pullback, history=lambda: tracer.history(y))

@@ -8,7 +8,7 @@ from typing import Any
 import paddle
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
-from sciconfig._backends.paddle import engine
+from sciconfig._backends.paddle import backward_engine
 
 
 def _is_smooth(x: Tensor) -> bool:
@@ -33,8 +33,8 @@ class Ruled(paddle.autograd.PyLayer):  # type: ignore[misc]
             ys = _attach(rule, xs, values) if paddle.is_grad_enabled() else values
             given = [next(supply) if _is_smooth(y) else None for y in values]
             wanted = [i == ctx.position for i in range(len(xs))]
-            with engine.keeping_errors():
-                g = rule.pull(xs, ys, given, wanted)[ctx.position]
+            with backward_engine.keeping_errors():
+                g = rule.vjp(xs, ys, given, wanted)[ctx.position]
         return paddle.zeros_like(xs[ctx.position]) if g is None else g
 
 

@@ -15,8 +15,8 @@ _FLAGS = {"FLAGS_cudnn_deterministic": bool, "FLAGS_embedding_deterministic": in
 
 def _generators() -> list[Any]:
     core = _compat.core()
-    cards = core.get_cuda_device_count() if core.is_compiled_with_cuda() else 0
-    return [core.default_cpu_generator(), *map(core.default_cuda_generator, range(cards))]
+    gpus = core.get_cuda_device_count() if core.is_compiled_with_cuda() else 0
+    return [core.default_cpu_generator(), *map(core.default_cuda_generator, range(gpus))]
 
 
 class PaddleGenerators(Generators):
@@ -40,7 +40,7 @@ class PaddleGenerators(Generators):
         if len(state["generators"]) != len(generators):
             raise UnsupportedError(
                 f"holds the generators of {len(state['generators']) - 1} GPUs, and Paddle sees "
-                f"{len(generators) - 1}. Resume with as many cards."
+                f"{len(generators) - 1}. Resume with as many GPUs."
             )
         for generator, saved in zip(generators, state["generators"]):
             kind: Any = type(generator.get_state())

@@ -11,9 +11,9 @@ import paddle
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Tensors
-from sciconfig._backends.paddle import engine
+from sciconfig._backends.paddle import backward_engine
 from sciconfig._backends.paddle._compat import composite_rules, grad_node
-from sciconfig._backends.paddle.patches import derivatives, reads
+from sciconfig._backends.paddle.patches import higher_order, reads
 from sciconfig._backends.shared.tape import Tape
 
 #: The nodes of our leaves, by address. Holding a node keeps its address from being used again.
@@ -23,11 +23,11 @@ _ours: dict[int, Any] = {}
 #: must go: small blocks that outlive their step split up the heap.
 _spent: list[int] = []
 #: The scans with ``checkpoint`` whose graphs are alive.
-forgetful: weakref.WeakSet[Any] = weakref.WeakSet()
+rematerializers: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def _leaf(x: Tensor) -> Tensor:
-    with engine.lock:
+    with backward_engine.lock:
         while _spent and not tape.is_open():
             del _ours[_spent.pop()]
     x = x.detach()
@@ -66,12 +66,12 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
     # Paddle would make a leaf of its own for a constant cotangent, which would look foreign.
     given = [_leaf(g) if keep and g.stop_gradient else g for g in given]
     with composite_rules(keep), _guards if keep else nullcontext():
-        if forgetful and not (retain or tape.is_open() or _is_foreign(ys)):
-            return engine.backward(ys, xs, given)
-        return engine.grad(ys, xs, given, retain, keep)
+        if rematerializers and not (retain or tape.is_open() or _is_foreign(ys)):
+            return backward_engine.backward(ys, xs, given)
+        return backward_engine.grad(ys, xs, given, retain, keep)
 
 
-_guards = reads.read_guard(lambda x: tape.is_differentiated(x), derivatives.ALWAYS)
+_guards = reads.read_guard(lambda x: tape.is_differentiated(x), higher_order.ALWAYS)
 tape: Tape = Tape(
     enabled=paddle.is_grad_enabled,
     recording=paddle.enable_grad,
@@ -83,7 +83,7 @@ tape: Tape = Tape(
     leads_to=_leads_to,
     guards=_guards,
 )
-vjp, nestable = tape.vjp, derivatives.nestable
+vjp, nestable = tape.vjp, higher_order.nestable
 
 
 def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:

@@ -26,26 +26,26 @@ _IDLE_OWNERS = (
 
 
 class Mask(Control):
-    """Hides cards through the driver's own mask."""
+    """Hides GPUs through the driver's own mask."""
 
     is_shared = True
-    #: True if ``apply`` points the framework at a rank's card. The other ranks' cards then stay
-    #: in the mask, for a program that picks its card by its local rank.
-    picks_own_card = False
+    #: True if ``apply`` points the framework at a rank's GPU. The other ranks' GPUs then stay
+    #: in the mask, for a program that picks its GPU by its local rank.
+    picks_own_gpu = False
 
     def __init__(self, started: Started) -> None:
         self._started = started
 
     def vendors(self) -> Collection[str]:
-        """Whose cards this build of the framework can use. Empty if nobody's, or if unknown."""
+        """Whose GPUs this build of the framework can use. Empty if nobody's, or if unknown."""
         return ()
 
     def own_index(self, value: Selection) -> int:
-        """The index of the card that the process computes on, among those that it sees."""
-        return value.position if self.picks_own_card else 0
+        """The index of the GPU that the process computes on, among those that it sees."""
+        return value.position if self.picks_own_gpu else 0
 
     def _in_mask(self, value: Selection) -> Selection:
-        return value.among if self.picks_own_card and value.among else value
+        return value.among if self.picks_own_gpu and value.among else value
 
     def check(self, value: Selection, targets: Targets) -> None:
         if value == masks.APPLE_GPU:
@@ -60,7 +60,7 @@ class Mask(Control):
     def probe(self, value: Selection, targets: Targets) -> None:
         if value.ids and not value.is_optional and self.vendors() and not self.can_use(value):
             raise UnsupportedError(
-                f"names {value.vendor} cards, and this build of the framework is for those of "
+                f"names {value.vendor} GPUs, and this build of the framework is for those of "
                 f"{' and '.join(self.vendors())}. Install the other build, or write 'auto'."
             )
 
@@ -98,6 +98,19 @@ class AtStart(Control):
 
     def snapshot(self) -> Undo:
         return lambda: None
+
+
+class CacheFolder(Control):
+    """For ``compile_cache``. The frameworks make the folder late, and only log a failure."""
+
+    def check(self, value: str, targets: Targets) -> None:
+        existing = value
+        while not os.path.lexists(existing) and os.path.dirname(existing) != existing:
+            existing = os.path.dirname(existing)
+        if not (os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK)):
+            raise UnsupportedError(
+                f"cannot be used: {existing} is not a folder that can be written. Name another."
+            )
 
 
 class Blas(Control):
@@ -215,20 +228,20 @@ def together(*steps: Undo) -> Undo:
 
 
 def one_for_all(values: Sequence[T], framework: str, what: str) -> T | None:
-    """The value that all cards share, for a framework that cannot tell them apart."""
+    """The value that all GPUs share, for a framework that cannot tell them apart."""
     if len(set(values)) > 1:
         raise UnsupportedError(
-            f"cannot be expressed: {framework} takes one {what} for all its cards. Give one "
-            f"{what}, or choose a single card with the devices setting."
+            f"cannot be expressed: {framework} takes one {what} for all its GPUs. Give one "
+            f"{what}, or choose a single GPU with the devices setting."
         )
     return values[0] if values else None
 
 
-def index_beside(own_card: int | None, index: int) -> int:
-    """The framework's index for a card, where it may have been told to take a rank's own alone."""
-    if own_card not in (None, index):
-        raise ValueError(f"this rank computes on cuda:{own_card}, and Device('cuda') stands for it")
-    return index if own_card is None else 0
+def index_after_own(own_gpu: int | None, index: int) -> int:
+    """The framework's index for a GPU, where it may have been told to take a rank's own alone."""
+    if own_gpu not in (None, index):
+        raise ValueError(f"this rank computes on cuda:{own_gpu}, and Device('cuda') stands for it")
+    return index if own_gpu is None else 0
 
 
 def number_in(variable: str) -> int | None:

@@ -29,7 +29,7 @@ class NativeNames:
         }
         return {name: function for name, function in found.items() if function is not None}
 
-    def rows(self) -> dict[str, str]:
+    def op_names(self) -> dict[str, str]:
         """The op for each name under which an op is recorded."""
         return {
             word.rpartition(".")[2]: name

@@ -112,7 +112,7 @@ class Tape:
         )
         return inputs, ys, aux, keep
 
-    def _pull(
+    def _vjp(
         self, inputs: Tensors, ys: Tensors, cotangents: Sequence[Any], retain: bool, keep: bool
     ) -> list[Tensor | None]:
         used = [i for i, y in enumerate(ys) if cotangents[i] is not None and self.tracked(y)]
@@ -126,7 +126,7 @@ class Tape:
         inputs, ys, aux, keep = self._run(f, xs, linked=True)
 
         def pullback(cotangents: Sequence[Any]) -> list[Tensor | None]:
-            return self._pull(inputs, ys, cotangents, True, keep)
+            return self._vjp(inputs, ys, cotangents, True, keep)
 
         return _released(ys, keep), _released(aux, keep), pullback
 
@@ -135,7 +135,7 @@ class Tape:
     ) -> tuple[Tensors, Tensors, list[Tensor | None]]:
         # Not linked: with w = w - rate * grad(w), a Variable would chain all steps together.
         inputs, ys, aux, keep = self._run(f, xs, linked=False)
-        grads = self._pull(inputs, ys, [ones_like(ys[0])], False, keep)
+        grads = self._vjp(inputs, ys, [ones_like(ys[0])], False, keep)
         return _released(ys, keep), _released(aux, keep), grads
 
 

@@ -55,7 +55,7 @@ def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     if rule.name in _KINKS and rule.kind == "elementwise":
         tensor.at_a_kink(_KINKS[rule.name], *xs)
-    parts = {part: _on_arrays(getattr(rule, part)) for part in ("function", "pull", "push")}
+    parts = {part: _on_arrays(getattr(rule, part)) for part in ("function", "vjp", "jvp")}
     ys: Sequence[Tensor] = wrapped(_numpy.under_rule(rule._replace(**parts), bare(list(xs))))  # type: ignore[arg-type]
     return ys
 

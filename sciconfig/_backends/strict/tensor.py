@@ -14,7 +14,7 @@ from autograd.tracer import getval, isbox
 
 from sciconfig._backends.numpy._compat import box_value
 from sciconfig._backends.shared._compat import is_formatting
-from sciconfig._backends.shared.escapes import READS, report_read
+from sciconfig._backends.shared.read_guard import READS, report_read
 from sciconfig._backends.strict.findings import NoSuchAttribute, Place, place, report
 from sciconfig._util import tracing
 

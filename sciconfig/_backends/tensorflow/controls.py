@@ -13,7 +13,7 @@ from sciconfig._backends.shared.controls import (
     AtStart,
     Blas,
     Mask,
-    index_beside,
+    index_after_own,
     number_in,
     together,
 )
@@ -59,9 +59,9 @@ def _has_apple_gpu() -> bool:
 
 
 class Devices(Mask):
-    picks_own_card = True
-    #: The one card that TensorFlow was told to take, which it then numbers 0.
-    own_card: int | None = None
+    picks_own_gpu = True
+    #: The one GPU that TensorFlow was told to take, which it then numbers 0.
+    own_gpu: int | None = None
     _has_hidden = False
 
     def vendors(self) -> Collection[str]:
@@ -85,7 +85,7 @@ class Devices(Mask):
 
         self.probe(value, targets)
         if self._must_hide(value):
-            self.own_card, self._has_hidden = value.position if value.among else None, True
+            self.own_gpu, self._has_hidden = value.position if value.among else None, True
             tf.config.set_visible_devices([gpus()[value.position]] if value.among else [], "GPU")
 
     def snapshot(self) -> Undo:
@@ -96,7 +96,7 @@ class Devices(Mask):
         def restore() -> None:
             if self._has_hidden and not had_hidden and not _started():
                 tf.config.set_visible_devices(gpus(), "GPU")
-                self.own_card, self._has_hidden = None, False
+                self.own_gpu, self._has_hidden = None, False
 
         return restore
 
@@ -158,7 +158,7 @@ class Pool(Control):
 
     def too_late(self, value: int | None) -> str | None:
         # After the first Session, TensorFlow 1 takes a new count and ignores it.
-        # Before that, reading the count would list the cards, ahead of a mask in the same call.
+        # Before that, reading the count would list the GPUs, ahead of a mask in the same call.
         return _started() if _started() and value != self.read() else None
 
     def _held(self) -> int:
@@ -191,8 +191,8 @@ class Xla(Control):
     """``jit`` is handed this value, and compiles with it."""
 
     def probe(self, value: bool, targets: Targets) -> None:
-        cards = targets.get("devices")
-        is_on_cpu = cards is not None and not (cards.ids or cards.is_optional)
+        gpus = targets.get("devices")
+        is_on_cpu = gpus is not None and not (gpus.ids or gpus.is_optional)
         if value and not is_on_cpu and _has_apple_gpu():
             raise UnsupportedError(
                 "is not supported: there is no XLA for Apple's GPU. Choices: false, or true with "
@@ -231,7 +231,7 @@ class TensorFlowControls(Controls):
         import tensorflow as tf
 
         name, index = (
-            ("CPU", 0) if kind == "cpu" else ("GPU", index_beside(_DEVICES.own_card, index))
+            ("CPU", 0) if kind == "cpu" else ("GPU", index_after_own(_DEVICES.own_gpu, index))
         )
         return tf.DeviceSpec(device_type=name, device_index=index)
 

@@ -12,12 +12,12 @@ import tensorflow as tf
 from sciconfig._backends.contract.loops import Declined, Function, Like, Step
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.tensorflow import _compat, guards, patches, rules, transforms, xla
+from sciconfig._backends.tensorflow import _compat, patches, rules, tapes, transforms, xla
 from sciconfig._util.messages import warn
 from sciconfig._util.tracing import SideEffect
 from sciconfig.errors import ConfigError, UnsupportedError
 
-is_needed = guards.is_needed
+is_needed = tapes.is_needed
 _RANDOM = ("Random", "TruncatedNormal", "Multinomial", "ParameterizedTruncatedNormal")
 #: Batching loses a gradient that was given by hand, and these may hide one.
 _NOT_BATCHED = frozenset("If StatelessIf While StatelessWhile PyFunc PyFuncStateless".split())
@@ -66,7 +66,7 @@ def scan(step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: b
             if columns is None:
                 columns = [tf.TensorArray(y.dtype, count, element_shape=y.shape) for y in ys]
             else:
-                guards.carried(carry, start[1], after)
+                tapes.carried(carry, start[1], after)
             return i + 1, _shaped(after, carry), [c.write(place, y) for c, y in zip(columns, ys)]
 
         # The first step stands before the loop, which must know the outputs' types.
@@ -111,7 +111,7 @@ def _recomputing(step: Step, carry: Tensors, x: Tensors) -> Step:
         ys = call(list(args[: len(specs)]), list(args[len(specs) :]))
         return list(ys or ())
 
-    def pull(args: Any, _: Any, cotangents: Any, wanted: Sequence[bool]) -> Any:
+    def vjp_fn(args: Any, _: Any, cotangents: Any, wanted: Sequence[bool]) -> Any:
         def again(smooth: Tensors) -> tuple[Tensors, Tensors]:
             supply = iter(smooth)
             return function(*[next(supply) if on else x for x, on in zip(args, wanted)]), []
@@ -121,7 +121,7 @@ def _recomputing(step: Step, carry: Tensors, x: Tensors) -> Step:
         return [next(found) if on else None for on in wanted]
 
     def recomputing(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
-        ys = rules.under_rule(Rule("scan", "other", function, pull), [*carry, *x, *closed_over])
+        ys = rules.under_rule(Rule("scan", "other", function, vjp_fn), [*carry, *x, *closed_over])
         return list(ys[:count]), list(ys[count:])
 
     return recomputing

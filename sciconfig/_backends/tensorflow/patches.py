@@ -11,8 +11,8 @@ import numpy as np
 import tensorflow as tf
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.shared.escapes import ReadGuard
 from sciconfig._backends.shared.patching import Function, Patch, Patches
+from sciconfig._backends.shared.read_guard import ReadGuard
 from sciconfig._backends.tensorflow import _compat
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from sciconfig._backends.contract.recording import Node, Reader, Recording, Verdict, value_of
-from sciconfig._backends.tensorflow import _compat, guards, patches, rows
+from sciconfig._backends.tensorflow import _compat, patches, row_mixing, tapes
 
 unstack = tf.unstack
 
@@ -113,14 +113,14 @@ def _special(op: _Op, y: Any) -> Node | None:
 def _by_type(reader: Reader) -> dict[str, tuple[Any, str | None]]:
     """An op's type is the name of its function, as ``ExpandDims`` is of ``expand_dims``."""
     found: dict[str, tuple[Any, str | None]] = {}
-    for name, (form, row) in reader.ops.items():
+    for name, (form, op_name) in reader.ops.items():
         key = name.replace("_", "").lower()
-        found[key] = form, row or found.get(key, (None, None))[1]
+        found[key] = form, op_name or found.get(key, (None, None))[1]
     return found
 
 
 def _node(op: _Op, position: int, y: Any, reader: Reader) -> Node:
-    form, row = _by_type(reader).get(op.type.lower(), ("unknown", None))
+    form, op_name = _by_type(reader).get(op.type.lower(), ("unknown", None))
     places = [i for i, x in enumerate(op.inputs) if _is_data(x)]
 
     def repeat(*data: Any) -> Any:
@@ -132,7 +132,7 @@ def _node(op: _Op, position: int, y: Any, reader: Reader) -> Node:
     if y.shape.rank is None or is_short:
         return Node("unknown", op.type, y)
     data, detail = [op.inputs[i] for i in places], -1 if form == "softmax" else repeat
-    return _special(op, y) or Node(form, op.type, y, data, detail, row)
+    return _special(op, y) or Node(form, op.type, y, data, detail, op_name)
 
 
 class _Ran(NamedTuple):
@@ -275,19 +275,21 @@ def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     output = run(f, x, notes)
     y = value_of(output)
 
-    def pull(cotangents: list[Any]) -> Any:
-        with patches.derivatives, guards.differentiating([x]), guards.pulling_back():
+    def vjp_fn(cotangents: list[Any]) -> Any:
+        with patches.derivatives, tapes.differentiating([x]), tapes.in_backward_pass():
             g = (notes.tape.gradient if notes.tape else tf.gradients)([y], [x], cotangents)[0]
         return tf.zeros_like(x) if g is None else tf.convert_to_tensor(g)
 
     def verdict() -> Verdict:
-        found = Verdict(None) if notes.ran is None else rows.verdict(x, y, notes.ran)
+        found = Verdict(None) if notes.ran is None else row_mixing.verdict(x, y, notes.ran)
         if found.mixes is not None:
             return found
         # A reverse pass is made of few kinds of op, whatever the function is made of.
         cotangent = tf.identity(tf.zeros_like(y))
         back = _Notes(cotangent, reader)
-        g = value_of(run(lambda g: pull([g]), cotangent, back))
-        return Verdict(None if back.ran is None else rows.verdict(cotangent, g, back.ran).mixes)
+        g = value_of(run(lambda g: vjp_fn([g]), cotangent, back))
+        return Verdict(
+            None if back.ran is None else row_mixing.verdict(cotangent, g, back.ran).mixes
+        )
 
-    return Recording(output, pullback=lambda _: (pull, [y]), rows=verdict)
+    return Recording(output, pullback=lambda _: (vjp_fn, [y]), rows=verdict)

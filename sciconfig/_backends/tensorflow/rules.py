@@ -24,7 +24,7 @@ def _gradients(
         tf.convert_to_tensor(g) if g is not None and _is_smooth(y) else None
         for g, y in zip(cotangents, ys)
     ]
-    return list(rule.pull(xs, ys, given, list(map(_is_smooth, xs))))
+    return list(rule.vjp(xs, ys, given, list(map(_is_smooth, xs))))
 
 
 def _in_graph(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Sequence[Tensor]:

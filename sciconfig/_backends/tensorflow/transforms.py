@@ -20,7 +20,7 @@ from sciconfig._backends.contract.transforms import (
     Traceable,
 )
 from sciconfig._backends.shared.patching import Patches
-from sciconfig._backends.tensorflow import _compat, guards, patches, xla
+from sciconfig._backends.tensorflow import _compat, patches, tapes, xla
 from sciconfig._util.messages import warn
 
 machinery = _compat.MACHINERY
@@ -31,16 +31,16 @@ def vjp(
 ) -> tuple[Tensors, Tensors, Pullback]:
     if tf.executing_eagerly():
         results: Tensors = []
-        with guards.within_thread(results):
+        with tapes.within_thread(results):
             inputs = [tf.identity(x) for x in xs]
-            with guards.recording(inputs) as tape:
+            with tapes.recording(inputs) as tape:
                 ys, aux = f(inputs)
                 ys = [tf.convert_to_tensor(y) for y in ys]
             results += filter(tf.is_tensor, [*ys, *aux])
         gradients = tape.gradient
     else:
         inputs = [tf.identity(x) for x in xs]
-        with guards.differentiating(inputs, graph_reads):
+        with tapes.differentiating(inputs, graph_reads):
             ys, aux = f(inputs)
         gradients = _in_graph
 
@@ -56,7 +56,7 @@ def vjp(
 
 
 def _in_graph(ys: Tensors, xs: Tensors, cotangents: Tensors) -> Any:
-    with guards.pulling_back():
+    with tapes.in_backward_pass():
         return tf.gradients(ys, xs, cotangents)
 
 
@@ -120,12 +120,12 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
 
         def guarded(xs: Tensors) -> tuple[Tensors, Any]:
             results: Tensors = []
-            with guards.within_thread(results):
+            with tapes.within_thread(results):
                 ys, static = run(xs)
                 results += ys or ()
             return ys, static
 
-        return lambda xs: guarded(xs) if guards.tapes else run(xs)
+        return lambda xs: guarded(xs) if tapes.tapes else run(xs)
 
     return by_signature(lambda xs: tuple([(tuple(x.shape), x.dtype) for x in xs]), build)
 

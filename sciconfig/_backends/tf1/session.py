@@ -10,8 +10,8 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.shared.escapes import report_read
-from sciconfig._backends.tensorflow import guards
+from sciconfig._backends.shared.read_guard import report_read
+from sciconfig._backends.tensorflow import tapes
 from sciconfig.errors import InvalidValueError
 
 _lock = threading.RLock()
@@ -89,7 +89,7 @@ def printed(x: Tensor) -> Any:
 
 def value(x: Tensor) -> Any:
     """What the session computes for a tensor."""
-    if guards.is_differentiated([x]):
+    if tapes.is_differentiated([x]):
         report_read("to_numpy")
     if is_traced(x):
         raise InvalidValueError(

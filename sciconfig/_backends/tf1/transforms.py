@@ -17,14 +17,14 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.tensorflow import guards, patches, precision
+from sciconfig._backends.tensorflow import patches, precision, tapes
 from sciconfig._backends.tensorflow import transforms as graphs
 from sciconfig._backends.tf1 import _compat, session
 from sciconfig.errors import InvalidValueError
 
 is_traced, has_compiler = session.is_traced, graphs.has_compiler
 machinery = graphs.machinery
-vjp = functools.partial(graphs.vjp, graph_reads=guards.graph_reads(session.printed))
+vjp = functools.partial(graphs.vjp, graph_reads=tapes.graph_reads(session.printed))
 
 
 def check_condition(condition: bool) -> None:
@@ -68,13 +68,13 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
     def call(xs: Tensors) -> tuple[Tensors, Any]:
         graph = tf.get_default_graph()
         symbolic = {i: x for i, x in enumerate(xs) if type(x) is not np.ndarray}
-        if threading.get_ident() in guards.inputs or graph.building_function:
+        if threading.get_ident() in tapes.inputs or graph.building_function:
             return traced(xs)
         if any(map(is_traced, symbolic.values())):
             return traced(xs)
-        if guards.inputs:  # Another thread may have handed over part of its function.
+        if tapes.inputs:  # Another thread may have handed over part of its function.
             ys, static = traced(xs)
-            if guards.is_differentiated(ys):
+            if tapes.is_differentiated(ys):
                 return ys, static
         if symbolic:
             values = session.session(graph).run(symbolic)
@@ -92,7 +92,7 @@ def uncompiled(f: Traceable, options: JitOptions) -> Traceable:
     def call(xs: Tensors) -> tuple[Tensors, Any]:
         with patches.derivatives:
             ys, static = f(xs)
-        if any(map(is_traced, ys)) or threading.get_ident() in guards.inputs:
+        if any(map(is_traced, ys)) or threading.get_ident() in tapes.inputs:
             return ys, static
         values = session.session(tf.get_default_graph()).run(list(map(tf.convert_to_tensor, ys)))
         return [np.array(y) for y in values], static

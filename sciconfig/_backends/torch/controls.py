@@ -10,8 +10,8 @@ from typing import Any
 from sciconfig._backends.contract.settings import Control, Controls, Targets, Undo
 from sciconfig._backends.shared.controls import AtStart, Mask, OpenMp, count
 from sciconfig._backends.shared.nans import CheckNans
-from sciconfig._backends.torch import _compat, placement
-from sciconfig._backends.torch.cache import CompileCache
+from sciconfig._backends.torch import _compat, default_device
+from sciconfig._backends.torch.compile_cache import CompileCache
 from sciconfig._backends.torch.precision import FLOAT, Tf32
 from sciconfig._backends.torch.seeding import Deterministic, TorchGenerators
 from sciconfig._hardware.masks import APPLE_GPU, Selection
@@ -31,7 +31,7 @@ def _is_gpu_build() -> bool:
 
 
 class Devices(Mask):
-    picks_own_card = True
+    picks_own_gpu = True
 
     def vendors(self) -> Collection[str]:
         import torch
@@ -66,20 +66,24 @@ class Devices(Mask):
         # PyTorch 2.1 keeps its first count of the GPUs, whatever the mask then becomes.
         getattr(torch.cuda.device_count, "cache_clear", lambda: None)()
         if value == APPLE_GPU:
-            placement.choose(placement.Choice("mps"))
+            default_device.choose(default_device.DeviceChoice("mps"))
         elif value.ids and self.can_use(value):
-            placement.choose(placement.Choice(f"cuda:{value.position}", value.is_optional))
+            default_device.choose(
+                default_device.DeviceChoice(f"cuda:{value.position}", value.is_optional)
+            )
             if value.among and not torch.cuda.is_initialized():
-                _compat.call_as_cuda_starts(placement.make_current)
+                _compat.call_as_cuda_starts(default_device.make_current)
         else:
-            placement.choose(None)
+            default_device.choose(None)
 
     def read(self) -> str | None:
-        return "mps" if placement.chosen == placement.Choice("mps") else super().read()
+        return (
+            "mps" if default_device.chosen == default_device.DeviceChoice("mps") else super().read()
+        )
 
     def snapshot(self) -> Undo:
-        chosen = placement.chosen
-        return lambda: placement.choose(chosen)
+        chosen = default_device.chosen
+        return lambda: default_device.choose(chosen)
 
 
 class Memory(AtStart):

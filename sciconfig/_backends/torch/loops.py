@@ -11,14 +11,14 @@ import torch
 from sciconfig._backends.contract.loops import Declined, Function, Step
 from sciconfig._backends.contract.primitives import Rule
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.shared.recompute import Forgetting
-from sciconfig._backends.torch import compiler, rules, transforms
-from sciconfig._backends.torch.patches import norms
+from sciconfig._backends.shared.remat import Rematerializer
+from sciconfig._backends.torch import rules, torch_compile, transforms
+from sciconfig._backends.torch.patches import decomposition_mode
 from sciconfig.errors import ConfigError
 
 
 def users_rule(rule: Rule) -> Rule:
-    return rule._replace(pull=transforms.tape.as_nested(rule.pull))
+    return rule._replace(vjp=transforms.tape.as_nested(rule.vjp))
 
 
 def _values(x: Any) -> Any:
@@ -34,17 +34,17 @@ def _recording_again() -> Iterator[None]:
 
 
 def checkpointed(step: Step) -> Step:
-    if rules.in_torch_func() or compiler.is_traced(torch.empty(0)):
+    if rules.in_torch_func() or torch_compile.is_traced(torch.empty(0)):
         raise Declined("PyTorch cannot run a step again under vmap or torch_compile")
     as_now = transforms.tape.as_now()
-    forgetting = Forgetting(torch.autograd.graph.saved_tensors_hooks, _recording_again, _values)
+    remat = Rematerializer(torch.autograd.graph.saved_tensors_hooks, _recording_again, _values)
 
     def call(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
         def run() -> tuple[Tensors, Tensors]:
-            with as_now(), norms.left_alone():  # Both runs must save the same tensors.
+            with as_now(), decomposition_mode.left_alone():  # Both runs must save the same tensors.
                 return step(carry, x)
 
-        return forgetting(run)
+        return remat(run)
 
     return call
 

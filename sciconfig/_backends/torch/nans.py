@@ -35,7 +35,7 @@ def _steps(values: Sequence[Any]) -> list[Any]:
     return [x.grad_fn for x in values if isinstance(x, torch.Tensor)]
 
 
-class _Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+class _NanCheckMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     is_on = True
 
     def __torch_function__(
@@ -73,7 +73,7 @@ class _Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 def turn_on() -> Undo:
-    watch = _Watch()
+    watch = _NanCheckMode()
     watch.__enter__()
 
     def turn_off() -> None:

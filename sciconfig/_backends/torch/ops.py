@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
 from sciconfig._backends.shared.names import NativeNames
-from sciconfig._backends.torch import placement, precision, rules
+from sciconfig._backends.torch import default_device, precision, rules
 
 lib = torch
 dtypes = {name: getattr(torch, name) for name in (*DTYPES, "bfloat16")}
@@ -86,7 +86,7 @@ def _constant(array: np.ndarray[Any, Any], dtype: str | None, device: Any) -> Te
 
 
 def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
-    return _constant(array, dtype, placement.device)
+    return _constant(array, dtype, default_device.device)
 
 
 def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) -> Tensor:
@@ -115,11 +115,11 @@ def cast(x: Tensor, dtype: str) -> Tensor:
 
 
 def zeros(shape: Any, dtype: str) -> Tensor:
-    return torch.zeros(shape, dtype=getattr(torch, dtype), device=placement.device)
+    return torch.zeros(shape, dtype=getattr(torch, dtype), device=default_device.device)
 
 
 def ones(shape: Any, dtype: str) -> Tensor:
-    return torch.ones(shape, dtype=getattr(torch, dtype), device=placement.device)
+    return torch.ones(shape, dtype=getattr(torch, dtype), device=default_device.device)
 
 
 def softplus(x: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from sciconfig._backends.contract.recording import Follower, Node, Reader, Recording, Verdict
+from sciconfig._backends.contract.recording import EagerTracer, Node, Reader, Recording, Verdict
 from sciconfig._backends.torch import _compat, rules
 
 read = _compat.raw_values
@@ -81,9 +81,9 @@ class _Graph:
 
 
 class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, follower: Follower, names: dict[Any, str]) -> None:
+    def __init__(self, tracer: EagerTracer, names: dict[Any, str]) -> None:
         super().__init__()
-        self.follower, self.names = follower, names
+        self.tracer, self.names = tracer, names
         self.is_hooked = False
 
     def __torch_function__(
@@ -100,7 +100,7 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         options = {
             k: x for k, x in (kwargs or {}).items() if k not in _DEFAULTS or x != _DEFAULTS[k]
         }
-        self.follower.saw(name, function, args, options, result)
+        self.tracer.saw(name, function, args, options, result)
         return result
 
 
@@ -109,13 +109,13 @@ def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
     if x.grad_fn is None:
         output = Node("unknown", "points that PyTorch does not track", f(x))
         return Recording(output, rows=lambda: Verdict(False))  # They have no derivative at all.
-    follower = reader.follow(x, _Graph())
-    with _Mode(follower, _names(reader)) as mode:
+    tracer = reader.eager_tracer(x, _Graph())
+    with _Mode(tracer, _names(reader)) as mode:
         y = f(x)
     return Recording(
-        Node("unknown", "register_hook", y) if mode.is_hooked else follower.finish(y),
+        Node("unknown", "register_hook", y) if mode.is_hooked else tracer.finish(y),
         pullback=functools.partial(_pullback, x),
-        history=lambda: follower.history(y),
+        history=lambda: tracer.history(y),
     )
 
 

@@ -37,13 +37,13 @@ class _Ruled(torch.autograd.Function):  # type: ignore[misc]
             return (None,) * (ctx.count + 1)
         saved = ctx.saved_tensors
         xs, ys = saved[: ctx.count], saved[ctx.count :]
-        return None, *ctx.rule.pull(xs, ys, cotangents, ctx.needs_input_grad[1:])
+        return None, *ctx.rule.vjp(xs, ys, cotangents, ctx.needs_input_grad[1:])
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> Any:
         saved = ctx.saved_tensors
         xs, ys = saved[: ctx.count], saved[ctx.count :]
-        pairs = zip(ctx.rule.push(xs, ys, tangents), ys)
+        pairs = zip(ctx.rule.jvp(xs, ys, tangents), ys)
         return tuple([torch.zeros_like(y) if t is None else t for t, y in pairs])
 
 

@@ -36,11 +36,11 @@ class TorchGenerators(Generators):
     def get_state(self) -> dict[str, Any]:
         import torch
 
-        # Asking for a card's state would start it. Until then its state is the seed.
-        cards = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+        # Asking for a GPU's state would start it. Until then its state is the seed.
+        gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
         return {
             "cpu": torch.get_rng_state().numpy().tobytes(),
-            "cuda": [state.numpy().tobytes() for state in cards],
+            "cuda": [state.numpy().tobytes() for state in gpus],
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -52,7 +52,7 @@ class TorchGenerators(Generators):
         if state["cuda"] and len(state["cuda"]) != torch.cuda.device_count():
             raise UnsupportedError(
                 f"holds the generators of {len(state['cuda'])} GPUs, and PyTorch sees "
-                f"{torch.cuda.device_count()}. Resume with as many cards."
+                f"{torch.cuda.device_count()}. Resume with as many GPUs."
             )
         torch.set_rng_state(tensor(state["cpu"]))
         if state["cuda"]:

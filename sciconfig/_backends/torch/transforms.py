@@ -18,8 +18,8 @@ from sciconfig._backends.contract.transforms import (
     Traceable,
 )
 from sciconfig._backends.shared.tape import Tape
-from sciconfig._backends.torch import _compat, compiler, placement, rules
-from sciconfig._backends.torch.patches import backward, norms, reads
+from sciconfig._backends.torch import _compat, default_device, rules, torch_compile
+from sciconfig._backends.torch.patches import backward, decomposition_mode, reads
 
 
 def _is_recording() -> bool:
@@ -102,7 +102,7 @@ tape: Tape = Tape(
     leads_to=_leads_to,
     guards=reads.read_guard(_is_differentiated),
 )
-nestable, is_traced = norms.DecompositionMode, compiler.is_traced
+nestable, is_traced = decomposition_mode.DecompositionMode, torch_compile.is_traced
 traces_real_values, writable = True, torch.clone
 
 
@@ -115,10 +115,12 @@ def _functional_vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, P
         backward.patch_graph(ys)
         return list(ys), list(aux)
 
-    ys, pull, aux = torch.func.vjp(patched, *xs, has_aux=True)
+    ys, vjp_fn, aux = torch.func.vjp(patched, *xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
-        return list(pull([torch.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)]))
+        return list(
+            vjp_fn([torch.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)])
+        )
 
     return ys, aux, pullback
 
@@ -138,7 +140,7 @@ def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:
 def _mixed(f: Traceable) -> Traceable:
     @functools.wraps(f)
     def autocast(xs: Tensors) -> tuple[Tensors, Any]:
-        chosen = xs[0].device if xs else placement.device or torch.empty(()).device
+        chosen = xs[0].device if xs else default_device.device or torch.empty(()).device
         with torch.autocast(torch.device(chosen).type, dtype=torch.float16):
             return f(xs)
 
@@ -148,7 +150,7 @@ def _mixed(f: Traceable) -> Traceable:
 def compile(f: Traceable, options: JitOptions) -> Traceable:
     if options.mixed:
         f = _mixed(f)
-    return compiler.compiled(f) if options.torch_compile else f
+    return torch_compile.compiled(f) if options.torch_compile else f
 
 
 def uncompiled(f: Traceable, options: JitOptions) -> Traceable:

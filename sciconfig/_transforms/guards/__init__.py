@@ -6,7 +6,7 @@
 
 from sciconfig._transforms.guards.checks import Guards
 from sciconfig._transforms.guards.deferred import Deferred
+from sciconfig._transforms.guards.side_effects import Trace, without_side_effects
 from sciconfig._transforms.guards.snapshot import Snapshot
-from sciconfig._transforms.guards.tracing import Trace, without_side_effects
 
 __all__ = ["Deferred", "Guards", "Snapshot", "Trace", "without_side_effects"]

@@ -16,7 +16,7 @@ from typing import Any, Optional
 from sciconfig._transforms.guards import views
 from sciconfig._transforms.guards.records import Record, Table
 from sciconfig._transforms.guards.snapshot import Snapshot
-from sciconfig._transforms.keys import Kept
+from sciconfig._transforms.jit_keys import Kept
 from sciconfig._util.trees import hashes_by_identity
 
 #: Without one of these, code can only draw from a generator, and its trace has drawn nothing.
@@ -102,7 +102,7 @@ class Guards:
                 snapshot.tables.pop(id(root), None)  # No code has a name for it.
         self._arguments = builder.items(arguments, 0, is_argument=True) if arguments else None
         for record in snapshot.records.values():
-            if isinstance(record.view, views.Variable) and type(record.owner) is dict:
+            if isinstance(record.view, views.NamedValue) and type(record.owner) is dict:
                 builder.by_identity(record.owner)  # The globals of a module.
         for table in itertools.chain(*snapshot.tables.values()):
             if table.namespace in (views.GLOBALS, views.CLASS):

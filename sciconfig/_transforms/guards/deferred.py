@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import name_of
-from sciconfig._transforms.guards import tracing, views
+from sciconfig._transforms.guards import side_effects, views
 from sciconfig._transforms.guards.records import Record
 from sciconfig._transforms.guards.snapshot import Snapshot
 from sciconfig._transforms.guards.views import MISSING
@@ -99,7 +99,7 @@ class Deferred:
             if record.view.write is not None
             and not isinstance(record.view, views.Generator)
             and record.view is not views.LRU_CACHE
-            and not (isinstance(record.view, views.Variable) and record.saved is MISSING)
+            and not (isinstance(record.view, views.NamedValue) and record.saved is MISSING)
         ]
         for x in snapshot.tensors:
             if active.transforms().version(x) is not None:
@@ -109,23 +109,25 @@ class Deferred:
         self._changes: dict[Hashable, _OwnChange] = {}
         generators = [x for x in snapshot.records.values() if isinstance(x.view, views.Generator)]
         #: A framework traces ``backward`` once for all the steps, samples or calls of these.
-        self._traces = () if is_callback else tuple(map(weakref.ref, tracing.thread.traces[-1:]))
+        self._traces = (
+            () if is_callback else tuple(map(weakref.ref, side_effects.thread.traces[-1:]))
+        )
         self._generators = [*snapshot.global_generators, *generators] if self._traces else []
         self._name = name_of(roots[0])
-        if is_callback and not all(trace.is_exact for trace in tracing.thread.traces):
+        if is_callback and not all(trace.is_exact for trace in side_effects.thread.traces):
             # A compiler may call it once for all steps. SciPy's distributions hold one in any case.
             paths = [x.path for x in generators if not x.path.endswith("._random_state")]
             for path in [*paths, *snapshot.names & {"rvs", "default_rng"}]:
                 raise SideEffect(f"has a callback that draws from {path}")
         # A compiled function must guard all that will be put back here.
-        for trace in tracing.thread.traces:
+        for trace in side_effects.thread.traces:
             trace.has_callback |= is_callback
             for code in snapshot.searched.values():
                 trace.snapshot.assume_call(code)
             trace.snapshot.count_whole(snapshot.installed_objects[:])
 
     def __call__(self, *args: Any) -> Any:
-        is_replayed = any(trace() not in tracing.thread.traces for trace in self._traces)
+        is_replayed = any(trace() not in side_effects.thread.traces for trace in self._traces)
         generators = list(map(_now, self._generators)) if is_replayed else []
         with self._turn:
             result = self._call(args)

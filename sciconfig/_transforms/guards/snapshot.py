@@ -218,7 +218,7 @@ class Snapshot:
                 if type(child) not in ATOMS:
                     self._pending.append((child, view.path(path, record.saved, i)))
                     # A function's own variables count for its package alone, in _search.
-                    is_variable = isinstance(view, views.Variable)
+                    is_variable = isinstance(view, views.NamedValue)
                     if not is_variable and code.reads_any_attribute(child):
                         self._reflect_through(child, "")
                 elif type(child) is str and isinstance(view, views.Value):

@@ -117,7 +117,7 @@ class Value(View):
         return (saved,)
 
 
-class Variable(Value):
+class NamedValue(Value):
     """A global or a closure variable."""
 
 
@@ -131,7 +131,7 @@ def entry(namespace: Namespace, name: str) -> Value:
             namespace.delete(owner, name)
 
     if namespace is GLOBALS:
-        return Variable(name, operator.methodcaller("get", name, MISSING), write)
+        return NamedValue(name, operator.methodcaller("get", name, MISSING), write)
     return Value(name, lambda owner: table(owner).get(name, MISSING), write)
 
 
@@ -150,7 +150,7 @@ def cell(i: int) -> Value:
         else:
             f.__closure__[i].cell_contents = value
 
-    return Variable(i, read, write)
+    return NamedValue(i, read, write)
 
 
 def field(name: str) -> Value:

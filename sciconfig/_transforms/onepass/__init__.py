@@ -1,8 +1,8 @@
 """Every derivative that is wanted, from one pass of truncated Taylor coefficients.
 
 The function runs once, on real tensors, while the backend's recorder describes it (``reader``,
-``calls``, ``follower``). ``basis`` finds the fewest derivatives that must be carried, and
-``sweep`` takes them through the record by ``rules``. An elementwise op's share is worked out once
-on ``symbols``, and kept as one of the ``programs``. If any op on the way from the points to the
-result has no rule, ``method`` nests derivatives instead.
+``calls``, ``eager_tracer``). ``basis`` finds the fewest derivatives that must be carried, and
+``sweep`` takes them through the record by ``jet_rules``. An elementwise op's share is worked out
+once on ``expressions``, and kept as one of the ``programs``. If any op on the way from the points
+to the result has no rule, ``method`` nests derivatives instead.
 """

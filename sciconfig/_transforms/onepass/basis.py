@@ -80,7 +80,7 @@ class Basis:
         number = {pivot: i for i, pivot in enumerate(pivots)}
         self.orders = [len(pivot) for pivot in pivots]
         #: For each operator, the weight of each coordinate's first derivative in it.
-        self.slopes = [
+        self.first_order = [
             {index[0]: float(w) for index, w in members[pivot].items() if len(index) == 1}
             for pivot in pivots
         ]

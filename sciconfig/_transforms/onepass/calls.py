@@ -11,13 +11,13 @@ from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.recording import Form, Node, value_of
 from sciconfig._ops.operands import dtype_of, is_inexact, native
 
-#: The rows that have a closer reading than their kind gives. A recorder that reads a graph gets
+#: The ops that have a closer reading than their kind gives. A recorder that reads a graph gets
 #: these forms too, and takes one that it has no use for as unknown.
-ROW_FORMS = {
+OP_FORMS = {
     **{name: name for name in ("add", "subtract", "negative", "multiply", "divide")},
     **dict.fromkeys(("max", "min", "sort", "top_k"), "selection"),
 }
-#: The linear rows whose numbers are axes and lengths. Any other may fill entries with one.
+#: The linear ops whose numbers are axes and lengths. Any other may fill entries with one.
 _REARRANGING = frozenset(
     """
     reshape transpose broadcast_to expand_dims squeeze flip roll concat stack cumsum cast copy conj
@@ -28,7 +28,7 @@ _REARRANGING = frozenset(
 
 class Call(NamedTuple):
     name: str
-    row: str | None
+    op_name: str | None
     function: Callable[..., Any]
     #: Tensors that depend on the points are replaced by their nodes, also inside lists.
     args: Sequence[Any]
@@ -90,16 +90,16 @@ def ruled(rule: Rule, operands: Sequence[Any], position: int, y: Tensor) -> Node
 
     form: Any = rule.kind
     if rule.kind == "other":
-        form = "selection" if ROW_FORMS.get(rule.name) == "selection" else "unknown"
+        form = "selection" if OP_FORMS.get(rule.name) == "selection" else "unknown"
     data = [x for x, on in zip(operands, is_data) if on]
     return Node(form, rule.name, y, data, repeat, rule.name if all(is_data) else None)
 
 
 def _elementwise(call: Call) -> Node:
     node = call.over("elementwise")
-    # An option may change the function, so that it is no longer its row's.
+    # An option may change the function, so that it is no longer its op's.
     if not call.kwargs and sum(x is not None for x in call.args) == len(node.operands):
-        node.row = call.row
+        node.op_name = call.op_name
     return node
 
 
@@ -114,7 +114,7 @@ def _of_one(form: Form) -> _Reading:
 def _linear(call: Call) -> Node | None:
     if "reduce" in call.kwargs:  # A scatter may multiply.
         return None
-    return call.over("linear" if call.row in _REARRANGING else "affine")
+    return call.over("linear" if call.op_name in _REARRANGING else "affine")
 
 
 def _joined(call: Call) -> Node | None:

@@ -20,8 +20,8 @@ from sciconfig._transforms import nested
 from sciconfig._transforms.nested import Index, NoOnePass
 from sciconfig._transforms.onepass import reader
 from sciconfig._transforms.onepass.basis import Basis
+from sciconfig._transforms.onepass.expressions import ExpressionGraph, NoClosedForm, Symbol
 from sciconfig._transforms.onepass.programs import Fused, Program
-from sciconfig._transforms.onepass.symbols import NoClosedForm, Sheet, Symbol
 from sciconfig._transforms.onepass.terms import (
     Jet,
     Scaled,
@@ -34,7 +34,7 @@ from sciconfig._transforms.onepass.terms import (
 )
 
 #: For each operand that varies, its position and the operators for which it has a term.
-Layout = tuple[tuple[int, tuple[int, ...]], ...]
+TreeLayout = tuple[tuple[int, tuple[int, ...]], ...]
 #: For each operator of the result, the factor of each derivative of the op. A derivative is named
 #: by the positions of the operands by which it is taken.
 Factors = dict[int, dict[Index, Symbol]]
@@ -43,11 +43,13 @@ _RESULT = "result"
 _FEWEST_FUSED = 6
 
 
-def _factors(sheet: Sheet, basis: Basis, layout: Layout, needed: frozenset[int]) -> Factors:
+def _factors(
+    graph: ExpressionGraph, basis: Basis, layout: TreeLayout, needed: frozenset[int]
+) -> Factors:
     parts: dict[tuple[int, int], dict[int, Symbol]] = defaultdict(dict)
     for position, operators in layout:
         for c in operators:
-            parts[basis.orders[c], position][c] = sheet.input((position, c))
+            parts[basis.orders[c], position][c] = graph.input((position, c))
     reach, highest = basis.behind(needed), max(basis.orders[c] for c in needed)
     sums: dict[int, dict[Index, list[Symbol]]] = defaultdict(lambda: defaultdict(list))
     pending: list[tuple[tuple[tuple[int, int], ...], dict[int, Symbol]]] = [
@@ -62,7 +64,7 @@ def _factors(sheet: Sheet, basis: Basis, layout: Layout, needed: frozenset[int])
         for part, jet in parts.items():
             if part <= chosen[-1] and sum(order for order, _ in (*chosen, part)) <= highest:
                 longer = {
-                    c: sheet.total(
+                    c: graph.total(
                         product[a] * jet[b] * weight
                         for a, b, weight in basis.products[c]
                         if a in product and b in jet
@@ -71,24 +73,26 @@ def _factors(sheet: Sheet, basis: Basis, layout: Layout, needed: frozenset[int])
                 }
                 pending.append(((*chosen, part), {c: s for c, s in longer.items() if s.terms}))
     return {
-        c: {index: _joined(sheet, found) for index, found in by_index.items()}
+        c: {index: _joined(graph, found) for index, found in by_index.items()}
         for c, by_index in sums.items()
     }
 
 
-def _joined(sheet: Sheet, symbols: list[Symbol]) -> Symbol:
+def _joined(graph: ExpressionGraph, symbols: list[Symbol]) -> Symbol:
     """Each of several terms may also be a factor of a longer product, so it is kept whole."""
-    return sheet.total(sheet.shared(s) if len(s.terms) > 1 else s for s in symbols)
+    return graph.total(graph.shared(s) if len(s.terms) > 1 else s for s in symbols)
 
 
 class _Runner:
     """A program that finds its inputs by label, and is fused where it can be."""
 
-    def __init__(self, sheet: Sheet, labels: Mapping[int, Hashable], results: Sequence[Symbol]):
-        self._program = Program(sheet, labels, [sheet.exact(each) for each in results])
+    def __init__(
+        self, graph: ExpressionGraph, labels: Mapping[int, Hashable], results: Sequence[Symbol]
+    ):
+        self._program = Program(graph, labels, [graph.exact(each) for each in results])
         self._labels = [labels[number] for number in self._program.inputs]
         self._fused: Fused | None = None
-        size = sum(len(sheet.values[number].operands) for number in self._program.computed)
+        size = sum(len(graph.values[number].operands) for number in self._program.computed)
         self._is_worth_fusing = size >= _FEWEST_FUSED
 
     def __call__(self, given: Mapping[Hashable, Any]) -> list[Any]:
@@ -97,7 +101,7 @@ class _Runner:
         if not kernel or not _are_alike(inputs):
             return self._program.run(inputs)
         if self._fused is None:
-            with self._program.sheet.lock:
+            with self._program.graph.lock:
                 self._fused = Fused(self._program, kernel)
         return self._fused.run(inputs)
 
@@ -109,7 +113,7 @@ def _are_alike(inputs: Sequence[Any]) -> bool:
     return dtype_of(inputs[0]) in FLOATS and all(x.shape == lengths for x in inputs)
 
 
-class _Plan(NamedTuple):
+class _ChainPlan(NamedTuple):
     #: For each result of ``factors``, its operator and the derivative that it multiplies.
     places: list[tuple[int, Index]]
     factors: _Runner
@@ -122,13 +126,13 @@ class _Plan(NamedTuple):
 
 
 def _closed_forms(
-    sheet: Sheet, result: Symbol, operands: list[int], indices: set[Index]
+    graph: ExpressionGraph, result: Symbol, operands: list[int], indices: set[Index]
 ) -> dict[Index, Symbol] | None:
     @functools.cache
     def derivative(index: Index) -> Symbol:
         if not index:
             return result
-        return sheet.shared(sheet.derivative(derivative(index[:-1]), operands[index[-1]]))
+        return graph.shared(graph.derivative(derivative(index[:-1]), operands[index[-1]]))
 
     try:
         for index in indices:  # A fused reverse takes one derivative more.
@@ -140,7 +144,7 @@ def _closed_forms(
 
 
 def _taylor_sum(
-    sheet: Sheet,
+    graph: ExpressionGraph,
     forms: dict[Index, Symbol],
     factors: dict[Index, Symbol],
     is_last: dict[Index, bool],
@@ -148,40 +152,40 @@ def _taylor_sum(
     """A derivative that nothing else needs is never formed if it is a multiple of the other."""
     if len(factors) == 2:
         low, high = sorted(factors, key=len)
-        ratio = sheet.ratio(forms[high], forms[low]) if is_last.get(high) else None
+        ratio = graph.ratio(forms[high], forms[low]) if is_last.get(high) else None
         if ratio is not None:
             return forms[low] * (factors[low] + ratio * factors[high])
-    return sheet.total(forms[index] * factor for index, factor in factors.items())
+    return graph.total(forms[index] * factor for index, factor in factors.items())
 
 
 @functools.lru_cache(maxsize=512)
 def _plan(
-    function: Hashable, count: int, basis: Basis, layout: Layout, needed: frozenset[int]
-) -> _Plan:
-    sheet = Sheet()
-    factors = _factors(sheet, basis, layout, needed)
-    operands = [sheet.input(position) for position in range(count)]
-    labels = {n: v.function for n, v in enumerate(sheet.values) if v.kind == "input"}
-    result = sheet.call(function, *operands)
-    labels[sheet.exact(result)] = _RESULT
+    function: Hashable, count: int, basis: Basis, layout: TreeLayout, needed: frozenset[int]
+) -> _ChainPlan:
+    graph = ExpressionGraph()
+    factors = _factors(graph, basis, layout, needed)
+    operands = [graph.input(position) for position in range(count)]
+    labels = {n: v.function for n, v in enumerate(graph.values) if v.kind == "input"}
+    result = graph.call(function, *operands)
+    labels[graph.exact(result)] = _RESULT
     wanted = {index for by_index in factors.values() for index in by_index}
-    forms = _closed_forms(sheet, result, list(map(sheet.exact, operands)), wanted)
+    forms = _closed_forms(graph, result, list(map(graph.exact, operands)), wanted)
     places = [(c, i) for c in factors for i in factors[c] if forms is None or forms[i].terms]
     indices, operators = sorted({i for _, i in places}), sorted({c for c, _ in places})
     if forms is None:
-        each = _Runner(sheet, labels, [factors[c][i] for c, i in places])
-        return _Plan(places, each, indices, None, None, operators)
+        each = _Runner(graph, labels, [factors[c][i] for c, i in places])
+        return _ChainPlan(places, each, indices, None, None, operators)
     # A derivative's own number moves to its factor, which is the smaller where they are apart.
-    settled = {i: sheet.settle(forms[i]) for i in indices}
+    settled = {i: graph.settle(forms[i]) for i in indices}
     uses = Counter(i for _, i in places)
     is_last = {i: uses[i] == 1 and len(i) == max(map(len, uses)) for i in uses}
-    sums = [_taylor_sum(sheet, forms, factors[c], is_last) for c in operators]
-    return _Plan(
+    sums = [_taylor_sum(graph, forms, factors[c], is_last) for c in operators]
+    return _ChainPlan(
         places,
-        _Runner(sheet, labels, [factors[c][i] * settled[i][0] for c, i in places]),
+        _Runner(graph, labels, [factors[c][i] * settled[i][0] for c, i in places]),
         indices,
-        _Runner(sheet, labels, [sheet.symbol(settled[i][1]) for i in indices]),
-        _Runner(sheet, labels, sums),
+        _Runner(graph, labels, [graph.symbol(settled[i][1]) for i in indices]),
+        _Runner(graph, labels, sums),
         operators,
     )
 
@@ -205,7 +209,7 @@ def _from_the_framework(node: Node, varying: list[int], indices: list[Index]) ->
 def through(
     node: Node, function: Hashable, jets: Mapping[int, Jet], needed: frozenset[int], basis: Basis
 ) -> Jet:
-    """The jet of an elementwise node. ``function`` is a row, an exponent, "*", "/" or None."""
+    """The jet of an elementwise node. ``function`` is an op, an exponent, "*", "/" or None."""
     value, reach = node.value, basis.behind(needed)
     layout = tuple((i, tuple(sorted(reach & jet.keys()))) for i, jet in jets.items())
     plan = _plan(function, len(node.operands), basis, layout, needed)

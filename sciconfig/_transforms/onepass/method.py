@@ -7,10 +7,9 @@ from typing import Any
 
 from sciconfig._backends.contract.recording import Recording, value_of
 from sciconfig._transforms import active, nested
-from sciconfig._transforms.directions import Field
 from sciconfig._transforms.gradients import Tensors
-from sciconfig._transforms.nested import MixesRows, NoOnePass, Operator
-from sciconfig._transforms.onepass import reader, rows
+from sciconfig._transforms.nested import Field, MixesRows, NoOnePass, Operator
+from sciconfig._transforms.onepass import reader, row_mixing
 from sciconfig._transforms.onepass.basis import basis_for
 from sciconfig._transforms.onepass.sweep import sweep
 from sciconfig._util.messages import log
@@ -44,7 +43,7 @@ def derivatives(f: Field, x: Any, wanted: Wanted, call: str) -> Tensors:
     can_record, factor = reader.recorder() is not None, None
     if can_record and active.transforms().jvp is not None:
         recording, can_record = reader.record(f, x), False
-        factor, found = rows.check(recording, x), _attempt(recording, wanted, call)
+        factor, found = row_mixing.check(recording, x), _attempt(recording, wanted, call)
         if found is None and recording.replay is not None:
             found = nested.combined(nested.over_jvp(recording.replay, x, indices), wanted)
         if found is not None:
@@ -56,7 +55,7 @@ def derivatives(f: Field, x: Any, wanted: Wanted, call: str) -> Tensors:
         if not can_record:
             return _scaled([f(xs[0])], factor), []
         recording = reader.record(f, xs[0])
-        own, found = rows.check(recording, xs[0]), _attempt(recording, wanted, call)
+        own, found = row_mixing.check(recording, xs[0]), _attempt(recording, wanted, call)
         if found is None:
             return _scaled([value_of(recording.output)], own), []
         return [], _scaled(found, own)
@@ -74,7 +73,7 @@ def strictly(f: Field, x: Any, wanted: Wanted) -> Tensors:
         recording = reader.record(f, xs[0])
         found = sweep(recording.output, basis_for(wanted))
         try:
-            rows.prove(recording, xs[0])
+            row_mixing.prove(recording, xs[0])
         except MixesRows as op:
             raise NoOnePass(f"{str(op) or 'an op'} may mix rows") from None
         return [], found

@@ -12,7 +12,7 @@ from sciconfig._ops.derivatives import rule_from_vjp
 from sciconfig._ops.native import native
 from sciconfig._ops.operands import FLOATS, dtype_of
 from sciconfig._transforms.onepass import reader
-from sciconfig._transforms.onepass.symbols import ONE, Sheet, Symbol, Value
+from sciconfig._transforms.onepass.expressions import ONE, Expression, ExpressionGraph, Symbol
 from sciconfig._transforms.onepass.terms import is_number
 
 #: ``sum_of_products(terms)``, for ``(weight, a, b)``. None stands for a factor of one.
@@ -20,7 +20,7 @@ Kernel = Callable[[Sequence[tuple[float, Any, Any]]], Tensor]
 
 
 class _Complement:
-    """``1 - y * y``, the slope of tanh, put off for a backend that can multiply by it at once."""
+    """``1 - y * y``, the derivative of tanh, put off for a backend that fuses its product."""
 
     def __init__(self, y: Tensor, times: Callable[[Tensor, Tensor], Tensor]) -> None:
         self.y, self.times = y, times
@@ -78,27 +78,29 @@ def _called(function: Any, operands: list[Any]) -> Any:
 
 
 class Program:
-    """Computes the values ``results`` of a sheet, given those in ``given``."""
+    """Computes the values ``results`` of a graph, given those in ``given``."""
 
-    def __init__(self, sheet: Sheet, given: Iterable[int], results: Sequence[int]) -> None:
+    def __init__(
+        self, graph: ExpressionGraph, given: Iterable[int], results: Sequence[int]
+    ) -> None:
         known, needed, pending = set(given), set(), list(results)
         while pending:
             number = pending.pop()
             if number not in needed:
                 needed.add(number)
-                pending += () if number in known else sheet.values[number].uses()
-        self.sheet, self.results = sheet, results
+                pending += () if number in known else graph.values[number].uses()
+        self.graph, self.results = graph, results
         #: The given values that it reads, in the order in which it takes them.
         self.inputs = sorted(needed & known)
         self.computed = sorted(needed - known - {ONE})
-        last_use = {i: n for n in self.computed for i in sheet.values[n].uses()}
+        last_use = {i: n for n in self.computed for i in graph.values[n].uses()}
         spent = defaultdict(list)
         for number in last_use.keys() - {ONE, *results}:
             spent[last_use[number]].append(number)
-        self._steps = [(n, self._ordered(sheet.values[n]), spent[n]) for n in self.computed]
+        self._steps = [(n, self._ordered(graph.values[n]), spent[n]) for n in self.computed]
 
     @staticmethod
-    def _ordered(value: Value) -> Value:
+    def _ordered(value: Expression) -> Expression:
         if value.kind != "sum":
             return value
         terms = [(weight, a, b) for (a, b), weight in value.operands]
@@ -127,16 +129,16 @@ class Fused:
     def __init__(self, program: Program, kernel: Kernel) -> None:
         self._program, self._kernel = program, kernel
         self._reverses: dict[Any, tuple[Program, list[int | None]]] = {}
-        sheet, inputs, computed = program.sheet, program.inputs, program.computed
+        graph, inputs, computed = program.graph, program.inputs, program.computed
         # A constant has no tensor to take its shape from.
-        tensors = [n for n in computed if set(sheet.values[n].uses()) - {ONE}]
+        tensors = [n for n in computed if set(graph.values[n].uses()) - {ONE}]
         self._kept = [n for n in dict.fromkeys(program.results) if n in tensors]
-        self._rest = Program(sheet, [*inputs, *self._kept], program.results)
+        self._rest = Program(graph, [*inputs, *self._kept], program.results)
         seeds = (True,) * len(self._kept)
         read = self._plan_reverse(seeds, (True,) * len(inputs), [*inputs, *tensors])[0].inputs
         self._kept += [n for n in read if n in tensors and n not in self._kept]
-        self._forward = Program(sheet, inputs, self._kept)
-        self._rule = rule_from_vjp("the one-pass step", "other", self._function, self._pull)
+        self._forward = Program(graph, inputs, self._kept)
+        self._rule = rule_from_vjp("the one-pass step", "other", self._function, self._vjp)
 
     def run(self, inputs: Sequence[Tensor]) -> list[Any]:
         held = dict(zip(self._program.inputs, inputs))
@@ -151,40 +153,40 @@ class Fused:
     def _plan_reverse(
         self, seeded: Sequence[bool], wanted: Sequence[bool], given: list[int]
     ) -> tuple[Program, list[int | None]]:
-        sheet = self._program.sheet
+        graph = self._program.graph
         inputs = self._program.inputs
         varying = {number for number, is_wanted in zip(inputs, wanted) if is_wanted}
         for number in self._program.computed:
-            if not varying.isdisjoint(sheet.values[number].uses()):
+            if not varying.isdisjoint(graph.values[number].uses()):
                 varying.add(number)
-        seeds = {n: sheet.input(("cotangent", n)) for n, on in zip(self._kept, seeded) if on}
+        seeds = {n: graph.input(("cotangent", n)) for n, on in zip(self._kept, seeded) if on}
         parts: dict[int, list[Symbol]] = defaultdict(list, {n: [g] for n, g in seeds.items()})
         for number in reversed(self._program.computed):
             if number not in parts:
                 continue
-            g = sheet.shared(sheet.total(parts[number]))
-            kind, _, operands = sheet.values[number]
+            g = graph.shared(graph.total(parts[number]))
+            kind, _, operands = graph.values[number]
             if kind == "call":
                 for i, x in enumerate(operands):
-                    parts[x] += [g * sheet.slope(number, i)] if x in varying else []
+                    parts[x] += [g * graph.partial(number, i)] if x in varying else []
                 continue
             for pair, weight in operands:
                 for a, b in (pair, pair[::-1]):
-                    parts[a] += [g * sheet.symbol(b) * weight] if a in varying else []
-        sums = [sheet.total(parts[number]) for number in inputs]
-        results = [sheet.exact(each) if each.terms else None for each in sums]
-        known = [*given, *map(sheet.exact, seeds.values())]
-        return Program(sheet, known, [n for n in results if n is not None]), results
+                    parts[a] += [g * graph.symbol(b) * weight] if a in varying else []
+        sums = [graph.total(parts[number]) for number in inputs]
+        results = [graph.exact(each) if each.terms else None for each in sums]
+        known = [*given, *map(graph.exact, seeds.values())]
+        return Program(graph, known, [n for n in results if n is not None]), results
 
-    def _pull(self, xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Tensor | None]:
-        sheet, inputs = self._program.sheet, self._program.inputs
+    def _vjp(self, xs: Any, ys: Any, cotangents: Any, wanted: Any) -> list[Tensor | None]:
+        graph, inputs = self._program.graph, self._program.inputs
         key = tuple([g is not None for g in cotangents]), tuple(wanted)
-        with sheet.lock:
+        with graph.lock:
             if key not in self._reverses:
                 self._reverses[key] = self._plan_reverse(*key, [*inputs, *self._kept])
         reverse, results = self._reverses[key]
         held = dict(zip([*inputs, *self._kept], [*xs, *ys]))
         seeds: dict[Any, Tensor] = {("cotangent", n): g for n, g in zip(self._kept, cotangents)}
-        given = [held[n] if n in held else seeds[sheet.values[n].function] for n in reverse.inputs]
+        given = [held[n] if n in held else seeds[graph.values[n].function] for n in reverse.inputs]
         found = iter(reverse.run(given, self._kernel))
         return [None if number is None else next(found) for number in results]

@@ -13,7 +13,7 @@ from sciconfig._backends.contract.recording import BackwardGraph, Node, Recordin
 from sciconfig._ops.op_table import OPS
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms.onepass import calls
-from sciconfig._transforms.onepass.follower import Follower
+from sciconfig._transforms.onepass.eager_tracer import EagerTracer
 
 
 class _Thread(threading.local):
@@ -30,31 +30,33 @@ def recorder() -> Any:
     return spec.module("recorder") if importlib.util.find_spec(f"{spec.package}.recorder") else None
 
 
-def _form_of(row: str) -> str:
-    if row in calls.ROW_FORMS:
-        return calls.ROW_FORMS[row]
-    kind = OPS[row].kind if row in OPS else "other"
+def _form_of(op_name: str) -> str:
+    if op_name in calls.OP_FORMS:
+        return calls.OP_FORMS[op_name]
+    kind = OPS[op_name].kind if op_name in OPS else "other"
     return "unknown" if kind == "other" else kind
 
 
 class _Reader:
     def __init__(self) -> None:
-        rows = runtime.load().module("ops").NATIVE.rows()
+        op_names = runtime.load().module("ops").NATIVE.op_names()
         self.ops: dict[str, tuple[Any, str | None]] = {
-            name: (_form_of(row), row) for name, row in rows.items() if _form_of(row) != "unknown"
+            name: (_form_of(op_name), op_name)
+            for name, op_name in op_names.items()
+            if _form_of(op_name) != "unknown"
         }
         for form, names in recorder().FORMS.items():
-            self.ops.update({name: (form, rows.get(name)) for name in names.split()})
+            self.ops.update({name: (form, op_names.get(name)) for name in names.split()})
 
     def ruled(self, rule: Rule, operands: Sequence[Any], position: int, y: Tensor) -> Node:
         return calls.ruled(rule, operands, position, y)
 
     def call(self, name: str, *facts: Any) -> Node:
-        form, row = self.ops.get(name, ("unknown", None))
-        return calls.read(form, calls.Call(name, row, *facts))
+        form, op_name = self.ops.get(name, ("unknown", None))
+        return calls.read(form, calls.Call(name, op_name, *facts))
 
-    def follow(self, points: Tensor, graph: BackwardGraph) -> Follower:
-        return Follower(points, graph, self)
+    def eager_tracer(self, points: Tensor, graph: BackwardGraph) -> EagerTracer:
+        return EagerTracer(points, graph, self)
 
 
 @functools.cache

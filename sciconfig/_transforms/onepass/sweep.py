@@ -11,7 +11,7 @@ from sciconfig._backends.contract.recording import Node
 from sciconfig._ops.operands import dtype_of, is_inexact, native, tensor
 from sciconfig._transforms.nested import NoOnePass
 from sciconfig._transforms.onepass.basis import Basis
-from sciconfig._transforms.onepass.rules import RULES, is_complex_magnitude, is_curved
+from sciconfig._transforms.onepass.jet_rules import RULES, is_complex_magnitude, is_curved
 from sciconfig._transforms.onepass.terms import (
     Jet,
     Pattern,
@@ -65,10 +65,10 @@ def _widened(jet: Jet, like: Tensor) -> Jet:
 
 def _seed(points: Tensor, basis: Basis) -> Jet:
     jet = {}
-    for c, slopes in enumerate(basis.slopes):
-        if slopes:
+    for c, first_order in enumerate(basis.first_order):
+        if first_order:
             weights = np.zeros(shape(points)[1] or 0)
-            weights[list(slopes)] = list(slopes.values())
+            weights[list(first_order)] = list(first_order.values())
             jet[c] = Pattern(weights, points)
     return jet
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from sciconfig._api import workers
-from sciconfig._runtime.choice import DETECTED
+from sciconfig._runtime.backend_choice import DETECTED
 from sciconfig._runtime.state import runtime
 from sciconfig._util.imports import is_imported
 from sciconfig._util.messages import caller

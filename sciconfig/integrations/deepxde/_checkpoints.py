@@ -13,9 +13,9 @@ from sciconfig.errors import InvalidValueError
 from sciconfig.integrations.deepxde import _weights
 from sciconfig.integrations.deepxde._checks import TF1
 from sciconfig.integrations.deepxde._jax_model import set_weights
-from sciconfig.integrations.deepxde._replacing import Except, Feature, swapped
+from sciconfig.integrations.deepxde._patching import Except, Feature, swapped
 
-feature = Feature("the repairs to save and restore")
+feature = Feature("the fixes to save and restore")
 SAVE = "model:Model.save", "self save_path protocol verbose"
 RESTORE = "model:Model.restore", "self save_path device verbose"
 

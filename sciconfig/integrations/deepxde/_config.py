@@ -8,8 +8,8 @@ from types import ModuleType
 from typing import Any
 
 from sciconfig import config
-from sciconfig._api import live
-from sciconfig._api.floats import Real
+from sciconfig._api import live_attributes
+from sciconfig._api.real import Real
 from sciconfig._runtime import seeding
 from sciconfig._runtime.state import runtime
 from sciconfig._settings.entries import from_code
@@ -46,7 +46,7 @@ def _assign_jax_random_seed(value: Any) -> None:
     seed = as_integer(value)
     if seed is None:
         raise InvalidValueError("is not a seed. Pass an integer.")
-    seeding.epoch.jax_seed = seed
+    seeding.seed_state.jax_seed = seed
 
 
 _ASSIGNERS = {
@@ -58,13 +58,13 @@ _ASSIGNERS = {
 
 class _Config(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        if name not in live.READERS:
+        if name not in live_attributes.READERS:
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        return live.READERS[name]()
+        return live_attributes.READERS[name]()
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _SETTINGS:
-            live.assign(self.__name__, name, value)
+            live_attributes.assign(self.__name__, name, value)
         elif name in _ASSIGNERS:
             with blame(f"{self.__name__}.{name}", value, caller()[1]):
                 _ASSIGNERS[name](value)
@@ -72,7 +72,7 @@ class _Config(ModuleType):
             super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
-        return sorted({*vars(self), *live.READERS})
+        return sorted({*vars(self), *live_attributes.READERS})
 
     def __reduce__(self) -> Any:
         return import_module, (self.__name__,)
@@ -89,5 +89,5 @@ def build(module: ModuleType) -> None:
         "Real": Real,
         "bkd": backend,
     }
-    vars(module).update(names, __all__=sorted({*names, *live.READERS}))
+    vars(module).update(names, __all__=sorted({*names, *live_attributes.READERS}))
     module.__class__ = _Config

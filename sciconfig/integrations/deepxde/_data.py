@@ -21,7 +21,7 @@ from sciconfig._runtime.state import runtime
 from sciconfig._util.trees import flatten
 from sciconfig.errors import UnsupportedError
 from sciconfig.integrations.deepxde._checks import TF1
-from sciconfig.integrations.deepxde._replacing import Except, Feature, swapped
+from sciconfig.integrations.deepxde._patching import Except, Feature, swapped
 from sciconfig.integrations.deepxde._weights import on_host
 
 feature = Feature("sharing out its points")

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sciconfig.integrations.deepxde._checks import TENSORFLOWS
-from sciconfig.integrations.deepxde._replacing import Except, Feature
+from sciconfig.integrations.deepxde._patching import Except, Feature
 
 feature = Feature("the bridge's derivatives")
 
 
-class Request(NamedTuple):
+class GradRequest(NamedTuple):
     ys: Any
     xs: Any
     #: The column of ``ys``. None is the only one.
@@ -24,17 +24,17 @@ class Request(NamedTuple):
     #: One for each order. None is all of them, side by side.
     coordinates: tuple[int | None, ...]
     #: DeepXDE's own function for this request, which takes ``ys``.
-    own_way: Callable[[Any], Any]
+    original: Callable[[Any], Any]
 
 
-Server = Callable[[Request], Any]
+Server = Callable[[GradRequest], Any]
 
 
-class _State(threading.local):
+class _Thread(threading.local):
     server: Server | None = None
 
 
-_state = _State()
+_state = _Thread()
 
 
 @contextmanager
@@ -46,20 +46,20 @@ def serving(server: Server | None) -> Iterator[None]:
         _state.server = before
 
 
-def _answer(request: Request) -> Any:
+def _answer(request: GradRequest) -> Any:
     server = _state.server
-    return request.own_way(request.ys) if server is None else server(request)
+    return request.original(request.ys) if server is None else server(request)
 
 
 @feature.wraps("gradients:jacobian", "ys xs i j")
 def _jacobian(original: Any, ys: Any, xs: Any, i: Any = None, j: Any = None) -> Any:
-    return _answer(Request(ys, xs, i, (j,), functools.partial(original, xs=xs, i=i, j=j)))
+    return _answer(GradRequest(ys, xs, i, (j,), functools.partial(original, xs=xs, i=i, j=j)))
 
 
 @feature.wraps("gradients:hessian", "ys xs component i j")
 def _hessian(original: Any, ys: Any, xs: Any, component: Any = 0, i: Any = 0, j: Any = 0) -> Any:
-    own_way = functools.partial(original, xs=xs, component=component, i=i, j=j)
-    return _answer(Request(ys, xs, component, (j, i), own_way))
+    bound = functools.partial(original, xs=xs, component=component, i=i, j=j)
+    return _answer(GradRequest(ys, xs, component, (j, i), bound))
 
 
 @feature.changes("gradients.gradients_forward", on=TENSORFLOWS)

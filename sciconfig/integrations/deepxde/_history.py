@@ -10,7 +10,7 @@ import sciconfig
 from sciconfig import backend as bkd
 from sciconfig.integrations.deepxde._checks import TF1
 from sciconfig.integrations.deepxde._ops import SCRIPT_VARIABLES
-from sciconfig.integrations.deepxde._replacing import Feature
+from sciconfig.integrations.deepxde._patching import Feature
 
 feature = Feature("the recording of its results")
 feature.needs("model:LossHistory.append", "self step loss_train loss_test metrics_test")

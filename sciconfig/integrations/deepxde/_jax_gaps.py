@@ -8,7 +8,7 @@ from typing import Any
 
 from sciconfig.errors import UnsupportedError
 from sciconfig.integrations.deepxde._checks import TENSORFLOWS, TF1
-from sciconfig.integrations.deepxde._replacing import Feature
+from sciconfig.integrations.deepxde._patching import Feature
 
 feature = Feature("the messages on what JAX lacks", ["jax"])
 

@@ -15,11 +15,11 @@ from typing import Any
 import sciconfig
 from sciconfig import backend as bkd
 from sciconfig.errors import UnsupportedError
-from sciconfig.integrations.deepxde._gradients import Request, serving
+from sciconfig.integrations.deepxde._derivative_cache import DerivativeCache
+from sciconfig.integrations.deepxde._grad_strategy import GradStrategy
+from sciconfig.integrations.deepxde._gradients import GradRequest, serving
 from sciconfig.integrations.deepxde._jax_pairs import DERIVATIVES, Equation, Pair, Retry
-from sciconfig.integrations.deepxde._ledger import Ledger
-from sciconfig.integrations.deepxde._replacing import find
-from sciconfig.integrations.deepxde._way import Way
+from sciconfig.integrations.deepxde._patching import find
 
 Network = Callable[[Any], Any]
 #: Takes the points and the network's outputs.
@@ -37,12 +37,12 @@ def _no_function(point: Any) -> Any:
     )
 
 
-class Run:
+class EquationRun:
     """Serves one run of the code. With no slots, a gradient that needs one is zero."""
 
     def __init__(self, x: Any = None, slots: Sequence[Any] | None = None) -> None:
         self._x, self._slots = x, slots
-        self.ledger = Ledger(x, None)  # Until the network has run, it knows no tensor.
+        self.cache = DerivativeCache(x, None)  # Until the network has run, it knows no tensor.
         #: The sum of each column whose gradient has a slot.
         self.sums: list[Any] = []
         self._gradients: dict[tuple[int, int], tuple[Any, Any]] = {}
@@ -55,7 +55,7 @@ class Run:
             self.sums.append(ys[:, component].sum())
         return self._gradients[key][1]
 
-    def _from_slots(self, ys: Any, request: Request) -> Any:
+    def _from_slots(self, ys: Any, request: GradRequest) -> Any:
         xs, component, (first, *second) = request.xs, request.component, request.coordinates
         if self._x is not None and xs is not self._x:
             raise UnsupportedError(
@@ -75,21 +75,21 @@ class Run:
             gradient, last = self._gradient(gradient, xs, first or 0), second[0]
         return gradient if last is None else gradient[:, last : last + 1]
 
-    def __call__(self, request: Request) -> Any:
+    def __call__(self, request: GradRequest) -> Any:
         ys, equation = request.ys, Equation.running
         tensor, function = ys if isinstance(ys, tuple) else (ys, _no_function)
         is_script_s_pair = isinstance(ys, tuple) and not isinstance(ys, Pair)
         gives_pair = equation is not None and equation.takes_pairs(DERIVATIVES)
         has_function = function is not _no_function and (gives_pair or is_script_s_pair)
-        own_way = functools.partial(request.own_way, (tensor, function))
+        original = functools.partial(request.original, (tensor, function))
 
         def compute() -> Any:
-            return own_way()[0] if has_function else self._from_slots(tensor, request)
+            return original()[0] if has_function else self._from_slots(tensor, request)
 
         # The function in a script's own pair may be any, whatever its tensor is.
         asked = request._replace(ys=ys if is_script_s_pair else tensor)
-        result = self.ledger.answer(asked, compute)
-        derivative = (lambda point: own_way()[1](point)) if has_function else _no_function
+        result = self.cache.answer(asked, compute)
+        derivative = (lambda point: original()[1](point)) if has_function else _no_function
         if equation is None:  # DeepXDE's conditions, and a script's own kinds of data.
             return (result, derivative) if is_script_s_pair else result
         return equation.present(DERIVATIVES, result, derivative)
@@ -98,8 +98,8 @@ class Run:
         try:
             with serving(self):
                 y = served[()] if served else network(self._x)
-                obstacle, self.ledger = self.ledger.obstacle, Ledger(self._x, y, served)
-                self.ledger.refuse(obstacle)
+                obstacle, self.cache = self.cache.obstacle, DerivativeCache(self._x, y, served)
+                self.cache.refuse(obstacle)
                 return body(self._x, y)
         finally:
             find("gradients:clear")()  # Its cache would keep the tracers alive.
@@ -120,7 +120,7 @@ def _with_slots(network: Network, body: Body, x: Any, count: int) -> Any:
     jax, evaluate = bkd.lib, import_module("jax.core").eval_jaxpr
 
     def traced(x: Any, slots: list[Any]) -> Any:
-        run = Run(x, slots)
+        run = EquationRun(x, slots)
         result = run.through(network, body)
         return run.sums, result
 
@@ -140,23 +140,23 @@ def _with_slots(network: Network, body: Body, x: Any, count: int) -> Any:
     return jax.tree_util.tree_structure(shapes).unflatten(outputs[count:])
 
 
-def evaluate(network: Network, body: Body, x: Any, way: Way | None = None) -> Any:
+def evaluate(network: Network, body: Body, x: Any, strategy: GradStrategy | None = None) -> Any:
     """``body(x, network(x))``, where both may call ``dde.grad``.
 
     It runs them several times, so call it inside ``jax.jit``, which drops what goes unused.
     """
     while True:
-        first = Run(x)
+        first = EquationRun(x)
         with suppress(Retry):
             result = first.through(network, body)
             break
-    if way is not None:
-        way.review(first.ledger)
-        served = way.one_pass(network, x)
+    if strategy is not None:
+        strategy.review(first.cache)
+        served = strategy.one_pass(network, x)
         if served is not None:
-            second = Run(x)
+            second = EquationRun(x)
             faster = second.through(network, body, served)
-            way.review(second.ledger)
+            strategy.review(second.cache)
             if not second.sums:
                 return faster
     return _with_slots(network, body, x, len(first.sums)) if first.sums else result

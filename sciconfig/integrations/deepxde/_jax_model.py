@@ -12,11 +12,11 @@ import numpy as np
 
 import sciconfig
 from sciconfig import backend as bkd
+from sciconfig.integrations.deepxde._grad_strategy import strategy_of
 from sciconfig.integrations.deepxde._gradients import serving
-from sciconfig.integrations.deepxde._jax_gradients import Run, evaluate
+from sciconfig.integrations.deepxde._jax_gradients import EquationRun, evaluate
 from sciconfig.integrations.deepxde._jax_pairs import Equation
-from sciconfig.integrations.deepxde._replacing import Feature, find, swapped
-from sciconfig.integrations.deepxde._way import way_of
+from sciconfig.integrations.deepxde._patching import Feature, find, swapped
 
 feature = Feature("the bridge's additions to JAX", ["jax"])
 feature.needs("icbc:OperatorBC.error", "self X inputs outputs")
@@ -70,7 +70,7 @@ def _outputs_and_losses(model: Any, loss: Any, training: bool) -> Any:
             def body(x: Any, y: Any) -> Any:
                 return y, measure(targets, y, loss, x, model, aux=aux)
 
-            outputs, losses = evaluate(network, body, inputs, way_of(model))
+            outputs, losses = evaluate(network, body, inputs, strategy_of(model))
         losses = jax.numpy.asarray(losses if isinstance(losses, list) else [losses])
         if model.loss_weights is not None:
             losses = losses * jax.numpy.asarray(model.loss_weights)
@@ -97,7 +97,7 @@ def _operator(model: Any, operator: Function) -> Function:
 def _compile(original: Any, model: Any, lr: Any, loss_fn: Any, decay: Any) -> None:
     """DeepXDE makes the weights and the optimiser, and the compiled functions are ours."""
     jax, ravel = bkd.lib, import_module("jax.flatten_util").ravel_pytree
-    with serving(Run()):  # A transform may ask for derivatives while flax finds the shapes.
+    with serving(EquationRun()):  # A transform may ask for derivatives while flax finds the shapes.
         original(model, lr, loss_fn, decay)
     model.outputs_losses_train = _outputs_and_losses(model, loss_fn, training=True)
     model.outputs_losses_test = _outputs_and_losses(model, loss_fn, training=False)
@@ -164,7 +164,7 @@ def _predict(original: Any, model: Any, x: Any, operator: Any = None, callbacks:
         elif model.external_trainable_variables:  # DeepXDE's `unknowns`.
             others = [_values(model)]
     apply = functools.partial(_operator(model, operator), [model.net.params, _values(model)])
-    with serving(Run()):  # DeepXDE runs the network too, and those outputs go unused.
+    with serving(EquationRun()):  # DeepXDE runs the network too, and those outputs go unused.
         return original(model, x, lambda inputs, outputs: apply(inputs, *others), callbacks)
 
 

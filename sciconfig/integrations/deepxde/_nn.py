@@ -1,4 +1,4 @@
-"""Repairs to ``deepxde.nn``: the seed decides the weights, and float64 reaches all of them."""
+"""Fixes to ``deepxde.nn``: the seed decides the weights, and float64 reaches all of them."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from typing import Any
 import sciconfig
 from sciconfig import backend as bkd
 from sciconfig.integrations.deepxde._checks import TENSORFLOWS, TF1
-from sciconfig.integrations.deepxde._replacing import Except, Feature
+from sciconfig.integrations.deepxde._patching import Except, Feature
 
-feature = Feature("the repairs to its networks")
+feature = Feature("the fixes to its networks")
 
 
 def _seeded_now(kind: Any) -> Any:

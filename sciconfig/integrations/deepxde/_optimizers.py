@@ -11,7 +11,7 @@ import numpy as np
 
 from sciconfig.integrations.deepxde._checks import TF1
 from sciconfig.integrations.deepxde._jax_model import set_weights
-from sciconfig.integrations.deepxde._replacing import Feature, find
+from sciconfig.integrations.deepxde._patching import Feature, find
 
 feature = Feature("L-BFGS")
 SCIPY_INTERFACE = "optimizers.tensorflow_compat_v1.scipy_optimizer:ExternalOptimizerInterface"

@@ -8,7 +8,7 @@ from typing import Any
 import sciconfig
 from sciconfig import parallel
 from sciconfig.integrations.deepxde._checkpoints import RESTORE, SAVE, file_name
-from sciconfig.integrations.deepxde._replacing import Except, Feature, modules
+from sciconfig.integrations.deepxde._patching import Except, Feature, modules
 
 feature = Feature("leaving the output to rank 0")
 #: The files that rank 0 may still be writing. A script may save on that rank alone, so saving

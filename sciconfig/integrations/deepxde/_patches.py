@@ -30,7 +30,7 @@ _IN_ORDER = (
     _nn, _session, _gradients, _jax_model, _optimizers, _jax_gaps, _checkpoints, _history,
     *_FOR_RANKS, _one_pass,
 )  # fmt: skip
-_CURE = "Run `pip install 'deepxde==1.15.*'`."
+_HINT = "Run `pip install 'deepxde==1.15.*'`."
 
 
 def _install(backend: str) -> None:
@@ -41,10 +41,10 @@ def _install(backend: str) -> None:
         surprise = module.feature.install(backend)
         if surprise and is_for_ranks:
             raise UnsupportedError(
-                f"DeepXDE cannot run on several ranks without {name}, and {surprise}. {_CURE}"
+                f"DeepXDE cannot run on several ranks without {name}, and {surprise}. {_HINT}"
             )
         if surprise:
-            warn(f"DeepXDE runs without {name}, since {surprise}. {_CURE}")
+            warn(f"DeepXDE runs without {name}, since {surprise}. {_HINT}")
 
 
 def register(backend: str) -> None:

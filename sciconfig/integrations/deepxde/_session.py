@@ -7,7 +7,7 @@ from typing import Any
 
 from sciconfig._hardware import launcher
 from sciconfig.integrations.deepxde._checks import TF1
-from sciconfig.integrations.deepxde._replacing import Except, Feature
+from sciconfig.integrations.deepxde._patching import Except, Feature
 
 feature = Feature("the settings of its sessions", [TF1])
 
@@ -16,11 +16,11 @@ def session_config(asked: Any) -> Any:
     """DeepXDE's ``ConfigProto`` laid over the settings, which it would otherwise replace."""
     merged = type(asked)()
     merged.CopyFrom(import_module("tensorflow.python.eager.context").context().config)
-    cards = merged.gpu_options.visible_device_list
+    gpus = merged.gpu_options.visible_device_list
     merged.MergeFrom(asked)
     if asked.gpu_options.visible_device_list:
-        # DeepXDE asks for the card numbered as the rank, but a rank mostly sees only its own.
-        visible = cards.split(",")
+        # DeepXDE asks for the GPU numbered as the rank, but a rank mostly sees only its own.
+        visible = gpus.split(",")
         merged.gpu_options.visible_device_list = visible[
             launcher.current().local_rank % len(visible)
         ]

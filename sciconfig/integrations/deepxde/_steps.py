@@ -19,7 +19,7 @@ from sciconfig.integrations.deepxde._checks import TF1
 from sciconfig.integrations.deepxde._data import Share, Sharing
 from sciconfig.integrations.deepxde._jax_model import descend, set_weights
 from sciconfig.integrations.deepxde._optimizers import is_lbfgs
-from sciconfig.integrations.deepxde._replacing import Except, Feature, find, swapped
+from sciconfig.integrations.deepxde._patching import Except, Feature, find, swapped
 
 feature = Feature("the mean of its gradients")
 feature.needs("optimizers:get", "loss optimizer", on=[TF1])

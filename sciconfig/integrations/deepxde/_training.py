@@ -16,7 +16,7 @@ from sciconfig._runtime.state import runtime
 from sciconfig.errors import UnsupportedError
 from sciconfig.integrations.deepxde import _steps, _weights
 from sciconfig.integrations.deepxde._data import Batch, Sharing
-from sciconfig.integrations.deepxde._replacing import Feature, find
+from sciconfig.integrations.deepxde._patching import Feature, find
 from sciconfig.integrations.deepxde._weights import on_host
 from sciconfig.parallel import _job
 

@@ -13,9 +13,11 @@ W = np.random.default_rng(1).normal(size=(2, 2))
 TAPED = ("pytorch", "paddle", *TENSORFLOWS)
 
 
-def agree(bkd, loss_and_slopes, fallbacks):
-    """Compare the two modes, where ``loss_and_slopes(mode)`` uses the framework's own gradient."""
-    ours, nested = (sc.tree_map(bkd.to_numpy, loss_and_slopes(m)) for m in ("forward", "reverse"))
+def agree(bkd, loss_and_gradients, fallbacks):
+    """Compare the two modes. ``loss_and_gradients(mode)`` uses the framework's own gradient."""
+    ours, nested = (
+        sc.tree_map(bkd.to_numpy, loss_and_gradients(m)) for m in ("forward", "reverse")
+    )
     assert not fallbacks() and np.abs(ours[1][0]).max() > 1e-6
     sc.tree_map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-7, atol=1e-12), ours, nested)
 
@@ -75,8 +77,8 @@ def test_flax(bkd, fallbacks):
 
     def step(mode):
         loss = jax.value_and_grad(lambda p: residual(bkd, lambda x: net.apply(p, x), mode))
-        value, slopes = jax.jit(loss)(params)
-        return value, jax.tree.leaves(slopes)
+        value, gradients = jax.jit(loss)(params)
+        return value, jax.tree.leaves(gradients)
 
     agree(bkd, step, fallbacks)
     stateful = nnx.Sequential(nnx.Linear(2, 1, rngs=nnx.Rngs(0), **wide), nnx.tanh)
@@ -189,7 +191,7 @@ def test_an_op_without_a_rule_is_harmless_off_the_path(bkd, compare):
     compare(f, W, X)
 
 
-def doubled_slope(bkd):
+def doubled_gradient(bkd):
     """The identity, with a derivative of its own that says two."""
     if bkd.jax:
         doubled = bkd.jax.custom_vjp(lambda x: x * 1)
@@ -217,7 +219,7 @@ def doubled_slope(bkd):
 
 @pytest.mark.parametrize("jit", [False, True])
 def test_a_derivative_of_the_users_own_is_respected(bkd, fallbacks, jit):
-    doubled = doubled_slope(bkd)
+    doubled = doubled_gradient(bkd)
     laplacian = sc.laplacian(lambda x: bkd.sin(doubled(x)), mode="forward")
     result = (sc.jit(laplacian) if jit else laplacian)(X)
     np.testing.assert_allclose(bkd.to_numpy(result), -4 * np.sin(X))

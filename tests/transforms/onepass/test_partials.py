@@ -34,12 +34,12 @@ def test_exact_values_with_further_arguments(bkd, fallbacks, mode):
         found = sc.partials(wave, *wanted, mode=mode)(x, k=k)
         return bkd.reduce_sum(found[3]), found
 
-    (_, found), slope = sc.jit(sc.value_and_grad(everything, has_aux=True))(2.0, X)
+    (_, found), gradient = sc.jit(sc.value_and_grad(everything, has_aux=True))(2.0, X)
     sin, cos = (f(2 * X[:, :1]) * np.exp(X[:, 1:]) for f in (np.sin, np.cos))
     assert isinstance(found, tuple) and not fallbacks()
     for result, exact in zip(found, (sin, sin, -4 * sin, 9 * sin, 2 * sin - cos)):
         np.testing.assert_allclose(bkd.to_numpy(result), exact, atol=1e-12)
-    np.testing.assert_allclose(bkd.to_numpy(slope), np.sum(24 * sin + 9 * X[:, :1] * cos))
+    np.testing.assert_allclose(bkd.to_numpy(gradient), np.sum(24 * sin + 9 * X[:, :1] * cos))
 
 
 @pytest.mark.parametrize("mode", ["forward", "reverse"])

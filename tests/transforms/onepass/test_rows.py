@@ -6,7 +6,7 @@ from support import BACKEND, TENSORFLOWS
 from transforms import layers
 
 import sciconfig as sc
-from sciconfig._transforms.onepass import rows
+from sciconfig._transforms.onepass import row_mixing
 
 #: As many points as coordinates, so that no shape tells the axes apart.
 SQUARE = np.array([[0.3, -0.8, 0.5], [0.9, 0.1, -0.2], [-0.6, 0.4, 0.7]])
@@ -99,8 +99,8 @@ def xp(bkd):
 @pytest.fixture
 def tests(monkeypatch):
     """A list that grows with each test by reverse passes."""
-    made, leaks = [], rows._leaks
-    monkeypatch.setattr(rows, "_leaks", lambda *a, **k: made.append(1) or leaks(*a, **k))
+    made, leaks = [], row_mixing._leaks
+    monkeypatch.setattr(row_mixing, "_leaks", lambda *a, **k: made.append(1) or leaks(*a, **k))
     return made
 
 
@@ -275,7 +275,7 @@ def test_a_number_of_points_that_the_graph_does_not_know(bkd, xp):
 @pytest.mark.backends("numpy")
 def test_the_subsets_part_any_two_rows():
     for count in (2, 3, 8, 9, 100):
-        masks = np.hstack(rows._subsets(np.zeros((count, 1))))
+        masks = np.hstack(row_mixing._subsets(np.zeros((count, 1))))
         assert ((masks[:, None] & ~masks).any(2) != np.eye(count, dtype=bool)).all()
 
 

@@ -171,9 +171,11 @@ def test_it_goes_around_and_inside_a_jacobian(bkd, mode):
         return inside, sc.laplacian(sc.jacobian(f, mode=mode), mode="forward")(x)
 
     x = draw(2, dim=2)[2]
-    slopes = np.stack([2 * np.cos(2 * x[:, :1]), np.sin(2 * x[:, :1])], 2) * np.exp(x[:, 1:, None])
+    gradients = np.stack([2 * np.cos(2 * x[:, :1]), np.sin(2 * x[:, :1])], 2) * np.exp(
+        x[:, 1:, None]
+    )
     for result in sc.jit(both)(x):
-        np.testing.assert_allclose(bkd.to_numpy(result), -3 * slopes)
+        np.testing.assert_allclose(bkd.to_numpy(result), -3 * gradients)
 
 
 def test_float32_stays_float32(bkd, fallbacks):

@@ -22,8 +22,8 @@ def test_a_step_with_both_kinds_of_laplacian_is_compiled(bkd):
 
     def step(w, x, rate):
         runs.append(1)
-        value, slope = sc.value_and_grad(loss)(w, x)
-        return {"w": w - rate * slope, "loss": value, "name": "step"}
+        value, gradient = sc.value_and_grad(loss)(w, x)
+        return {"w": w - rate * gradient, "loss": value, "name": "step"}
 
     rng, jitted = np.random.default_rng(0), sc.jit(step)
     square = bkd.as_real(rng.normal(size=(2, 2)))

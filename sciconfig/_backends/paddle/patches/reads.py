@@ -10,8 +10,8 @@ import paddle
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.paddle import _compat
-from sciconfig._backends.shared.escapes import ReadGuard, report_read
 from sciconfig._backends.shared.patching import Function, Patch, Patches
+from sciconfig._backends.shared.read_guard import ReadGuard, report_read
 
 #: For the ufunc behind each of NumPy's operators, the method of a tensor on its right.
 _REFLECTED = {

@@ -60,8 +60,8 @@ def _gradient_of(norm: Callable[[Any], Decomposition | None], weight_place: int)
         def gradients(g: Tensor, x: Tensor, *rest: Any) -> Any:
             weight = rest[weight_place - 2]
             xs = [x] if weight is None else [x, weight, torch.zeros_like(weight)]
-            y, pull = torch.func.vjp(lambda *xs: op(*[*xs, None, None][:3]), *xs)
-            return pull(g.to(y.dtype))
+            y, vjp_fn = torch.func.vjp(lambda *xs: op(*[*xs, None, None][:3]), *xs)
+            return vjp_fn(g.to(y.dtype))
 
         operands = [saved(node, "grad_out"), x] + [None] * (len(node.next_functions) - 2)
         operands[weight_place] = weight
@@ -122,8 +122,8 @@ def _gradients(
         return [y.to(g.dtype) for y, g in pairs if g is not None]
 
     xs = [torch.zeros_like(native[i]) if operands[i] is None else operands[i] for i in places]
-    ys, pull = torch.func.vjp(of_wanted, *xs)
-    found = iter(pull([g for g in cotangents if g is not None][: len(ys)]))
+    ys, vjp_fn = torch.func.vjp(of_wanted, *xs)
+    found = iter(vjp_fn([g for g in cotangents if g is not None][: len(ys)]))
     return tuple([g if g is None else next(found).to(g.dtype) for g in native])
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.shared.escapes import ReadGuard
 from sciconfig._backends.shared.patching import Function, Patches
+from sciconfig._backends.shared.read_guard import ReadGuard
 
 
 class _Thread(threading.local):

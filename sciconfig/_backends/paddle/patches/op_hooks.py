@@ -1,0 +1,113 @@
+"""Wraps Paddle's ops while the one-pass method records a function. Paddle 3.3 has no hook."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import paddle
+
+from sciconfig._backends.contract.recording import EagerTracer, Reader
+from sciconfig._backends.paddle import rules
+from sciconfig._backends.paddle._compat import c_ops
+
+#: They have no rule, but their arguments decide whether they mix rows.
+_WITH_AXES = """
+    batch_norm layer_norm log_softmax cumprod logcumsumexp cummax cummin argsort topk median prod
+    amax amin logsumexp p_norm take_along_axis
+""".split()
+
+
+def _simplified(name: str, args: Sequence[Any], kwargs: Any) -> tuple[str | None, Any, Any]:
+    """A call without the options that change no derivative."""
+    if name == "scale" and len(args) == 4 and type(args[1]) in (int, float) and not kwargs:
+        return "multiply", args[:2], {}
+    if name == "matmul" and all(flag is False for flag in (*args[2:], *kwargs.values())):
+        return name, args[:2], {}
+    if name == "gelu" and args[1:] == (False,):
+        return name, args[:1], kwargs
+    if name == "dropout":
+        is_at_rest = len(args) == 7 and args[3:5] == (True, "upscale_in_train") and not kwargs
+        return "assign" if is_at_rest else None, args[:1], {}
+    return name, args, kwargs
+
+
+class _Thread(threading.local):
+    tracers: tuple[EagerTracer, ...] = ()
+
+
+_thread = _Thread()
+
+
+@functools.lru_cache(maxsize=1024)
+def _watched(name: str, function: Any) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def op(*args: Any, **kwargs: Any) -> Any:
+        tracers = _thread.tracers
+        _thread.tracers = ()  # What an op is made of is not recorded.
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            _thread.tracers = tracers
+        for tracer in tracers:
+            options = {key: x for key, x in kwargs.items() if x is not None and key != "name"}
+            read_as, given, options = _simplified(name, args, options)
+            tracer.saw(read_as, op, given, options, result)
+        return result
+
+    return op
+
+
+@functools.lru_cache(maxsize=1)
+def _places(reader: Reader) -> list[tuple[Any, str]]:
+    owners = {name: paddle.Tensor if name.startswith("__") else c_ops() for name in reader.ops}
+    owners.update(dict.fromkeys(_WITH_AXES, c_ops()))
+    owners.update(clone=paddle.Tensor, dropout=c_ops(), under_rule=rules)
+    return [(owner, name) for name, owner in owners.items() if hasattr(owner, name)]
+
+
+class _OpPatches:
+    """In place while any thread records. They pass the calls of other threads straight on."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._replaced: list[tuple[Any, str, Any]] = []
+
+    @contextmanager
+    def installed(self, reader: Reader) -> Iterator[None]:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                self._install(reader)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                while self._replaced and not self._users:
+                    setattr(*self._replaced.pop())
+
+    def _install(self, reader: Reader) -> None:
+        for owner, name in _places(reader):
+            function = getattr(owner, name)
+            self._replaced.append((owner, name, function))
+            setattr(owner, name, _watched(name, function))
+
+
+_patches = _OpPatches()
+
+
+@contextmanager
+def traced_by(tracer: EagerTracer, reader: Reader) -> Iterator[None]:
+    """Show ``tracer`` each op that this thread runs."""
+    outer = _thread.tracers
+    with _patches.installed(reader):
+        _thread.tracers = (*outer, tracer)
+        try:
+            yield
+        finally:
+            _thread.tracers = outer
