@@ -7,13 +7,12 @@ import pytest
 import sciconfig as sc
 
 FUNCTIONS = [name for name in sc.__all__ if inspect.isfunction(getattr(sc, name))]
-CANNOT_RAISE = {"list_devices"}
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_docstring_has_its_sections(name):
     text, signature = inspect.getdoc(getattr(sc, name)), inspect.signature(getattr(sc, name))
-    assert ">>> " in text and ("Raises:" in text or name in CANNOT_RAISE)
+    assert ">>> " in text and "Raises:" in text
     assert "Returns:" in text or signature.return_annotation == "None"
     arguments = text.partition("Args:")[2]
     assert [each for each in signature.parameters if f"{each}: " not in arguments] == []

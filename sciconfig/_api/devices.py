@@ -98,6 +98,9 @@ def list_devices() -> list[Device]:
     Returns:
         Each GPU with its name, UUID and memory, in the order of the mask.
 
+    Raises:
+        BackendUnavailableError: The machine has NVIDIA's driver, and nvidia-ml-py is missing.
+
     Example:
         >>> memory = {device.name: device.memory for device in sc.list_devices()}
     """
