@@ -11,7 +11,7 @@ import time
 import numpy as np
 import pytest
 
-from sciconfig._api.results import Value
+from sciconfig._api.results import RecordedValue
 from sciconfig._cli import compare
 from sciconfig._cli.comparison_table import difference
 from sciconfig._cli.output import Printer
@@ -21,7 +21,7 @@ NAN, INF = float("nan"), float("inf")
 
 
 def series(*arrays, precision="float64"):
-    return [Value(np.array(array), precision) for array in arrays]
+    return [RecordedValue(np.array(array), precision) for array in arrays]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from support import ROOT
 
 import sciconfig as sc
-from sciconfig._api.results import Value
+from sciconfig._api.results import RecordedValue
 from sciconfig._cli import run_records
 from sciconfig._cli.run_records import RunRecord
 from sciconfig._settings.saving import save_backend
@@ -81,7 +81,7 @@ def test_a_full_disk_leaves_the_last_save_and_a_copy_elsewhere(cli, sandbox, sto
 
 @pytest.mark.parametrize("size", [1, 2**18])
 def test_a_file_that_only_contains_a_record_is_not_one(tmp_path, size):
-    text = run_records.dumps(RunRecord(values={"a": [Value(np.ones(size), "float64")]}))
+    text = run_records.dumps(RunRecord(values={"a": [RecordedValue(np.ones(size), "float64")]}))
     path = tmp_path / "all.json"
     for content, is_record in [
         (text, True),
