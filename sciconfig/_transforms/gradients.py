@@ -282,12 +282,15 @@ def value_and_grad(
     return transformed(evaluate, value_and_grad, f, argnums, has_aux)  # type: ignore[no-any-return]
 
 
-def grad(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_P, Any]:
+def grad(
+    f: Callable[_P, Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[_P, Any]:
     """Make a function that gives the gradient of the scalar ``f``.
 
     Args:
         f: A function that returns a scalar.
         argnums: The position of the argument to differentiate by, or several positions.
+        has_aux: Whether ``f`` returns ``(value, aux)``. The result is then ``(gradient, aux)``.
 
     Returns:
         A function with the parameters of ``f``. It gives a gradient shaped like that argument, or
@@ -302,9 +305,10 @@ def grad(f: Callable[_P, Any], argnums: int | Sequence[int] = 0) -> Callable[_P,
         >>> float(sc.to_numpy(sc.grad(lambda x: x**3)(2.0)))
         12.0
     """
-    both: Callable[..., Any] = value_and_grad(f, argnums)
+    both: Callable[..., Any] = value_and_grad(f, argnums, has_aux)
 
     def gradient(*args: Any, **kwargs: Any) -> Any:
-        return both(*args, **kwargs)[1]
+        value, gradients = both(*args, **kwargs)
+        return (gradients, value[1]) if has_aux else gradients
 
-    return transformed(gradient, grad, f, argnums)  # type: ignore[no-any-return]
+    return transformed(gradient, grad, f, argnums, has_aux)  # type: ignore[no-any-return]

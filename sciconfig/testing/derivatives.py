@@ -140,6 +140,8 @@ class DerivativeChecks(Checks):
         same_tree(grads, {"z": _Layer(np.array([36, 36]), 18), "a": [(0,), None]})
         through_aux = sc.grad(lambda s: sc.value_and_grad(f, 1, True)(s, tree)[0][1]["twice"])
         same(through_aux(2.0), 18)
+        gradient, aux = sc.grad(f, has_aux=True)(2.0, tree)
+        same_tree((gradient, aux["twice"]), (9, 36))
 
     def test_jvp_and_vjp(self) -> None:
         def f(p: Any) -> Any:
