@@ -27,7 +27,8 @@ from sciconfig._ops.operands import (
     promote,
     tensor,
 )
-from sciconfig._ops.products import adjoint, as_row, identity
+from sciconfig._ops.products import adjoint, as_row, cross, identity
+from sciconfig._ops.scaling import is_moderate, largest_exponent, power_of_two
 from sciconfig._ops.shapes import as_ints, lengths_differ, matrix_shape, shape_error, shape_of
 from sciconfig._ops.value_checks import (
     BadMatrixError,
@@ -195,18 +196,49 @@ def slogdet(x: Operand, /) -> Slogdet:
     return Slogdet(*_slogdet(x))
 
 
-def _cofactor_expansion(x: Tensor, columns: Sequence[int]) -> Tensor:
-    """The determinant of these columns of the last rows."""
-    terms = [x[..., x.shape[-1] - len(columns), j] for j in columns]
-    if len(columns) == 1:
-        return terms[0]
-    first, *rest = (
-        native.multiply(term, _cofactor_expansion(x, [c for c in columns if c != j]))
-        for term, j in zip(terms, columns)
-    )
-    for i, term in enumerate(rest):
-        first = first + term if i % 2 else first - term
-    return first
+def _det_of_three_rows(x: Tensor) -> Tensor:
+    """One step of elimination with pivoting, and then the triple product of the columns.
+
+    The triple product alone loses all that the rows have in common. The step has constant factors
+    and does not divide, so every derivative is exact, as is the value for small whole numbers.
+    """
+    column, axis = native.stop_gradient(x)[..., :1], len(x.shape) - 2
+    sizes = native.abs(column)
+    largest = native.max(sizes, axis, True)
+    is_largest = sizes >= largest
+    is_first = native.cumsum(native.cast(is_largest, "float32"), axis) < 2
+    is_pivot = native.logical_and(is_largest, is_first)
+    column = native.multiply(column, tensor(1 / power_of_two(largest), dtype_of(x)))
+    pivot = select(largest > 0, native.sum(select(is_pivot, column, 0), axis, True), 1)
+    pivot_row = native.sum(select(is_pivot, x, 0), axis, True)
+    x = native.where(is_pivot, x, native.multiply(x, pivot) - native.multiply(column, pivot_row))
+    volume = native.sum(native.multiply(cross(x[..., 0], x[..., 1]), x[..., 2]), axis, False)
+    return native.divide(volume, native.multiply(pivot, pivot)[..., 0, 0])
+
+
+def _det_by_logarithm(x: Tensor) -> Tensor:
+    sign, size = native.slogdet(x)
+    return native.multiply(sign, tensor(native.exp(size), dtype_of(x)))
+
+
+#: The determinant as the product of the pivots, which may leave the dtype's range on the way.
+OpDef("pivot_product", default=_det_by_logarithm)
+
+
+def _det(x: Tensor) -> Tensor:
+    """The product of the pivots, or where that leaves the range, the sum of their logarithms."""
+    with np.errstate(over="ignore", under="ignore"):
+        product = native.pivot_product(x)
+    size = native.abs(product)
+    if is_moderate(size):
+        return product
+    limit = 2.0 ** largest_exponent(size)
+    is_in_range = native.logical_and(size >= 1 / limit, size <= limit)
+    return native.where(is_in_range, product, _det_by_logarithm(x))
+
+
+def _det_vjp(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    return native.try_solve(adjoint(x), _identities(x)) * (g * conjugate(y))[..., None, None]
 
 
 @define(
@@ -216,15 +248,23 @@ def _cofactor_expansion(x: Tensor, columns: Sequence[int]) -> Tensor:
     case("complex_larger"),
     namespace=_LINALG,
     reference="linalg.det",
+    derivative=VjpRule(_det_vjp),  # The primitive is for more than three rows.
+    default=_det,
+    always_uses_rule=True,
 )
 def det(x: Operand, /) -> Tensor:
     """The determinant. Up to three rows, its derivatives hold for singular matrices too."""
     x = inexact(x)
     n = matrix_shape("det", x, square=True)[0]
-    if 0 < n <= 3:
-        return _cofactor_expansion(x, range(n))
-    sign, size = _slogdet(x)
-    return native.multiply(sign, tensor(native.exp(size), dtype_of(x)))
+    if n == 1:
+        return x[..., 0, 0]
+    if n == 2:
+        return native.multiply(x[..., 0, 0], x[..., 1, 1]) - native.multiply(
+            x[..., 0, 1], x[..., 1, 0]
+        )
+    if n == 3:
+        return _det_of_three_rows(x)
+    return (results_if_empty(np.linalg.det, x) or call_on_finite(lambda x: [native.det(x)], x))[0]
 
 
 def _cutoff(op: str, x: Tensor, rtol: Any) -> Tensor:

@@ -4,19 +4,42 @@ from __future__ import annotations
 
 import math
 import numbers
+from typing import Any
 
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import reductions
 from sciconfig._ops.decompositions import svdvals
-from sciconfig._ops.elementwise import safe_power, squared_magnitude
+from sciconfig._ops.elementwise import safe_power
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import case, define
 from sciconfig._ops.operands import Operand, dtype_of, inexact
-from sciconfig._ops.shapes import Axes, matrix_shape, normalize_axes
+from sciconfig._ops.scaling import (
+    at_least_single,
+    drop_axes,
+    in_precision_of,
+    power_of_two,
+    scaled_squares,
+    usable_scale,
+)
+from sciconfig._ops.shapes import Axes, matrix_shape, normalize_axes, shape_of
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
+
+
+def _euclidean_norm(x: Tensor, axes: Any, keepdims: bool) -> Tensor:
+    total, scale = scaled_squares(x, axes, keepdims)
+    return native.sqrt(total) if scale is None else safe_power(total, 0.5) * scale
+
+
+def _power_norm(sizes: Tensor, axes: Any, keepdims: bool, order: float) -> Tensor:
+    """The entry that counts most is scaled to one, so that no order can overflow."""
+    extreme = native.sum if 0 in shape_of(sizes) else native.max if order > 0 else native.min
+    scale = usable_scale(extreme(native.stop_gradient(sizes), axes, True))
+    unit = power_of_two(scale)  # A compiler multiplies by the reciprocal, which must be normal.
+    total = native.sum(safe_power(sizes / unit * (unit / scale), order), axes, keepdims)
+    return safe_power(total, 1 / order) * drop_axes(scale, axes, keepdims)
 
 
 @define(
@@ -36,7 +59,7 @@ def vector_norm(
     if axes == ():
         x, axes, keepdims = native.expand_dims(x, 0), (0,), False
     if ord is None or ord == 2:
-        return safe_power(native.sum(squared_magnitude(x), axes, keepdims), 0.5)
+        return in_precision_of(_euclidean_norm(at_least_single(x), axes, keepdims), x)
     if not isinstance(ord, numbers.Real) or math.isnan(ord):
         raise InvalidValueError(f"ord = {show(ord)} is no vector norm. Pass a number, or inf.")
     x = native.abs(x)
@@ -46,7 +69,7 @@ def vector_norm(
         return native.sum(native.cast(x > 0, dtype_of(x)), axes, keepdims)
     if ord == 1:
         return native.sum(x, axes, keepdims)
-    return safe_power(native.sum(safe_power(x, float(ord)), axes, keepdims), 1 / float(ord))
+    return in_precision_of(_power_norm(at_least_single(x), axes, keepdims, float(ord)), x)
 
 
 @define(

@@ -70,9 +70,19 @@ def _is_eager() -> bool:
     return not (tracing.state.depth or runtime.backend().is_symbolic)
 
 
+def can_read(x: Tensor) -> bool:
+    """Whether a branch on the values of ``x`` is worth trying."""
+    return _is_eager() and not transforms().is_traced(x)
+
+
+def eager_value(x: Tensor) -> Any:
+    """The values as an array, or None unless they are the only ones that ``x`` will have."""
+    return concrete_value(x) if _is_eager() else None
+
+
 def is_all_false(flags: Tensor) -> bool:
     """Whether it is certain that no flag is set."""
-    found = concrete_value(flags) if _is_eager() else None
+    found = eager_value(flags)
     return found is not None and not found.any()
 
 

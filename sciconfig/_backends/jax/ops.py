@@ -234,6 +234,13 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
 try_solve = solve
 
 
+@jax.jit  # type: ignore[untyped-decorator]
+def pivot_product(x: Tensor) -> Tensor:
+    factors, swaps, _ = jax.lax.linalg.lu(x)
+    pivots = jnp.diagonal(factors, 0, -2, -1)
+    return jnp.prod(jnp.where(swaps == jnp.arange(x.shape[-1]), pivots, -pivots), -1)
+
+
 def solve_triangular(a: Tensor, b: Tensor, lower: bool) -> Tensor:
     return linalg.solve_triangular(a, b, lower=lower)
 

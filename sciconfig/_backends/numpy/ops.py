@@ -170,6 +170,15 @@ def mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     return result / x.dtype.type(x.size // (result.size or 1))
 
 
+def pivot_product(x: Tensor) -> Tensor:
+    if x.dtype.char in "fF":  # NumPy goes by way of the logarithm, in double precision.
+        return np.linalg.det(x)
+    from scipy import linalg
+
+    found = [linalg.det(matrix, check_finite=False) for matrix in x.reshape(-1, *x.shape[-2:])]
+    return np.array(found, x.dtype).reshape(x.shape[:-2])
+
+
 def singular_values(x: Tensor) -> Tensor:
     return np.linalg.svd(x, compute_uv=False)
 

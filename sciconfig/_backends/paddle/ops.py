@@ -122,9 +122,22 @@ def singular_values(x: Tensor) -> Tensor:
     return paddle.linalg.svd(x)[1]
 
 
+def _signed_pivots(x: Tensor) -> Tensor:
+    factors, swaps = paddle.linalg.lu(x)
+    in_place = swaps == paddle.arange(1, x.shape[-1] + 1, dtype=swaps.dtype)
+    return paddle.diagonal(factors, 0, -2, -1) * (in_place.astype(x.dtype) * 2 - 1)
+
+
+def pivot_product(x: Tensor) -> Tensor:
+    return paddle.cumprod(_signed_pivots(x), -1)[..., -1]
+
+
 def slogdet(x: Tensor) -> tuple[Tensor, Tensor]:
-    both = paddle.linalg.slogdet(x)
-    return both[0], paddle.real(both[1]) if x.is_complex() else both[1]
+    # Its own takes the logarithm of the determinant, which overflows.
+    pivots = _signed_pivots(x)
+    sizes = paddle.abs(pivots)
+    signs = paddle.sgn(pivots)
+    return paddle.cumprod(signs, -1)[..., -1], paddle.sum(paddle.log(sizes), -1)
 
 
 def qr(x: Tensor, is_complete: bool) -> Any:

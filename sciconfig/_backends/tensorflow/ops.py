@@ -244,6 +244,16 @@ def slogdet(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @xla.unfit
+def pivot_product(x: Tensor) -> Tensor:
+    # Its own det goes by way of the logarithm, and its lu raises for a singular matrix.
+    sign, size = slogdet(x)
+    is_regular = tf.math.is_finite(size)
+    x = tf.where(is_regular[..., None, None], x, tf.eye(x.shape[-1], dtype=x.dtype))
+    size = tf.reduce_prod(tf.abs(tf.linalg.diag_part(tf.linalg.lu(x).lu)), -1)
+    return tf.where(is_regular, sign * tf.cast(size, x.dtype), tf.zeros_like(sign))
+
+
+@xla.unfit
 def eigh(x: Tensor) -> tuple[Tensor, Tensor]:
     values, vectors = tf.linalg.eigh(x)
     return tf.math.real(values), vectors

@@ -39,6 +39,7 @@ NATIVE = NativeNames(
     gelu="nn.functional.gelu",
     elu="nn.functional.elu",
     solve="linalg.solve",
+    pivot_product="linalg.det",
     singular_values="linalg.svdvals",
     equal="eq",
     not_equal="ne",

@@ -1,0 +1,75 @@
+"""Keeps intermediate results within the range of a dtype."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops.elementwise import select, squared_magnitude
+from sciconfig._ops.native import native
+from sciconfig._ops.operands import constant, dtype_of, is_complex, tensor
+from sciconfig._ops.shapes import shape_of
+from sciconfig._ops.value_checks import can_read, eager_value
+
+_HALVES = ("float16", "bfloat16")
+
+
+def at_least_single(x: Tensor) -> Tensor:
+    """``x``, in float32 if it has only 16 bits."""
+    return native.cast(x, "float32") if dtype_of(x) in _HALVES else x
+
+
+def largest_exponent(x: Tensor) -> int:
+    """Up to this, a power of two and its reciprocal are both normal numbers in the dtype."""
+    return {"float16": 14, "float64": 1022, "complex128": 1022}.get(dtype_of(x), 126)
+
+
+def is_moderate(sizes: Tensor, share: float = 1.0) -> bool:
+    """Whether it is certain that all exponents lie within this share of the dtype's range."""
+    values, limit = eager_value(sizes), 2.0 ** (largest_exponent(sizes) * share)
+    return values is not None and bool(((values >= 1 / limit) & (values <= limit)).all())
+
+
+def power_of_two(sizes: Tensor) -> Tensor:
+    """A constant near each size, by which a division is exact. It is one for zero, inf and NaN."""
+    sizes, limit = native.stop_gradient(sizes), largest_exponent(sizes)
+    exponents = native.floor(native.log2(usable_scale(sizes)))
+    exponents = select(exponents > limit, limit, select(exponents < -limit, -limit, exponents))
+    return native.pow(constant(2, sizes), exponents)
+
+
+def usable_scale(sizes: Tensor) -> Tensor:
+    """The sizes, with one for zero, inf and NaN."""
+    return select(native.logical_and(sizes > 0, sizes < math.inf), sizes, 1)
+
+
+def scale_of(x: Tensor, axes: Any) -> Tensor:
+    """A power of two near the largest magnitude along the axes, which stay."""
+    sizes = native.abs(native.stop_gradient(x))
+    return power_of_two((native.sum if 0 in shape_of(x) else native.max)(sizes, axes, True))
+
+
+def scaled_squares(x: Tensor, axes: Any, keepdims: bool) -> tuple[Tensor, Tensor | None]:
+    """The sum of the squared magnitudes of ``x / scale``, and the scale, which is None for one."""
+    if can_read(x):
+        with np.errstate(over="ignore", under="ignore"):
+            total = native.sum(squared_magnitude(x), axes, keepdims)
+        if is_moderate(total, 0.25):  # The derivatives of its root must stay in range too.
+            return total, None
+    scale = scale_of(x, axes)
+    parts = (native.real(x), native.imag(x)) if is_complex(x) else (x,)
+    first, *rest = (native.square(part / scale) for part in parts)
+    return native.sum(sum(rest, first), axes, keepdims), drop_axes(scale, axes, keepdims)
+
+
+def drop_axes(y: Tensor, axes: Any, keepdims: bool) -> Tensor:
+    """A reduction that kept its axes, without them unless ``keepdims``."""
+    return y if keepdims else native.sum(y, axes, False)
+
+
+def in_precision_of(y: Tensor, x: Tensor) -> Tensor:
+    """Undo ``at_least_single``."""
+    return tensor(y, dtype_of(x)) if dtype_of(x) in _HALVES else y
