@@ -15,6 +15,9 @@ BACKEND = os.environ.get("DDE_BACKEND") or "numpy"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"((?:^<!--[^\n]*-->\n)*)^```(\w*)\n(.*?)^```", re.M | re.S)
 
+# The processes have homes of their own, and would each compile the same kernels again.
+os.environ["XDG_CACHE_HOME"] = str(ROOT / ".venvs" / "cache")
+
 # Taken before any framework is imported, since they write to the environment.
 _OURS = ("SCICONFIG_", "DDE_BACKEND", "DDEBACKEND", "ENABLE_DI_HPC", "XDG_CONFIG_HOME")
 _ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(_OURS)}

@@ -152,4 +152,4 @@ def kernel_mode(value: Any) -> str:
     switch = as_boolean(value)
     if switch is not None:
         return "on" if switch else "off"
-    return str(choice("a kernel mode", "off", "on", "verify")(value))
+    return str(choice("a kernel mode", "auto", "off", "on", "verify")(value))

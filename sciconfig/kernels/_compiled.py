@@ -9,6 +9,7 @@ from types import MethodType
 from typing import Any
 
 from sciconfig._backends.shared.patching import Patches
+from sciconfig._cgen.launch import support
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import name_of
@@ -16,7 +17,6 @@ from sciconfig._transforms.compiler import compile_function
 from sciconfig._util.tracing import SideEffect
 from sciconfig._util.trees import flatten, tree_map
 from sciconfig.kernels import _keys
-from sciconfig.kernels._support import support
 
 _IN_PLACE = [f"__i{op}__" for op in "add sub mul truediv floordiv mod pow and or xor".split()]
 

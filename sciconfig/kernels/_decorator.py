@@ -15,6 +15,8 @@ from sciconfig.kernels._dispatch import DECLINED, METHOD_MARK, KernelDispatcher,
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+#: "auto" runs the generated kernels alone.
+_PLAIN_MODES = ("auto", "off")
 _USAGE = "Write @accelerate(), with its parentheses, right above the def."
 
 
@@ -63,7 +65,7 @@ def accelerate(
 
         @functools.wraps(f)
         def accelerated(*args: Any, **kwargs: Any) -> Any:
-            result = DECLINED if current["kernels"] == "off" else dispatch(args, kwargs)
+            result = DECLINED if current["kernels"] in _PLAIN_MODES else dispatch(args, kwargs)
             return f(*args, **kwargs) if result is DECLINED else result
 
         if is_cls_method:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from types import FunctionType
 from typing import Any
 
+from sciconfig._cgen.launch import support
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._transforms.wrapping import Transformed
@@ -16,7 +17,6 @@ from sciconfig.errors import InvalidValueError
 from sciconfig.kernels import _compiled, _factories, _keys
 from sciconfig.kernels._arguments import CallLayout, Parameters, Values
 from sciconfig.kernels._cache import CachedKernel, KernelCache, cache_of
-from sciconfig.kernels._support import support
 from sciconfig.kernels._verify import Comparison, KernelMismatchError, Mismatch, Unverifiable
 
 ShapeFn = Callable[[Any, Any], Any]

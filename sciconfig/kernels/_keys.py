@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from sciconfig._cgen.launch import support
 from sciconfig._transforms import active
 from sciconfig._util.trees import flatten
-from sciconfig.kernels._support import support
 
 #: What the values of a type are. A tensor is _HERE if it cannot be on another device.
 _PLAIN, _FLOAT, _OBJECT, _HERE, _PLACED = range(5)

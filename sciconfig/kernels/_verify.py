@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sciconfig import backend as bkd
+from sciconfig._cgen.launch import support
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._util import tolerances
@@ -15,7 +16,6 @@ from sciconfig._util.trees import always, flatten, leaves_like, paths, unflatten
 from sciconfig.errors import ConfigError, InvalidValueError
 from sciconfig.kernels import _keys
 from sciconfig.kernels._rounding import EPSILON, Flat, Rounding, explains, values_of
-from sciconfig.kernels._support import support
 
 #: The gradient of a PDE's residual by the weights is a third derivative.
 _ORDERS = ("gradient", "second derivative", "third derivative")

@@ -101,7 +101,7 @@ def test_precedence_and_sources(fresh):
     assert shown("autodiff") == ("forward", "default")
     assert shown("tf32") == (False, str(user))
     assert shown("kernel_cache_size") == (2, str(project))
-    assert shown("kernels") == ("off", "default")
+    assert shown("kernels") == ("auto", "default")
     assert shown("random_seed") == (3, "SCICONFIG_RANDOM_SEED")
     sc.ArgumentParser().parse_args(["--random-seed", "4"])
     assert shown("random_seed") == (4, "--random-seed")

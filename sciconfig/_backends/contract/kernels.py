@@ -2,9 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+import ctypes
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
+
+#: The shape of a result, and the name of its dtype.
+Result = tuple[tuple[int, ...], str]
+
+
+class CFunction(NamedTuple):
+    """A generated kernel, compiled and loaded."""
+
+    #: The same in each process for one source, and another for any other.
+    name: str
+    library: Any
+
+    def run(self, addresses: Sequence[int], numbers: Sequence[int]) -> None:
+        """Call it on the memory of the operands and then of the results, each contiguous."""
+        buffers = (ctypes.c_void_p * len(addresses))(*addresses)
+        if self.library.sciconfig_run(buffers, (ctypes.c_int64 * len(numbers))(*numbers)):
+            raise MemoryError("A generated kernel could not allocate its work space.")
 
 
 class KernelSupport:
@@ -23,3 +41,27 @@ class KernelSupport:
 
     def place(self, kernel: Any, x: Any) -> None:
         """Move a kernel to the device of the tensor ``x``, if it is a native module."""
+
+    # Generated kernels
+
+    #: ``call(function, xs, results, numbers)`` gives new tensors, which a ``CFunction`` has filled.
+    call: Any = None
+
+    #: ``threads()`` is the count of threads for one op, if the framework can be asked at any time.
+    threads: Callable[[], int] | None = None
+
+    def can_call(self, xs: Sequence[Any]) -> bool:
+        """Whether ``call`` works on these tensors now, and no tracer would miss it."""
+        return False
+
+    def entry_point(self) -> tuple[str, tuple[str, ...]]:
+        """C that follows each source, through which the framework calls it, and its flags."""
+        return "", ()
+
+    def openmp(self) -> Any:
+        """The ``GOMP_parallel`` of the framework's own threads, from ctypes, to run tasks on."""
+        return None
+
+    def sets_omp_num_threads(self) -> bool:
+        """Whether that variable comes from the framework's import, and not from the user."""
+        return False

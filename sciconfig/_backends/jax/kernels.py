@@ -1,13 +1,17 @@
-"""Where JAX's arrays are, and the way out of a trace."""
+"""Where JAX's arrays are, the way out of a trace, and how C is called on them."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
+from sciconfig._backends.contract.kernels import CFunction, Result
 from sciconfig._backends.contract.primitives import Tensor
 
 
@@ -24,3 +28,29 @@ def _unless_default(sharding: Any) -> Any:
 
 def device(x: Tensor) -> Any:
     return None if isinstance(x, jax.core.Tracer) else _unless_default(x.sharding)
+
+
+def can_call(xs: Sequence[Tensor]) -> bool:
+    """A traced array has no device yet, so the CPU must be the only one. JAX 0.4 has no ``ffi``."""
+    return hasattr(jax, "ffi") and jax.default_backend() == "cpu" and jax.device_count() == 1
+
+
+def entry_point() -> tuple[str, tuple[str, ...]]:
+    handler = Path(__file__).with_name("handler.c").read_text()
+    # The header changes with the version, which must therefore be in the cache's key.
+    return f"/* JAX {jax.__version__} */\n{handler}", ("-I", jax.ffi.include_dir())
+
+
+@functools.cache
+def _target(function: CFunction) -> str:
+    handler = jax.ffi.pycapsule(function.library.sciconfig_handler)
+    jax.ffi.register_ffi_target(function.name, handler, platform="cpu")
+    return function.name
+
+
+def call(
+    function: CFunction, xs: Sequence[Tensor], results: Sequence[Result], numbers: Sequence[int]
+) -> list[Tensor]:
+    likes = [jax.ShapeDtypeStruct(*each) for each in results]
+    run = jax.ffi.ffi_call(_target(function), likes, vmap_method="sequential")
+    return list(run(*xs, numbers=np.array(numbers, np.int64)))

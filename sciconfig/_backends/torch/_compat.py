@@ -64,6 +64,25 @@ def outside_all_modes() -> Iterator[None]:
         yield
 
 
+def is_watched() -> bool:
+    """Whether a tracer, a compiler or a dispatch mode expects to see every op that runs."""
+    torch = _torch()
+    is_compiling = getattr(torch.compiler, "is_compiling", None)
+    if is_compiling is None:  # Before 2.3.
+        is_compiling = getattr(sys.modules.get("torch._dynamo"), "is_compiling", bool)
+    return bool(is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack())
+
+
+def has_memory(x: Tensor) -> bool:
+    """Not so a sparse tensor, a symbolic zero, or the batch of ``is_grads_batched``."""
+    return bool(_torch()._C._has_storage(x) and not x._is_zerotensor())
+
+
+def library_path() -> str:
+    """A library that is linked with all of PyTorch's, its OpenMP among them."""
+    return str(_torch()._C.__file__)
+
+
 def is_innermost_mode(mode: Any) -> bool:
     return getattr(_torch().overrides, "_get_current_function_mode", lambda: None)() is mode
 

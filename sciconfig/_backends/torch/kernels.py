@@ -1,15 +1,20 @@
-"""Where PyTorch's tensors are, and how a kernel follows them."""
+"""Where PyTorch's tensors are, how a kernel follows them, and how C is called on them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import ctypes
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 
+from sciconfig._backends.contract.kernels import CFunction, Result
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.torch import _compat
+from sciconfig._backends.torch import _compat, rules
+
+threads = torch.get_num_threads
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
 def device(x: Tensor) -> Any:
@@ -26,3 +31,22 @@ def untraced() -> Iterator[None]:
 def place(kernel: Any, x: Tensor) -> None:
     if isinstance(kernel, torch.nn.Module):
         kernel.to(x.device)
+
+
+def can_call(xs: Sequence[Tensor]) -> bool:
+    if _compat.is_watched() or rules.in_torch_func():
+        return False
+    return all(type(x) in _PLAIN and x.is_cpu and _compat.has_memory(x) for x in xs)
+
+
+def call(
+    function: CFunction, xs: Sequence[Tensor], results: Sequence[Result], numbers: Sequence[int]
+) -> list[Tensor]:
+    xs = [x.resolve_neg().contiguous() for x in xs]
+    ys = [torch.empty(shape, dtype=getattr(torch, dtype), device="cpu") for shape, dtype in results]
+    function.run([x.data_ptr() for x in (*xs, *ys)], numbers)
+    return ys
+
+
+def openmp() -> Any:
+    return getattr(ctypes.CDLL(_compat.library_path()), "GOMP_parallel", None)
