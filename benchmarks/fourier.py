@@ -12,20 +12,23 @@ from types import SimpleNamespace
 import numpy as np
 
 import sciconfig as sc
+from sciconfig import optim
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "examples"))
-import common
 import fourier
 
 
 def portable():
+    optimizer = optim.adam(1e-3, b2=0.99)
+
     @sc.jit
-    def step(weights, moments, count, rate, *data):
+    def step(weights, state, count, rate, *data):  # Only the native step needs the two numbers.
         value, gradient = sc.value_and_grad(fourier.loss)(weights, *data)
-        return (*common.adam(weights, moments, gradient, count, rate), value)
+        updates, state = optimizer.update(gradient, state)
+        return optim.apply_updates(weights, updates), state, value
 
     weights = fourier.initial_weights()
-    return step, weights, common.no_moments(weights)
+    return step, weights, optimizer.init(weights)
 
 
 def on_pytorch(torch):
@@ -102,15 +105,16 @@ def native(weights):
         value, gradient = ops.value_and_grad(loss, weights, *data)
         first = [0.9 * m + 0.1 * g for m, g in zip(moments[0], gradient)]
         second = [0.99 * v + 0.01 * lib.square(lib.abs(g)) for v, g in zip(moments[1], gradient)]
-        size = rate * (1 - 0.99**count) ** 0.5 / (1 - 0.9**count)
+        root = (1 - 0.99**count) ** 0.5
+        size, eps = rate * root / (1 - 0.9**count), 1e-8 * root
         moved = [
-            w - m * ops.like(size / (lib.sqrt(v) + 1e-8), m)
+            w - m * ops.like(size / (lib.sqrt(v) + eps), m)
             for w, m, v in zip(weights, first, second)
         ]
         return moved, (first, second), value
 
     flat = [*(w for pair in weights["local"] for w in pair), *weights["spectral"]]
-    return ops.compile(step), flat, common.no_moments(flat)
+    return ops.compile(step), flat, optim.adam(1e-3).init(flat)[1:]
 
 
 def main():

@@ -1,10 +1,10 @@
-"""The few lines of network and optimiser that the examples share."""
+"""The few lines of network and training loop that the examples share."""
 
 import math
 import sys
 
 import sciconfig as sc
-from sciconfig import xp
+from sciconfig import optim, xp
 
 
 def initial_weights(sizes, name="weights"):
@@ -23,35 +23,19 @@ def network(x, weights):
     return x @ w + b
 
 
-def adam(weights, moments, gradient, step, rate):
-    """One update of a tree of weights, which may be complex. ``step`` counts from 1.0."""
-    first = sc.tree_map(lambda m, g: 0.9 * m + 0.1 * g, moments[0], gradient)
-    second = sc.tree_map(lambda v, g: 0.99 * v + 0.01 * xp.square(xp.abs(g)), moments[1], gradient)
-    size = rate * xp.sqrt(1 - xp.pow(0.99, step)) / (1 - xp.pow(0.9, step))
-
-    def moved(w, m, v):
-        return w - xp.multiply(m, size / (xp.sqrt(v) + 1e-8))
-
-    return sc.tree_map(moved, weights, first, second), (first, second)
-
-
-def no_moments(weights):
-    return sc.tree_map(xp.zeros_like, weights), sc.tree_map(lambda w: 0 * xp.abs(w), weights)
-
-
 def train(loss, weights, batch=None, steps=1000, rate=1e-2):
     """Minimise ``loss(weights, *batch())`` with Adam, at a rate that falls a hundredfold."""
+    optimizer = optim.adam(optim.exponential_decay(rate, steps, 0.01), b2=0.99)
 
     @sc.jit
-    def update(weights, moments, step, rate, *data):
+    def update(weights, state, *data):
         value, gradient = sc.value_and_grad(loss)(weights, *data)
-        return (*adam(weights, moments, gradient, step, rate), value)
+        updates, state = optimizer.update(gradient, state)
+        return optim.apply_updates(weights, updates), state, value
 
-    moments = no_moments(weights)
+    state = optimizer.init(weights)
     for step in range(1, steps + 1):
-        # As a float the step is traced. An int would compile the update again for each value.
-        now = float(step), rate * 0.01 ** (step / steps)
-        weights, moments, value = update(weights, moments, *now, *(batch() if batch else ()))
+        weights, state, value = update(weights, state, *(batch() if batch else ()))
         if step % math.ceil(steps / 10) == 0:
             print(f"step {step}/{steps}  loss {float(sc.to_numpy(value)):.2e}", file=sys.stderr)
     return weights

@@ -19,7 +19,7 @@ import time
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import parallel, xp
+from sciconfig import optim, parallel, xp
 
 sc.set_defaults(random_seed=0, autodiff="forward")
 
@@ -76,17 +76,6 @@ def over_all_ranks(weights, rows):
 
 
 @sc.jit
-def adam(weights, moments, gradient, step, rate):
-    first = sc.tree_map(lambda m, g: 0.9 * m + 0.1 * g, moments[0], gradient)
-    second = sc.tree_map(lambda v, g: 0.99 * v + 0.01 * g * g, moments[1], gradient)
-    size = rate * xp.sqrt(1 - xp.pow(0.99, step)) / (1 - xp.pow(0.9, step))
-    weights = sc.tree_map(
-        lambda w, m, v: w - size * m / (xp.sqrt(v) + 1e-8), weights, first, second
-    )
-    return weights, (first, second)
-
-
-@sc.jit
 def evaluate(weights, x):
     x = sc.as_real(x)
     return network(weights, x), exact(x)
@@ -112,26 +101,30 @@ def on_sigterm():
 
 def train(dim, points, steps, checkpoint=None):
     weights = initial_weights([dim, 32, 32, 32, 1])
-    moments = (sc.tree_map(xp.zeros_like, weights),) * 2
+    optimizer = optim.adam(optim.exponential_decay(1e-2, steps, 0.01), b2=0.99)
+    adam = optimizer.init(weights)
     losses: list[float] = []
     test_points = sc.rng("test").uniform(size=(4096, dim))
     every = math.ceil(steps / (100 if sys.stderr.isatty() else 10))
 
+    @sc.jit
+    def update(weights, adam, gradient):
+        updates, adam = optimizer.update(gradient, adam)
+        return optim.apply_updates(weights, updates), adam
+
     def state():
-        return {"weights": weights, "moments": moments, "losses": losses, "rng": sc.get_rng_state()}
+        return {"weights": weights, "adam": adam, "losses": losses, "rng": sc.get_rng_state()}
 
     signals = on_sigterm() if checkpoint else []
     if checkpoint and os.path.exists(checkpoint):
         saved = sc.load(checkpoint, like=state())
-        weights, moments = sc.tree_map(sc.as_real, (saved["weights"], saved["moments"]))
-        losses = saved["losses"]
+        weights, mu, nu = sc.tree_map(sc.as_real, (saved["weights"], *saved["adam"][1:]))
+        adam, losses = saved["adam"]._replace(mu=mu, nu=nu), saved["losses"]
         sc.set_rng_state(saved["rng"])
     for step in range(len(losses) + 1, steps + 1):
         rows = parallel.sample(points, functools.partial(draw, dim=dim))
         value, gradient = over_all_ranks(weights, rows)
-        rate = 1e-2 * 0.01 ** (step / steps)
-        # As a float the step is traced. An int would compile the update again for each value.
-        weights, moments = adam(weights, moments, gradient, float(step), rate)
+        weights, adam = update(weights, adam, gradient)
         losses.append(float(sc.to_numpy(value)))
         is_due = step % every == 0 or step == steps
         # The signal reaches the ranks at different steps, and they must stop at the same one.

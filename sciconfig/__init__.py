@@ -22,6 +22,7 @@ TYPE_CHECKING: bool = False
 if TYPE_CHECKING:
     from sciconfig import backend as backend
     from sciconfig import kernels as kernels
+    from sciconfig import optim as optim
     from sciconfig import parallel as parallel
     from sciconfig import xp as xp
     from sciconfig._api.checkpoints import load, save
@@ -204,7 +205,7 @@ _lazy.install(
         "sciconfig.config": tuple(config.__all__),
         **{
             f"{__name__}.{name}": (name,)
-            for name in ("backend", "integrations", "kernels", "parallel", "xp")
+            for name in ("backend", "integrations", "kernels", "optim", "parallel", "xp")
         },
     },
 )

@@ -10,7 +10,7 @@ from support import ROOT
 import sciconfig as sc
 
 #: The error after ten steps in float64, on NumPy with nested derivatives.
-EARLY_ERRORS = {"burgers": 0.3266553887773753, "kovasznay": 0.7737159077062672}
+EARLY_ERRORS = {"burgers": 0.31763825190377376, "kovasznay": 0.7066716214921314}
 
 
 @pytest.mark.parametrize("name", EARLY_ERRORS)

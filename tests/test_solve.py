@@ -1,5 +1,6 @@
 """The main job: examples/solve.py."""
 
+import contextlib
 import json
 import runpy
 import signal
@@ -100,19 +101,28 @@ runpy.run_path({str(SCRIPT)!r}, run_name="__main__")
 RESUMED = ("--json", "--steps", "20", "--points", "31", "--checkpoint", "run.npz")
 
 
-def test_a_stopped_run_goes_on_bit_for_bit(solve, capsys, sandbox, monkeypatch):
+def test_a_stopped_run_goes_on_bit_for_bit(solve, capsys, sandbox, monkeypatch, backend, bkd):
+    def new_graph():
+        # As in a new process: TensorFlow 1 orders a sum by the names of its terms in the graph.
+        is_graph = backend == "tensorflow.compat.v1"
+        return bkd.tf.Graph().as_default() if is_graph else contextlib.nullcontext()
+
+    def run(*flags):
+        with new_graph():
+            return solve(capsys, *flags)
+
     monkeypatch.chdir(sandbox.cwd)
     monkeypatch.setattr(parallel, "sample", parallel.sample)
     monkeypatch.setattr(sys, "argv", ["solve.py", *RESUMED])
     handler = signal.getsignal(signal.SIGTERM)
     try:
-        with isolated(), pytest.raises(SystemExit, match="143"):
+        with new_graph(), isolated(), pytest.raises(SystemExit, match="143"):
             exec(STOPPING, {})
         assert "Stopped at step 7" in capsys.readouterr().err
-        resumed, finished = solve(capsys, *RESUMED), solve(capsys, *RESUMED)
+        resumed, finished = run(*RESUMED), run(*RESUMED)
     finally:
         signal.signal(signal.SIGTERM, handler)
-    assert resumed == finished == solve(capsys, *RESUMED[:-2])
+    assert resumed == finished == run(*RESUMED[:-2])
 
 
 @pytest.mark.slow

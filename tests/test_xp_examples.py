@@ -10,9 +10,9 @@ import sciconfig as sc
 
 #: The error after ten steps in float64 on NumPy, and a bound on that of the whole run.
 ERRORS = {
-    "fourier": (0.3525991775894682, 0.04),
-    "gaussian_process": (0.13879057590488023, 0.06),
-    "message_passing": (0.3751903913904894, 0.12),
+    "fourier": (0.36078340179059837, 0.04),
+    "gaussian_process": (0.10729323661915288, 0.06),
+    "message_passing": (0.3557177977981453, 0.12),
 }
 
 

@@ -29,6 +29,8 @@ MACHINERY = (
     *("threading.Thread", "threading._MainThread", "threading._DummyThread", "threading.Timer"),
     *("antlr4.", "omegaconf.grammar.", "omegaconf.vendor."),
 )
+#: The closures of these parts of sciconfig hold the user's functions, as a library's do.
+OUR_LEAVES = tuple(f"sciconfig.{name}." for name in ("optim", "solvers"))
 #: These may draw from NumPy's or Python's global generator.
 DRAWING = ("scipy", "keras", "tf_keras", "numpy.random", "numpy.matlib", "statistics")
 #: These may run a function in another thread, whose calls nobody hears.

@@ -447,7 +447,7 @@ class Snapshot:
         elif not libraries.is_constant(f):
             # A decorator, or an optimiser of optax, holds the user's functions and numbers.
             self._pending.append((vars(f).get("__wrapped__"), path))
-            if package != "sciconfig":
+            if package != "sciconfig" or str(f.__module__).startswith(libraries.OUR_LEAVES):
                 self._record_closure(f)
         elif package != "sciconfig":
             for name in libraries.options_read_by(f):
