@@ -77,7 +77,8 @@ def _bind(op: OpDef, module: Any, contract: Primitives) -> Function | None:
     def with_rule(function: Function) -> Function:
         return op.derivative.attach(name, op.kind, function) if op.derivative else function
 
-    function = getattr(module, name, None) or vars(contract).get(name) or op.default
+    own = getattr(module, name, None) or vars(contract).get(name)
+    function = contract.wrap_primitive(own) if own else op.default
     if function is None:
         if hasattr(Primitives, name) or _in_numpy(name) is None:
             return None

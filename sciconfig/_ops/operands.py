@@ -319,6 +319,8 @@ def common_dtype(values: Sequence[Any], names: Sequence[str] = ()) -> str:
             kinds.append(_NUMBERS[type(x)])
         elif isinstance(x, (np.ndarray, np.generic)) and x.dtype.kind in "biufc":
             name = x.dtype.name if native.holds(x.dtype.name) else _NARROWER.get(x.dtype.name)
+            if x.dtype.kind in "iu" or not any(map(native.is_tensor, values)):
+                native.check_range(np.asarray(x))
             (arrays if x.dtype.kind in "fc" else strong).append(name or x.dtype.name)
         else:
             kinds.append(kind_of(dtype_of(tensor(x))))

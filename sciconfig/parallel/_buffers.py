@@ -166,12 +166,8 @@ class BufferLayout:
         """Where ``jit`` moves host data itself, one call beats a transfer for each leaf."""
         backend, probe = active.transforms(), np.zeros((), np.float32)
         is_unchanged = all(self.dtypes[i] == d for d, group in self.buffers.items() for i in group)
-        may_overflow = not {"int64", "uint64"}.isdisjoint(self.buffers)
-        if (
-            runtime.load().is_symbolic
-            or may_overflow
-            or not (is_unchanged and active.has_compiler())
-        ):
+        may_narrow = not {"int64", "uint64", "float64", "complex128"}.isdisjoint(self.buffers)
+        if runtime.load().is_symbolic or may_narrow or not (is_unchanged and active.has_compiler()):
             return None
         if backend.argument(probe, active.operands().tensor) is not probe:
             return None

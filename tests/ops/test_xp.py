@@ -128,12 +128,14 @@ def test_one_result_of_several_has_a_gradient(bkd):
 
 
 def test_a_dtype_that_cannot_be_held_is_refused(bkd):
-    lacking = {"jax": ["float64", "int64", "complex128"], "paddle": ["uint16", "uint64"]}
+    lacking = {"paddle": ["uint16", "uint64"]}
+    if bkd.jax and not hasattr(bkd.jax.config, "jax_explicit_x64_dtypes"):
+        lacking["jax"] = ["float64", "int64", "complex128", "uint64"]
     with sc.override(default_float="float32"):
         for name in ("float64", "int64", "complex128", "uint16", "uint64"):
             makers = [xp.zeros, xp.arange, xp.asarray, lambda x, dtype: xp.astype(x, dtype)]
             for make in makers:
-                if name in lacking.get(BACKEND, ()) or (BACKEND, name) == ("jax", "uint64"):
+                if name in lacking.get(BACKEND, ()):
                     with pytest.raises(sc.UnsupportedError, match=f"cannot hold {name}"):
                         make(2, dtype=getattr(xp, name))
                 else:

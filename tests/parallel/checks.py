@@ -89,7 +89,7 @@ def check_integers_are_right_or_refused(rank, ranks):
     large = np.array([3_000_000_000])
     with sc.override(default_float="float32"):
         for call in (parallel.sum, parallel.broadcast, parallel.gather) * 3:
-            if bkd.jax:
+            if bkd.jax and not hasattr(bkd.jax.config, "jax_explicit_x64_dtypes"):
                 with raises(sc.ConfigError, "does not fit int32", "float64"):
                     call(large)
             else:

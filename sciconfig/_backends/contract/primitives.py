@@ -163,7 +163,11 @@ class Primitives:
         return dtype in self.dtypes or dtype in self.further_dtypes
 
     def check_range(self, array: Any) -> None:
-        """Raise if a tensor made of this NumPy array would hold other integers than it does."""
+        """Raise if a tensor made of this NumPy array would hold other numbers than it does."""
+
+    def wrap_primitive(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function that runs for one of the module's own ops."""
+        return function
 
     def take_in_rows(self, x: Tensor, indices: Tensor) -> Tensor | None:
         """A gather along the last axis that a graph shows to keep rows apart, or else None."""

@@ -10,6 +10,13 @@ MACHINERY = ("jaxlib._jax", "jaxlib.xla_", "jax._src.config", "jax._src.core", "
 #: The modules of flax's norms, and the function in each that gives the mean and the variance.
 FLAX_NORMS = ("flax.linen.normalization", "flax.nnx.nn.normalization")
 FLAX_STATISTICS = "_compute_stats"
+#: The module whose ``reduce`` the reductions of ``jax.numpy`` call.
+LAX = "jax._src.lax.lax"
+
+
+def array_class() -> Any:
+    """The class of concrete arrays. Making one to ask would start the runtime."""
+    return sys.modules["jax._src.array"].ArrayImpl
 
 
 def runtime_started() -> bool:

@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import numpy as np
 
 from sciconfig._backends.contract.loops import Declined, Function, Like, Step
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.jax import adjoints
+from sciconfig._backends.jax import adjoints, wide_dtypes
 from sciconfig._backends.jax.transforms import is_traced
 
 users_rule = adjoints.users_rule
@@ -48,6 +47,4 @@ def callback(function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], 
     if not any(map(is_traced, xs)):
         raise Declined
     shapes = [jax.ShapeDtypeStruct(*like) for like in likes]
-    return jax.pure_callback(
-        lambda *xs: function([np.array(x) for x in xs]), shapes, *xs, **_ONE_AT_A_TIME
-    )
+    return wide_dtypes.pure_callback(function, shapes, list(xs), **_ONE_AT_A_TIME)

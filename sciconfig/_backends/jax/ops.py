@@ -13,16 +13,17 @@ import numpy as np
 from jax.scipy import linalg, special
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
-from sciconfig._backends.jax import _compat, precision, rules
+from sciconfig._backends.jax import _compat, patches, precision, rules, wide_dtypes
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig._backends.shared.read_guard import report_read
-from sciconfig.errors import UnsupportedError
 
 lib = jax
 dtypes = {name: getattr(jnp, name.replace("bool", "bool_")) for name in (*DTYPES, "bfloat16")}
 further_dtypes = {name: getattr(jnp, name) for name in FURTHER_DTYPES}
 
 default_float = precision.default_name
+check_range, wrap_primitive = wide_dtypes.check_range, wide_dtypes.keeping_precision
+patches.keep_wide_dtypes()
 NATIVE = NativeNames(
     jnp,
     """
@@ -142,24 +143,15 @@ def dtype_name(dtype: Any) -> str | None:
 
 
 def holds(dtype: str) -> bool:
-    return dtype == "bfloat16" or bool(jax.dtypes.canonicalize_dtype(dtype) == dtype)
-
-
-def check_range(array: Any) -> None:
-    if array.dtype.kind in "iu" and array.size and not holds(array.dtype.name):
-        limits = np.iinfo(jax.dtypes.canonicalize_dtype(array.dtype))
-        for value in (int(array.min()), int(array.max())):
-            if not limits.min <= value <= limits.max:
-                raise UnsupportedError(
-                    f"{value} does not fit {limits.dtype}, and JAX has no wider integers unless "
-                    "float64 is the default. Call set_default_float('float64'), or use floats."
-                )
+    return dtype not in ("int64", "uint64", "float64", "complex128") or wide_dtypes.are_held()
 
 
 def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
-    if dtype is None or dtype in ("int64", "uint64"):
-        check_range(array if dtype is None else array.astype(dtype, copy=False))
-    return jnp.asarray(array, dtype)
+    name = dtype or array.dtype.name
+    if holds(name):
+        return jnp.asarray(array, name)
+    check_range(array.astype(name, copy=False))
+    return jnp.asarray(array, jax.dtypes.canonicalize_dtype(name))
 
 
 def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) -> Tensor:
@@ -203,16 +195,21 @@ def _reduction(reduce: Callable[..., Tensor]) -> Callable[[Tensor, Any, bool], T
 sum, mean, prod, min, max = map(_reduction, (jnp.sum, jnp.mean, jnp.prod, jnp.min, jnp.max))
 
 
+def _narrow(indices: Tensor, length: int) -> Tensor:
+    """Indices in range. Without x64, JAX 0.10 cannot compile a gather or scatter by int64."""
+    return indices.astype("int32") if length < 2**31 else indices
+
+
 def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
-    return jnp.take(x, indices, axis, mode="clip")
+    return jnp.take(x, _narrow(indices, x.shape[axis]), axis, mode="clip")
 
 
 def take_in_rows(x: Tensor, indices: Tensor) -> Tensor:
-    return jnp.take_along_axis(x, indices, -1, mode="clip")
+    return jnp.take_along_axis(x, _narrow(indices, x.shape[-1]), -1, mode="clip")
 
 
 def segment_sum(x: Tensor, ids: Tensor, count: int) -> Tensor:
-    return jax.ops.segment_sum(x, ids, count)
+    return jax.ops.segment_sum(x, _narrow(ids, count), count)
 
 
 def argsort(x: Tensor) -> Tensor:

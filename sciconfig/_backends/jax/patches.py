@@ -1,4 +1,4 @@
-"""What sciconfig replaces in JAX and flax, while a function is being traced."""
+"""What sciconfig replaces in JAX and flax."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from sciconfig._backends.jax import _compat
+from sciconfig._backends.jax import _compat, wide_dtypes
 from sciconfig._backends.shared.patching import Function, Patches
 from sciconfig._backends.shared.read_guard import ReadGuard
 from sciconfig._util.arrays import shared_copy
 
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow and or xor".split()
-_OTHERS = "eq ne lt le gt ge getitem".split()
+_COMPARISONS = "eq ne lt le gt ge".split()
 
 
 def _values(x: Any) -> Any:
@@ -42,8 +42,34 @@ def _copying(operator: Function) -> Function:
 #: JAX 0.10 reads the NumPy operand of a tracer's operator only after the trace.
 copy_operands = Patches(
     (jax.core.Tracer, f"__{name}__", _copying)
-    for name in (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), *_OTHERS)
+    for name in (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), *_COMPARISONS, "getitem")
 )
+
+
+def _keeping_precision(operator: Function) -> Function:
+    wide = wide_dtypes.keeping_precision(operator)
+
+    def apply(x: Any, operand: Any) -> Any:
+        # Beside integers, a Python float takes the default float.
+        is_plain = x.dtype not in wide_dtypes.WIDE or (
+            x.dtype.kind in "iu" and type(operand) in (float, complex)
+        )
+        return (operator if is_plain else wide)(x, operand)
+
+    return functools.wraps(operator)(apply)
+
+
+def keep_wide_dtypes() -> None:
+    """Under 32-bit defaults, ``x * 0.1`` would round 0.1 to float32, and ``x.max()`` raise."""
+    if wide_dtypes.allow():
+        names = (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), *_COMPARISONS)
+        operators = [
+            (owner, f"__{name}__", _keeping_precision)
+            for owner in (jax.core.Tracer, _compat.array_class())
+            for name in names
+        ]
+        reduce = sys.modules.get(_compat.LAX), "reduce", wide_dtypes.keeping_precision
+        Patches([*operators, reduce]).__enter__()
 
 
 def _in_two_passes(statistics: Function) -> Function:

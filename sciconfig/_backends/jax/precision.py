@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 import sys
+import threading
 
 from sciconfig._backends.contract.settings import Control, Targets, Undo
 from sciconfig._backends.shared.floats import SharedFloat
 from sciconfig.errors import UnsupportedError
+
+
+class _Borrowed(threading.local):
+    #: Whether x64 is on only for the sake of a 64-bit operand.
+    x64 = False
+
+
+borrowed = _Borrowed()
 
 
 class _Float(SharedFloat):
@@ -22,7 +31,8 @@ class _Float(SharedFloat):
             )
 
     def held(self) -> str:
-        return self._half or ("float64" if sys.modules["jax"].config.jax_enable_x64 else "float32")
+        is_wide = sys.modules["jax"].config.jax_enable_x64 and not borrowed.x64
+        return self._half or ("float64" if is_wide else "float32")
 
     def hold(self, value: str) -> None:
         import jax

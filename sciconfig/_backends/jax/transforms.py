@@ -18,7 +18,7 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.jax import _compat, ops, patches, precision
+from sciconfig._backends.jax import _compat, patches, precision, wide_dtypes
 
 machinery = _compat.MACHINERY
 nestable = patches.smooth_norms
@@ -36,7 +36,8 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
         given = [jnp.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)]
-        return conjugated(vjp_fn(conjugated(given))[0])
+        with wide_dtypes.x64_for(xs):
+            return conjugated(vjp_fn(conjugated(given))[0])
 
     return ys, aux, pullback
 
@@ -51,7 +52,8 @@ def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pul
             return [t for t, g in zip(jvp_fn(vs), cotangents) if g is not None]
 
         given = conjugated([g for g in cotangents if g is not None])
-        return conjugated(jax.linear_transpose(chosen, xs)(given)[0])
+        with wide_dtypes.x64_for(xs):
+            return conjugated(jax.linear_transpose(chosen, xs)(given)[0])
 
     return ys, aux, pullback
 
@@ -102,8 +104,8 @@ def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
     if type(value) is float:
         return np.asarray(value, precision.default_name())
     plain = type(value) is np.ndarray and value.dtype.isnative and value.dtype.kind in "biuf"
-    if plain and value.dtype.kind in "iu":
-        ops.check_range(value)
+    if plain and value.dtype in wide_dtypes.WIDE and not jax.config.jax_enable_x64:
+        plain = False  # It would narrow it.
     # It may read an aligned array in place, and after the call has returned.
     return value.copy() if plain else as_tensor(value)
 
