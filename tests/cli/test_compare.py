@@ -122,7 +122,7 @@ def test_other_failures(cli, sandbox, code, words):
 
 
 def test_a_run_that_never_used_its_backend_is_marked(capsys):
-    run = compare._Run("jax", 1.0, RunRecord(versions={"torch": "2"}), "", [])
+    run = compare._BackendRun("jax", 1.0, RunRecord(versions={"torch": "2"}), "", [])
     compare._report(Printer(sys.stdout), [run], argparse.Namespace(rtol=None, atol=0.0))
     assert "the script never used jax" in capsys.readouterr().out
 
