@@ -7,6 +7,7 @@ __all__ = [
     "ConfigError",
     "ConfigWarning",
     "InvalidValueError",
+    "KernelMismatchError",
     "TooLateError",
     "UnsupportedError",
 ]
@@ -34,6 +35,10 @@ class TooLateError(ConfigError, RuntimeError):
 
 class BackendUnavailableError(ConfigError, ImportError):
     """A framework or engine is missing, or its import breaks."""
+
+
+class KernelMismatchError(ConfigError):
+    """Under ``kernels = "verify"``, a kernel did not give what its plain function gives."""
 
 
 class ConfigWarning(UserWarning):

@@ -10,6 +10,7 @@ from typing import Any
 from sciconfig._api import live_attributes
 from sciconfig._api.devices import list_devices
 from sciconfig._backends.contract.settings import BackendSpec
+from sciconfig._cgen import launch as generated
 from sciconfig._hardware import launcher
 from sciconfig._runtime.backend_choice import DETECTED
 from sciconfig._runtime.state import runtime
@@ -68,9 +69,10 @@ def describe() -> dict[str, Any]:
     """Load the backend, and report on it as data that is ready for JSON.
 
     Returns:
-        ``backend``, ``versions``, ``devices``, ``parallel``, ``settings`` and
-        ``changed_variables``. ``settings`` maps each name to its ``value``, its ``source``, and
+        ``backend``, ``versions``, ``devices``, ``parallel``, ``settings``, ``generated_kernels``
+        and ``changed_variables``. ``settings`` maps each name to its ``value``, its ``source``, and
         ``effective``: what the framework holds now, or None where it cannot be asked.
+        ``generated_kernels`` has the names of those that ``ran``, and any ``failure`` to compile.
         ``changed_variables`` lists those that were changed after they were read, to no effect.
 
     Raises:
@@ -105,5 +107,6 @@ def describe() -> dict[str, Any]:
             }
             for name in SETTINGS
         },
+        "generated_kernels": generated.summary(),
         "changed_variables": runtime.sources.changed() if runtime.sources else {},
     }

@@ -107,17 +107,24 @@ def _open(library: bytes) -> ctypes.CDLL:
         return _open_copy(library, cache.folder())
 
 
-def load(source: str, flags: Sequence[str] = ()) -> ctypes.CDLL:
+def check() -> str:
+    """The compiler, once it has built a library that loads. Raises ``CannotCompile``."""
+    load("#include <math.h>\n#include <pthread.h>\nint one = 1;\n", keeps=False)
+    return shlex.join(command())
+
+
+def load(source: str, flags: Sequence[str] = (), keeps: bool = True) -> ctypes.CDLL:
     """The library of a source, from the cache if it is there. Raises ``CannotCompile``."""
     words = [*command(), *_flags(flags)]
     try:
         key = _key(source, words)
-        if (library := cache.read(key)) is not None:
+        if keeps and (library := cache.read(key)) is not None:
             with suppress(OSError):  # It may be from a machine with a newer C library.
                 return _open(library)
         library = _compile(source, words)
         loaded = _open(library)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise CannotCompile(f"building with {words[0]} failed ({error})") from None
-    cache.write(key, library)
+    if keeps:
+        cache.write(key, library)
     return loaded

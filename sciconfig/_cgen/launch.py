@@ -26,9 +26,9 @@ from sciconfig._settings.parsers import as_integer
 from sciconfig._util.messages import log
 
 #: The names of the kernels that this process has called, or has put into a compiled function.
-used: set[str] = set()
+_used: set[str] = set()
 #: Why the ops ran in place of a kernel that was wanted.
-failures: list[str] = []
+_failures: list[str] = []
 _kernels: dict[tuple[str, tuple[str, ...]], Kernel | None] = {}
 _lock = threading.Lock()
 
@@ -77,7 +77,7 @@ class Kernel:
         self, xs: Sequence[Tensor], results: Sequence[Result], numbers: Sequence[int] = ()
     ) -> list[Tensor]:
         """New tensors of these shapes and dtypes. They have no derivative by ``xs``."""
-        used.add(self._name)
+        _used.add(self._name)
         return support().call(self._function, xs, results, (threads(), *numbers))
 
 
@@ -94,9 +94,9 @@ def _build(name: str, source: str, flags: tuple[str, ...]) -> Kernel | None:
     try:
         parallel, library = _parallel(), compiler.load(whole, (*flags, *entry_flags))
     except compiler.CannotCompile as error:
-        if not failures:
+        if not _failures:
             log.info("The ops run in place of a generated kernel: %s.", error)
-            failures.append(str(error))
+            _failures.append(str(error))
         return None
     library.sciconfig_start(parallel)
     digest = hashlib.sha256(repr((whole, flags)).encode()).hexdigest()[:24]
@@ -113,3 +113,7 @@ def kernel(name: str, source: str, flags: tuple[str, ...] = ()) -> Kernel | None
             if (source, flags) not in _kernels:
                 _kernels[source, flags] = _build(name, source, flags)
     return _kernels[source, flags]
+
+
+def summary() -> dict[str, Any]:
+    return {"ran": sorted(_used), "failure": next(iter(_failures), None)}

@@ -17,6 +17,7 @@ from sciconfig._api import description
 from sciconfig._backends import registry
 from sciconfig._backends.contract.settings import BackendSpec
 from sciconfig._backends.keras import mismatch
+from sciconfig._cgen import compiler
 from sciconfig._cli import output, probe
 from sciconfig._cli.output import Cell, Printer, Styled, text_of
 from sciconfig._hardware import launcher
@@ -206,8 +207,18 @@ def _gibibytes(size: int | None) -> str:
     return "?" if size is None else f"{size / 2**30:.1f}"
 
 
+def _generated_kernels(found: _Examination) -> str:
+    if "kernels" in found.entries and found.entries["kernels"].value == "off":
+        return "none: kernels = off"
+    try:
+        return f"compiled with {compiler.check()}"
+    except compiler.CannotCompile as error:
+        return f"none, so the ops run: {error}"
+
+
 def _device_rows(found: _Examination) -> Iterator[list[Cell]]:
     yield ["cpu", f"{platform.machine()}, {len(launcher.usable_cores())} cores"]
+    yield ["generated kernels", _generated_kernels(found)]
     for gpu in found.gpus or ():
         memory = f"{_gibibytes(gpu['free_memory'])} of {_gibibytes(gpu['total_memory'])} GiB free"
         yield [gpu["device"], f"{gpu['name']}, {memory}"]

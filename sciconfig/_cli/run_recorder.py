@@ -19,6 +19,7 @@ from typing import Any
 from sciconfig._api import description, results
 from sciconfig._backends import registry
 from sciconfig._backends.contract.settings import BackendSpec
+from sciconfig._cgen import launch as generated
 from sciconfig._cli import output, run_records
 from sciconfig._cli.autosave import Autosave, signals_held
 from sciconfig._cli.run_records import RunRecord
@@ -66,6 +67,7 @@ def _hardware() -> dict[str, Any]:
         "processor": _processor(),
         "cores": len(launcher.usable_cores()),
         "gpus": gpus and [{key: gpu[key] for key in ("name", "total_memory")} for gpu in gpus],
+        "generated_kernels": generated.summary()["ran"] or None,
     }
 
 

@@ -4,11 +4,11 @@ Nothing is swapped until the ``kernels`` setting is "on" or "verify". Importing 
 decorating and registering load no framework.
 """
 
+from sciconfig.errors import KernelMismatchError
 from sciconfig.kernels._cache import CacheInfo, cache_info, clear
 from sciconfig.kernels._decorator import accelerate
 from sciconfig.kernels._decorator import accelerate as hpc_wrapper
 from sciconfig.kernels._factories import register
-from sciconfig.kernels._verify import KernelMismatchError
 
 __all__ = [
     "CacheInfo",

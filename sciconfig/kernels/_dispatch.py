@@ -13,11 +13,11 @@ from sciconfig._transforms import active
 from sciconfig._transforms.wrapping import Transformed
 from sciconfig._util import tracing
 from sciconfig._util.messages import log, show
-from sciconfig.errors import InvalidValueError
+from sciconfig.errors import InvalidValueError, KernelMismatchError
 from sciconfig.kernels import _compiled, _factories, _keys
 from sciconfig.kernels._arguments import CallLayout, Parameters, Values
 from sciconfig.kernels._cache import CachedKernel, KernelCache, cache_of
-from sciconfig.kernels._verify import Comparison, KernelMismatchError, Mismatch, Unverifiable
+from sciconfig.kernels._verify import Comparison, Mismatch, Unverifiable
 
 ShapeFn = Callable[[Any, Any], Any]
 

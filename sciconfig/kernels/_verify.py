@@ -13,7 +13,7 @@ from sciconfig._util import tolerances
 from sciconfig._util.messages import show
 from sciconfig._util.tolerances import EXACT, TOLERANCES
 from sciconfig._util.trees import always, flatten, leaves_like, paths, unflatten
-from sciconfig.errors import ConfigError, InvalidValueError
+from sciconfig.errors import InvalidValueError
 from sciconfig.kernels import _keys
 from sciconfig.kernels._rounding import EPSILON, Flat, Rounding, explains, values_of
 
@@ -22,10 +22,6 @@ _ORDERS = ("gradient", "second derivative", "third derivative")
 
 #: The plain function or the kernel, as a function of the values of the call.
 Form = Callable[[Sequence[Any]], Any]
-
-
-class KernelMismatchError(ConfigError):
-    """Under ``kernels = "verify"``, a kernel did not give what its plain function gives."""
 
 
 class Mismatch(Exception):

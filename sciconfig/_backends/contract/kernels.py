@@ -47,6 +47,14 @@ class KernelSupport:
     #: ``call(function, xs, results, numbers)`` gives new tensors, which a ``CFunction`` has filled.
     call: Any = None
 
+    #: ``under_rule(rule, xs)``, for a kernel: the rule's ``vjp`` is given no results, and finds the
+    #: gradients of all the operands in one run.
+    under_rule: Any = None
+
+    #: ``unless_differentiated(kernel, ops, xs)`` is ``kernel(*xs)``, or ``ops(*xs)`` where a
+    #: derivative may be taken of that. Both give the same list of tensors.
+    unless_differentiated: Any = None
+
     #: ``threads()`` is the count of threads for one op, if the framework can be asked at any time.
     threads: Callable[[], int] | None = None
 

@@ -41,7 +41,7 @@ Form = Literal[
     "elementwise",
     # One operand to the Python number ``detail``.
     "power",
-    # One operand times the constant matrix ``detail()``, perhaps plus a constant.
+    # One operand times the constant matrix ``detail()``, plus any ``offset``.
     "dense",
     # ``operand[:, detail]`` for an int or a slice.
     "columns",
@@ -60,7 +60,7 @@ Form = Literal[
 class Node:
     """A tensor that depends on the points. An operand is a node, a tensor or a number."""
 
-    __slots__ = ("call", "detail", "form", "name", "op_name", "operands", "value")
+    __slots__ = ("call", "detail", "form", "name", "offset", "op_name", "operands", "value")
 
     def __init__(
         self,
@@ -79,6 +79,8 @@ class Node:
         self.detail = detail
         #: The op in the op table whose function this is, with no option that could change it.
         self.op_name = op_name
+        #: The bias of a dense node. A backend that calls generated kernels must not leave it out.
+        self.offset: Any = None
         #: ``(function, args, kwargs)``, with nodes for their tensors, if it was seen being called.
         self.call: Any = None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
@@ -35,3 +36,10 @@ def is_differentiated(x: Any) -> bool:
             return bool(jax.dtypes.issubdtype(x.dtype, jax.numpy.inexact))
         x = x.primal if hasattr(x, "primal") else getattr(x, "val", None)
     return False
+
+
+def is_logaddexp(jaxpr: Any) -> bool:
+    """Whether it was traced from JAX's own function of that name, which is behind ``softplus``."""
+    where = getattr(jaxpr.debug_info, "func_src_info", None) or ""
+    folder = os.path.dirname(sys.modules["jax"].__file__ or "")
+    return where.startswith(f"logaddexp at {folder}{os.sep}")

@@ -12,7 +12,8 @@ import jax
 import numpy as np
 
 from sciconfig._backends.contract.kernels import CFunction, Result
-from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.primitives import Rule, Tensor
+from sciconfig._backends.jax import adjoints, rules
 
 
 def untraced() -> Any:
@@ -54,3 +55,18 @@ def call(
     likes = [jax.ShapeDtypeStruct(*each) for each in results]
     run = jax.ffi.ffi_call(_target(function), likes, vmap_method="sequential")
     return list(run(*xs, numbers=np.array(numbers, np.int64)))
+
+
+def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+    return rules.under_rule(adjoints.users_rule(rule), xs)
+
+
+def unless_differentiated(kernel: Any, ops: Any, xs: Sequence[Tensor]) -> Any:
+    def jvp_fn(xs: Sequence[Tensor], ys: Any, tangents: Any) -> Any:
+        def of_moved(moved: dict[int, Tensor]) -> Any:
+            return ops(*(moved.get(i, x) for i, x in enumerate(xs)))
+
+        given = {i: t for i, t in enumerate(tangents) if t is not None}
+        return jax.jvp(of_moved, [{i: xs[i] for i in given}], [given])[1]
+
+    return rules.under_rule(Rule("generated_kernel", "other", kernel, None, jvp_fn), xs)  # type: ignore[arg-type]

@@ -8,9 +8,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.extend.core import Literal
 
 from sciconfig._backends.contract.recording import Node, Reader, Recording, Verdict, value_of
+from sciconfig._backends.jax import _compat
 from sciconfig._backends.jax.row_mixing import bind, is_data, verdict
 from sciconfig.errors import ConfigError
 
@@ -64,6 +66,10 @@ def _special(name: str, params: Any, operands: Sequence[Any], y: Any) -> Node | 
         return Node("power", name, y, operands, params["y"])
     if name in ("convert_element_type", "copy") and y.dtype == first.dtype:
         return Node("same", name, y, operands)
+    if name == "custom_jvp_call" and _compat.is_logaddexp(params["call_jaxpr"].jaxpr):
+        is_zero = isinstance(operands[1], (float, np.ndarray)) and np.array_equal(operands[1], 0)
+        if is_zero:
+            return Node("elementwise", name, y, operands[:1], jax.nn.softplus, "softplus")
     if name == "slice" and first.ndim == 2 and len(y) == len(first):
         strides = params["strides"] or (1, 1)
         key = slice(params["start_indices"][1], params["limit_indices"][1], strides[1])

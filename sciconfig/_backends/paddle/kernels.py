@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 import paddle
 
 from sciconfig._backends.contract.kernels import CFunction, Result
-from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.primitives import MaybeZeros, Rule, Tensor
+from sciconfig._backends.paddle import rules
 
 
 def _device(x: Tensor) -> str | None:
@@ -52,3 +54,32 @@ def sets_omp_num_threads() -> bool:
         return b"\0OMP_NUM_THREADS=" not in b"\0" + Path("/proc/self/environ").read_bytes()
     except OSError:
         return True
+
+
+def _joined(xs: Sequence[Tensor]) -> Tensor:
+    return paddle.concat([x.reshape([-1]) for x in xs])
+
+
+def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Paddle asks for each operand's gradient by itself, so those that have one become one."""
+    wanted = [not x.stop_gradient for x in xs]
+    if not any(wanted) or not paddle.is_grad_enabled():
+        return rule.function(*xs)
+    shapes = [x.shape for x, on in zip(xs, wanted) if on]
+
+    def vjp_fn(operands: Any, _: Any, cotangents: MaybeZeros, __: Any) -> MaybeZeros:
+        parts = paddle.split(operands[0], [math.prod(shape) for shape in shapes])
+        supplies = iter(operands[1:]), map(paddle.reshape, parts, shapes)
+        found = rule.vjp([next(supplies[on]) for on in wanted], (), cotangents, wanted)
+        return [_joined([g for g in found if g is not None])] + [None] * len(operands[1:])
+
+    # The copies also keep the gradient right if a weight is changed in place before it is taken.
+    joined = _joined([x for x, on in zip(xs, wanted) if on])
+    others = [x.clone() for x, on in zip(xs, wanted) if not on]
+    whole = Rule(rule.name, "other", lambda *_: rule.function(*xs), vjp_fn)
+    return rules.under_rule(whole, [joined, *others])
+
+
+def unless_differentiated(kernel: Any, ops: Any, xs: Sequence[Tensor]) -> Any:
+    is_recorded = paddle.is_grad_enabled() and not all(x.stop_gradient for x in xs)
+    return (ops if is_recorded else kernel)(*xs)

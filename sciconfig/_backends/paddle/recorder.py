@@ -24,9 +24,10 @@ FORMS = {
     "power": "pow __pow__",
     "elementwise": """
         scale square reciprocal gelu acos acosh asin asinh atan atanh tan log1p log2 log10 rsqrt
-        digamma softplus logsigmoid mish softsign elu selu celu relu leaky_relu maximum minimum clip
+        digamma logsigmoid mish softsign elu selu celu relu leaky_relu maximum minimum clip
         __rpow__
     """,
+    "softplus": "softplus",
     "matmul": "matmul __matmul__",
     "bilinear": "bmm __rmatmul__",
     "layer": "linear",

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from sciconfig._backends.contract.kernels import CFunction, Result
-from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.torch import _compat, rules
 
 threads = torch.get_num_threads
@@ -50,3 +50,29 @@ def call(
 
 def openmp() -> Any:
     return getattr(ctypes.CDLL(_compat.library_path()), "GOMP_parallel", None)
+
+
+class _Kernel(torch.autograd.Function):  # type: ignore[misc]
+    """It saves no result, so that one may be changed in place."""
+
+    @staticmethod
+    def forward(ctx: Any, rule: Rule, *xs: Tensor) -> Any:
+        ctx.rule = rule
+        ctx.save_for_backward(*xs)
+        ctx.set_materialize_grads(False)
+        return tuple(rule.function(*xs))
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor | None) -> Any:
+        if all(g is None for g in cotangents):
+            return (None,) * len(ctx.needs_input_grad)
+        return None, *ctx.rule.vjp(ctx.saved_tensors, (), cotangents, ctx.needs_input_grad[1:])
+
+
+def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Any:
+    return _Kernel.apply(rule, *xs)
+
+
+def unless_differentiated(kernel: Any, ops: Any, xs: Sequence[Tensor]) -> Any:
+    is_recorded = torch.is_grad_enabled() and any(x.requires_grad for x in xs)
+    return (ops if is_recorded else kernel)(*xs)

@@ -26,9 +26,10 @@ FORMS = {
     "power": "pow __pow__",
     "elementwise": """
         reciprocal __abs__ acos acosh asin asinh atan atanh tan erfc exp2 log1p log2 log10 rsqrt
-        digamma softplus logsigmoid logaddexp mish softsign tanhshrink sinc celu leaky_relu hardtanh
+        digamma logsigmoid logaddexp mish softsign tanhshrink sinc celu leaky_relu hardtanh
         relu6 clamp clip clamp_min clamp_max hypot sign __rpow__ addcmul addcdiv lerp
     """,
+    "softplus": "softplus",
     "matmul": "matmul mm __matmul__",
     "bilinear": "bmm mv outer einsum __rmatmul__",
     "transposed layer": "linear",

@@ -5,4 +5,7 @@ The function runs once, on real tensors, while the backend's recorder describes 
 ``sweep`` takes them through the record by ``jet_rules``. An elementwise op's share is worked out
 once on ``expressions``, and kept as one of the ``programs``. If any op on the way from the points
 to the result has no rule, ``method`` nests derivatives instead.
+
+On a CPU, ``layer_chains`` finds the dense layers in the record, and ``layer_kernel`` runs them as
+one generated kernel, with the ``layer_formulas`` for their activations.
 """

@@ -154,6 +154,16 @@ def _power(call: Call) -> Node:
     return _elementwise(call)
 
 
+def _softplus(call: Call) -> Node:
+    """Past a threshold it is ``x``, which is the op's own value if that is high enough."""
+    node = call.over("elementwise")
+    options = {**dict(zip(("beta", "threshold"), call.args[1:])), **call.kwargs}
+    lowest = 40 if dtype_of(call.result) == "float64" else 20
+    if len(node.operands) == 1 and options.get("beta", 1) == 1:
+        node.op_name = "softplus" if options.get("threshold", 20) >= lowest else None
+    return node
+
+
 def _matmul(call: Call) -> Node | None:
     if call.is_plain(2) and all(call.is_data(value_of(x)) for x in call.args):
         a, b = call.args
@@ -170,7 +180,9 @@ def _layer(transposed: bool) -> _Reading:
             return None
         weights = call.args[1]
         matrix = (lambda: weights.t()) if transposed else (lambda: weights)
-        return Node("dense", call.name, call.result, call.args[:1], matrix)
+        node = Node("dense", call.name, call.result, call.args[:1], matrix)
+        node.offset = call.args[2] if len(call.args) > 2 else None
+        return node
 
     return read
 
@@ -220,6 +232,7 @@ _READINGS: dict[str, _Reading] = {
     "reflected divide": _arithmetic("divide", reflected=True),
     "elementwise": _elementwise,
     "power": _power,
+    "softplus": _softplus,
     "linear": _linear,
     "rearranged": _of_one("linear"),
     "selection": _of_one("selection"),

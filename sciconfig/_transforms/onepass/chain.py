@@ -158,6 +158,33 @@ def _taylor_sum(
     return graph.total(forms[index] * factor for index, factor in factors.items())
 
 
+def _sums(
+    graph: ExpressionGraph, forms: dict[Index, Symbol], factors: Factors
+) -> dict[int, Symbol]:
+    """The term of each operator, unless it is zero."""
+    places = [(c, i) for c in factors for i in factors[c] if forms[i].terms]
+    uses = Counter(i for _, i in places)
+    is_last = {i: uses[i] == 1 and len(i) == max(map(len, uses)) for i in uses}
+    return {c: _taylor_sum(graph, forms, factors[c], is_last) for c in sorted(dict(places))}
+
+
+def terms_of(
+    graph: ExpressionGraph,
+    result: Symbol,
+    operand: int,
+    basis: Basis,
+    given: tuple[int, ...],
+    needed: frozenset[int],
+) -> dict[int, Symbol]:
+    """The jet of a formula of one input, whose term for an operator c is the input ``(0, c)``."""
+    factors = _factors(graph, basis, ((0, given),), needed)
+    wanted = {index for by_index in factors.values() for index in by_index}
+    forms = _closed_forms(graph, result, [operand], wanted)
+    if forms is None:
+        raise NoClosedForm
+    return _sums(graph, forms, factors)
+
+
 @functools.lru_cache(maxsize=512)
 def _plan(
     function: Hashable, count: int, basis: Basis, layout: TreeLayout, needed: frozenset[int]
@@ -177,9 +204,7 @@ def _plan(
         return _ChainPlan(places, each, indices, None, None, operators)
     # A derivative's own number moves to its factor, which is the smaller where they are apart.
     settled = {i: graph.settle(forms[i]) for i in indices}
-    uses = Counter(i for _, i in places)
-    is_last = {i: uses[i] == 1 and len(i) == max(map(len, uses)) for i in uses}
-    sums = [_taylor_sum(graph, forms, factors[c], is_last) for c in operators]
+    sums = list(_sums(graph, forms, factors).values())
     return _ChainPlan(
         places,
         _Runner(graph, labels, [factors[c][i] * settled[i][0] for c, i in places]),

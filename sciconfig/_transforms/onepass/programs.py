@@ -120,6 +120,35 @@ class Program:
         return [_formed(held[number]) for number in self.results]
 
 
+def adjoints(
+    graph: ExpressionGraph,
+    computed: Sequence[int],
+    seeds: Iterable[tuple[int, Symbol]],
+    inputs: Sequence[int],
+) -> list[Symbol]:
+    """The cotangents of some inputs of a program, from those of some of its values."""
+    varying = set(inputs)
+    for number in computed:
+        if not varying.isdisjoint(graph.values[number].uses()):
+            varying.add(number)
+    parts: dict[int, list[Symbol]] = defaultdict(list)
+    for number, g in seeds:
+        parts[number].append(g)
+    for number in reversed(computed):
+        if number not in parts:
+            continue
+        g = graph.shared(graph.total(parts[number]))
+        kind, _, operands = graph.values[number]
+        if kind == "call":
+            for i, x in enumerate(operands):
+                parts[x] += [g * graph.partial(number, i)] if x in varying else []
+            continue
+        for pair, weight in operands:
+            for a, b in (pair, pair[::-1]):
+                parts[a] += [g * graph.symbol(b) * weight] if a in varying else []
+    return [graph.total(parts[number]) for number in inputs]
+
+
 class Fused:
     """A program as one step of the framework's graph, for real tensors of one shape.
 
@@ -155,25 +184,10 @@ class Fused:
     ) -> tuple[Program, list[int | None]]:
         graph = self._program.graph
         inputs = self._program.inputs
-        varying = {number for number, is_wanted in zip(inputs, wanted) if is_wanted}
-        for number in self._program.computed:
-            if not varying.isdisjoint(graph.values[number].uses()):
-                varying.add(number)
         seeds = {n: graph.input(("cotangent", n)) for n, on in zip(self._kept, seeded) if on}
-        parts: dict[int, list[Symbol]] = defaultdict(list, {n: [g] for n, g in seeds.items()})
-        for number in reversed(self._program.computed):
-            if number not in parts:
-                continue
-            g = graph.shared(graph.total(parts[number]))
-            kind, _, operands = graph.values[number]
-            if kind == "call":
-                for i, x in enumerate(operands):
-                    parts[x] += [g * graph.partial(number, i)] if x in varying else []
-                continue
-            for pair, weight in operands:
-                for a, b in (pair, pair[::-1]):
-                    parts[a] += [g * graph.symbol(b) * weight] if a in varying else []
-        sums = [graph.total(parts[number]) for number in inputs]
+        moved = [number for number, is_wanted in zip(inputs, wanted) if is_wanted]
+        found = dict(zip(moved, adjoints(graph, self._program.computed, seeds.items(), moved)))
+        sums = [found.get(number, graph.total([])) for number in inputs]
         results = [graph.exact(each) if each.terms else None for each in sums]
         known = [*given, *map(graph.exact, seeds.values())]
         return Program(graph, known, [n for n in results if n is not None]), results

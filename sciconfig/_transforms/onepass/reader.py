@@ -18,6 +18,8 @@ from sciconfig._transforms.onepass.eager_tracer import EagerTracer
 
 class _Thread(threading.local):
     open_records = 0
+    #: Those of them whose ops will need rules.
+    swept_records = 0
 
 
 _thread = _Thread()
@@ -66,14 +68,20 @@ def _reader() -> _Reader:
 
 def record(f: Callable[[Any], Any], x: Any, is_swept: bool = True) -> Recording:
     """Unless it ``is_swept``, no rule will be needed for its ops."""
-    _thread.open_records += is_swept
+    _thread.open_records += 1
+    _thread.swept_records += is_swept
     try:
         recording: Recording = recorder().record(f, x, _reader())
     finally:
-        _thread.open_records -= is_swept
+        _thread.open_records -= 1
+        _thread.swept_records -= is_swept
     return recording
+
+
+def is_recording() -> bool:
+    return _thread.open_records > 0
 
 
 def shortcut(name: str) -> Any:
     """A faster step of the backend's own, unless an enclosing pass would need a rule for it."""
-    return None if _thread.open_records else getattr(recorder(), name, None)
+    return None if _thread.swept_records else getattr(recorder(), name, None)

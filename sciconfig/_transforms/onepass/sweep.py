@@ -10,8 +10,10 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.recording import Node
 from sciconfig._ops.operands import dtype_of, is_inexact, native, tensor
 from sciconfig._transforms.nested import NoOnePass
+from sciconfig._transforms.onepass import layer_chains, layer_kernel
 from sciconfig._transforms.onepass.basis import Basis
 from sciconfig._transforms.onepass.jet_rules import RULES, is_complex_magnitude, is_curved
+from sciconfig._transforms.onepass.revalued import revalued
 from sciconfig._transforms.onepass.terms import (
     Jet,
     Pattern,
@@ -73,7 +75,23 @@ def _seed(points: Tensor, basis: Basis) -> Jet:
     return jet
 
 
-def _carry(output: Node, basis: Basis) -> Jet:
+def _by_rule(
+    node: Node, given: dict[int, Jet], needed: frozenset[int], basis: Basis, widens: bool
+) -> Jet:
+    try:
+        if widens:
+            given = {i: _widened(jet, node.value) for i, jet in given.items()}
+        rule = RULES.get(node.form)
+        return rule(node, given, needed, basis) if rule else _seed(node.value, basis)
+    except NoOnePass:
+        raise
+    except Exception as error:
+        raise NoOnePass(
+            f"one pass has no rule for this use of {node.name} ({type(error).__name__}: {error})"
+        ) from error
+
+
+def _carry(output: Node, basis: Basis) -> tuple[Tensor, Jet]:
     nodes = ancestors(output)
     widening = {node for node, parents in nodes.items() if _check(node, parents)}
     # After the last curved op only the wanted operators matter, which spares a layer's lower ones.
@@ -85,33 +103,37 @@ def _carry(output: Node, basis: Basis) -> Jet:
             needed[parent] = needed[parent] | own if parent in needed else own
             last_use.setdefault(parent, node)
     jets: dict[Node, Jet] = {}
+    chains = layer_chains.chains(nodes, needed)
+    # The nodes that a kernel has covered, and the copies that hold values which come from one.
+    covered: set[Node] = set()
+    newer: dict[Node, Node] = {}
     for node, parents in nodes.items():
-        given = {i: jets[x] for i, x in enumerate(node.operands) if type(x) is Node}
-        try:
-            if node in widening:
-                given = {i: _widened(jet, node.value) for i, jet in given.items()}
-            rule = RULES.get(node.form)
-            jets[node] = (
-                rule(node, given, needed[node], basis) if rule else _seed(node.value, basis)
+        if node in chains:
+            chain, x = chains[node], newer.get(parents[0], parents[0]).value
+            if found := layer_kernel.through(chain, x, jets[parents[0]], needed, basis):
+                end = chain[-1].nodes[-1]
+                newer[end], jets[end] = Node(end.form, end.name, found[0]), found[1]
+                covered.update(each for layer in chain for each in layer.nodes)
+        if node not in covered:
+            given = {i: jets[x] for i, x in enumerate(node.operands) if type(x) is Node}
+            if not newer.keys().isdisjoint(parents):
+                newer[node] = revalued(node, newer)
+            jets[node] = _by_rule(
+                newer.get(node, node), given, needed[node], basis, node in widening
             )
-        except NoOnePass:
-            raise
-        except Exception as error:
-            raise NoOnePass(
-                f"one pass has no rule for this use of {node.name} "
-                f"({type(error).__name__}: {error})"
-            ) from error
         for parent in parents:
             if last_use[parent] is node:
                 jets.pop(parent, None)
-    return jets[output]
+    return newer.get(output, output).value, jets[output]
 
 
 def sweep(output: Any, basis: Basis) -> list[Tensor]:
     """Each wanted operator of a recorded output."""
     is_varying = type(output) is Node
     value = output.value if is_varying else output
-    jet = _carry(output, basis) if is_varying and (basis.results or value is None) else {}
+    jet: Jet = {}
+    if is_varying and (basis.results or value is None):
+        value, jet = _carry(output, basis)
     results = []
     for of_value, weights in basis.wanted:
         total: Jet = {}

@@ -22,9 +22,9 @@ _WITH_AXES = """
 
 
 def _simplified(name: str, args: Sequence[Any], kwargs: Any) -> tuple[str | None, Any, Any]:
-    """A call without the options that change no derivative."""
+    """A call without the options that change nothing."""
     if name == "scale" and len(args) == 4 and type(args[1]) in (int, float) and not kwargs:
-        return "multiply", args[:2], {}
+        return ("multiply", args[:2], {}) if args[2] == 0 else (name, args, kwargs)
     if name == "matmul" and all(flag is False for flag in (*args[2:], *kwargs.values())):
         return name, args[:2], {}
     if name == "gelu" and args[1:] == (False,):

@@ -1,0 +1,174 @@
+"""Runs a chain of dense layers as one generated kernel, whose reverse pass is that kernel too.
+
+The same chain is here in ops, for a derivative of the reverse pass, and for ``verify``.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sciconfig._backends.contract.primitives import MaybeZeros, Tensor
+from sciconfig._backends.contract.recording import Node
+from sciconfig._cgen import launch, layers
+from sciconfig._ops.derivatives import rule_from_vjp, unbroadcast
+from sciconfig._ops.native import native
+from sciconfig._ops.operands import dtype_of, tensor
+from sciconfig._runtime.state import runtime
+from sciconfig._transforms.onepass import layer_check
+from sciconfig._transforms.onepass.basis import Basis
+from sciconfig._transforms.onepass.layer_chains import Layer
+from sciconfig._transforms.onepass.layer_formulas import LayerFormula, formula_for
+from sciconfig._transforms.onepass.terms import Jet, Pattern, shape, spread
+
+NAME = "dense layers"
+#: The kernel knows which results have a cotangent by the bits of one integer.
+_MOST_STREAMS = 62
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(formulas: tuple[LayerFormula, ...], dtype: str) -> launch.Kernel | None:
+    return launch.kernel(NAME, layers.source([f.in_c for f in formulas], dtype), layers.FLAGS)
+
+
+class _Pass(NamedTuple):
+    """What the reverse of a layer needs of its run in ops."""
+
+    inputs: list[Tensor]
+    weights: Tensor
+    z: list[Tensor]
+    scalars: list[Any]
+    h: list[Tensor]
+
+
+class _Chain:
+    """Its operands are the streams of the input, and then each layer's weights and tensors.
+
+    It holds no tensor. The streams that are patterns are not operands, and follow the others.
+    """
+
+    def __init__(
+        self,
+        kernel: launch.Kernel,
+        formulas: Sequence[LayerFormula],
+        chain: Sequence[Layer],
+        patterns: Sequence[Any],
+    ) -> None:
+        self._kernel, self._formulas, self._patterns = kernel, formulas, patterns
+        self._constants = [layer.numbers for layer in chain]
+        self._inputs = formulas[0].in_c.given - len(patterns)
+        y, distinct = chain[-1].nodes[-1].value, list(dict.fromkeys(formulas))
+        self._dtype = dtype_of(y)
+        self._results = [(tuple(y.shape), self._dtype)] * formulas[-1].in_c.results
+        # As read_layers in layers.c reads them.
+        self._numbers = [y.shape[0], self._inputs, len(chain)]
+        for formula, layer in zip(formulas, chain):
+            weights, *tensors = layer.tensors
+            self._numbers += [distinct.index(formula), *weights.shape]
+            self._numbers += [math.prod(x.shape) for x in tensors]
+            self._numbers += layers.as_bits([*layer.numbers, *formula.in_c.constants])
+        self._numbers += layers.as_bits([weight for each in patterns for weight in each])
+
+    def forward(self, *xs: Tensor) -> list[Tensor]:
+        if not launch.can_call(xs):  # JAX may trace a rule again, after a setting has changed.
+            return self.forward_by_ops(*xs)
+        return self._kernel(xs, self._results, [0, 0, *self._numbers])
+
+    def vjp(
+        self, xs: Sequence[Tensor], _: Any, gs: MaybeZeros, wanted: Sequence[bool]
+    ) -> MaybeZeros:
+        seeded = sum(1 << i for i, g in enumerate(gs) if g is not None)
+        operands, count = [*xs, *(g for g in gs if g is not None)], len(xs)
+        skipped = 0 if any(wanted[: self._inputs]) else self._inputs
+
+        def by_kernel(*operands: Tensor) -> list[Tensor]:
+            results = [(tuple(x.shape), self._dtype) for x in operands[skipped:count]]
+            return self._kernel(operands, results, [seeded, not skipped, *self._numbers])
+
+        def by_ops(*operands: Tensor) -> list[Tensor]:
+            supply = iter(operands[count:])
+            given = [next(supply) if seeded >> i & 1 else None for i in range(len(self._results))]
+            return self.reverse_by_ops(operands[:count], given)[skipped:]
+
+        # On NumPy, a cotangent may be wider than its result.
+        operands[count:] = [tensor(g, self._dtype) for g in operands[count:]]
+        if launch.can_call(operands):
+            found = launch.support().unless_differentiated(by_kernel, by_ops, operands)
+        else:
+            found = by_ops(*operands)
+        return [g if on else None for g, on in zip([None] * skipped + list(found), wanted)]
+
+    def _passes(self, xs: Sequence[Tensor]) -> Iterator[_Pass]:
+        h, rest = list(xs[: self._inputs]), iter(xs[self._inputs :])
+        h += [spread(Pattern(weights, h[0]), h[0]) for weights in self._patterns]
+        for formula, numbers in zip(self._formulas, self._constants):
+            weights = next(rest)
+            scalars = [*(next(rest) for _ in range(formula.in_c.tensors)), *numbers]
+            z = [native.matmul(x, weights) for x in h]
+            found = formula.forward(z, scalars)
+            yield _Pass(h, weights, z, scalars, found)
+            h = found[: formula.in_c.results]
+
+    def forward_by_ops(self, *xs: Tensor) -> list[Tensor]:
+        *_, last = self._passes(xs)
+        return last.h[: len(self._results)]
+
+    def reverse_by_ops(self, xs: Sequence[Tensor], cotangents: MaybeZeros) -> list[Tensor]:
+        passes, gradients = list(self._passes(xs)), list[Tensor]()
+        g = [native.zeros_like(passes[-1].h[0]) if each is None else each for each in cotangents]
+        for formula, (inputs, weights, z, scalars, h) in zip(self._formulas[::-1], passes[::-1]):
+            found = formula.reverse(z, scalars, h, g)
+            parts = [native.matmul(native.transpose(x, (1, 0)), gz) for x, gz in zip(inputs, found)]
+            gradients[:0] = [
+                functools.reduce(operator.add, parts),
+                *map(unbroadcast, found[len(z) :], scalars),
+            ]
+            g = [native.matmul(gz, native.transpose(weights, (1, 0))) for gz in found[: len(z)]]
+        return [*g[: self._inputs], *gradients]
+
+    def verify(self, xs: Sequence[Tensor]) -> list[Tensor]:
+        """The same operands, once the kernel has been compared with the ops on them."""
+
+        def both(xs: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+            ys = self.forward_by_ops(*xs)
+            # Those of a trained loss cancel in the sums, which then are all rounding.
+            cotangents = [native.sin(y) + 2 for y in ys]
+            gradients = self.vjp(xs, None, cotangents, [True] * len(xs))
+            return [*self.forward(*xs), *gradients], [*ys, *self.reverse_by_ops(xs, cotangents)]
+
+        key = *self._formulas, self._dtype, *map(shape, xs)
+        return layer_check.checked(NAME, key, both, xs, len(self._results))
+
+
+def through(
+    chain: Sequence[Layer], x: Tensor, jet: Jet, needed: Mapping[Node, frozenset[int]], basis: Basis
+) -> tuple[Tensor, Jet] | None:
+    """The value and the jet at the end of a chain, from those of its input. None if it declines."""
+    operators = sorted(needed[chain[0].nodes[0]] & jet.keys())
+    patterns = [c for c in operators if type(jet[c]) is Pattern]
+    patterns = [c for c in patterns if len(jet[c].weights) == x.shape[1]]  # type: ignore[union-attr]
+    varying = [c for c in operators if c not in patterns]
+    formulas, given = [], (*varying, *patterns)
+    for layer in chain:
+        wanted = needed[layer.nodes[-1]]
+        is_fit = given and wanted and len(needed[layer.nodes[0]]) < _MOST_STREAMS
+        if not is_fit or not (formula := formula_for(layer.activation, basis, given, wanted)):
+            return None
+        formulas.append(formula)
+        given = formula.operators
+    tensors = [each for layer in chain for each in layer.tensors]
+    if not launch.can_call([x, *tensors]):
+        return None
+    dtype = dtype_of(x)
+    if (kernel := _compiled(tuple(dict.fromkeys(formulas)), dtype)) is None:
+        return None
+    xs = [x, *(tensor(spread(jet[c], x), dtype) for c in varying), *tensors]
+    run = _Chain(kernel, formulas, chain, [jet[c].weights for c in patterns])
+    if runtime.current["kernels"] == "verify":
+        xs = run.verify(xs)
+    rule = rule_from_vjp("a chain of dense layers", "other", run.forward, run.vjp)
+    value, *terms = launch.support().under_rule(rule, xs)
+    return value, dict(zip(given, terms))

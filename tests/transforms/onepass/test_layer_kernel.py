@@ -1,0 +1,310 @@
+"""The generated kernel for dense layers is compared with nested reverse mode, and with the ops."""
+
+import itertools
+import threading
+
+import numpy as np
+import pytest
+from support import BACKEND
+
+import sciconfig as sc
+from sciconfig import kernels, xp
+from sciconfig._cgen import launch
+from sciconfig._transforms.onepass import layer_chains, layer_check, layer_kernel
+
+pytestmark = pytest.mark.backends("numpy", "pytorch", "jax", "paddle")
+
+#: JAX takes seconds to compile each reference, and only the way into the kernel is its own.
+SWEEP_ON_JAX = [pytest.mark.exhaustive] * (BACKEND == "jax")
+BURGERS = [(), (0,), (1,), (0, 0)]
+ACTIVATIONS = {
+    "tanh": xp.tanh,
+    "sin": xp.sin,
+    **{name: getattr(xp.nn, name) for name in ("sigmoid", "silu", "gelu", "softplus")},
+}
+
+
+@pytest.fixture
+def chains(monkeypatch):
+    """The depth of each chain that a kernel has taken. Small ones count too."""
+    depths, through = [], layer_kernel.through
+
+    def counted(chain, *rest):
+        found = through(chain, *rest)
+        depths.extend([len(chain)] if found else [])
+        return found
+
+    monkeypatch.setattr(layer_chains, "FEWEST_POINTS", 2)
+    monkeypatch.setattr(layer_chains, "FEWEST_PRODUCTS", 1)
+    monkeypatch.setattr(layer_kernel, "through", counted)
+    return depths
+
+
+def weights(*sizes, seed=0):
+    rng = np.random.default_rng(seed)
+    pairs = zip(sizes, sizes[1:])
+    return [a for m, n in pairs for a in (rng.normal(0, m**-0.5, (m, n)), rng.normal(0, 0.3, n))]
+
+
+def points(count, width=2):
+    return np.random.default_rng(1).uniform(-1, 1, (count, width))
+
+
+def network(w, h, activation=xp.tanh):
+    for matrix, bias in zip(w[:-2:2], w[1:-2:2]):
+        h = activation(h @ matrix + bias)
+    return h @ w[-2] + w[-1]
+
+
+def loss(w, x):
+    u, u_x, u_t, u_xx = sc.partials(lambda x: network(w, x), *BURGERS)(x)
+    return xp.mean((u_t + u * u_x - 0.1 * u_xx) ** 2)
+
+
+def problem(count=37):
+    return sc.tree_map(sc.as_real, (weights(2, 7, 5, 6, 1), points(count)))
+
+
+def assert_same(found, expected, tolerance=1e-10):
+    def close(a, b):
+        a, b = sc.to_numpy(a), sc.to_numpy(b)
+        assert a.shape == b.shape and a.dtype == b.dtype
+        np.testing.assert_allclose(a, b, rtol=0, atol=tolerance * np.abs(b).max(initial=0))
+
+    sc.tree_map(close, found, expected)
+
+
+def as_the_ops(run, *args, tolerance=1e-10):
+    run = sc.jit(run) if sc.backend_name == "jax" else run
+    with sc.override(kernels="off"):
+        expected = run(*args)
+    assert_same(run(*args), expected, tolerance)
+
+
+def random_case(seed):
+    rng = np.random.default_rng(seed)
+    width, depth = rng.integers(1, 4), rng.integers(1, 4)
+
+    def index():
+        return tuple(rng.integers(0, width, rng.integers(1, 4)).tolist())
+
+    wanted = [index(), {index(): rng.normal(), index(): rng.normal(), (): 2.0}]
+    sizes = [width, *rng.integers(1, 24, depth), rng.integers(1, 4)]
+    return weights(*sizes, seed=seed), points(rng.integers(2, 200), width), wanted
+
+
+@pytest.mark.parametrize(
+    ("seed", "name"),
+    [
+        pytest.param(seed, name, marks=SWEEP_ON_JAX if seed < 6 else pytest.mark.exhaustive)
+        for seed, name in zip(range(36), itertools.cycle(ACTIVATIONS))
+    ],
+)
+def test_random_networks(compare, chains, seed, name):
+    w, x, wanted = random_case(seed)
+    compare(lambda w, x: network(w, x, ACTIVATIONS[name]), w, x, wanted=wanted)
+    assert chains == [len(w) // 2]
+
+
+def test_float32_on_many_blocks(chains):
+    with sc.override(default_float="float32"):
+        as_the_ops(sc.value_and_grad(loss, (0, 1)), *problem(1001), tolerance=2e-5)
+    assert chains == [4]
+
+
+def fourier_and_constraint(w, x):
+    angles = x @ w[0] * 3.0
+    u = network(w[2:], xp.concat([xp.sin(angles), xp.cos(angles)], axis=1))
+    return u[:, :1] * (1 - x[:, :1] ** 2) + xp.tanh(u[:, 1:])
+
+
+def tied_and_used_elsewhere(w, x):
+    return network([*w[:4], *w[2:4], xp.matrix_transpose(w[0]), w[1][:2]], x) * xp.sum(w[2])
+
+
+def residual_block(w, x):
+    h = xp.tanh(x @ w[0] + w[1])
+    return (h + xp.tanh(xp.tanh(h @ w[2] + w[3]) @ w[2] + w[3])) @ w[4]
+
+
+def trained_slopes(w, x):
+    z = x @ w[0]
+    h = xp.tanh(2.5 * w[5][0] * z + w[1]) * w[3] - z**3 / 7 + 1 / (2 + xp.exp(-z))
+    return h @ w[2]
+
+
+def product_used_twice(w, x):
+    h = xp.tanh(x @ w[0] + w[1])
+    z = xp.tanh(h @ w[2] + w[3]) @ w[2] + w[3]
+    return xp.concat([xp.abs(xp.tanh(z) + 2), z], axis=1)
+
+
+@pytest.mark.parametrize(
+    ("f", "w", "depths"),
+    [
+        pytest.param(
+            fourier_and_constraint, weights(2, 3) + weights(6, 5, 5, 2), [3], marks=SWEEP_ON_JAX
+        ),
+        (tied_and_used_elsewhere, weights(2, 5, 5), [4]),
+        pytest.param(residual_block, weights(2, 5, 5, 1), [1, 2], marks=SWEEP_ON_JAX),
+        pytest.param(trained_slopes, weights(2, 5, 5, 1), [2], marks=SWEEP_ON_JAX),
+        pytest.param(product_used_twice, weights(2, 5, 5), [3], marks=SWEEP_ON_JAX),
+    ],
+)
+def test_what_surrounds_a_chain(compare, chains, f, w, depths):
+    compare(f, w, points(19), wanted=BURGERS)
+    assert chains == depths
+
+
+def of_first(function):
+    return lambda w, x: function(lambda first: loss([first, *w[1:]], x), w[0])
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        of_first(lambda f, a: sc.grad(lambda a: xp.sum(sc.grad(f)(a) ** 2))(a)),
+        of_first(lambda f, a: sc.jvp(f, a, xp.cos(a))),
+        of_first(lambda f, a: sc.jvp(sc.grad(f), a, xp.cos(a))),
+        of_first(lambda f, a: sc.vmap(sc.value_and_grad(f))(xp.stack([a, a * 0.5]))),
+        of_first(lambda f, a: sc.grad(lambda a: xp.sum(sc.vmap(f)(xp.stack([a, a * a]))))(a)),
+        of_first(lambda f, a: sc.jacrev(lambda a: xp.stack([f(a), f(a) ** 2]))(a)),
+        lambda w, x: sc.grad(loss)([(w[0].T * 1).T, *w[1:]], xp.tile(x, (1, 2))[::2, 1:3]),
+        lambda w, x: sc.jacobian(sc.laplacian(lambda x: network(w, x), 0, "forward"))(x),
+        lambda w, x: sc.partials(lambda x: network(w, x), *BURGERS)(x[:0]),
+    ],
+    ids="grad jvp hvp vmap grad_of_vmap jacrev strided by_points empty".split(),
+)
+def test_under_other_transforms(chains, run):
+    as_the_ops(run, *sc.tree_map(sc.as_real, (weights(2, 5, 1), points(37))))
+
+
+def test_in_a_step_that_runs_again(chains):
+    def run(w, x):
+        def step(total, factor):
+            return total + loss(w, x * factor), None
+
+        return sc.scan(step, sc.as_real(0.0), sc.as_real([1.0, 0.5]), checkpoint=True)[0]
+
+    as_the_ops(sc.grad(run), *problem())
+    assert chains
+
+
+def test_a_nan_stays_in_its_row(chains):
+    w, x = problem()[0], points(37)
+    x[[3, 36], 0] = np.nan
+    for each in sc.partials(lambda x: network(w, x), *BURGERS)(sc.as_real(x)):
+        assert np.isnan(sc.to_numpy(each)).nonzero()[0].tolist() == [3, 36]
+    assert chains == [4]
+
+
+@pytest.mark.parametrize("setting", [{"kernels": "off"}, {"check_nans": True}])
+def test_settings_that_need_the_ops(chains, setting):
+    with sc.override(**setting):
+        loss(*problem())
+    assert not chains
+
+
+def test_few_points_run_the_ops(monkeypatch):
+    monkeypatch.setattr(layer_kernel, "through", lambda *_: pytest.fail("It took the kernel."))
+    sc.jit(loss)(*problem(100))
+
+
+def test_new_numbers_compile_nothing(chains):
+    w, x = problem()
+
+    def run(number):
+        wanted = {(0, 0): 1, (1, 1): number}
+        return sc.partials(lambda x: network(w, x * number, lambda z: xp.tanh(z * number)), wanted)(
+            x
+        )
+
+    run(0.3)
+    compiled = len(launch._kernels)
+    as_the_ops(lambda: run(0.7))
+    assert chains == [4, 4] and len(launch._kernels) == compiled
+
+
+def test_the_same_bits_from_several_threads_at_once(chains, monkeypatch):
+    monkeypatch.setattr(launch, "threads", lambda: 3)
+    step, args, found = sc.jit(sc.grad(loss)), problem(700), []
+    expected = step(*args)
+    threads = [threading.Thread(target=lambda: found.append(step(*args))) for _ in range(4)]
+    for method in ("start", "join"):
+        for thread in threads:
+            getattr(thread, method)()
+    assert_same(found, [expected] * 4, tolerance=0)
+
+
+@pytest.mark.parametrize("wrong", [None, "result", "gradient"])
+def test_verify(chains, monkeypatch, wrong):
+    call = launch.Kernel.__call__
+
+    def faulty(self, xs, results, numbers):
+        *ys, last = call(self, xs, results, numbers)
+        return [*ys, last * (1.0001 if wrong == ("gradient" if numbers[0] else "result") else 1)]
+
+    def run():
+        with sc.override(kernels="verify"):
+            return sc.tree_map(sc.to_numpy, sc.jit(sc.grad(loss))(*problem()))
+
+    monkeypatch.setattr(launch.Kernel, "__call__", faulty)
+    monkeypatch.setattr(layer_check, "_verified", set())
+    if wrong is None:
+        assert_same(run(), sc.jit(sc.grad(loss))(*problem()))
+        assert layer_check._verified
+    else:
+        error = Exception if sc.backend_name == "jax" else kernels.KernelMismatchError
+        with pytest.raises(error, match=f"differs from the ops in (the )?{wrong}"):
+            run()
+
+
+@pytest.mark.backends("pytorch", "paddle")
+def test_native_layers_and_their_own_backward(bkd, chains):
+    nn, x = bkd.lib.nn, sc.as_real(points(37))
+    layers = [nn.Linear(2, 5), nn.Tanh(), nn.Linear(5, 6), nn.Tanh(), nn.Linear(6, 2)]
+    net = nn.Sequential(*layers)
+    frozen = layers[2].weight
+    frozen.requires_grad, frozen.stop_gradient = False, True
+
+    def run():
+        net.zero_grad() if bkd.torch else net.clear_gradients(False)
+        u, _, _, u_xx = sc.partials(net, *BURGERS)(x)
+        u_xx.add_(u)
+        (u_xx * u).sum().backward()
+        return [w.grad * 1 for w in net.parameters() if w is not frozen]
+
+    as_the_ops(run)
+    assert chains == [3]
+
+
+@pytest.mark.backends("paddle")
+def test_the_bias_of_paddles_scale_is_kept(bkd, compare, chains):
+    def activation(z):
+        return bkd.paddle.scale(xp.tanh(z), 2.0, 0.5)
+
+    compare(lambda w, x: network(w, x, activation), weights(2, 5, 1), points(9), wanted=BURGERS)
+
+
+@pytest.mark.backends("pytorch")
+def test_pytorchs_own_transforms(bkd, chains):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    torch, (w, x) = bkd.torch, problem()
+
+    def residuals(first):
+        return sc.partials(lambda x: network([first, *w[1:]], x), *BURGERS)(x)[3]
+
+    as_the_ops(lambda: torch.autograd.functional.jacobian(residuals, w[0], vectorize=True))
+    assert chains == [4]
+    assert_same(make_fx(loss)(w, x)(w, x * 2), loss(w, x * 2))
+
+
+@pytest.mark.backends("jax")
+def test_flax(bkd, compare, chains):
+    from flax import linen
+
+    layers = [linen.Dense(n, param_dtype="float64") for n in (5, 4, 1)]
+    net = linen.Sequential([layers[0], linen.silu, layers[1], linen.softplus, layers[2]])
+    compare(net.apply, net.init(bkd.jax.random.key(0), points(1)), points(9), wanted=[(0,)])
+    assert chains == [3]
