@@ -226,6 +226,8 @@ def _from_host(data: Any, dtype: str | None, like: Tensor, shares: bool = False)
     try:
         is_huge = type(data) is int and dtype is not None and is_inexact(dtype)
         array = np.asarray(float(data) if is_huge else data)
+    except InvalidValueError:  # It says why it is no array.
+        raise
     except (TypeError, ValueError, OverflowError):
         array = np.asarray(None)
     kind = array.dtype.kind

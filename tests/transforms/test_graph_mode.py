@@ -80,3 +80,28 @@ def test_results_are_the_callers_own_to_change(bkd, tf):
         same(result, [2, 2])
     for result in (x, *f(x)):
         same(result, [1, 1])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: (x == 0) | (x > 1),
+        lambda x: (x > 1) & (x != 0),
+        lambda x: ~(x == x * 1),
+        lambda x: x * (x == 0),
+        lambda x: 1.0 - (x == 0),
+        lambda x: sc.xp.logical_or(x == 0, x > 1),
+        lambda x: sc.xp.sum(x == 0),
+        lambda x: sc.xp.where(x == 0, 1.0, x),
+        lambda x: sc.cond(x[0] == 0, sc.xp.sin, sc.xp.cos, x),
+    ],
+)
+def test_a_comparison_of_identity_is_refused_as_a_mask(bkd, use):
+    with pytest.raises(ValueError, match="xp.equal"):
+        use(bkd.as_real([0.0, 2.0]))
+
+
+def test_a_comparison_of_identity_still_serves_containers(bkd):
+    x, y = bkd.ones(2), bkd.Variable([1.0])
+    assert x in [y, x] and y not in [x, 0] and [x, y].index(y) == 1 and {x: 1}[x] == 1
+    assert x == x and x != y

@@ -8,9 +8,10 @@ import tensorflow.compat.v1 as tf
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.tensorflow import ops as _shared
-from sciconfig._backends.tf1 import session
+from sciconfig._backends.tf1 import patches, session
 
 lib, to_numpy = tf, session.value
+patches.install()
 
 
 def variable(x: Tensor) -> Tensor:
