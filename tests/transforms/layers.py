@@ -91,6 +91,8 @@ def _paddle(entry):
         for key, w in part._parameters.items()
         if w is not None and not w.stop_gradient
     ]
+    fused = getattr(layer, "_all_weights", [])  # A recurrent layer's kernel reads this list.
+    places += [(fused, i, names[id(w)]) for i, w in enumerate(fused)]
 
     def bound(ws):
         for table, key, name in places:

@@ -8,6 +8,7 @@ from support import BACKEND
 from transforms import layers
 
 import sciconfig as sc
+from sciconfig.testing.tools import finite_difference, same
 
 pytestmark = [pytest.mark.backends(*layers.LAYERS), pytest.mark.usefixtures("in_float64")]
 
@@ -16,13 +17,13 @@ X = np.random.default_rng(0).uniform(-1, 1, layers.SHAPE)
 RAISES = {
     "paddle": """
         Softplus Mish LogSigmoid Tanhshrink LogSoftmax Hardswish Hardsigmoid Hardtanh ReLU6 PReLU
-        ELU SELU CELU Softsign Swish GRU LSTM SimpleRNN LocalResponseNorm AvgPool1D MaxPool1D
+        ELU SELU CELU Softsign Swish LocalResponseNorm AvgPool1D MaxPool1D
         Upsample
     """,
     "tensorflow.compat.v1": "SimpleRNN GRU LSTM",
 }
 #: Left to themselves, PyTorch or Paddle would give a wrong number for these.
-PATCHED = re.compile(r"(Layer|Group|Batch|Instance)Norm|Conv1D\(4, 2|Silu|weight_norm")
+PATCHED = re.compile(r"(Layer|Group|Batch|Instance)Norm|Conv1D\(4, 2|Silu|weight_norm|SimpleRNN")
 
 
 def cases():
@@ -47,3 +48,16 @@ def test_a_layer_is_right_or_raises(bkd, entry):
             sc.check_derivatives(f, x, weights, order=3)
     else:
         sc.check_derivatives(f, x, weights, order=3)
+
+
+@pytest.mark.backends("paddle")
+@pytest.mark.parametrize("name", ["GRU", "LSTM"])
+def test_a_recurrent_layer_has_a_jacobian(bkd, name):
+    layer = getattr(bkd.paddle.nn, name)(1, 2)
+
+    def f(x):
+        return layer(x[:, :, None])[0][:, -1]
+
+    x = bkd.as_real(X[0])
+    wanted = finite_difference(lambda t: sc.to_numpy(f(x + bkd.as_real([t, 0, 0]))))
+    same(sc.jacobian(f)(x)[..., 0], wanted, 1e-9)

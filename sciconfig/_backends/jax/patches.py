@@ -9,10 +9,12 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from sciconfig._backends.jax import _compat, wide_dtypes
 from sciconfig._backends.shared.patching import Function, Patches
+from sciconfig._backends.shared.powers import is_low_whole
 from sciconfig._backends.shared.read_guard import ReadGuard
 from sciconfig._util.arrays import shared_copy
 
@@ -39,11 +41,33 @@ def _copying(operator: Function) -> Function:
     return functools.wraps(operator)(lambda x, operand: operator(x, _copied(operand)))
 
 
+def _exact_at_zero(power: Function) -> Function:
+    """JAX multiplies out ``x ** 2``, but the third derivative of ``x ** 2.0`` at zero is NaN."""
+
+    def operator(x: Any, exponent: Any) -> Any:
+        is_whole = type(exponent) is float and is_low_whole(exponent) and x.dtype.kind in "fc"
+        return power(x, int(exponent) if is_whole else _copied(exponent))
+
+    return operator
+
+
+def magnitude(x: Any) -> Any:
+    """JAX's own derivative at zero is one, so an L1 penalty would push a bias that starts there.
+
+    A product passes on the NaN in a norm's second derivative, which a choice would drop.
+    """
+    is_real = jnp.issubdtype(x.dtype, jnp.floating)
+    return x * jnp.sign(jax.lax.stop_gradient(x)) if is_real else jnp.abs(x)
+
+
 #: JAX 0.10 reads the NumPy operand of a tracer's operator only after the trace.
-copy_operands = Patches(
-    (jax.core.Tracer, f"__{name}__", _copying)
-    for name in (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), *_COMPARISONS, "getitem")
-)
+_COPYING = (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), *_COMPARISONS, "getitem")
+_OPERATORS = {
+    **dict.fromkeys(_COPYING, _copying),
+    "pow": _exact_at_zero,
+    "abs": lambda _: magnitude,
+}
+copy_operands = Patches((jax.core.Tracer, f"__{name}__", make) for name, make in _OPERATORS.items())
 
 
 def _keeping_precision(operator: Function) -> Function:

@@ -34,6 +34,11 @@ def legacy_activation() -> tuple[Any, str]:
     return dygraph_utils, "_append_activation_in_dygraph"
 
 
+def state_splitter() -> tuple[Any, str]:
+    """The module and the name of the function that gives each recurrent cell its state."""
+    return sys.modules.get("paddle.nn.layer.rnn"), "split_states"
+
+
 @functools.cache
 def _leaks() -> bool:
     """Whether each read of ``grad_fn`` adds a reference that is never dropped, as in Paddle 3.3."""

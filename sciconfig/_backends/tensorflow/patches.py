@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.shared.patching import Function, Patch, Patches
+from sciconfig._backends.shared.powers import is_low_whole, multiplied_out
 from sciconfig._backends.shared.read_guard import ReadGuard
 from sciconfig._backends.tensorflow import _compat
 
@@ -46,9 +47,24 @@ _COMPLEX_GRADIENTS: list[Patch] = [
         ("reciprocal_grad", lambda y: -y * y),
     )
 ]
+
+
+def _exact_at_zero(power: Function) -> Function:
+    def operator(x: Tensor, exponent: Any, *name: Any, **named: Any) -> Tensor:
+        if is_low_whole(exponent) and (x.dtype.is_floating or x.dtype.is_complex):
+            return multiplied_out(x, exponent, tf.ones_like)
+        return power(x, exponent, *name, **named)
+
+    return operator
+
+
 #: A context for all code that may be differentiated.
 derivatives = Patches(
-    [(_compat.custom_gradient_module(), "custom_gradient", _except_for_tanh), *_COMPLEX_GRADIENTS]
+    [
+        (_compat.custom_gradient_module(), "custom_gradient", _except_for_tanh),
+        *_COMPLEX_GRADIENTS,
+        *((owner, "__pow__", _exact_at_zero) for owner in (tf.Tensor, tf.Variable)),
+    ]
 )
 #: Makes NumPy's reads of an eager tensor pass through the guard.
 without_buffer = _compat.WithoutBuffer()

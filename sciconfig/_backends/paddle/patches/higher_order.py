@@ -6,6 +6,7 @@ first derivative of a native function is trusted here.
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -15,8 +16,14 @@ import paddle
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.paddle import rules
-from sciconfig._backends.paddle._compat import c_ops, composite_rules, legacy_activation
+from sciconfig._backends.paddle._compat import (
+    c_ops,
+    composite_rules,
+    legacy_activation,
+    state_splitter,
+)
 from sciconfig._backends.shared.patching import Function, Patch, Patches
+from sciconfig._backends.shared.powers import is_low_whole, multiplied_out
 from sciconfig.errors import UnsupportedError
 
 _COMPLEX = frozenset([paddle.complex64, paddle.complex128])
@@ -121,9 +128,30 @@ def _complex_power(x: Tensor, p: Any, native: Function) -> Tensor:
 def _power(native: Function, x: Tensor, p: Any) -> Tensor:
     if type(p) not in (int, float):
         return _first_order_only(native, x, p)
-    if p in (2, 3, 4):  # Paddle's own is NaN at zero.
-        return x * (x if p == 2 else x ** (p - 1))
     return _complex_power(x, p, lambda x: native(x, p))
+
+
+def _exact_at_zero(native: Function) -> Function:
+    general = _if_complex(_power)(native)
+
+    def operator(x: Tensor, p: Any) -> Tensor:
+        if is_low_whole(p) and _is_tracked(x) and (x.is_floating_point() or x.is_complex()):
+            return multiplied_out(x, p, paddle.ones_like)
+        return general(x, p)
+
+    return operator
+
+
+def _with_steps(native: Function) -> Function:
+    """The gradient of a slice with a step has no gradient."""
+
+    def index(x: Tensor, key: Any) -> Tensor:
+        parts = key if type(key) is tuple else (key,)
+        if any(type(part) is slice and part.step is not None for part in parts) and _is_tracked(x):
+            return _multilinear("index", lambda x: native(x, key).clone(), x)
+        return native(x, key)
+
+    return index
 
 
 def _over(x: Any, y: Any) -> Tensor:
@@ -241,6 +269,27 @@ def _activated(native: Function) -> Function:
     )
 
 
+def _by_cells(native: Function) -> Function:
+    """The fused kernel of the recurrent layers raises unless every gradient is asked for."""
+
+    def forward(layer: Any, *args: Any, **named: Any) -> Any:
+        unfused = copy.copy(layer)
+        unfused.could_use_cudnn = False
+        return native(unfused, *args, **named)
+
+    return forward
+
+
+def _also_in_a_list(native: Function) -> Function:
+    """Without that kernel, a layer puts its one state in a list, which it then fails to split."""
+
+    def split(states: Any, bidirectional: bool = False, state_components: int = 1) -> Any:
+        is_wrapped = state_components == 1 and isinstance(states, (list, tuple))
+        return native(states[0] if is_wrapped else states, bidirectional, state_components)
+
+    return split
+
+
 def _entries(owner: Any, table: dict[str, Callable[[Function], Function]]) -> list[Patch]:
     return [(owner, name, make) for names, make in table.items() for name in names.split()]
 
@@ -257,7 +306,7 @@ ALWAYS = [
             "__mul__ __rmul__ __matmul__": _if_complex(_times),
             "__truediv__": _if_complex(lambda _, x, y: _over(x, y)),
             "__rtruediv__": _if_complex(lambda _, x, y: _over(y, x)),
-            "__pow__": _if_complex(_power),
+            "__pow__": _exact_at_zero,
             "__rpow__": _if_complex(_first_order_only),
         },
     ),
@@ -275,17 +324,25 @@ ALWAYS = [
         },
     ),
     (*legacy_activation(), _activated),
+    (*state_splitter(), _also_in_a_list),
+    *(
+        (layer, "forward", _by_cells)
+        for layer in (paddle.nn.SimpleRNN, paddle.nn.GRU, paddle.nn.LSTM)
+    ),
 ]
 _nested = Patches(
-    _entries(
-        c_ops(),
-        {
-            "conv2d conv3d depthwise_conv2d": _linear_in(0, 1),
-            "conv2d_transpose conv3d_transpose depthwise_conv2d_transpose": _linear_in(0, 1),
-            "embedding": _linear_in(1),
-            "flatten": _linear_in(0),
-        },
-    )
+    [
+        (paddle.Tensor, "__getitem__", _with_steps),
+        *_entries(
+            c_ops(),
+            {
+                "conv2d conv3d depthwise_conv2d": _linear_in(0, 1),
+                "conv2d_transpose conv3d_transpose depthwise_conv2d_transpose": _linear_in(0, 1),
+                "embedding": _linear_in(1),
+                "flatten": _linear_in(0),
+            },
+        ),
+    ]
 )
 
 
