@@ -44,7 +44,11 @@ def test_the_difference_exists_on_the_backends_that_are_named(bkd, backend, key)
     with sc.override(default_float="float64"):
         found, meant = outcome(bkd, row.code), outcome(bkd, row.instead)
     assert meant is not None
-    is_same = np.shape(found) == np.shape(meant) and found is not None and np.allclose(found, meant)
+    is_same = (
+        np.shape(found) == np.shape(meant)
+        and found is not None
+        and np.allclose(found, meant, 1e-12, 0)
+    )
     assert is_same == (backend not in row.backends), found
 
 
@@ -73,6 +77,8 @@ def test_other_forms_and_portable_look_alikes(sandbox):
         "xp.arange(3) * 0.5",
         "x[xp.arange(2)]",
         "x.reshape(-1)",
+        "(x == 0) | (x > 1)",
+        "sc.grad(lambda t: 1 % t)(0.3)",
         "sc.hessian(bkd.elu)(x - 5)",
         "sc.partials(xp.abs, (0, 0))(x - 1)",
         "sc.laplacian(lambda p: bkd.norm(p, axis=1, keepdims=True))(0 * x)",
@@ -81,6 +87,7 @@ def test_other_forms_and_portable_look_alikes(sandbox):
         "total = 0 * x; total += x; total += x; total * 2",
         "print(f'{sc.jit(xp.sum)(x):.1f}', float(sc.jit(xp.sum)(x)), hasattr(x, 'numpy'))",
         "x[0, 1:], x[..., None], x[x > 4], x.shape, x.ndim, x.dtype, np.float64(2) * x, 2 ** -x",
+        "x**0.1, xp.astype(x, xp.float64) ** -1.5, x**x, x % 2, xp.arange(3) // 2",
         "sc.jit(lambda x, n: x if n > 1 else -x)(x, 2)",
         "sc.jacobian(xp.abs)(x - 1), sc.hessian(xp.abs)(x), sc.hessian(bkd.softplus)(x - 1)",
         "sc.laplacian(lambda p: xp.where(p > 1, p * p, 0))(x)",

@@ -72,6 +72,37 @@ DIFFERENCES = {
         "np.eye(3) @ x",
         "sc.as_real(np.eye(3)) @ x",
     ),
+    "inexact exponent": Difference(
+        "In float64, a power whose exponent is a Python float that float32 cannot hold,",
+        "paddle",
+        "xp.astype(x, xp.float64) ** 0.1",
+        "xp.pow(xp.astype(x, xp.float64), 0.1)",
+    ),
+    "tensor exponent": Difference(
+        "A derivative of ** at zero, with a tensor as the exponent,",
+        "torch jax tf tf1 paddle",
+        "sc.grad(sc.grad(lambda t: xp.sum(t ** (x - 1))))(0.0)",
+        "sc.grad(sc.grad(lambda t: xp.sum(xp.pow(t, x - 1))))(0.0)",
+    ),
+    "integer quotient": Difference(
+        "/ between integers", "paddle", "xp.arange(3) / 3", "xp.divide(xp.arange(3), 3)"
+    ),
+    "floor division": Difference(
+        "// between floats", "tf tf1", "x // 0.1", "xp.floor_divide(x, 0.1)"
+    ),
+    "remainder": Difference(
+        "A derivative of % by the divisor, or a second one,",
+        "all",
+        "sc.grad(sc.grad(lambda t: (1.0 % t) ** 2))(0.1)",
+        "sc.grad(sc.grad(lambda t: xp.remainder(1.0, t) ** 2))(0.1)",
+    ),
+    "bits of a number": Difference(
+        "A bitwise operator with a Python number",
+        "paddle",
+        "xp.arange(3) & 1",
+        "xp.bitwise_and(xp.arange(3), 1)",
+    ),
+    "unary plus": Difference("A unary +", "tf tf1", "+x", "x"),
     "vector product": Difference("@ with a vector", "tf tf1", "x @ x[0]", "xp.matmul(x, x[0])"),
     "equality": Difference("== or != between tensors", "tf1", "x == 5", "xp.equal(x, 5)"),
     "python condition": Difference(
@@ -121,8 +152,8 @@ DIFFERENCES = {
     "kink": Difference(
         "A second derivative at a kink",
         "all",
-        "sc.laplacian(lambda p: xp.linalg.vector_norm(p, axis=1, keepdims=True) ** 2)(0 * x)",
-        "sc.laplacian(lambda p: xp.sum(p * p, axis=1, keepdims=True))(0 * x)",
+        "sc.laplacian(lambda p: xp.abs(p) ** 2)(0 * x)",
+        "sc.laplacian(lambda p: p**2)(0 * x)",
     ),
 }
 

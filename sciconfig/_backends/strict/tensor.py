@@ -82,6 +82,10 @@ class Tensor:
             report("graph value")
         return getval(self.value)
 
+    def __pos__(self) -> Tensor:
+        report("unary plus")
+        return Tensor(self.value, self.stage)
+
     def __bool__(self) -> bool:
         return bool(self._read("traced branch"))
 
@@ -213,8 +217,25 @@ def _check(name: str, a: Any, b: Any) -> None:
         report("two dtypes")
     elif name == "matmul" and 1 in (a.ndim, b.ndim):
         report("vector product")
+    elif (key := _by_operator(name, a, b, dtypes[0])) is not None:
+        report(key)
     if name in ("lt", "le", "gt", "ge"):
         at_a_kink(operator.eq, a, b, within=_KINKED)
+
+
+def _by_operator(name: str, a: Any, b: Any, dtype: Any) -> str | None:
+    """The difference in one operator between operands whose dtypes agree, if there is one."""
+    if name == "pow" and isinstance(b, float) and np.dtype(dtype).char in "dD":
+        return "inexact exponent" if float(np.float32(b)) != b else None
+    if name == "pow" and type(b) is Tensor and order(a):
+        return "tensor exponent" if np.any(getval(bare(a)) == 0) else None
+    if name == "mod" and (order(a) > 1 or order(b)):
+        return "remainder"
+    if name in ("and", "or", "xor") and type(a) is not type(b):
+        return "bits of a number"
+    if name == "truediv" and dtype.kind in "iu":
+        return "integer quotient"
+    return "floor division" if name == "floordiv" and dtype.kind == "f" else None
 
 
 def _kind(x: Any) -> Any:
@@ -259,7 +280,7 @@ for _name in (*_ARITHMETIC, "and", "or", "xor"):
     setattr(Tensor, f"__i{_name}__", _in_place(_name))
 for _name in (*_ARITHMETIC, "and", "or", "xor", "lt", "le", "gt", "ge", "eq", "ne"):
     setattr(Tensor, f"__{_name}__", lambda a, b, name=_name: _operate(name, a, b))
-for _unary in (operator.neg, operator.pos, operator.abs, operator.invert):
+for _unary in (operator.neg, operator.abs, operator.invert):
     setattr(Tensor, f"__{_unary.__name__}__", lambda x, f=_unary: Tensor(f(x.value), x.stage))
 for _convert in (int, operator.index):
     setattr(Tensor, f"__{_convert.__name__}__", lambda x, f=_convert: f(x._read()))
