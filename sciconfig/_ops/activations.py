@@ -41,10 +41,14 @@ def _gelu_derivative(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _define_elu(name: str, doc: str, scale: float, alpha: float) -> None:
+    def derivative(x: Tensor, y: Tensor) -> Tensor:
+        """Every order takes the negative side at zero."""
+        return select(x > 0, scale, native.exp(select(x > 0, 0, x)) * (scale * alpha))
+
     _ops.unary(
         name,
         doc,
-        lambda x, y: native.where(x > 0, native.ones_like(y) * scale, y + scale * alpha),
+        derivative,
         reference=lambda x: scale * np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0))),
     )
 

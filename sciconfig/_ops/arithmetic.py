@@ -9,7 +9,7 @@ import numpy as np
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.derivatives import ElementwiseRule
 from sciconfig._ops.dispatch import Elementwise
-from sciconfig._ops.elementwise import indicator, select
+from sciconfig._ops.elementwise import indicator, radius_as_divisor, select
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import Function, OpDef, case, define
 from sciconfig._ops.operands import (
@@ -38,7 +38,7 @@ _of_reals = Elementwise(__name__, samples="matrix row")
 
 def _abs_derivative(x: Tensor, y: Tensor) -> Tensor:
     if is_complex(x):
-        return native.conj(x) * native.to_complex(1 / select(y > 0, y, 1))
+        return native.conj(x) * native.to_complex(1 / radius_as_divisor(y))
     return indicator(x > 0, x) - indicator(x < 0, x)
 
 

@@ -1,4 +1,8 @@
-"""Matrix decompositions. Their signs and order are fixed, so every backend gives the same."""
+"""Matrix decompositions. Their signs and order are fixed, so every backend gives the same.
+
+The vectors of a repeated value have no derivative. Their formula divides rounding error by
+rounding error there, so it is marked as NaN.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +12,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops.derivatives import VjpRule, conjugate
-from sciconfig._ops.elementwise import select, squared_magnitude
+from sciconfig._ops.derivatives import FactorsRule, VjpRule, conjugate
+from sciconfig._ops.dtypes import finfo
+from sciconfig._ops.elementwise import indicator, select, squared_magnitude
 from sciconfig._ops.indexing import take_along_last
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import case, define
@@ -17,15 +22,20 @@ from sciconfig._ops.operands import (
     Operand,
     as_index,
     complex_of,
-    constant,
     dtype_of,
     inexact,
     is_complex,
     tensor,
 )
-from sciconfig._ops.products import adjoint, as_row, diagonal, identity
+from sciconfig._ops.products import adjoint, as_row
 from sciconfig._ops.shapes import matrix_shape, shape_of
-from sciconfig._ops.value_checks import call_on_finite, check_result, results_if_empty
+from sciconfig._ops.value_checks import (
+    any_true,
+    call_on_finite,
+    check_result,
+    raise_or_mark,
+    results_if_empty,
+)
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 
@@ -51,13 +61,17 @@ def _unit_phase(z: Tensor) -> Tensor:
     return z * native.to_complex(1 / native.sqrt(squared_magnitude(z)))
 
 
-def _phases(vectors: Tensor) -> Tensor:
-    """For each column, the factor that makes its first large entry positive."""
+def first_large(vectors: Tensor) -> Tensor:
+    """For each column, a mask of its first entry that is about as large as any."""
     squares, axis = squared_magnitude(native.stop_gradient(vectors)), len(vectors.shape) - 2
     is_large = squares >= native.max(squares, axis, True) * _PIVOT_FRACTION
-    is_first = native.cumsum(native.cast(is_large, "float32"), axis) < 2
-    chosen = select(native.logical_and(is_large, is_first), vectors, 0)
-    return conjugate(_unit_phase(native.sum(chosen, axis, True)))
+    return native.logical_and(is_large, native.cumsum(native.cast(is_large, "float32"), axis) < 2)
+
+
+def _phases(vectors: Tensor) -> Tensor:
+    """For each column, the factor that makes its first large entry positive."""
+    chosen = select(first_large(vectors), vectors, 0)
+    return conjugate(_unit_phase(native.sum(chosen, len(vectors.shape) - 2, True)))
 
 
 def _phases_reference(vectors: Any) -> Any:
@@ -67,10 +81,70 @@ def _phases_reference(vectors: Any) -> Any:
     return abs(pivots) / pivots
 
 
-def _inverse_gaps(values: Tensor, like: Tensor) -> Tensor:
-    """``1 / (values[j] - values[i])`` off the diagonal, and zero on it."""
-    eye, row = identity(values.shape[-1], values), as_row(values, values)
-    return tensor((1 - eye) / (row - adjoint(row) + eye), dtype_of(like))
+def resolution(x: Tensor) -> float:
+    """The share of a matrix's size below which a number may be rounding error.
+
+    A quotient by a larger one keeps about a quarter of its digits.
+    """
+    return float(finfo(x).eps ** 0.75)
+
+
+def _sizes(x: Tensor) -> Tensor:
+    return native.abs(native.stop_gradient(x))
+
+
+def _gaps(values: Tensor) -> Tensor:
+    """``values[j] - values[i]`` in row ``i`` and column ``j``."""
+    rank = len(values.shape)
+    return native.expand_dims(values, rank - 1) - native.expand_dims(values, rank)
+
+
+def _offsets(x: Tensor) -> Tensor:
+    """For each entry of square matrices, how far it lies above the diagonal."""
+    return _gaps(native.cumsum(native.ones_like(_sizes(x[..., 0, :])), len(x.shape) - 2))
+
+
+def on_diagonal(x: Tensor) -> Tensor:
+    """A mask of the diagonal of each square matrix."""
+    return native.abs(_offsets(x)) < 1
+
+
+def _diagonal_row(x: Tensor) -> Tensor:
+    return native.sum(select(on_diagonal(x), x, 0), -2, True)
+
+
+def _nan_where(flags: Tensor, y: Tensor) -> Tensor:
+    return raise_or_mark(flags, y, lambda: None)
+
+
+def _noise(values: Tensor) -> Tensor:
+    """How far rounding may have moved the values of each Hermitian matrix, or singular values."""
+    return native.max(_sizes(values), -1, True)[..., None] * resolution(values)
+
+
+def _is_repeated(gaps: Tensor, noise: Tensor) -> Tensor:
+    return native.logical_and(_sizes(gaps) <= noise, native.logical_not(on_diagonal(gaps)))
+
+
+def _inverse_gaps(values: Tensor, noise: Tensor) -> Tensor:
+    """``1 / (values[j] - values[i])``, with zero on the diagonal and NaN for a repeated value."""
+    gaps = _gaps(values)
+    is_apart = _sizes(gaps) > noise
+    inverse = native.divide(indicator(is_apart, gaps), select(is_apart, gaps, 1))
+    return _nan_where(_is_repeated(gaps, noise), inverse)
+
+
+def _share_evenly(g: Tensor, values: Tensor, noise: Tensor) -> Tensor:
+    """Equal values share their cotangents, so that no choice of vectors shows in the gradient.
+
+    Small values must agree in their own digits too. They are exact in a diagonal matrix, and a
+    function such as the logarithm tells them apart.
+    """
+    distances = _sizes(_gaps(values))
+    own_digits = _sizes(values)[..., None] * finfo(values).eps ** 0.5
+    is_equal = native.logical_and(distances <= noise, distances <= own_digits)
+    total = native.sum(select(is_equal, as_row(g, g), 0), -1, False)
+    return native.divide(total, native.sum(indicator(is_equal, g), -1, False))
 
 
 def _complete_basis(q: Tensor) -> Tensor:
@@ -86,8 +160,8 @@ def _complete_basis(q: Tensor) -> Tensor:
 
 def _upper_half(x: Tensor) -> Tensor:
     """The Hermitian matrix with the upper triangle of ``x``."""
-    n = x.shape[-1]
-    half = x * constant(np.triu(np.ones((n, n))) - np.eye(n) / 2, x)
+    offsets = _offsets(x)
+    half = x * ((indicator(offsets > 0, x) + indicator(offsets >= 0, x)) * 0.5)
     return half + adjoint(half)
 
 
@@ -127,10 +201,16 @@ class Eigh(NamedTuple):
     eigenvectors: Tensor
 
 
-def _eigh_vjp(gs: Sequence[Tensor], ys: Sequence[Tensor], x: Tensor) -> Tensor:
-    values, vectors = ys
-    core = native.matmul(adjoint(vectors), gs[1]) * _inverse_gaps(values, x)
-    core = core + identity(values.shape[-1], x) * as_row(gs[0], x)
+def _eigh_values_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
+    values, vectors = factors
+    shared = _share_evenly(g, values, _noise(values))
+    return native.matmul(vectors * as_row(shared, x), adjoint(vectors))
+
+
+def _eigh_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
+    values, vectors = factors
+    weights = tensor(_inverse_gaps(values, _noise(values)), dtype_of(x))
+    core = native.matmul(adjoint(vectors), g) * weights
     return native.matmul(vectors, native.matmul(core, adjoint(vectors)))
 
 
@@ -144,7 +224,8 @@ def _eigh_reference(x: Any) -> Any:
     case("complex_square"),
     namespace=_LINALG,
     reference=_eigh_reference,
-    derivative=VjpRule(_eigh_vjp, several_results=True),
+    derivative=FactorsRule(_eigh_values_vjp, _eigh_vectors_vjp),
+    always_uses_rule=True,
     returns="The named tuple ``(eigenvalues, eigenvectors)``. The vectors are the columns.",
 )
 def eigh(x: Operand, /) -> Eigh:
@@ -158,17 +239,13 @@ def eigh(x: Operand, /) -> Eigh:
     return Eigh(*(results_if_empty(np.linalg.eigh, x) or call_on_finite(decompose, x)))
 
 
-def _eigvalsh_vjp(g: Tensor, _: Tensor, x: Tensor) -> Tensor:
-    vectors = native.eigh(x)[1]
-    return native.matmul(vectors * as_row(g, x), adjoint(vectors))
-
-
 @define(
     case("definite"),
     case("complex_square"),
     namespace=_LINALG,
     reference=lambda x: np.linalg.eigvalsh(_symmetrize(x)),
-    derivative=VjpRule(_eigvalsh_vjp),
+    derivative=VjpRule(lambda g, _, x: _eigh_values_vjp(g, native.eigh(x), x)),
+    always_uses_rule=True,
 )
 def eigvalsh(x: Operand, /) -> Tensor:
     """The eigenvalues of a Hermitian matrix, in ascending order."""
@@ -188,7 +265,11 @@ class QR(NamedTuple):
 def _qr_vjp(gs: Sequence[Tensor], ys: Sequence[Tensor], x: Tensor, is_complete: bool) -> Tensor:
     q, r = ys
     inner = _upper_half(native.matmul(gs[1], adjoint(r)) - native.matmul(adjoint(q), gs[0]))
-    return adjoint(native.solve_triangular(r, adjoint(gs[0] + native.matmul(q, inner)), False))
+    # A column that depends on those before it gives q no direction.
+    is_dependent = _sizes(_diagonal_row(r)) <= native.max(_sizes(r), -2, True) * resolution(r)
+    regular = select(native.logical_and(is_dependent, on_diagonal(r)), 1, r)
+    found = native.solve_triangular(regular, adjoint(gs[0] + native.matmul(q, inner)), False)
+    return _nan_where(any_true(is_dependent, -1, True), adjoint(found))
 
 
 def _qr_reference(x: Any, mode: Any = "reduced") -> Any:
@@ -205,6 +286,7 @@ def _qr_reference(x: Any, mode: Any = "reduced") -> Any:
     namespace=_LINALG,
     reference=_qr_reference,
     derivative=VjpRule(_qr_vjp, several_results=True),
+    always_uses_rule=True,
     returns="The named tuple ``(Q, R)``.",
     args={"mode": 'With "complete", ``Q`` is square.'},
 )
@@ -217,7 +299,7 @@ def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR
 
     def decompose(x: Tensor) -> Sequence[Tensor]:
         q, r = native.qr(x[..., :rows] if columns > rows else x, False)
-        phases = as_row(_unit_phase(diagonal(r)), x)
+        phases = _unit_phase(_diagonal_row(r))
         q, r = q * phases, r * adjoint(phases)
         if columns > rows:
             return q, native.concat([r, native.matmul(adjoint(q), x[..., rows:])], last)
@@ -232,27 +314,36 @@ def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR
     )
 
 
-def _svd_vjp(gs: Sequence[Tensor], ys: Sequence[Tensor], x: Tensor) -> Tensor:
-    (gu, gs_, gvh), (u, s, vh), matmul = gs, ys, native.matmul
-    row, eye = as_row(s, x), identity(s.shape[-1], x)
-    left, right = matmul(adjoint(u), gu), matmul(vh, adjoint(gvh))
-    turn_left, turn_right = left - adjoint(left), right - adjoint(right)
-    core = (turn_left * row + adjoint(row) * turn_right) * _inverse_gaps(s * s, x)
-    core = core + eye * as_row(gs_, x)
-    if is_complex(x):
-        core = core + eye * turn_left * as_row(0.5 / s, x)
-    found = matmul(u, matmul(core, vh))
-    rows, columns = x.shape[-2:]
-    if rows > columns:
-        return found + matmul((gu - matmul(u, left)) * as_row(1 / s, x), vh)
-    if rows < columns:
-        return found + matmul(u * as_row(1 / s, x), gvh - matmul(adjoint(right), vh))
-    return found
+def _singular_values_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
+    u, s, vh = factors
+    return native.matmul(u * as_row(_share_evenly(g, s, _noise(s)), x), vh)
 
 
-def _singular_values_vjp(g: Tensor, _: Tensor, x: Tensor) -> Tensor:
-    u, _, vh = native.svd(x)
-    return native.matmul(u * as_row(g, x), vh)
+def _singular_vectors_vjp(g: Tensor, u: Tensor, s: Tensor, vh: Tensor, has_phase: bool) -> Tensor:
+    """For ``u``. Of the two sides, one ``has_phase``: it follows a complex matrix that turns."""
+    row, noise, inside = as_row(s, s), _noise(s), native.matmul(adjoint(u), g)
+    is_zero = row <= noise
+    sums = row + adjoint(row)
+    weights = _inverse_gaps(s, noise) * (row / select(sums > 0, sums, 1))
+    inverse = tensor(_nan_where(is_zero, 1 / select(is_zero, 1, row)), dtype_of(u))
+    turn = inside - adjoint(inside)
+    core = turn * tensor(weights, dtype_of(u))
+    if has_phase:
+        core = core + select(on_diagonal(turn), turn * inverse * 0.5, 0)
+    found = native.matmul(u, core)
+    if u.shape[-2] > u.shape[-1]:
+        found = found + (g - native.matmul(u, inside)) * inverse
+    return native.matmul(found, vh)
+
+
+def _left_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
+    u, s, vh = factors
+    return _singular_vectors_vjp(g, u, s, vh, is_complex(x))
+
+
+def _right_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
+    u, s, vh = factors
+    return adjoint(_singular_vectors_vjp(adjoint(g), adjoint(vh), s, adjoint(u), False))
 
 
 class SVD(NamedTuple):
@@ -276,7 +367,9 @@ def _svd_reference(x: Any, full_matrices: bool = True) -> Any:
     case("complex"),
     namespace=_LINALG,
     reference=_svd_reference,
-    derivative=VjpRule(_svd_vjp, several_results=True),  # The primitive is the reduced form.
+    # The primitive is the reduced form.
+    derivative=FactorsRule(_left_vectors_vjp, _singular_values_vjp, _right_vectors_vjp),
+    always_uses_rule=True,
     returns="The named tuple ``(U, S, Vh)``.",
     args={"full_matrices": "Whether ``U`` and ``Vh`` are square."},
 )
@@ -313,7 +406,8 @@ def _svdvals_reference(x: Any) -> Any:
     namespace=_LINALG,
     primitive="singular_values",
     reference=_svdvals_reference,
-    derivative=VjpRule(_singular_values_vjp),
+    derivative=VjpRule(lambda g, _, x: _singular_values_vjp(g, native.svd(x), x)),
+    always_uses_rule=True,
 )
 def svdvals(x: Operand, /) -> Tensor:
     """The singular values, largest first."""
@@ -343,17 +437,32 @@ def _eigenvalue_order(values: Tensor) -> Tensor:
     return as_index(native.argsort(native.real(values) + native.imag(values) * _TILT))
 
 
-def _from_eigenbasis(core: Tensor, vectors: Tensor) -> Tensor:
-    return native.try_solve(adjoint(vectors), native.matmul(core, adjoint(vectors)))
+def _left_vectors_and_noise(factors: Sequence[Tensor], x: Tensor) -> tuple[Tensor, Tensor]:
+    """The inverse of the vectors, and for each pair of values how far rounding may move them.
+
+    That grows as two vectors near each other. Unlike a norm, it ignores the rows' units.
+    """
+    values, vectors = factors
+    left = native.try_solve(vectors, indicator(on_diagonal(x), x))
+    moves = _diagonal_row(native.matmul(_sizes(left), native.matmul(_sizes(x), _sizes(vectors))))
+    return left, (moves + adjoint(moves)) * resolution(x) + _noise(values)
 
 
-def _eig_vjp(gs: Sequence[Tensor], ys: Sequence[Tensor], x: Tensor) -> Tensor:
+def _eig_values_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
+    (values, vectors), (left, noise) = factors, _left_vectors_and_noise(factors, x)
+    # A repeated value that lacks a vector moves as a root of the perturbation does.
+    lacks_vector = native.max(_sizes(left), -1, True) > resolution(x) ** -0.5
+    is_defective = native.logical_and(lacks_vector, _is_repeated(_gaps(values), noise))
+    shared = as_row(_share_evenly(g, values, _noise(values)), x)
+    found = native.matmul(adjoint(left) * shared, adjoint(vectors))
+    return _nan_where(any_true(is_defective, (-2, -1), True), found)
+
+
+def _eig_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
     """It holds for a function that does not depend on the vectors' scales, as ``eig`` makes it."""
-    values, vectors = ys
-    eye, row = identity(values.shape[-1], x), as_row(values, x)
-    gaps = native.conj(row) - adjoint(row)
-    core = native.divide(native.matmul(adjoint(vectors), gs[1]) * (1 - eye), gaps + eye)
-    return _from_eigenbasis(core + eye * as_row(gs[0], x), vectors)
+    (values, vectors), (left, noise) = factors, _left_vectors_and_noise(factors, x)
+    core = native.matmul(adjoint(vectors), g) * _inverse_gaps(native.conj(values), noise)
+    return native.matmul(adjoint(left), native.matmul(core, adjoint(vectors)))
 
 
 def _eig_reference(x: Any) -> Any:
@@ -368,7 +477,7 @@ def _eig_reference(x: Any) -> Any:
     case("complex_square"),
     namespace=_LINALG,
     reference=_eig_reference,
-    derivative=VjpRule(_eig_vjp, several_results=True),
+    derivative=FactorsRule(_eig_values_vjp, _eig_vectors_vjp),
     always_uses_rule=True,
     returns="The named tuple ``(eigenvalues, eigenvectors)``. The vectors are the columns.",
 )
@@ -388,16 +497,12 @@ def eig(x: Operand, /) -> Eig:
     return Eig(*(results_if_empty(np.linalg.eig, x) or call_on_finite(decompose, x)))
 
 
-def _eigvals_vjp(g: Tensor, _: Tensor, x: Tensor) -> Tensor:
-    return _from_eigenbasis(identity(x.shape[-1], x) * as_row(g, x), native.eig(x)[1])
-
-
 @define(
     case("rotation"),
     case("complex_square"),
     namespace=_LINALG,
     reference=lambda x: _eig_reference(x)[0],
-    derivative=VjpRule(_eigvals_vjp),
+    derivative=VjpRule(lambda g, _, x: _eig_values_vjp(g, native.eig(x), x)),
     default=lambda x: native.eig(x)[0],
     always_uses_rule=True,
 )

@@ -176,3 +176,34 @@ class VjpRule(_DerivativeRule):
             ]
 
         return rule_from_vjp(name, kind, function, vjp)
+
+
+class FactorsRule:
+    """Of a decomposition of one operand: ``vjp(cotangent, factors, operand)`` for each factor.
+
+    Each factor is a step of its own. Most frameworks give an unused result of a step a cotangent
+    of zeros, and zero times a derivative that is NaN would spoil those of the other factors.
+    """
+
+    def __init__(self, *vjps: Function) -> None:
+        self.vjps = vjps
+
+    def attach(self, name: str, kind: Kind, function: Function) -> Function:
+        def rule(i: int) -> Rule:
+            def vjp(xs: Tensors, ys: Tensors, gs: MaybeZeros, wanted: Sequence[bool]) -> MaybeZeros:
+                x, *known = xs
+                g = None
+                if gs[0] is not None and wanted[0]:
+                    g = self.vjps[i](gs[0], factors(x, [*map(native.stop_gradient, known)]), x)
+                return [g, *[None] * len(known)]
+
+            return rule_from_vjp(name, kind, lambda x, *known: [known[i]], vjp)
+
+        rules = [rule(i) for i in range(len(self.vjps))]
+
+        def factors(x: Tensor, known: Tensors) -> Tensors:
+            if not native.is_tracked(x):
+                return tuple(known)
+            return tuple([native.under_rule(each, [x, *known])[0] for each in rules])
+
+        return lambda x: factors(x, function(native.stop_gradient(x)))

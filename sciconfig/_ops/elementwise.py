@@ -32,12 +32,37 @@ def as_bool(data: Any) -> Tensor:
     return x if dtype_of(x) == "bool" else native.not_equal(x, constant(0, x))
 
 
+def undefined_from(order: int, is_zero: Tensor, x: Tensor) -> Tensor:
+    """Where ``x`` is zero: zero, with derivatives that are zero below ``order`` and then NaN.
+
+    The first derivative of ``x`` must be zero there too. It meets the infinite one of a root.
+    Elsewhere the result is one.
+    """
+    return native.pow(*promote((select(is_zero, x, 1), order - 0.5)))
+
+
 def safe_power(x: Tensor, exponent: float) -> Tensor:
-    """``x ** exponent`` for ``x >= 0``, with derivative zero where the true one is not finite."""
-    zero = x <= 0
-    x = native.where(zero, native.ones_like(x), x)
-    result = native.sqrt(x) if exponent == 0.5 else native.pow(*promote((x, exponent)))
-    return native.where(zero, operands.constant(0 if exponent > 0 else math.inf, x), result)
+    """``x ** exponent`` for a magnitude or a sum of squares. Its first derivative at zero is zero.
+
+    A higher one is NaN, unless the exponent is higher still. Zero would be a wrong number for a
+    smooth function of it, such as the square of a norm.
+    """
+    is_zero = x <= 0
+    result = select(is_zero, 1, x)
+    if exponent != 1:
+        result = (
+            native.sqrt(result) if exponent == 0.5 else native.pow(*promote((result, exponent)))
+        )
+    if exponent > 0 and not native.is_tracked(x):
+        return select(is_zero, 0, result)
+    at_zero = undefined_from(max(math.ceil(exponent), 2), is_zero, x)
+    return native.where(is_zero, at_zero if exponent > 0 else at_zero + math.inf, result)
+
+
+def radius_as_divisor(radius: Tensor) -> Tensor:
+    """For the derivative ``x / radius``. At zero it is one, and its own derivative is NaN."""
+    is_zero = radius <= 0
+    return native.where(is_zero, undefined_from(1, is_zero, radius) + 1, radius)
 
 
 def squared_magnitude(x: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ import numpy as np
 from sciconfig._backends.contract.primitives import Binary, Tensor
 from sciconfig._backends.shared.matrices import or_nan
 from sciconfig._ops import operands, reductions
+from sciconfig._ops.cofactors import det_vjp
 from sciconfig._ops.conversion import stop_gradient
 from sciconfig._ops.decompositions import svdvals
 from sciconfig._ops.derivatives import VjpRule, conjugate
@@ -237,10 +238,6 @@ def _det(x: Tensor) -> Tensor:
     return native.where(is_in_range, product, _det_by_logarithm(x))
 
 
-def _det_vjp(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
-    return native.try_solve(adjoint(x), _identities(x)) * (g * conjugate(y))[..., None, None]
-
-
 @define(
     case("singular"),
     case("complex_square"),
@@ -248,12 +245,12 @@ def _det_vjp(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
     case("complex_larger"),
     namespace=_LINALG,
     reference="linalg.det",
-    derivative=VjpRule(_det_vjp),  # The primitive is for more than three rows.
+    derivative=VjpRule(det_vjp),  # The primitive is for more than three rows.
     default=_det,
     always_uses_rule=True,
 )
 def det(x: Operand, /) -> Tensor:
-    """The determinant. Up to three rows, its derivatives hold for singular matrices too."""
+    """The determinant. Its derivatives hold for singular matrices too."""
     x = inexact(x)
     n = matrix_shape("det", x, square=True)[0]
     if n == 1:

@@ -33,6 +33,11 @@ def _euclidean_norm(x: Tensor, axes: Any, keepdims: bool) -> Tensor:
     return native.sqrt(total) if scale is None else safe_power(total, 0.5) * scale
 
 
+def _with_kink(norm: Tensor) -> Tensor:
+    """Gives a norm of zero the first derivative zero, and no second one."""
+    return safe_power(norm, 1) if native.is_tracked(norm) else norm
+
+
 def _power_norm(sizes: Tensor, axes: Any, keepdims: bool, order: float) -> Tensor:
     """The entry that counts most is scaled to one, so that no order can overflow."""
     extreme = native.sum if 0 in shape_of(sizes) else native.max if order > 0 else native.min
@@ -64,11 +69,12 @@ def vector_norm(
         raise InvalidValueError(f"ord = {show(ord)} is no vector norm. Pass a number, or inf.")
     x = native.abs(x)
     if math.isinf(ord):
-        return (reductions.min if ord < 0 else reductions.max)(x, axis=axes, keepdims=keepdims)
+        extreme = reductions.min if ord < 0 else reductions.max
+        return _with_kink(extreme(x, axis=axes, keepdims=keepdims))
     if ord == 0:
         return native.sum(native.cast(x > 0, dtype_of(x)), axes, keepdims)
     if ord == 1:
-        return native.sum(x, axes, keepdims)
+        return _with_kink(native.sum(x, axes, keepdims))
     return in_precision_of(_power_norm(at_least_single(x), axes, keepdims, float(ord)), x)
 
 
@@ -98,5 +104,5 @@ def matrix_norm(x: Operand, /, *, keepdims: bool = False, ord: float | str = "fr
     reduce = (
         reductions.sum if ord == "nuc" else reductions.max if float(ord) > 0 else reductions.min
     )
-    y = reduce(sizes, axis=-1, keepdims=keepdims)
+    y = _with_kink(reduce(sizes, axis=-1, keepdims=keepdims))
     return native.expand_dims(y, axes[1]) if keepdims else y

@@ -7,7 +7,7 @@ import math
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.derivatives import LinearRule
 from sciconfig._ops.dispatch import Elementwise
-from sciconfig._ops.elementwise import select
+from sciconfig._ops.elementwise import radius_as_divisor, select
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import Function, OpDef
 from sciconfig._ops.operands import complex_of, constant, dtype_of
@@ -26,7 +26,10 @@ _ops.unary("sinh", "The hyperbolic sine.", lambda x, y: native.cosh(x))
 _ops.unary("cosh", "The hyperbolic cosine.", lambda x, y: native.sinh(x))
 _ops.unary("tanh", "The hyperbolic tangent.", lambda x, y: 1 - y * y)
 _ops.unary("exp", "The exponential.", lambda x, y: y)
-_of_small.unary("expm1", "``exp(x) - 1``, exact near zero.", lambda x, y: native.exp(x))
+# The frameworks' own derivative is the result plus one, which is zero far to the left.
+_of_small.unary(
+    "expm1", "``exp(x) - 1``, exact near zero.", lambda x, y: native.exp(x), always_uses_rule=True
+)
 _of_positive.unary("sqrt", "The square root.", lambda x, y: 0.5 / y)
 _of_positive.unary("log", "The natural logarithm.", lambda x, y: 1 / x)
 
@@ -59,10 +62,12 @@ def _define_inverse(
     _ops.unary(
         f"a{of}",
         f"The inverse {name}.",
-        lambda x, y: derivative(x),
+        derivative,
         default=default,
         reference=f"arc{of}",
         samples=f"{sample}, complex",
+        # The frameworks' own derivatives square the operand, which overflows long before they do.
+        always_uses_rule=of in ("sinh", "cosh"),
     )
 
 
@@ -77,30 +82,32 @@ def _asinh(x: Tensor) -> Tensor:
     return native.where(x < 0, -y, y)
 
 
-_define_inverse("sin", "sine", lambda x: 1 / _cosine(x), lambda x: native.atan2(x, _cosine(x)))
-_define_inverse("cos", "cosine", lambda x: -1 / _cosine(x), lambda x: native.atan2(_cosine(x), x))
+_define_inverse("sin", "sine", lambda x, y: 1 / _cosine(x), lambda x: native.atan2(x, _cosine(x)))
 _define_inverse(
-    "tan", "tangent", lambda x: 1 / (1 + x * x), lambda x: native.atan2(x, native.ones_like(x))
+    "cos", "cosine", lambda x, y: -1 / _cosine(x), lambda x: native.atan2(_cosine(x), x)
 )
-_define_inverse("sinh", "hyperbolic sine", lambda x: 1 / native.sqrt(1 + x * x), _asinh)
+_define_inverse(
+    "tan", "tangent", lambda x, y: 1 / (1 + x * x), lambda x: native.atan2(x, native.ones_like(x))
+)
+_define_inverse("sinh", "hyperbolic sine", lambda x, y: 1 / native.cosh(y), _asinh)
 _define_inverse(
     "cosh",
     "hyperbolic cosine",
-    lambda x: 1 / (native.sqrt(x - 1) * native.sqrt(x + 1)),
+    lambda x, y: 1 / (native.sqrt(x - 1) * native.sqrt(x + 1)),
     lambda x: native.log(x + native.sqrt(x - 1) * native.sqrt(x + 1)),
     sample="large",
 )
 _define_inverse(
     "tanh",
     "hyperbolic tangent",
-    lambda x: 1 / ((1 - x) * (1 + x)),
+    lambda x, y: 1 / ((1 - x) * (1 + x)),
     lambda x: (native.log1p(x) - native.log1p(-x)) * 0.5,
 )
 
 
 def _over_radius_squared(top: Tensor, y: Tensor, x: Tensor) -> Tensor:
-    square = x * x + y * y
-    return top / native.where(square > 0, square, native.ones_like(square))
+    radius = radius_as_divisor(native.hypot(x, y))  # Its square could overflow or vanish.
+    return top / radius / radius
 
 
 def _hypot(x: Tensor, y: Tensor) -> Tensor:
@@ -124,21 +131,24 @@ _of_reals.binary(
     lambda y, x, _: _over_radius_squared(x, y, x),
     lambda y, x, _: _over_radius_squared(-y, y, x),
     reference="arctan2",
+    always_uses_rule=True,
     samples="small row",
 )
 _of_reals.binary(
     "hypot",
     "``sqrt(x1 ** 2 + x2 ** 2)``, without overflow. The derivative at the origin is zero.",
-    lambda x, y, z: x / select(z > 0, z, 1),
-    lambda x, y, z: y / select(z > 0, z, 1),
+    lambda x, y, z: x / radius_as_divisor(z),
+    lambda x, y, z: y / radius_as_divisor(z),
     default=_hypot,
     samples="with_zeros row",
 )
 _of_reals.binary(
     "logaddexp",
     "``log(exp(x1) + exp(x2))``, without overflow.",
-    lambda x, y, z: native.exp(x - z),
-    lambda x, y, z: native.exp(y - z),
+    # For large operands, exp(x - z) would magnify the rounding of the result.
+    lambda x, y, z: native.sigmoid(x - y),
+    lambda x, y, z: native.sigmoid(y - x),
+    always_uses_rule=True,
     default=_logaddexp,
     samples="with_zeros zeros",
 )

@@ -119,6 +119,15 @@ class DerivativeChecks(Checks):
         same_tree(found, (0, np.zeros((3, 1))))
         same(sc.hessian(_field, [0, 2], mode)(POINTS[:0]), np.zeros((0, 2, 2, 2)))
 
+    def test_no_points_in_gradients_and_products(self) -> None:
+        def derivatives(x: Any) -> Any:
+            gradient = sc.grad(lambda x: bkd.reduce_sum(_field(x)))(x)
+            y, pullback = sc.vjp(_field, x)
+            return [gradient, pullback(y), sc.jvp(_field, x, x)[1], sc.jacobian(_field)(x)]
+
+        wanted = [np.zeros((0, *rest)) for rest in ([3], [3], [2], [2, 3])]
+        same_tree(sc.jit(derivatives)(POINTS[:0]), wanted)
+
     def test_inner_derivatives_are_not_confused_with_outer_ones(self) -> None:
         same(sc.grad(lambda x: x * sc.grad(lambda y: x + y)(x))(2.0), 1)
         same(sc.grad(lambda x: sc.grad(lambda y: x * y * y)(x))(2.0), 8)

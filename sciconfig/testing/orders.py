@@ -52,27 +52,28 @@ def along_a_line(case: Case) -> tuple[Callable[[Any], Any], Sequence[float]]:
     return lambda t: line(t, xp, case.op), wanted
 
 
+def derivatives_along(f: Callable[[Any], Any], t: Any, chain: str) -> list[Any]:
+    """``f(t)``, and a derivative for each mode in the chain: "rf" is reverse, then forward."""
+    if not chain:
+        return [f(t)]
+    if chain[-1] == "f":
+        lower, tangents = sc.jvp(lambda t: derivatives_along(f, t, chain[:-1]), t, 1.0)
+        return [*lower, tangents[-1]]
+
+    def last(t: Any) -> Any:
+        lower = derivatives_along(f, t, chain[:-1])
+        return lower[-1], lower
+
+    (_, lower), derivative = sc.value_and_grad(last, has_aux=True)(t)
+    return [*lower, derivative]
+
+
 def check_orders(case: Case, chains: Sequence[str], compiled: bool = False) -> None:
-    """Each chain gives the mode of each derivative from the first on: "rf" is reverse, forward."""
+    """Each chain gives the mode of each derivative, as ``derivatives_along`` takes it."""
     f, wanted = along_a_line(case)
 
-    def derivatives(t: Any, chain: str) -> list[Any]:
-        """The value and every derivative that the chain passes."""
-        if not chain:
-            return [f(t)]
-        if chain[-1] == "f":
-            lower, tangents = sc.jvp(lambda t: derivatives(t, chain[:-1]), t, 1.0)
-            return [*lower, tangents[-1]]
-
-        def last(t: Any) -> Any:
-            lower = derivatives(t, chain[:-1])
-            return lower[-1], lower
-
-        (_, lower), derivative = sc.value_and_grad(last, has_aux=True)(t)
-        return [*lower, derivative]
-
     def every(t: Any) -> Any:
-        return [bkd.stack(derivatives(t, chain)) for chain in chains]
+        return [bkd.stack(derivatives_along(f, t, chain)) for chain in chains]
 
     for chain, found in zip(chains, (sc.jit(every) if compiled else every)(bkd.as_real(0.0))):
         expected = wanted[: len(chain) + 1]

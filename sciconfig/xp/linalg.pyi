@@ -60,7 +60,7 @@ def cross(x1: Operand, x2: Operand, /, *, axis: SupportsIndex=-1) -> Tensor:
     """
 
 def det(x: Operand, /) -> Tensor:
-    """The determinant. Up to three rows, its derivatives hold for singular matrices too.
+    """The determinant. Its derivatives hold for singular matrices too.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.

@@ -52,7 +52,9 @@ NATIVE = NativeNames(
     **{f"a{name}": f"arc{name} a{name}" for name in "sin cos tan sinh cosh tanh".split()},
     **{name: f"linalg.{name}" for name in ("cholesky", "eig", "eigh", "eigvalsh", "slogdet")},
 )
-own_rules = "hypot copysign nextafter".split()
+own_rules = "hypot copysign nextafter remainder".split()
+own_complex_rules = ("abs",)
+abs = jax.jit(patches.magnitude)
 stop_gradient, integer_power = jax.lax.stop_gradient, jnp.power
 erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, jax.nn.softplus
 relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
@@ -180,12 +182,6 @@ def to_numpy(x: Tensor) -> Any:
 
 def cast(x: Tensor, dtype: str) -> Tensor:
     return x.astype(dtype)
-
-
-@jax.jit  # type: ignore[untyped-decorator]
-def abs(x: Tensor) -> Tensor:
-    # JAX's own derivative at zero is one, so an L1 penalty would push a bias that starts at zero.
-    return jnp.where(x == 0, jnp.zeros_like(jnp.abs(x)), jnp.abs(x))
 
 
 def _reduction(reduce: Callable[..., Tensor]) -> Callable[[Tensor, Any, bool], Tensor]:

@@ -74,7 +74,7 @@ NATIVE = NativeNames(
 )
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
 solve, eig = xla.unfit(tf.linalg.solve), xla.unfit(tf.linalg.eig)
-own_rules = "hypot logaddexp copysign nextafter floor_divide qr svd singular_values".split()
+own_rules = "hypot copysign nextafter floor_divide remainder softplus".split()
 own_complex_rules = ("abs", "slogdet")
 _PRODUCTS = ("matmul", "contract")
 without_kernel = {

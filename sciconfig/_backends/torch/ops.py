@@ -51,7 +51,8 @@ NATIVE = NativeNames(
     **{name: f"linalg.{name}" for name in ("eig", "eigh", "eigvalsh", "slogdet")},
     **{name: f"- {name} {name[:-1]} {name[:-1]}2" for name in ("fftn", "ifftn", "rfftn", "irfftn")},
 )
-own_rules = "hypot logaddexp nextafter floor_divide".split()
+own_rules = "hypot logaddexp nextafter copysign floor_divide elu selu".split()
+own_complex_rules = ("abs",)
 _UNSIGNED = """
     add subtract negative abs square pow maximum minimum where sum prod cumsum min max
     matmul contract flip take segment_sum remainder floor_divide less less_equal greater
