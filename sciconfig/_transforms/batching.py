@@ -50,7 +50,8 @@ def _mapped(f: Function, xs: Tensors, count: int | None, name: str, pure: Pure |
     """
     if count != 0 and not active.is_stepwise():
         try:
-            return list(active.loops().vmap(f if pure is None else pure(f), xs))
+            loops = active.loops()
+            return list(loops.vmap(f, xs) if pure is None else loops.vmap_samples(pure(f), xs))
         except (Declined, SideEffect) as reason:
             _report(name, str(reason).partition("\n")[0][:300])
     loop = plain_scan if pure is None else functools.partial(flat_scan, pure=pure)

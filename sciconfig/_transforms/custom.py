@@ -90,8 +90,8 @@ def custom_vjp(
         f: A function of tensors or trees, by position. It is never differentiated, so it may use
             ``callback`` or ``while_loop``, and must not close over what is being differentiated.
         backward: ``backward(args, output, cotangent)`` gives a tuple with a cotangent for each
-            argument, or None for zeros. It is linear in ``cotangent``, and is differentiated in
-            turn, through ``output`` too.
+            argument, or None for zeros. It is differentiated in turn, through ``output`` too.
+            Forward mode is its transpose, and so needs it to be linear in ``cotangent``.
 
     Returns:
         A function like ``f``.
@@ -127,19 +127,31 @@ def custom_vjp(
             "knows nothing of. Pass it as an argument."
         )
         values, count = without_derivative(name, values, refusal), len(xs)
-        later = guards.Deferred(backward, backward, *_others(frame))
+        end = count + len(values)
+
+        def call_backward(operands: Tensors, *rest: Any) -> Any:
+            with captures.replaced_by(operands[end:]) as replace:
+                others = tuple([(i, kind, replace(value)) for i, kind, value in frame[1]])
+                given = join(operands[:count], (frame[0], others))
+                return _cotangents(backward, given, replace(backward)(given, *rest))
+
+        later = guards.Deferred(call_backward, backward, *_others(frame))
+        captures = guards.Captures(later.snapshot)
 
         def vjp_fn(operands: Any, ys: Any, cotangents: Any, wanted: Any) -> Tensors:
-            given = join(operands[:count], frame)
-            found = later(given, join(ys, output), join(filled(cotangents, ys), output))
+            found = later(operands, join(ys, output), join(filled(cotangents, ys), output))
             # Passing the cotangents on to the values is what sets off their refusal.
-            return [*_cotangents(backward, given, found), *cotangents]
+            return [*found, *cotangents, *[None] * len(captures.tensors)]
 
         def copies(*operands: Any) -> Tensors:
-            return [y * 1 if _is_smooth(y) else y for y in operands[count:]]
+            return [y * 1 if _is_smooth(y) else y for y in operands[count:end]]
 
-        rule = active.loops().users_rule(rule_from_vjp(name, "other", copies, vjp_fn))
-        return join(active.operands().native.under_rule(rule, [*xs, *values]), output)
+        loops = active.loops()
+        rule = loops.users_rule(rule_from_vjp(name, "other", copies, vjp_fn))
+        # A rule need not be linear, so it must get each sample's cotangent and not their sum.
+        operands = [loops.per_sample(x) if _is_smooth(x) else x for x in (*xs, *values)]
+        ys = active.operands().native.under_rule(rule, [*operands, *captures.tensors])
+        return join(ys, output)
 
     return transformed(call, custom_vjp, f, backward)  # type: ignore[no-any-return]
 

@@ -209,13 +209,14 @@ def scan(
 def _truth(value: Any, what: str, beside: Any) -> Any:
     if type(value) is bool:
         active.transforms().check_condition(value)
-    x = DevicePlacer(beside).tensor(value)
+    x = DevicePlacer(beside).tensor(bool(value) if type(value) in (int, float) else value)
     if ops.shape(x):
         raise InvalidValueError(
             f"{what} has shape {ops.shape(x)}, where one truth value is needed. Reduce it with "
             "xp.any or xp.all, or choose for each entry with where."
         )
-    return x if active.operands().dtype_of(x) == "bool" else abs(x) > 0
+    operands = active.operands()
+    return x if operands.dtype_of(x) == "bool" else operands.native.not_equal(x, ops.zeros_like(x))
 
 
 def cond(
@@ -224,7 +225,7 @@ def cond(
     """Choose between two functions, also inside ``jit``. Only the one chosen counts.
 
     Args:
-        predicate: One truth value.
+        predicate: One truth value. As in Python, any number but zero is true, NaN too.
         if_true: Called with the operands where it holds.
         if_false: Called elsewhere. Both give the same structure, shapes and dtypes.
         *operands: Tensors or trees. Arrays and floats become tensors.

@@ -54,6 +54,18 @@ class Loops:
         """``f`` over the first axis of ``xs``, with the results stacked."""
         raise Declined("this backend has no batching")
 
+    def vmap_samples(self, f: Function, xs: Tensors) -> Tensors:
+        """``vmap`` of a user's function, in which ``per_sample`` takes effect."""
+        return self.vmap(f, xs)
+
+    def per_sample(self, x: Tensor) -> Tensor:
+        """A float tensor, with a copy for each sample of the ``vmap_samples`` around it."""
+        return x
+
+    def is_transient(self, x: Tensor) -> bool:
+        """Whether ``x`` belongs to a trace in progress, and cannot be used after it."""
+        return False
+
     def callback(
         self, function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], xs: Tensors
     ) -> Tensors:

@@ -26,6 +26,15 @@ def runtime_started() -> bool:
     return bool(getattr(bridge, "backends_are_initialized", lambda: False)())
 
 
+def is_live(tracer: Any) -> bool:
+    """Whether the trace of a tracer is still in progress."""
+    trace = tracer._trace
+    if hasattr(trace, "is_valid"):
+        return bool(trace.is_valid())
+    state = sys.modules["jax._src.core"].thread_local_state.trace_state
+    return trace.main in state.trace_stack.stack
+
+
 def is_differentiated(x: Any) -> bool:
     """Whether ``x`` carries a tangent, also beneath the tracers of other transforms."""
     jax = sys.modules["jax"]

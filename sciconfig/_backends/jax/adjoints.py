@@ -7,6 +7,7 @@ called in reverse mode, and is transposed only when a tangent is really asked fo
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from jax.interpreters import ad, batching, mlir
 
 from sciconfig._backends.contract.primitives import MaybeZeros, Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
+from sciconfig._backends.jax import markers
 from sciconfig._backends.jax.transforms import conjugated
 
 #: From the fixed operands and the results' cotangents to the cotangents of the linear operands.
@@ -42,21 +44,12 @@ def _transpose(
 
 
 def _differentiate(operands: Any, tangents: Any, **parameters: Any) -> Any:
-    places = [i for i, t in enumerate(tangents) if type(t) is not ad.Zero]
-
-    def of_moved(*moved: Tensor) -> Tensors:
-        given = dict(zip(places, moved))
-        return _evaluate(*[given.get(i, x) for i, x in enumerate(operands)], **parameters)
-
-    return jax.jvp(of_moved, [operands[i] for i in places], [tangents[i] for i in places])
+    return markers.jvp_of_moved(functools.partial(_evaluate, **parameters), operands, tangents)
 
 
 def _batch(operands: Any, axes: Any, *, vjp_fn: VjpFunction, count: int, results: Any) -> Any:
-    size = next(x.shape[axis] for x, axis in zip(operands, axes) if axis is not None)
-    linear = [
-        jnp.broadcast_to(x, (size, *x.shape)) if axis is None else jnp.moveaxis(x, axis, 0)
-        for x, axis in zip(operands[count:], axes[count:])
-    ]
+    size = markers.batch_size(operands, axes)
+    linear = [markers.batch_first(x, i, size) for x, i in zip(operands[count:], axes[count:])]
     ys = _linear.bind(
         *operands[:count],
         *linear,

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sciconfig._backends.jax import _compat, wide_dtypes
+from sciconfig._backends.jax import _compat, loop_cache, wide_dtypes
 from sciconfig._backends.shared.patching import Function, Patches
 from sciconfig._backends.shared.powers import is_low_whole
 from sciconfig._backends.shared.read_guard import ReadGuard
@@ -94,6 +94,13 @@ def keep_wide_dtypes() -> None:
         ]
         reduce = sys.modules.get(_compat.LAX), "reduce", wide_dtypes.keeping_precision
         Patches([*operators, reduce]).__enter__()
+
+
+#: For all code that may run a loop or a branch outside ``jit``.
+cache_loops = Patches(
+    (primitive, "impl", functools.partial(loop_cache.cached, primitive))
+    for primitive in (jax.lax.scan_p, jax.lax.while_p, jax.lax.cond_p)
+)
 
 
 def _in_two_passes(statistics: Function) -> Function:

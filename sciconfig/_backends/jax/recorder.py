@@ -13,7 +13,7 @@ from jax.extend.core import Literal
 
 from sciconfig._backends.contract.recording import Node, Reader, Recording, Verdict, value_of
 from sciconfig._backends.jax import _compat
-from sciconfig._backends.jax.row_mixing import bind, is_data, verdict
+from sciconfig._backends.jax.row_mixing import bind, is_data, reads_all, verdict
 from sciconfig.errors import ConfigError
 
 FORMS = {
@@ -38,7 +38,7 @@ _ARITHMETIC = ("add", "subtract", "negative", "multiply", "divide")
 #: What else the body of an elementwise function with a derivative of its own may hold.
 _POINTWISE = """
     select_n convert_element_type eq ne lt le gt ge and or not is_finite nextafter
-    bitcast_convert_type shift_right_arithmetic
+    bitcast_convert_type shift_right_arithmetic sciconfig_detach sciconfig_attach
 """.split()
 _INLINED = ("jit", "pjit", "closed_call")
 
@@ -64,7 +64,7 @@ def _special(name: str, params: Any, operands: Sequence[Any], y: Any) -> Node | 
     first = value_of(operands[0])
     if name == "integer_pow":
         return Node("power", name, y, operands, params["y"])
-    if name in ("convert_element_type", "copy") and y.dtype == first.dtype:
+    if name in ("convert_element_type", "copy", "sciconfig_per_sample") and y.dtype == first.dtype:
         return Node("same", name, y, operands)
     if name == "custom_jvp_call" and _compat.is_logaddexp(params["call_jaxpr"].jaxpr):
         is_zero = isinstance(operands[1], (float, np.ndarray)) and np.array_equal(operands[1], 0)
@@ -100,7 +100,8 @@ def _node(equation: Any, operands: Sequence[Any], position: int, y: Any, reader:
     form, op_name = reader.ops.get(name, ("unknown", None))
     if form in _ARITHMETIC:
         return Node(form, name, y, operands)
-    if name == "custom_jvp_call" and len(equation.outvars) == 1 and _is_pointwise(equation, reader):
+    is_rule = name == "custom_jvp_call" and reads_all(equation.params["call_jaxpr"].jaxpr)
+    if is_rule and len(equation.outvars) == 1 and _is_pointwise(equation, reader):
         form = "elementwise"
     elif len(places) != {"bilinear": 2, "selection": 1}.get(form, len(places)):
         form = "unknown"

@@ -21,9 +21,11 @@ _ELEMENTWISE = frozenset(
     expm1 floor igamma igammac imag integer_pow lgamma log log1p logistic max min mul name neg
     nextafter polygamma pow real reduce_precision regularized_incomplete_beta rem round rsqrt
     select_n sharding_constraint sign sin sinh sqrt square sub tan tanh zeta
+    sciconfig_per_sample sciconfig_substitute
     """.split()
 )
 _COMPARISONS = "eq ne lt le gt ge and or not is_finite".split()
+_MARKERS = ("sciconfig_detach", "sciconfig_attach")
 _CALLS = ("jit", "pjit", "closed_call", "core_call", "checkpoint", "remat", "remat2")
 _MATRICES = "cholesky eig eigh geqrf householder_product lu qr svd triangular_solve".split()
 #: Gives the numbers of a variable, or None if they are not known yet.
@@ -87,7 +89,7 @@ class _JaxprRowTracker(lb.RowTracker):
 
         for equation in jaxpr.eqns:
             xs, name = read(equation.invars), equation.primitive.name
-            if name == "stop_gradient" or all(x is None for x in xs):
+            if name in ("stop_gradient", "sciconfig_detach") or all(x is None for x in xs):
                 continue
             if any(map(is_data, equation.outvars)):
                 ys = self._several(equation, xs, constants) or [self._one(equation, xs, constants)]
@@ -104,7 +106,7 @@ class _JaxprRowTracker(lb.RowTracker):
         known = [constants.later(x) for x in equation.invars]
         if name in _CALLS:
             return self.run(params.get("jaxpr") or params["call_jaxpr"], xs, known)
-        if name == "custom_jvp_call":
+        if name in ("custom_jvp_call", "sciconfig_attach"):
             return self._by_tangents(equation, xs, known)
         if name == "cond":
             results = [self.run(branch, xs[1:], known[1:]) for branch in params["branches"]]
@@ -174,7 +176,8 @@ class _JaxprRowTracker(lb.RowTracker):
 
             return jax.jvp(function, [values[i] for i in places], tangents)[1]
 
-        if _is_elementwise(equation.params["call_jaxpr"], equation):
+        body = equation.params.get("call_jaxpr")
+        if body is not None and _is_elementwise(body, equation):
             return [self.merge("custom_jvp", xs, equation.outvars[0].aval.ndim)]
         likes = [jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype) for x in equation.invars]
         closed = jax.make_jaxpr(jvp_fn)(likes, [likes[i] for i in places])
@@ -340,10 +343,18 @@ class _JaxprRowTracker(lb.RowTracker):
         return self.merge(name, [x, written])
 
 
+def reads_all(jaxpr: Any) -> bool:
+    """Whether a function uses each argument. That of ``custom_vjp`` only copies the results."""
+    equations = [each for each in jaxpr.eqns if each.primitive.name not in _MARKERS]
+    read = {id(x) for equation in equations for x in equation.invars}
+    detached = [each for each in jaxpr.eqns if each.primitive.name == "sciconfig_detach"]
+    read |= {id(each.invars[0]) for each in detached if id(each.outvars[0]) in read}
+    return all(id(x) in read for x in jaxpr.invars)
+
+
 def _is_elementwise(closed: Any, call: Any) -> bool:
     """Whether a function acts on each entry alone, and reads all its arguments."""
-    read = {id(x) for equation in closed.jaxpr.eqns for x in equation.invars}
-    if len(call.outvars) != 1 or not all(id(x) in read for x in closed.jaxpr.invars):
+    if len(call.outvars) != 1 or not reads_all(closed.jaxpr):
         return False
     for equation in closed.jaxpr.eqns:
         name, params = equation.primitive.name, equation.params
@@ -351,7 +362,7 @@ def _is_elementwise(closed: Any, call: Any) -> bool:
             is_kept = _is_elementwise(params.get("jaxpr") or params["call_jaxpr"], equation)
         else:
             is_scalar = not any(x.aval.shape for x in equation.invars)
-            is_kept = is_scalar or name in _ELEMENTWISE or name in _COMPARISONS
+            is_kept = is_scalar or name in _ELEMENTWISE or name in (*_COMPARISONS, *_MARKERS)
         if not is_kept:
             return False
     return True

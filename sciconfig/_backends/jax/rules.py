@@ -11,10 +11,19 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
+from sciconfig._backends.jax import markers
+
+
+def _is_smooth(x: Tensor) -> bool:
+    return bool(jnp.issubdtype(x.dtype, jnp.inexact))
+
+
+def _is_tracer(x: Tensor) -> bool:
+    return isinstance(x, jax.core.Tracer) and _is_smooth(x)
 
 
 def _tangent(t: Tensor | None, y: Tensor) -> Tensor:
-    if not jnp.issubdtype(y.dtype, jnp.inexact):
+    if not _is_smooth(y):
         return np.zeros(y.shape, jax.dtypes.float0)
     return jnp.zeros_like(y) if t is None else t.astype(y.dtype)
 
@@ -22,7 +31,17 @@ def _tangent(t: Tensor | None, y: Tensor) -> Tensor:
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     # JAX transposes the forward rule itself. A custom_vjp would have no forward mode.
     def function(*xs: Tensor) -> list[Tensor]:
-        return list(rule.function(*xs))
+        if not any(map(_is_tracer, xs)):
+            return list(rule.function(*xs))
+        # The gradient of a scan puts this body in the place of the call, and the next derivative
+        # would be that of the body (jax 5832). So the body has the rule too.
+        ys = rule.function(*[markers.detach.bind(x) if _is_tracer(x) else x for x in xs])
+        smooth = filter(_is_smooth, ys)
+        attached = iter(markers.attach.bind(*xs, *smooth, count=len(xs), ruled=smooth_results))
+        return [next(attached) if _is_smooth(y) else y for y in ys]
+
+    def smooth_results(*xs: Tensor) -> list[Tensor]:
+        return list(filter(_is_smooth, ruled(*xs)))
 
     def jvp(xs: Sequence[Tensor], tangents: Sequence[Any]) -> Any:
         ys = ruled(*xs)

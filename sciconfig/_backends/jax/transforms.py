@@ -31,12 +31,12 @@ def conjugated(gs: Sequence[Tensor]) -> Tensors:
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
-    with patches.read_guard, patches.copy_operands:
+    with patches.read_guard, patches.copy_operands, patches.cache_loops:
         ys, vjp_fn, aux = jax.vjp(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
         given = [jnp.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)]
-        with wide_dtypes.x64_for(xs):
+        with wide_dtypes.x64_for(xs), patches.cache_loops:
             return conjugated(vjp_fn(conjugated(given))[0])
 
     return ys, aux, pullback
@@ -44,7 +44,7 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
 
 def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
     # A pullback multiplies the zeros of the other outputs through. A transpose leaves them out.
-    with patches.read_guard, patches.copy_operands:
+    with patches.read_guard, patches.copy_operands, patches.cache_loops:
         ys, jvp_fn, aux = jax.linearize(f, xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
@@ -52,14 +52,14 @@ def vjp_by_output(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pul
             return [t for t, g in zip(jvp_fn(vs), cotangents) if g is not None]
 
         given = conjugated([g for g in cotangents if g is not None])
-        with wide_dtypes.x64_for(xs):
+        with wide_dtypes.x64_for(xs), patches.cache_loops:
             return conjugated(jax.linear_transpose(chosen, xs)(given)[0])
 
     return ys, aux, pullback
 
 
 def jvp(f: Callable[[Tensors], Tensors], xs: Tensors, vs: Tensors) -> Any:
-    with patches.read_guard, patches.copy_operands:
+    with patches.read_guard, patches.copy_operands, patches.cache_loops:
         return jax.jvp(f, (xs,), (vs,))
 
 

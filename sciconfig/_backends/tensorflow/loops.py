@@ -176,6 +176,15 @@ def vmap(f: Function, xs: Tensors) -> Any:
         raise Declined(f"TensorFlow could not batch it: {error}") from None
 
 
+def is_transient(x: Tensor) -> bool:
+    if not tf.is_symbolic_tensor(x) or not x.graph.building_function:
+        return False
+    graph = tf.compat.v1.get_default_graph()
+    while graph is not None and graph is not x.graph:
+        graph = getattr(graph, "outer_graph", None)
+    return graph is not None or x.graph in rules.thread.graphs
+
+
 def callback(function: Callable[[list[Any]], list[Any]], likes: Sequence[Like], xs: Tensors) -> Any:
     with _in_graph():
         xla.leave("callback")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,14 @@ import tensorflow as tf
 from sciconfig._backends.contract.primitives import Rule, Tensor
 
 _numbers = itertools.count()
+
+
+class _Thread(threading.local):
+    #: The graphs whose rules are being called. Their tensors are valid in the gradient's graph.
+    graphs: tuple[Any, ...] = ()
+
+
+thread = _Thread()
 
 
 def _is_smooth(x: Tensor) -> bool:
@@ -35,7 +44,12 @@ def _in_graph(rule: Rule, xs: Sequence[Tensor], values: Sequence[Tensor]) -> Seq
     name, count = f"sciconfig_{next(_numbers)}", len(values)
 
     def gradients(op: Any, *cotangents: Any) -> list[Tensor | None]:
-        return [None] * count + _gradients(rule, op.inputs[count:], op.outputs[:count], cotangents)
+        outer, thread.graphs = thread.graphs, (*thread.graphs, op.graph)
+        try:
+            found = _gradients(rule, op.inputs[count:], op.outputs[:count], cotangents)
+        finally:
+            thread.graphs = outer
+        return [None] * count + found
 
     tf.RegisterGradient(name)(gradients)
     with tf.compat.v1.get_default_graph().gradient_override_map({"IdentityN": name}):

@@ -43,6 +43,15 @@ def unwrapped(x: Tensor) -> Tensor | None:
     return functorch.get_unwrapped(x) if functorch and is_wrapped else None
 
 
+def is_in_open_transform(x: Tensor) -> bool:
+    """Whether ``x`` has the wrapper of a transform of ``torch.func`` that is still running."""
+    if unwrapped(x) is None:
+        return False
+    functorch = _torch()._C._functorch
+    innermost = functorch.peek_interpreter_stack()
+    return innermost is not None and 0 < functorch.maybe_get_level(x) <= innermost.level()
+
+
 def raw_values(x: Tensor) -> Any:
     """As a NumPy array, past all patches. Under ``vmap``, the numbers of all the samples."""
     while (inner := unwrapped(x)) is not None:

@@ -9,10 +9,11 @@ from typing import Any
 import torch
 
 from sciconfig._backends.contract.loops import Declined, Function, Step
-from sciconfig._backends.contract.primitives import Rule
+from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
+from sciconfig._backends.shared import samples
 from sciconfig._backends.shared.remat import Rematerializer
-from sciconfig._backends.torch import rules, torch_compile, transforms
+from sciconfig._backends.torch import _compat, rules, torch_compile, transforms
 from sciconfig._backends.torch.patches import decomposition_mode
 from sciconfig.errors import ConfigError
 
@@ -56,3 +57,17 @@ def vmap(f: Function, xs: Tensors) -> Any:
         raise
     except (RuntimeError, ValueError) as error:  # If it is the function's own, the loop raises it.
         raise Declined(f"PyTorch could not batch it: {error}") from None
+
+
+def vmap_samples(f: Function, xs: Tensors) -> Any:
+    return vmap(samples.noting_batch(f), xs)
+
+
+def per_sample(x: Tensor) -> Tensor:
+    for batch in samples.thread.batches:
+        x = x * batch.new_ones((), dtype=x.real.dtype, device=x.device)
+    return x
+
+
+def is_transient(x: Tensor) -> bool:
+    return _compat.is_in_open_transform(x)

@@ -113,16 +113,20 @@ def _functional_vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, P
         with tape.guards:
             ys, aux = tape.as_nested(f)(list(xs))
         backward.patch_graph(ys)
-        return list(ys), list(aux)
+        counts.append(len(ys))
+        return list(ys or xs[:1]), list(aux)  # It refuses a function with no results.
 
+    counts: list[int] = []
     ys, vjp_fn, aux = torch.func.vjp(patched, *xs, has_aux=True)
 
     def pullback(cotangents: Sequence[Any]) -> list[Any]:
+        if not cotangents:
+            return [None] * len(xs)
         return list(
             vjp_fn([torch.zeros_like(y) if g is None else g for y, g in zip(ys, cotangents)])
         )
 
-    return ys, aux, pullback
+    return ys[: counts[0]], aux, pullback
 
 
 def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:

@@ -4,9 +4,10 @@
 ``Deferred`` runs a function in it, and ``Trace`` finds what a function changes in it.
 """
 
+from sciconfig._transforms.guards.captures import Captures
 from sciconfig._transforms.guards.checks import Guards
 from sciconfig._transforms.guards.deferred import Deferred
 from sciconfig._transforms.guards.side_effects import Trace, without_side_effects
 from sciconfig._transforms.guards.snapshot import Snapshot
 
-__all__ = ["Deferred", "Guards", "Snapshot", "Trace", "without_side_effects"]
+__all__ = ["Captures", "Deferred", "Guards", "Snapshot", "Trace", "without_side_effects"]

@@ -91,7 +91,7 @@ class Deferred:
 
     def __init__(self, f: Callable[..., Any], *roots: Any, is_callback: bool = False) -> None:
         self._f, self._turn = f, _turn if is_callback else nullcontext()
-        self._snapshot = snapshot = Snapshot(roots)
+        self.snapshot = snapshot = Snapshot(roots)
         self._records = [
             record
             for record in snapshot.records.values()
@@ -139,7 +139,7 @@ class Deferred:
         return result
 
     def _call(self, args: tuple[Any, ...]) -> Any:
-        added = [each for each in self._snapshot.added() if type(each.owner) is not dict]
+        added = [each for each in self.snapshot.added() if type(each.owner) is not dict]
         parts = [part for record in self._records for part in _changed_parts(record)]
         undone = [_Undone(x, _now(x)) for x in parts + added if not _is_own_change(x, self._start)]
         for each in undone:
@@ -150,7 +150,7 @@ class Deferred:
         finally:
             written = [part for record in before for part in _changed_parts(record)]
             known = {record.place for record in added}
-            written += [each for each in self._snapshot.added() if each.place not in known]
+            written += [each for each in self.snapshot.added() if each.place not in known]
             self._finish(undone, {record.place: record for record in written})
 
     def _finish(self, undone: list[_Undone], written: dict[Hashable, Record]) -> None:

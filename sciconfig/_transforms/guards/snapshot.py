@@ -331,7 +331,8 @@ class Snapshot:
             origin = code.origin_of_class(base)
             self._note_library(base.__module__)
             is_known = id(base) in self.tables and not is_called
-            if origin is Origin.LIBRARY or is_known or base.__module__.startswith(self._machinery):
+            is_machinery = str(base.__module__).startswith(self._machinery)
+            if origin is Origin.LIBRARY or is_known or is_machinery:
                 continue
             (table,) = self.tables.get(id(base)) or [
                 self._add_table(base, views.CLASS, base.__name__)
