@@ -4,7 +4,7 @@ import runpy
 import sys
 
 import pytest
-from support import ROOT
+from support import BACKEND, ROOT
 
 import sciconfig as sc
 
@@ -39,3 +39,17 @@ def test_ten_steps(run, name):
 @pytest.mark.parametrize("name", ERRORS)
 def test_the_whole_run_finds_the_solution(run, name):
     assert run(name, "float32") < ERRORS[name][1]
+
+
+@pytest.mark.parametrize(
+    "steps", [pytest.param(10, marks=[pytest.mark.exhaustive] * (BACKEND != "numpy"))]
+)
+def test_darcy_flow_gives_one_answer(run, steps):
+    error = run("darcy", "float64", "--steps", str(steps), "--plot", "")
+    assert error == pytest.approx(0.4740760523698837, rel=1e-8)
+
+
+@pytest.mark.exhaustive
+def test_darcy_flow_is_learned_and_plotted(run, tmp_path):
+    assert run("darcy", "float32", "--plot", str(tmp_path / "darcy.png")) < 0.08
+    assert (tmp_path / "darcy.png").read_bytes().startswith(b"\x89PNG")

@@ -30,6 +30,8 @@ FAMILIES = {
     "linear_systems": "Linear systems and determinants",
     "norms": "Norms",
     "fft": "Transforms",
+    "convolutions": "Convolutions",
+    "resampling": "Pools and resizing",
     "sparse": "Sparse tensors",
     "regularizers": "Regularizers",
     "aliases": "Aliases",

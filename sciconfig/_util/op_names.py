@@ -27,7 +27,8 @@ OP_NAMES = {
         fft fftfreq fftn fftshift hfft ifft ifftn ifftshift ihfft irfft irfftn rfft rfftfreq rfftn
     """,
     "xp.nn": """
-        elu gelu relu selu sigmoid silu softmax softplus
+        average_pool conv conv_transpose elu gelu max_pool relu resize selu sigmoid silu softmax
+        softplus
     """,
     "backend": """
         Variable abs as_real as_tensor atan2 broadcast_to cast clip concat cos cosh cumsum elu erf

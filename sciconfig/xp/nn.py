@@ -1,4 +1,4 @@
-"""The activations of neural networks."""
+"""The activations, convolutions and pools of neural networks."""
 
 from sciconfig._api.namespaces import LazyOps as _Namespace
 

@@ -137,7 +137,8 @@ def test_a_tensor_of_another_framework_is_refused_or_converted(sandbox):
         ("sc.linalg", "'sciconfig.xp.linalg'"),
         ("sc.manual_seed", "'set_random_seed'"),
         ("sc.backend.tan", "'sciconfig.xp.tan'"),
-        ("xp.conv", "'conv'.$"),
+        ("xp.conv", "'sciconfig.xp.nn.conv'"),
+        ("xp.unfold", "'unfold'.$"),
     ],
 )
 def test_a_name_from_another_library_gets_ours(tried, hint):

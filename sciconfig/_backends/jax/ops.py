@@ -13,7 +13,7 @@ import numpy as np
 from jax.scipy import linalg, special
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
-from sciconfig._backends.jax import _compat, patches, precision, rules, wide_dtypes
+from sciconfig._backends.jax import _compat, convolutions, patches, precision, rules, wide_dtypes
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig._backends.shared.read_guard import report_read
 
@@ -58,6 +58,7 @@ abs = jax.jit(patches.magnitude)
 stop_gradient, integer_power = jax.lax.stop_gradient, jnp.power
 erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, jax.nn.softplus
 relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
+conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 gelu = functools.partial(jax.nn.gelu, approximate=False)
 singular_values = functools.partial(jnp.linalg.svd, compute_uv=False)
 

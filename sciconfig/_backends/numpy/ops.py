@@ -12,7 +12,7 @@ from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import getval
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Tensor
-from sciconfig._backends.numpy import precision, rules
+from sciconfig._backends.numpy import convolutions, precision, rules
 from sciconfig._backends.shared.matrices import or_nan
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig._backends.shared.read_guard import report_read
@@ -87,6 +87,9 @@ own_rules = f"""
     eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn
 """.split()
 default_float, under_rule = precision.default_name, rules.under_rule
+conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
+conv_kernel_gradient = convolutions.conv_kernel_gradient
+own_rules += ["conv", "conv_transpose", "conv_kernel_gradient"]
 stop_gradient = getval
 zeros_like, ones_like, squeeze, roll = (
     anp.zeros_like,

@@ -11,7 +11,7 @@ from paddle.nn import functional
 from paddle.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 from sciconfig._backends.contract.primitives import DTYPES, Rule, Tensor, Unary
-from sciconfig._backends.paddle import precision, rules
+from sciconfig._backends.paddle import convolutions, precision, rules
 from sciconfig._backends.shared.matrices import or_nan, with_vectors
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig.errors import UnsupportedError
@@ -65,6 +65,9 @@ without_kernel = {
     "complex64": _SOLVERS,
     "complex128": (*_SOLVERS, "exp"),
 }
+conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
+conv_kernel_gradient = convolutions.conv_kernel_gradient
+own_rules += ["conv", "conv_transpose", "conv_kernel_gradient"]
 default_float = precision.default_name
 matmul = with_vectors(paddle.matmul, paddle.unsqueeze)
 try_solve = or_nan(paddle.linalg.solve, paddle.stack)

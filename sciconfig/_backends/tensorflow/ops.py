@@ -19,7 +19,7 @@ from sciconfig._backends.contract.primitives import (
 )
 from sciconfig._backends.shared.matrices import with_vectors
 from sciconfig._backends.shared.names import NativeNames
-from sciconfig._backends.tensorflow import _compat, patches, precision, rules, xla
+from sciconfig._backends.tensorflow import _compat, convolutions, patches, precision, rules, xla
 
 lib = tf
 dtypes = {name: tf.as_dtype(name) for name in (*DTYPES, "bfloat16")}
@@ -76,6 +76,8 @@ matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
 solve, eig = xla.unfit(tf.linalg.solve), xla.unfit(tf.linalg.eig)
 own_rules = "hypot copysign nextafter floor_divide remainder softplus".split()
 own_complex_rules = ("abs", "slogdet")
+conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
+unpair = convolutions.unpair
 _PRODUCTS = ("matmul", "contract")
 without_kernel = {
     **dict.fromkeys(("int8", "int16"), _PRODUCTS),

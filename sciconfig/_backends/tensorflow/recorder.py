@@ -33,8 +33,11 @@ FORMS = {
     """,
     "linear": """
         Tile StridedSlice Slice Unpack Split SplitV GatherV2 Pad AddN Real Imag Complex FFT IFFT
+        SpaceToBatchND BatchToSpaceND
     """,
-    "bilinear": "Einsum",
+    "bilinear": """
+        Einsum Conv2D Conv3D DepthwiseConv2dNative Conv2DBackpropInput Conv3DBackpropInputV2
+    """,
     "selection": "Max Min",
     "softmax": "Softmax",
 }

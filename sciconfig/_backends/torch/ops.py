@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
 from sciconfig._backends.shared.names import NativeNames
-from sciconfig._backends.torch import default_device, precision, rules
+from sciconfig._backends.torch import convolutions, default_device, precision, rules
 
 lib = torch
 dtypes = {name: getattr(torch, name) for name in (*DTYPES, "bfloat16")}
@@ -64,6 +64,11 @@ without_kernel = {
     **dict.fromkeys(("complex64", "complex128"), ("round",)),
 }
 integer_power, softmax, under_rule = torch.pow, torch.softmax, rules.under_rule
+conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
+conv_kernel_gradient = convolutions.conv_kernel_gradient
+own_rules += ["conv", "conv_transpose", "conv_kernel_gradient"]
+run_convolution = convolutions.run_convolution
+average_pool, max_pool = convolutions.average_pool, convolutions.max_pool
 ndim = operator.attrgetter("ndim")
 default_float = precision.default_name
 

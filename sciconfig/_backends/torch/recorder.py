@@ -41,7 +41,7 @@ FORMS = {
         view flatten unflatten transpose swapaxes movedim t expand repeat tile split chunk unbind
         narrow select index_select gather sum mean clone contiguous float double T mT real imag
     """,
-    "linear": "masked_fill complex",
+    "linear": "masked_fill complex avg_pool1d avg_pool2d avg_pool3d",
     "joined": "cat concat concatenate stack hstack column_stack",
     "converted": "to type_as view_as reshape_as expand_as",
 }

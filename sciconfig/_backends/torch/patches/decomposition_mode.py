@@ -64,6 +64,7 @@ def _copied(index: Any) -> Any:
 
 class _Thread(threading.local):
     decomposes = True
+    open_modes = 0
 
 
 _thread = _Thread()
@@ -79,11 +80,23 @@ def left_alone() -> Iterator[None]:
         _thread.decomposes = before
 
 
+def is_active() -> bool:
+    return _thread.decomposes and _thread.open_modes > 0
+
+
 def _is_wanted(result: Any) -> bool:
     return _thread.decomposes and type(result) is torch.Tensor and result.requires_grad
 
 
 class DecompositionMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __enter__(self) -> Any:
+        _thread.open_modes += 1
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        _thread.open_modes -= 1
+        super().__exit__(*error)
+
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
