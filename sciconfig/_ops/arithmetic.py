@@ -29,6 +29,8 @@ from sciconfig.errors import InvalidValueError
 
 #: Whole exponents up to this are multiplied out.
 _LONGEST_PRODUCT = 32
+#: Each factor adds a rounding, which shows beside the real power function.
+_LONGEST_REAL_PRODUCT = 10
 _BROADCAST = "A tensor of the operands' broadcast shape."
 
 _of_one = Elementwise(__name__, takes="iufc", samples="matrix, complex")
@@ -105,6 +107,8 @@ def pow(x1: Operand, x2: Operand, /) -> Tensor:
     if is_number:
         x1 = tensor(x1) if type(x2) is int and x2 >= 0 else inexact(x1)
         if 0 <= x2 <= _LONGEST_PRODUCT and x2 == int(x2) and kind_of(dtype_of(x1)) not in "iu":
+            if x2 > _LONGEST_REAL_PRODUCT and kind_of(dtype_of(x1)) == "f":
+                return native.power(x1, constant(x2, x1))
             return native.integer_power(x1, int(x2))
     x, y = promote((x1, x2))
     kind = kind_of(dtype_of(checked_operand("pow", x, "iufc")))

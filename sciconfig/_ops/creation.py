@@ -79,6 +79,8 @@ def convert(op: str, data: Any, dtype: Dtype, like: Tensor = None) -> Tensor:
     runtime.load_for(data)
     if operands.holds_complex(data) and (name := operands.dtype_name(dtype)) not in _KEEP_COMPLEX:
         raise InvalidValueError(f"{op} to {name} would drop the imaginary part. Take real() first.")
+    if op != "astype" and isinstance(data, (np.ndarray, np.generic)):
+        operands.check_fits(np.asarray(data), operands.dtype_name(dtype))
     return cast(data, dtype, like)
 
 
@@ -147,6 +149,9 @@ def arange(
             ends[i] = require_concrete("arange", tensor(end)).item()
     if not ends[2]:
         raise InvalidValueError("step = 0 never reaches the end. Pass another step.")
+    if all(isinstance(end, (int, np.integer)) for end in ends):
+        for end in ends:  # Beyond int64, NumPy would turn to floats.
+            operands.check_fits(np.array(int(end), object), "int64")
     values = np.arange(*ends)
     name = resolve_dtype(dtype, values.dtype.kind)
     if dtype is not None:

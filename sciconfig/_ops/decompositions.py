@@ -28,6 +28,7 @@ from sciconfig._ops.operands import (
     tensor,
 )
 from sciconfig._ops.products import adjoint, as_row
+from sciconfig._ops.scaling import scale_of
 from sciconfig._ops.shapes import matrix_shape, shape_of
 from sciconfig._ops.value_checks import (
     any_true,
@@ -298,7 +299,9 @@ def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR
     (rows, columns), last = matrix_shape("qr", x), len(x.shape) - 1
 
     def decompose(x: Tensor) -> Sequence[Tensor]:
-        q, r = native.qr(x[..., :rows] if columns > rows else x, False)
+        scale = tensor(scale_of(x, (last - 1, last)), dtype_of(x))  # Some square the entries.
+        q, r = native.qr(native.divide(x[..., :rows] if columns > rows else x, scale), False)
+        r = native.multiply(r, scale)
         phases = _unit_phase(_diagonal_row(r))
         q, r = q * phases, r * adjoint(phases)
         if columns > rows:

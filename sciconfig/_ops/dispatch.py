@@ -7,9 +7,11 @@ from typing import Any
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.derivatives import ElementwiseRule, ZeroRule
+from sciconfig._ops.large_integers import comparable
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import Function, OpDef, case, define
 from sciconfig._ops.operands import (
+    KEEP_RELATIVE_ERROR,
     Operand,
     checked_operand,
     dtype_of,
@@ -64,9 +66,12 @@ def _binary_function(op: OpDef) -> Function:
     dispatcher = Dispatcher(op)
     fast_paths, checked = dispatcher.fast_paths, dispatcher.checked
 
+    may_round = op.name in KEEP_RELATIVE_ERROR
+    compares = op.name.startswith(("equal", "not_equal", "less", "greater"))
+
     def function(x1: Operand, x2: Operand, /) -> Tensor:
         if type(x1) not in tensor_types or type(x2) not in tensor_types or x1.dtype != x2.dtype:
-            x1, x2 = promote((x1, x2))
+            x1, x2 = comparable(x1, x2) if compares else promote((x1, x2), None, may_round)
         return fast_paths.get(x1.dtype, checked)(x1, x2)
 
     function.__name__ = op.name

@@ -11,6 +11,7 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands
 from sciconfig._ops.derivatives import LinearRule, VjpRule, unbroadcast
 from sciconfig._ops.elementwise import as_bool, select
+from sciconfig._ops.large_integers import refuse_rounding
 from sciconfig._ops.manipulation import broadcast_shapes, broadcast_to
 from sciconfig._ops.native import native, transforms
 from sciconfig._ops.opdef import case, define
@@ -51,7 +52,8 @@ def _check_indices(
         return as_index(indices), None
     if kind_of(dtype_of(indices)) not in "iu":
         raise InvalidValueError(f"{op} got indices of {dtype_of(indices)}. Pass integers.")
-    indices, lowest = as_index(indices), -n if wraps else 0
+    is_unsigned = kind_of(dtype_of(indices)) == "u"  # The largest become negative here.
+    indices, lowest = as_index(indices), -n if wraps and not is_unsigned else 0
     if is_on_host:
         ends = np.min(data), np.max(data)
     else:
@@ -265,6 +267,20 @@ def where(condition: Operand, x1: Operand, x2: Operand, /) -> Tensor:
     return native.where(as_bool(condition), *promote((x1, x2), condition))
 
 
+def _on_line(x: Tensor, start: Tensor, end: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    """From the nearer end, so that a knot, and a flat stretch, give their value exactly."""
+    is_late = native.logical_or(x - start > end - x, end <= start)
+    near, far = native.where(is_late, last, first), native.where(is_late, first, last)
+    distance = native.where(is_late, end - x, x - start)
+    share = tensor(distance / select(end > start, end - start, 1), dtype_of(near))
+    is_finite = native.logical_and(native.abs(near) < math.inf, native.abs(far) < math.inf)
+    # The difference of the halves cannot overflow.
+    half = select(is_finite, far, 0) * 0.5 - select(is_finite, near, 0) * 0.5
+    y = near + native.multiply(half, share * 2)
+    # Beside an infinity or NaN, all but the knot itself takes that.
+    return native.where(native.logical_or(is_finite, distance <= 0), y, y + far)
+
+
 @define(
     case("matrix knots row"),
     case("small knots complex_row", left=2.0),
@@ -291,7 +307,7 @@ def interp(
     real = operands.PARTS.get(dtype_of(values), dtype_of(values))
     if operands.holds_complex([x, xp]):
         raise InvalidValueError("interp got complex points. Only fp may be complex.")
-    x, knots = tensor(x, real, values), tensor(xp, real, values)
+    x, knots = (refuse_rounding(each, tensor(each, real, values)) for each in (x, xp))
     if len(knots.shape) != 1 or shape_of(knots) != shape_of(values) or not knots.shape[0]:
         raise InvalidValueError(
             f"interp cannot take xp and fp of shapes {list(shape_of(knots))} and "
@@ -308,14 +324,9 @@ def interp(
     after = as_index(native.searchsorted(knots, points, "right"))
     high = select(after < 1, min(1, n - 1), select(after < n, after, n - 1))
     low = select(high > 0, high - 1, 0)
-    start, width = (
-        native.take(knots, low, 0),
-        native.take(knots, high, 0) - native.take(knots, low, 0),
-    )
     is_below, is_above = points < knots[0], points > knots[-1]
-    inside = select(native.logical_or(is_below, is_above), 0, points - start)
-    share = tensor(select(width > 0, inside / select(width > 0, width, 1), 1), dtype_of(values))
-    y = native.take(values, low, 0) * (1 - share) + native.take(values, high, 0) * share
+    inside = native.where(is_below, knots[0], native.where(is_above, knots[-1], points))
+    y = _on_line(inside, *[native.take(z, at, 0) for z in (knots, values) for at in (low, high)])
     for is_outside, given_value, end in ((is_below, left, 0), (is_above, right, -1)):
         value = values[end] if given_value is None else tensor(given_value, dtype_of(y), y)
         y = native.where(is_outside, value, y)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,10 +13,11 @@ from sciconfig._backends.shared.matrices import or_nan
 from sciconfig._ops import operands, reductions
 from sciconfig._ops.cofactors import det_vjp
 from sciconfig._ops.conversion import stop_gradient
+from sciconfig._ops.creation import tril, triu
 from sciconfig._ops.decompositions import svdvals
 from sciconfig._ops.derivatives import VjpRule, conjugate
 from sciconfig._ops.dtypes import finfo
-from sciconfig._ops.elementwise import select
+from sciconfig._ops.elementwise import select, squared_magnitude
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import OpDef, case, define
 from sciconfig._ops.operands import (
@@ -29,13 +31,21 @@ from sciconfig._ops.operands import (
     tensor,
 )
 from sciconfig._ops.products import adjoint, as_row, cross, identity
-from sciconfig._ops.scaling import is_moderate, largest_exponent, power_of_two
-from sciconfig._ops.shapes import as_ints, lengths_differ, matrix_shape, shape_error, shape_of
+from sciconfig._ops.scaling import is_moderate, largest_exponent, power_of_two, usable_scale
+from sciconfig._ops.shapes import (
+    as_ints,
+    diagonal_mask,
+    lengths_differ,
+    matrix_shape,
+    shape_error,
+    shape_of,
+)
 from sciconfig._ops.value_checks import (
     BadMatrixError,
     any_true,
     call_on_finite,
     check_result,
+    is_all_false,
     raise_or_mark,
     results_if_empty,
 )
@@ -125,17 +135,13 @@ def inv(x: Operand, /) -> Tensor:
     return _checked_solve("inv", x, _identities(x))
 
 
-def _triangle(n: int, lower: bool) -> Any:
-    return np.tri(n, dtype=bool) if lower else np.tri(n, dtype=bool).T
-
-
 def _triangular_vjp_b(g: Tensor, x: Tensor, a: Tensor, b: Tensor, lower: bool) -> Tensor:
     return native.solve_triangular(adjoint(a), g, not lower)
 
 
 def _triangular_vjp_a(g: Tensor, x: Tensor, a: Tensor, b: Tensor, lower: bool) -> Tensor:
     whole = -native.matmul(_triangular_vjp_b(g, x, a, b, lower), adjoint(x))
-    return whole * constant(_triangle(a.shape[-1], lower), a)
+    return (tril if lower else triu)(whole)
 
 
 @define(
@@ -143,7 +149,7 @@ def _triangular_vjp_a(g: Tensor, x: Tensor, a: Tensor, b: Tensor, lower: bool) -
     case("complex_square row", lower=False),
     namespace=_LINALG,
     reference=lambda a, b, lower: np.linalg.solve(
-        a * _triangle(3, lower), b[None] if a.ndim > 2 else b
+        (np.tril if lower else np.triu)(a), b[None] if a.ndim > 2 else b
     ),
     derivative=VjpRule(_triangular_vjp_a, _triangular_vjp_b),
     args={**_SYSTEM, "lower": "Whether to read the lower triangle of ``a``, and not the upper."},
@@ -154,7 +160,7 @@ def solve_triangular(a: Operand, b: Operand, lower: bool = False) -> Tensor:
     def solver(a: Tensor, b: Tensor) -> Tensor:
         if 0 in shape_of(b):
             return b
-        on_diagonal = tensor(np.eye(a.shape[-1], dtype=bool), None, a)
+        on_diagonal = diagonal_mask(a.shape[-1], a.shape[-1], a)
         is_zero = native.logical_and(on_diagonal, native.equal(a, constant(0, a)))
         x = native.solve_triangular(select(is_zero, 1, a), b, bool(lower))
         error = BadMatrixError(_SINGULAR.format("solve_triangular"))
@@ -275,13 +281,34 @@ def _is_above_cutoff(values: Tensor, share: Tensor) -> Tensor:
     return values > share[..., None] * values[..., :1]
 
 
-def _inverse_factors(x: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
+def _is_above_noise(x: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> Tensor:
+    """For each singular value, whether rounding cannot account for it.
+
+    The usual cutoff grows with the number of rows, so in float32 it drops the intercept of a line
+    through 5,000 samples. Here the decomposition's own error is measured along each singular
+    vector, and the rounding of the entries is bounded by the columns that the vector draws on.
+    """
+    x, u, s, v = map(native.stop_gradient, (x, u, s, adjoint(vh)))
+    eps, unit = finfo(x).eps, usable_scale(s[..., :1])
+    x, s = native.divide(x, as_row(unit, x)), s / unit
+
+    def lengths(columns: Tensor) -> Tensor:
+        return native.sqrt(native.sum(squared_magnitude(columns), -2, True))
+
+    error = lengths(native.matmul(x, v) - native.multiply(u, as_row(s, x)))
+    rounding = native.matmul(lengths(x), native.abs(v)) * eps
+    return native.logical_and(s > eps, s > ((error + rounding) * 4)[..., 0, :])
+
+
+def _inverse_factors(x: Tensor, share: Tensor, keeps_more: bool = False) -> tuple[Tensor, Tensor]:
     u, s, vh = native.svd(x)
     counts = _is_above_cutoff(s, share)
+    if keeps_more and not is_all_false(native.logical_not(counts)):
+        counts = native.logical_or(counts, _is_above_noise(x, u, s, vh))
     return adjoint(vh) * as_row(select(counts, 1 / select(counts, s, 1), 0), x), adjoint(u)
 
 
-def _pinv_vjp(g: Tensor, p: Tensor, x: Tensor, _: Any = None) -> Tensor:
+def _pinv_vjp(g: Tensor, p: Tensor, x: Tensor, *_: Any) -> Tensor:
     """By Golub and Pereyra. The way through ``svd`` is not finite where two values are equal."""
     matmul, ph, gh = native.matmul, adjoint(p), adjoint(g)
     left, right = matmul(gh, matmul(p, ph)), matmul(ph, matmul(p, gh))
@@ -296,7 +323,7 @@ def _pinv_vjp(g: Tensor, p: Tensor, x: Tensor, _: Any = None) -> Tensor:
     namespace=_LINALG,
     reference="linalg.pinv",
     derivative=VjpRule(_pinv_vjp, None),
-    default=lambda x, rtol: native.matmul(*_inverse_factors(x, rtol)),
+    default=lambda x, *cutoff: native.matmul(*_inverse_factors(x, *cutoff)),
     always_uses_rule=True,
 )
 def pinv(x: Operand, /, *, rtol: Operand = None) -> Tensor:
@@ -308,10 +335,13 @@ def pinv(x: Operand, /, *, rtol: Operand = None) -> Tensor:
     )[0]
 
 
-def _least_squares(a: Tensor, b: Tensor, rtol: Tensor) -> Tensor:
+def _least_squares(a: Tensor, b: Tensor, rtol: Tensor, keeps_more: bool) -> Tensor:
     # Forming the pseudo-inverse first would cost an ill-conditioned fit most of its digits.
-    back, forth = _inverse_factors(a, rtol)
-    return native.matmul(back, native.matmul(forth, b))
+    back, forth = _inverse_factors(a, rtol, keeps_more)
+    x = native.matmul(back, native.matmul(forth, b))
+    # A step of refinement recovers what long sums, and columns of unequal scale, have lost.
+    step = native.matmul(back, native.matmul(forth, b - native.matmul(a, x)))
+    return x + select(native.abs(step) < math.inf, step, 0)
 
 
 @define(
@@ -320,13 +350,17 @@ def _least_squares(a: Tensor, b: Tensor, rtol: Tensor) -> Tensor:
     namespace=_LINALG,
     reference=lambda a, b: np.linalg.lstsq(a, b, rcond=None)[0],
     derivative=VjpRule(
-        lambda g, _, a, b, rtol: _pinv_vjp(native.matmul(g, adjoint(b)), native.pinv(a, rtol), a),
-        lambda g, _, a, b, rtol: native.matmul(adjoint(native.pinv(a, rtol)), g),
+        lambda g, _, a, b, *cut: _pinv_vjp(native.matmul(g, adjoint(b)), native.pinv(a, *cut), a),
+        lambda g, _, a, b, *cut: native.matmul(adjoint(native.pinv(a, *cut)), g),
         None,
     ),
     default=_least_squares,
     always_uses_rule=True,
-    args={**_SYSTEM, "rcond": "Singular values up to this share of the largest count as zero."},
+    args={
+        **_SYSTEM,
+        "rcond": "Singular values up to this share of the largest count as zero. By default, "
+        "those do that rounding can account for.",
+    },
 )
 def lstsq(a: Operand, b: Operand, rcond: Operand = None) -> Tensor:
     """The shortest ``x`` that brings ``a @ x`` closest to ``b``. It gives the solution alone."""
@@ -339,7 +373,7 @@ def lstsq(a: Operand, b: Operand, rcond: Operand = None) -> Tensor:
     a, b = _broadcast_stacks(a, b)
     if 0 in (*shape_of(a), *shape_of(b)):
         return native.matmul(adjoint(a), b)
-    return call_on_finite(lambda a: [native.lstsq(a, b, share)], a)[0]
+    return call_on_finite(lambda a: [native.lstsq(a, b, share, rcond is None)], a)[0]
 
 
 @define(case("singular"), namespace=_LINALG, reference="linalg.matrix_rank", returns="Integers.")

@@ -8,7 +8,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -86,6 +86,11 @@ def _bind(op: OpDef, module: Any, contract: Primitives) -> Function | None:
     special = {
         dtype: with_rule(function) for dtype in _COMPLEX if name in contract.own_complex_rules
     }
+    for dtype, names in contract.inaccurate.items():
+        if name in names:
+            from sciconfig._ops.stable_forms import STABLE_FORMS  # They are made of primitives.
+
+            special[dtype] = with_rule(partial(STABLE_FORMS[name, dtype[0]], function))
     for dtype, missing in contract.without_kernel.items():
         if name in missing:
             special[dtype] = with_rule(_on_host(name, contract))

@@ -27,6 +27,12 @@ Dtype = Any
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 #: The float type of each complex one's parts.
 PARTS = {"complex64": "float32", "complex128": "float64"}
+#: Up to this, float32 holds every integer.
+EXACT_INTEGERS = 2**24
+#: The ops that may round a large integer, since that changes their result by no larger a share.
+KEEP_RELATIVE_ERROR = frozenset(
+    "multiply divide reciprocal sqrt log log2 log10 log1p lgamma mean".split()
+)
 _KINDS = {
     "b": "booleans",
     "i": "integers",
@@ -129,10 +135,10 @@ def refuse_foreign(value: Any) -> None:
         )
 
 
-def _items(data: Any) -> Iterator[Any]:
+def flat_items(data: Any) -> Iterator[Any]:
     if isinstance(data, (list, tuple)):
         for item in data:
-            yield from _items(item)
+            yield from flat_items(item)
     else:
         yield data
 
@@ -185,7 +191,7 @@ def first_tensor(values: Sequence[Any]) -> Tensor:
 
 def holds_tensors(data: Any) -> bool:
     """Whether nested lists hold a tensor that NumPy could not take in."""
-    samples = {type(item): item for item in _items(data)}.values()
+    samples = {type(item): item for item in flat_items(data)}.values()
     return any(native.is_tensor(item) and not isinstance(item, _ARRAYS) for item in samples)
 
 
@@ -193,34 +199,36 @@ def holds_complex(data: Any) -> bool:
     """Whether any data, or any item of nested lists, is complex."""
     return any(
         is_complex(tensor(x)) if native.is_tensor(x) else np.iscomplexobj(x)
-        for x in _items(data)
+        for x in flat_items(data)
         if type(x) not in (int, float)
     )
 
 
 def check_fits(array: Any, dtype: str) -> None:
     """Raise unless an integer dtype can hold all the integers of this array."""
-    if kind_of(dtype) in "iu" and array.dtype.kind in "iu" and array.size:
+    if kind_of(dtype) in "iu" and array.dtype.kind in "iuO" and array.size:
         limits = np.iinfo(dtype)
         for value in (int(array.min()), int(array.max())):
             if not limits.min <= value <= limits.max:
                 raise InvalidValueError(
                     f"{value} does not fit {dtype}, which holds {limits.min} to {limits.max}. "
-                    "Use a promote_types dtype, or floats."
+                    "Use a wider dtype, or floats."
                 )
 
 
 def _from_host(data: Any, dtype: str | None, like: Tensor, shares: bool = False) -> Tensor:
     plain = not isinstance(data, _ARRAYS) and isinstance(data, (int, float, complex))
     refuse_foreign(data)
+    has_integers = False
     if isinstance(data, (list, tuple, range)):
-        kinds = {type(item) for item in _items(data)}
+        kinds = {type(item) for item in flat_items(data)}
+        has_integers = int in kinds
         if not kinds <= {bool, int, float, complex} and holds_tensors(data):
-            like = first_tensor(list(_items(data)))
+            like = first_tensor(list(flat_items(data)))
             rows = promote(data, like) if dtype is None else [tensor(x, dtype, like) for x in data]
             return native.stack(rows, 0)
         if not kinds <= {bool, int, float, complex}:
-            for item in {type(item): item for item in _items(data)}.values():
+            for item in {type(item): item for item in flat_items(data)}.values():
                 refuse_foreign(item)
         plain = not kinds or not all(issubclass(kind, _ARRAYS) for kind in kinds)
     try:
@@ -241,6 +249,8 @@ def _from_host(data: Any, dtype: str | None, like: Tensor, shares: bool = False)
     if dtype is None:
         if plain and kind in "fc":
             dtype = native.default_float() if kind == "f" else complex_of(native.default_float())
+            if has_integers:
+                return _implicit(data, dtype, like, False)
     elif kind == "c" and dtype not in (*PARTS, "bool"):
         array = array.real
     elif plain and kind in "iu":
@@ -253,12 +263,23 @@ def _from_host(data: Any, dtype: str | None, like: Tensor, shares: bool = False)
     )
 
 
-def inexact(data: Any, like: Tensor = None) -> Tensor:
+def _implicit(data: Any, dtype: str, like: Tensor, may_round: bool) -> Tensor:
+    """``tensor``, in a dtype that the user has not asked for."""
+    y = tensor(data, dtype, like)
+    if may_round or y is data or type(data) is float or not is_inexact(dtype):
+        return y
+    from sciconfig._ops.large_integers import refuse_rounding  # It is made of ops.
+
+    return refuse_rounding(data, y)
+
+
+def inexact(data: Any, like: Tensor = None, may_round: bool = False) -> Tensor:
     """Any data as a tensor of floats. Integers and booleans take the default float."""
     x = data if type(data) in tensor_types else tensor(data, None, like)
     if is_inexact(dtype_of(x)):
         return x
-    return tensor(x if native.is_tensor(data) else data, native.default_float(), like)
+    data = x if native.is_tensor(data) else data
+    return _implicit(data, native.default_float(), like, may_round)
 
 
 def default_dtype(kind: str) -> str:
@@ -292,7 +313,7 @@ def as_index(x: Tensor) -> Tensor:
 
 def checked_operand(op: str, data: Any, takes: str) -> Tensor:
     """A tensor of one of these kinds. Where that is only floats, integers become floats."""
-    x = tensor(data) if takes.strip("fc") else inexact(data)
+    x = tensor(data) if takes.strip("fc") else inexact(data, None, op in KEEP_RELATIVE_ERROR)
     check_kind(op, dtype_of(x), takes)
     return x
 
@@ -336,26 +357,27 @@ def common_dtype(values: Sequence[Any], names: Sequence[str] = ()) -> str:
     return common
 
 
-def _promote_pair(x: Any, y: Any) -> list[Tensor] | None:
+def _promote_pair(x: Any, y: Any, may_round: bool) -> list[Tensor] | None:
     """The fast path, for two tensors, or for floats beside a real number."""
     if type(x) in tensor_types and type(y) in tensor_types:
         if x.dtype == y.dtype:
             return [x, y]
         name = require_dtype(promote_types(dtype_of(x), dtype_of(y)))
-        return [tensor(x, name), tensor(y, name)]
+        return [_implicit(x, name, None, may_round), _implicit(y, name, None, may_round)]
     data, number = (x, y) if type(x) in tensor_types else (y, x)
-    if type(data) in tensor_types and type(number) in (int, float) and is_inexact(dtype_of(data)):
+    is_exact = type(number) is float or (type(number) is int and abs(number) <= EXACT_INTEGERS)
+    if type(data) in tensor_types and is_exact and is_inexact(dtype_of(data)):
         other = constant(float(number), data)
         return [x, other] if data is x else [other, y]
     return None
 
 
-def promote(values: Sequence[Any], like: Tensor = None) -> list[Tensor]:
+def promote(values: Sequence[Any], like: Tensor = None, may_round: bool = False) -> list[Tensor]:
     """Tensors of one dtype, on one device. It is the one promotion rule of all ops."""
-    if len(values) == 2 and (pair := _promote_pair(*values)):
+    if len(values) == 2 and (pair := _promote_pair(values[0], values[1], may_round)):
         return pair
     if tensor_types.issuperset(map(type, values)) and len({x.dtype for x in values}) == 1:
         return list(values)
     like = first_tensor([*values, like])
     name = require_dtype(common_dtype(values))
-    return [tensor(x, name, like) for x in values]
+    return [_implicit(x, name, like, may_round) for x in values]

@@ -21,13 +21,16 @@ from sciconfig._ops.operands import (
     Dtype,
     Operand,
     check_kind,
-    constant,
     dtype_of,
+    is_inexact,
     promote,
     tensor,
     tensor_types,
 )
+from sciconfig._ops.scaling import at_least_single
 from sciconfig._ops.shapes import (
+    diagonal_mask,
+    index_range,
     lengths_differ,
     matrix_shape,
     move_axis,
@@ -36,12 +39,13 @@ from sciconfig._ops.shapes import (
     reshape_dynamic,
     shape_error,
     shape_of,
-    take_static,
+    size_of,
 )
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 
 _LETTERS = string.ascii_letters
+_LONGEST_PLAIN_DOT = 256
 _BOTH = ("xp.linalg",)
 
 
@@ -58,7 +62,7 @@ def adjoint(x: Tensor) -> Tensor:
 
 
 def identity(n: int, like: Tensor) -> Tensor:
-    return constant(np.eye(n, dtype=np.float32), like)
+    return tensor(diagonal_mask(n, n, like), dtype_of(like))
 
 
 def as_row(values: Tensor, like: Tensor) -> Tensor:
@@ -95,6 +99,8 @@ def matmul(x1: Operand, x2: Operand, /) -> Tensor:
     rank = len(right)
     if not (rank and len(left)) or lengths_differ(left[-1], right[-2 if rank > 1 else 0]):
         raise shape_error("matmul", x1, x2, "The first needs a column for each row of the second.")
+    if rank == 1 == len(left) and (left[0] or 0) > _LONGEST_PLAIN_DOT and is_inexact(dtype_of(x1)):
+        return _sum_of_products(x1, x2, "i,i->")
     return (_MATMUL.fast_paths.get(x1.dtype) or _MATMUL.select(x1))(x1, x2)
 
 
@@ -163,9 +169,10 @@ def diagonal(x: Operand, /, *, offset: int = 0) -> Tensor:
     """A diagonal of each matrix."""
     x = tensor(x)
     rows, columns = matrix_shape("diagonal", x)
-    at = np.arange(max(0, -offset), min(rows, columns - offset))
+    first = max(0, -offset)
+    at = index_range(max(0, min(rows, columns - offset) - first), x) + first
     entries = reshape_dynamic(x, (*shape_of(x)[:-2], rows * columns))
-    return take_static(entries, at * (columns + 1) + offset, len(x.shape) - 2)
+    return native.take(entries, at * (columns + 1) + offset, len(x.shape) - 2)
 
 
 @define(case("complex", offset=1), namespace="xp.linalg", kind="linear")
@@ -198,6 +205,18 @@ def _contract(x: Tensor, y: Tensor, equation: str) -> Tensor:
 
 #: An Einstein sum of two operands. Each label stands in at least two of the three parts, once.
 OpDef("contract", "bilinear", default=_contract)
+
+
+def _sum_of_products(x: Tensor, y: Tensor, equation: str) -> Tensor:
+    """``contract``, but for long dot products, which a matrix kernel adds one after another."""
+    left, right, result = equation.replace("->", ",").split(",")
+    if set(left) == set(right) and is_inexact(dtype_of(x)):
+        inner = tuple([i for i, label in enumerate(left) if label not in result])
+        if (size_of([shape_of(x)[i] for i in inner]) or 0) > _LONGEST_PLAIN_DOT:
+            terms = native.multiply(at_least_single(x), at_least_single(_permute(y, right, left)))
+            total = tensor(native.sum(terms, inner, False), dtype_of(x))
+            return _permute(total, "".join(c for c in left if c in result), result)
+    return native.contract(x, y, equation)
 
 
 def _bad_equation(equation: Any, why: str) -> InvalidValueError:
@@ -289,7 +308,7 @@ def einsum(subscripts: str, /, *arrays: Operand) -> Tensor:
     xs = _numeric_operands("einsum", arrays)
     terms, result, idle, order = _plan(subscripts, tuple(map(shape_of, xs)))
     if len(xs) == 2 and not any(idle) and (equation := _as_contraction(*terms, result)):
-        return native.contract(*xs, equation)
+        return _sum_of_products(*xs, equation)
     left = [(native.squeeze(x, gone) if gone else x, t) for x, t, gone in zip(xs, terms, idle)]
     for step in order:
         second, first = (left.pop(i) for i in sorted(step, reverse=True))
@@ -299,7 +318,7 @@ def einsum(subscripts: str, /, *arrays: Operand) -> Tensor:
             _reduce_labels(*second, later + first[1]),
         )
         kept = "".join(label for label in dict.fromkeys(later) if label in one + two)
-        left.append((native.contract(x, y, f"{one},{two}->{kept}"), kept))
+        left.append((_sum_of_products(x, y, f"{one},{two}->{kept}"), kept))
     return _permute(*_reduce_labels(*left[0], result), result)
 
 
@@ -328,4 +347,4 @@ def tensordot(x1: Operand, x2: Operand, /, *, axes: Any = 2) -> Tensor:
         left[ours[theirs.index(j)]] if j in theirs else own[j] for j in range(len(y.shape))
     )
     result = "".join(label for label in left + right if (left + right).count(label) == 1)
-    return native.contract(x, y, f"{left},{right}->{result}")
+    return _sum_of_products(x, y, f"{left},{right}->{result}")

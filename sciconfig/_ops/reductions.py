@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from sciconfig._ops import operands
 from sciconfig._ops.creation import convert
 from sciconfig._ops.derivatives import LinearRule, VjpRule
 from sciconfig._ops.dispatch import Dispatcher
-from sciconfig._ops.elementwise import as_bool, indicator, safe_power, squared_magnitude
+from sciconfig._ops.elementwise import as_bool, indicator, safe_power, select, squared_magnitude
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import CaseSpec, Function, OpDef, case, define
 from sciconfig._ops.operands import (
@@ -25,11 +26,16 @@ from sciconfig._ops.operands import (
     constant,
     default_dtype,
     dtype_of,
-    inexact,
     kind_of,
     promote,
     tensor,
     tensor_types,
+)
+from sciconfig._ops.scaling import (
+    at_least_single,
+    in_precision_of,
+    product_in_range,
+    scaled_squares,
 )
 from sciconfig._ops.shapes import (
     Axes,
@@ -42,9 +48,10 @@ from sciconfig._ops.shapes import (
     size_of,
     slice_axis,
 )
-from sciconfig._ops.value_checks import any_true
-from sciconfig.errors import InvalidValueError
+from sciconfig._ops.value_checks import any_true, raise_or_mark
+from sciconfig.errors import InvalidValueError, UnsupportedError
 
+_BLOCK = 32
 _REDUCED = "A tensor without those axes."
 _TOTAL = {"dtype": "The dtype to compute in. By default, integers widen to the default integer."}
 
@@ -78,8 +85,31 @@ def _reduce(primitive: Function, x: Tensor, axis: Any, keepdims: bool) -> Tensor
     return primitive(x, axis, keepdims)
 
 
-def _define_total(name: str, doc: str, *cases: CaseSpec, kind: Kind) -> Function:
-    dispatcher = Dispatcher(OpDef(name, kind))
+def _integer_total(name: str, x: Tensor, *parameters: Any) -> Tensor:
+    """Where the default integer has only 32 bits, a result that has wrapped is refused."""
+    y = getattr(native, name)(x, *parameters)
+    if dtype_of(x) == "int64":
+        return y
+    estimate = getattr(native, name)(native.cast(x, "float32"), *parameters)
+    error = UnsupportedError(
+        f"The {name} of these integers does not fit int32, and the backend has no int64 under "
+        "this default float. Call set_default_float('float64'), or use floats."
+    )
+    return raise_or_mark(native.abs(estimate - native.cast(y, "float32")) > 2**31, y, lambda: error)
+
+
+def _product(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    shape, axes = shape_of(x), _axes_or_none(x, axis) or range(len(x.shape))
+    if (size_of([shape[i] for i in axes]) or 0) < 3 or 0 in shape or shape.count(None) > 1:
+        return native.prod(x, axis, keepdims)
+    y = at_least_single(x)
+    for each in sorted(axes, reverse=True):
+        y = product_in_range(y, each, False)
+    return in_precision_of(y if keepdims else native.squeeze(y, tuple(axes)), x)
+
+
+def _define_total(name: str, doc: str, *cases: CaseSpec, kind: Kind, **fields: Any) -> Function:
+    dispatcher = Dispatcher(OpDef(name, kind, **fields))
     fast_paths = dispatcher.fast_paths
 
     def total(
@@ -90,7 +120,8 @@ def _define_total(name: str, doc: str, *cases: CaseSpec, kind: Kind) -> Function
         x = widen(name, x, dtype)
         if operands.is_inexact(dtype_of(x)):
             return _reduce(dispatcher.select(x), x, axis, keepdims)
-        return tensor(_reduce(getattr(native, name), as_index(x), axis, keepdims), dtype_of(x))
+        y = _reduce(functools.partial(_integer_total, name), as_index(x), axis, keepdims)
+        return tensor(y, dtype_of(x))
 
     total.__name__, total.__doc__ = name, f"The {doc} along one axis, several, or all."
     return define(*cases, primitive=name, returns=_REDUCED, args=_TOTAL)(total)
@@ -133,7 +164,12 @@ def _extreme_rule(is_extreme: Function) -> VjpRule:
 
 sum = _define_total("sum", "sum", case("complex", axis=1), case("whole"), kind="linear")
 prod = _define_total(
-    "prod", "product", case("complex", axis=1), case("whole", axis=0), kind="other"
+    "prod",
+    "product",
+    case("complex", axis=1),
+    case("whole", axis=0),
+    kind="other",
+    by_kind={"fc": _product},
 )
 mean = _define_reduction("mean", "mean", "complex", kind="linear", takes="fc")
 min = _define_reduction(
@@ -142,6 +178,40 @@ min = _define_reduction(
 max = _define_reduction(
     "max", "largest entry", "matrix", derivative=_extreme_rule(operator.ge), takes="biuf"
 )
+
+
+def _axes_or_none(x: Tensor, axis: Any) -> tuple[int, ...] | None:
+    return None if axis is None else normalize_axes(axis, len(x.shape))
+
+
+def _deviations(x: Tensor, axis: Any) -> Tensor:
+    """From the mean. The first entry is taken off before, so a large offset costs no digits."""
+    axes = _axes_or_none(x, axis)
+    at = [slice(0, 1) if axes is None or i in axes else slice(None) for i in range(len(x.shape))]
+    if operands.is_inexact(dtype_of(x)):
+        x = at_least_single(x)
+        x = x - native.stop_gradient(x)[tuple(at)]
+    else:  # The halves of integers have a difference that cannot wrap.
+        x = widen("var", x, None)
+        one, real = constant(1, x), native.default_float()
+        parts = native.bitwise_right_shift(x, one), native.bitwise_and(x, one)
+        high, low = (tensor(part - part[tuple(at)], real) for part in map(as_index, parts))
+        x = high * 2 + low
+    return x - mean(x, axis=axis, keepdims=True)
+
+
+def _count(x: Tensor, result: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    """How many entries of ``x`` make up each of a reduction's result."""
+    shape, axes = shape_of(x), _axes_or_none(x, axis)
+    n = size_of(shape if axes is None else [shape[i] for i in axes])
+    if n is not None:
+        return constant(n, result)
+    return sum(tensor(native.ones_like(x), dtype_of(result)), axis=axis, keepdims=keepdims)
+
+
+def _degrees_of_freedom(count: Tensor, correction: Any) -> Tensor:
+    left = count - tensor(correction, dtype_of(count), count)
+    return select(left > 0, left, math.nan)
 
 
 def _with_ddof(function: Any) -> Any:
@@ -158,22 +228,13 @@ def var(
     x: Operand, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor:
     """The variance along one axis, several, or all."""
-    x = inexact(x)
-    squares = squared_magnitude(x - mean(x, axis=axis, keepdims=True))
+    x = tensor(x)
+    squares = squared_magnitude(_deviations(x, axis))
     found = mean(squares, axis=axis, keepdims=keepdims)
-    if type(correction) in (int, float) and not correction:
-        return found
-    shape = shape_of(x)
-    n: Any = size_of(
-        shape if axis is None else [shape[i] for i in normalize_axes(axis, len(shape))]
-    )
-    n = (
-        sum(native.ones_like(squares), axis=axis, keepdims=keepdims)
-        if n is None
-        else constant(n, found)
-    )
-    left = n - tensor(correction, dtype_of(found), found)
-    return found * (n / native.where(left > 0, left, constant(math.nan, found)))
+    if type(correction) not in (int, float) or correction:
+        count = _count(squares, found, axis, keepdims)
+        found = found * (count / _degrees_of_freedom(count, correction))
+    return in_precision_of(found, x)
 
 
 @define(case("matrix", axis=1), returns=_REDUCED, reference=_with_ddof(np.std))
@@ -181,7 +242,14 @@ def std(
     x: Operand, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor:
     """The standard deviation. Where all entries are equal, its gradient is zero."""
-    return safe_power(var(x, axis=axis, correction=correction, keepdims=keepdims), 0.5)
+    x = tensor(x)
+    deviations, axes = _deviations(x, axis), _axes_or_none(x, axis)
+    if axes == ():
+        return safe_power(var(x, axis=(), correction=correction), 0.5)
+    total, scale = scaled_squares(deviations, axes, keepdims)
+    count = _count(deviations, total, axis, keepdims)
+    y = safe_power(total / _degrees_of_freedom(count, correction), 0.5)
+    return in_precision_of(y if scale is None else y * scale, x)
 
 
 def _cumprod(x: Tensor, axis: int) -> Tensor:
@@ -191,6 +259,27 @@ def _cumprod(x: Tensor, axis: int) -> Tensor:
         later = native.multiply(slice_axis(x, axis, span, None), slice_axis(x, axis, None, -span))
         x, span = native.concat([slice_axis(x, axis, None, span), later], axis), span * 2
     return x
+
+
+def _running_product(x: Tensor, axis: int) -> Tensor:
+    if 0 in shape_of(x) or axis_length("cumulative_prod", x, axis) < 3:
+        return native.cumprod(x, axis)
+    return product_in_range(x, axis, True)
+
+
+def _running_sum(x: Tensor, axis: int) -> Tensor:
+    """In blocks, since the error of adding one entry after another grows with their number."""
+    shape = shape_of(x)
+    if None in shape or 0 in shape or shape[axis] <= 4 * _BLOCK or native.cumsum_is_pairwise:
+        return native.cumsum(x, axis)
+    before, n, after = shape[:axis], shape[axis], shape[axis + 1 :]
+    if n % _BLOCK:
+        x = native.concat([x, full_along(x, axis, -n % _BLOCK, 0)], axis)
+    within = native.cumsum(native.reshape(x, (*before, -1, _BLOCK, *after)), axis + 1)
+    totals = slice_axis(slice_axis(within, axis + 1, -1, None), axis, None, -1)
+    starts = native.concat([full_along(totals, axis, 1, 0), _running_sum(totals, axis)], axis)
+    y = native.reshape(within + starts, (*before, -1, *after))
+    return slice_axis(y, axis, None, n) if n % _BLOCK else y
 
 
 def _cumsum_vjp(g: Tensor, x: Tensor, axis: int) -> Tensor:
@@ -205,8 +294,10 @@ def _cumulative(
         raise InvalidValueError(f"{op} got shape {list(shape_of(x))} and no axis. Name one.")
     x = x if len(x.shape) else native.expand_dims(x, 0)
     along = normalize_axis(0 if axis is None else axis, len(x.shape))
-    y = x if operands.is_inexact(dtype_of(x)) else as_index(x)
-    y = getattr(native, name)(y, along)
+    if operands.is_inexact(dtype_of(x)):
+        y = (_running_sum if name == "cumsum" else _running_product)(at_least_single(x), along)
+    else:
+        y = _integer_total(name, as_index(x), along)
     if initial is not None:
         y = native.concat([full_along(y, along, 1, initial), y], along)
     return tensor(y, dtype_of(x))

@@ -11,7 +11,7 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.elementwise import select, squared_magnitude
 from sciconfig._ops.native import native
 from sciconfig._ops.operands import constant, dtype_of, is_complex, tensor
-from sciconfig._ops.shapes import shape_of
+from sciconfig._ops.shapes import full_along, reshape_dynamic, shape_of, slice_axis
 from sciconfig._ops.value_checks import can_read, eager_value
 
 _HALVES = ("float16", "bfloat16")
@@ -37,8 +37,11 @@ def power_of_two(sizes: Tensor) -> Tensor:
     """A constant near each size, by which a division is exact. It is one for zero, inf and NaN."""
     sizes, limit = native.stop_gradient(sizes), largest_exponent(sizes)
     exponents = native.floor(native.log2(usable_scale(sizes)))
-    exponents = select(exponents > limit, limit, select(exponents < -limit, -limit, exponents))
-    return native.pow(constant(2, sizes), exponents)
+    return native.pow(constant(2, sizes), _clipped(exponents, limit))
+
+
+def _clipped(exponents: Tensor, limit: int) -> Tensor:
+    return select(exponents > limit, limit, select(exponents < -limit, -limit, exponents))
 
 
 def usable_scale(sizes: Tensor) -> Tensor:
@@ -63,6 +66,35 @@ def scaled_squares(x: Tensor, axes: Any, keepdims: bool) -> tuple[Tensor, Tensor
     parts = (native.real(x), native.imag(x)) if is_complex(x) else (x,)
     first, *rest = (native.square(part / scale) for part in parts)
     return native.sum(sum(rest, first), axes, keepdims), drop_axes(scale, axes, keepdims)
+
+
+def product_in_range(x: Tensor, axis: int, is_running: bool) -> Tensor:
+    """A product along an axis that stays, or a running one.
+
+    Factors of ``1e30`` and ``1e-30`` in turn have a product, but a tree of them overflows. So
+    powers of two move between neighbours until every stretch of them has a product in range.
+    """
+    if can_read(x):
+        with np.errstate(all="ignore"):
+            y = native.cumprod(x, axis) if is_running else native.prod(x, axis, True)
+        if is_moderate(native.abs(native.stop_gradient(y)), 0.5):
+            return y
+    limit = largest_exponent(x) // 2
+    sizes = native.log2(usable_scale(native.abs(native.stop_gradient(x))))
+    exponents = _clipped(native.trunc(native.cumsum(sizes, axis) * 0.5), limit)
+    earlier = native.concat([full_along(sizes, axis, 1, 0), exponents], axis)
+
+    def times_two_to(y: Tensor, exponents: Tensor) -> Tensor:
+        return native.multiply(y, tensor(native.pow(constant(2, sizes), exponents), dtype_of(y)))
+
+    x = times_two_to(x, slice_axis(earlier, axis, None, -1) - exponents)
+    if is_running:
+        return times_two_to(native.cumprod(x, axis), exponents)
+    while (shape := shape_of(x))[axis] > 1:  # A framework's own order is not by neighbours.
+        x = native.concat([x, full_along(x, axis, 1, 1)], axis) if shape[axis] % 2 else x
+        pairs = (*shape[:axis], (shape[axis] + 1) // 2, 2, *shape[axis + 1 :])
+        x = native.prod(reshape_dynamic(x, pairs), axis + 1, False)
+    return times_two_to(x, slice_axis(earlier, axis, -1, None))
 
 
 def drop_axes(y: Tensor, axes: Any, keepdims: bool) -> Tensor:

@@ -7,8 +7,6 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, Union
 
-import numpy as np
-
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import operands
 from sciconfig._ops.native import native, transforms
@@ -156,7 +154,13 @@ def full_along(x: Tensor, axis: int, count: int, value: Any) -> Tensor:
 
 def index_range(n: int, like: Tensor) -> Tensor:
     """The indices up to ``n``, on the device of ``like``."""
-    return native.constant_like(np.arange(n), default_dtype("i"), like)
+    return native.index_range(n, like)
+
+
+def diagonal_mask(rows: int, columns: int, like: Tensor, holds: Any = None) -> Tensor:
+    """True on the diagonal, or where ``holds(row, column)``. It is made on the device."""
+    row, column = native.expand_dims(index_range(rows, like), 1), index_range(columns, like)
+    return (holds or native.equal)(row, column)
 
 
 def take_static(x: Tensor, indices: Any, axis: int) -> Tensor:

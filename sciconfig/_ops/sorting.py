@@ -10,6 +10,7 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.derivatives import ZeroRule
 from sciconfig._ops.elementwise import select
 from sciconfig._ops.indexing import take, take_along_last
+from sciconfig._ops.large_integers import refuse_rounding
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import case, define
 from sciconfig._ops.operands import (
@@ -136,17 +137,17 @@ def searchsorted(
     x1: Operand, x2: Operand, /, *, side: Literal["left", "right"] = "left", sorter: Operand = None
 ) -> Tensor:
     """Where each value would go in a sorted row."""
-    row, values = (_sort_keys("searchsorted", x) for x in promote((x1, x2)))
+    row, values = (_sort_keys("searchsorted", x) for x in promote((x1, x2), may_round=True))
     if side not in ("left", "right"):
         raise InvalidValueError(f"side = {show(side)} is not known. Choices: 'left', 'right'.")
     if len(row.shape) != 1:
         raise InvalidValueError(f"searchsorted got shape {list(shape_of(row))}. Pass one row.")
     if 0 in (*shape_of(row), *shape_of(values)):
         return as_index(native.zeros_like(values))
-    row = row if sorter is None else take(row, sorter)
-    return reshape_dynamic(
-        as_index(native.searchsorted(row, ravel(values), side)), shape_of(values)
-    )
+    ordered = row if sorter is None else take(row, sorter)
+    y = as_index(native.searchsorted(ordered, ravel(values), side))
+    y = refuse_rounding(x1, row, refuse_rounding(x2, values, y))
+    return reshape_dynamic(y, shape_of(values))
 
 
 @define(

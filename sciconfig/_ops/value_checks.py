@@ -15,7 +15,7 @@ import numpy as np
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.native import native, transforms
 from sciconfig._ops.operands import constant, dtype_of, is_complex, kind_of, tensor
-from sciconfig._ops.shapes import shape_of
+from sciconfig._ops.shapes import diagonal_mask, shape_of
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing
 from sciconfig.errors import InvalidValueError
@@ -134,5 +134,6 @@ def call_on_finite(function: Callable[[Tensor], Sequence[Tensor]], x: Tensor) ->
     is_invalid = is_nonfinite(x)
     if is_all_false(is_invalid):
         return function(x)
-    ys = function(native.where(is_invalid, constant(np.eye(*shape_of(x)[-2:]), x), x))
+    rows, columns = shape_of(x)[-2:]
+    ys = function(native.where(is_invalid, tensor(diagonal_mask(rows, columns, x), dtype_of(x)), x))
     return [mark_invalid(y, is_invalid[(..., *[0] * (len(x.shape) - len(y.shape)))]) for y in ys]

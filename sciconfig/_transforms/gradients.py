@@ -80,7 +80,8 @@ def inputs(tree: Any, transform: str, beside: Any = ()) -> tuple[Tensors, Struct
     place = DevicePlacer(leaves, beside)
     known = () if operands.native.host_arrays else operands.tensor_types
     xs = [
-        x if type(x) in known else place.tensor(float(x) if type(x) is int else x) for x in leaves
+        x if type(x) in known else place.inexact(x) if type(x) is int else place.tensor(x)
+        for x in leaves
     ]
     for x in xs:
         if not operands.is_inexact(operands.dtype_of(x)):

@@ -136,7 +136,7 @@ def lstsq(a: Operand, b: Operand, rcond: Operand=None) -> Tensor:
     Args:
         a: A matrix, or a stack of them.
         b: The right side: one vector, or matrices.
-        rcond: Singular values up to this share of the largest count as zero.
+        rcond: Singular values up to this share of the largest count as zero. By default, those do that rounding can account for.
 
     Returns:
         A tensor.

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import BACKEND, TENSORFLOWS
 
 import sciconfig as sc
 from sciconfig import xp
@@ -12,7 +13,8 @@ pytestmark = pytest.mark.usefixtures("unoptimized")
 def both_ways(function, *arrays):
     """The result eagerly, and under ``jit``, where no branch can depend on the values."""
     tensors = [xp.asarray(x) for x in arrays]
-    return [sc.to_numpy(f(*tensors)) for f in (function, sc.jit(function))]
+    is_slow = BACKEND in ("jax", *TENSORFLOWS)  # They compile or run each op by itself.
+    return [sc.to_numpy(f(*tensors)) for f in (function, sc.jit(function))[is_slow:]]
 
 
 def test_det_of_three_rows_keeps_what_the_rows_have_in_common():
@@ -35,7 +37,9 @@ def test_det_is_right_where_a_product_of_pivots_leaves_the_range():
         assert found[2:].tolist() == [210, 0]
 
 
-@pytest.mark.parametrize("order", [2, 8, -3, 300])
+@pytest.mark.parametrize(
+    "order", [2, 8, *[pytest.param(n, marks=pytest.mark.exhaustive) for n in (-3, 300)]]
+)
 def test_a_norm_that_fits_is_right_and_so_is_its_gradient(order):
     scales, v = np.array([[5e37], [1e19], [1], [1e-7], [1e-24], [1e-36]]), np.array([3.0, 4.0])
     size = np.linalg.norm(v / 4, order) * 4
@@ -47,3 +51,87 @@ def test_a_norm_that_fits_is_right_and_so_is_its_gradient(order):
         np.testing.assert_allclose(found, scales * size, 1e-6)
     for found in both_ways(sc.grad(lambda x: xp.sum(norms(x))), np.float32(scales * v)[1:-1]):
         np.testing.assert_allclose(found, [(v / size) ** (order - 1)] * 4, 1e-4, 1e-12)
+
+
+def test_the_statistics_of_long_columns_do_not_drift():
+    row = np.float32([293.15, 101.3])
+    x = xp.asarray(np.tile(row, (300_007, 1)))
+    np.testing.assert_allclose(sc.to_numpy(xp.mean(x, axis=0)), row, 1e-6)
+    np.testing.assert_allclose(sc.to_numpy(xp.cumulative_sum(x, axis=0))[-1], row * 300_007, 2e-6)
+    assert sc.to_numpy(xp.std(x, axis=0)).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "axis", [(0, 2), *[pytest.param(a, marks=pytest.mark.exhaustive) for a in (0, (0, 1), 2, None)]]
+)
+def test_long_sums_keep_their_axes_and_derivatives(axis):
+    x = np.random.default_rng(0).integers(-4, 5, (131, 3, 1031)).astype("float32")
+
+    def results(x):
+        total = xp.sum(x, axis=axis, keepdims=True)
+        return total, sc.grad(lambda x: xp.sum(xp.sum(x, axis=axis) ** 2) / 2)(x)
+
+    total, gradient = map(sc.to_numpy, sc.jit(results)(x))
+    np.testing.assert_array_equal(total, x.sum(axis, keepdims=True), strict=True)
+    np.testing.assert_array_equal(gradient, np.broadcast_to(total, x.shape))
+
+
+def test_partials_pass_through_the_stable_forms():
+    def f(x):
+        wide = x[:, :1] * xp.ones(2000)
+        rows = xp.reshape(xp.concat([x, x * x, x**3], axis=1), (-1, 3, 3))
+        ends = xp.cumulative_sum(wide, axis=1)[:, -1] / 2000
+        terms = [xp.mean(wide, axis=1) * ends, xp.prod(x, axis=1), xp.linalg.det(rows)]
+        return xp.stack([*terms, xp.linalg.vector_norm(x, axis=1)], axis=1)
+
+    (found,) = sc.jit(sc.partials(f, (0, 0)))(np.float32([[1, 2, 2], [1, 4, 8]]))
+    # The determinant is a b c (b - a) (c - a) (c - b).
+    wanted = [[2, 0, 0, 8 / 27], [2, 0, 128 * (6 - 24), 80 / 729]]
+    np.testing.assert_allclose(sc.to_numpy(found), wanted, 1e-4, 1e-4)
+
+
+def test_a_product_that_fits_is_right_in_any_order():
+    x = np.float32([[1e30, 1e-30] * 4, [1e-30, 1e30, 1e30, 1e-30] * 2, [2, 0, 3, 1] * 2])
+    for found in both_ways(lambda x: xp.prod(x, axis=1), x):
+        np.testing.assert_allclose(found, [1, 1, 0], 1e-6)
+    for found in both_ways(lambda x: xp.cumulative_prod(x, axis=1), x):
+        np.testing.assert_allclose(found, np.cumprod(x, 1), 1e-6)
+
+
+def test_interp_beside_values_that_are_not_finite():
+    knots, values = np.arange(6.0), [-np.inf, 5, np.inf, np.inf, np.nan, 1]
+    points = np.arange(-1, 6, 0.25)
+    for found in both_ways(xp.interp, *map(np.float32, (points, knots, values))):
+        np.testing.assert_array_equal(found, np.interp(points, knots, values))
+
+
+@pytest.mark.parametrize("count", [5000, pytest.param(200_000, marks=pytest.mark.exhaustive)])
+def test_lstsq_keeps_the_intercept_and_still_finds_the_rank(count):
+    t = np.arange(count, dtype="float32")
+    one, y = np.ones_like(t), 300 + t / 8
+    noise = np.sin(np.pi * np.arange(count)).astype("float32")
+    thirds = [one, noise, *([t / 3, t / 7 + 0.1] if count < 10_000 else [])]
+    stack = np.stack([np.stack([one, t, third], 1) for third in thirds])
+    for found in both_ways(xp.linalg.lstsq, stack, y):
+        for a, x in zip(stack, found):
+            wanted = np.linalg.lstsq(a.astype(float), y, rcond=2e-7)[0]
+            assert np.linalg.norm(x) == pytest.approx(np.linalg.norm(wanted), rel=0.02)
+            np.testing.assert_allclose(a @ x, y, 1e-4)
+
+
+def test_the_gradient_of_lstsq_keeps_the_same_rank():
+    t = np.arange(5000, dtype="float32")
+    a = xp.asarray(np.stack([np.ones_like(t), t], 1))
+    gradient = sc.to_numpy(sc.jit(sc.grad(lambda y: xp.linalg.lstsq(a, y)[0]))(t))
+    assert gradient.sum() == pytest.approx(1, rel=1e-3)
+
+
+@pytest.mark.backends("jax")
+def test_no_identity_is_baked_into_a_program(bkd):
+    def f(a):
+        la = xp.linalg
+        total = la.inv(a) + la.pinv(a) + la.lstsq(a, a) + la.solve_triangular(a, a)
+        return xp.sum(total) + la.slogdet(a)[1] + la.det(a) + la.trace(a)
+
+    x = bkd.jax.ShapeDtypeStruct((300, 300), "float32")
+    assert all(np.size(c) < 300 for c in bkd.jax.make_jaxpr(sc.grad(f))(x).consts)

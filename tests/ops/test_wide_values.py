@@ -82,4 +82,57 @@ def test_a_jax_that_cannot_hold_them_refuses_them(bkd, request):
     for way in ("asarray", "op", "jit", "grad", "vmap", "integers"):
         with pytest.raises(sc.UnsupportedError, match="does not fit .*32"):
             WAYS_IN[way]()
+    with pytest.raises(sc.UnsupportedError, match="does not fit int32"):
+        xp.sum(xp.arange(100_000))
     assert sc.to_numpy(sc.jit(gap)(np.array([0.5, 1.5]))) == 1
+
+
+ODD = 2**24 + 1
+ROUNDING = {
+    "tensor beside a float": lambda: xp.subtract(xp.asarray([ODD]), 2.0**24),
+    "array beside floats": lambda: xp.subtract(np.array([ODD]), xp.ones(1)),
+    "number beside floats": lambda: xp.subtract(xp.ones(1), ODD),
+    "float op": lambda: xp.sin(ODD),
+    "list": lambda: xp.asarray([0.5, ODD]),
+    "list beyond int64": lambda: xp.asarray([2**63 + 1, -1]),
+    "where": lambda: xp.where(xp.ones(1) > 0, ODD, xp.ones(1)),
+    "concat": lambda: xp.concat([xp.asarray([ODD]), xp.ones(1)]),
+    "interp": lambda: xp.interp(np.array([ODD]), np.array([ODD - 1, ODD + 1]), [0, 1]),
+    "searchsorted": lambda: xp.searchsorted(xp.asarray([ODD]), 2.0**24),
+    "grad": lambda: sc.grad(xp.sin)(ODD),
+}
+
+
+@pytest.mark.usefixtures("_wide")
+@pytest.mark.parametrize("way", ROUNDING)
+def test_an_integer_that_would_be_rounded_is_refused(way):
+    with pytest.raises(sc.InvalidValueError, match="integer .* would be rounded to float32"):
+        ROUNDING[way]()
+
+
+@pytest.mark.usefixtures("_wide")
+def test_inside_jit_an_integer_that_would_be_rounded_is_marked():
+    found = sc.jit(lambda n: xp.subtract(n, 2.0**24))(np.array([ODD, ODD + 1, 2**63 - 1]))
+    np.testing.assert_array_equal(sc.to_numpy(found), [np.nan, 2, np.nan])
+
+
+def test_an_integer_that_would_wrap_is_refused():
+    for make in (
+        lambda: xp.asarray(np.array([2**40]), dtype="int32"),
+        lambda: xp.arange(2**63, 2**63 + 2),
+    ):
+        with pytest.raises(sc.InvalidValueError, match="does not fit int"):
+            make()
+
+
+@pytest.mark.usefixtures("_wide")
+def test_large_integers_are_kept_where_the_result_can_be_right():
+    def results(n):
+        return xp.equal(n, 2.0**24), xp.greater(n, 2.0**24), xp.less(n, 2.0**63), xp.std(n[:2])
+
+    n = np.array([ODD - 1, ODD, 2**63 - 1])
+    for found in (results(xp.asarray(n)), sc.jit(results)(n)):
+        assert [sc.to_numpy(y).tolist() for y in found] == [[1, 0, 0], [0, 1, 1], [1, 1, 1], 0.5]
+    assert sc.to_numpy(xp.less(xp.asarray(2.0**24), ODD))
+    assert sc.to_numpy(xp.divide(xp.ones(()), 10**20 + 1)) == pytest.approx(1e-20, abs=0)
+    assert sc.to_numpy(sc.as_real(ODD)) == ODD - 1

@@ -134,6 +134,8 @@ class Primitives:
 
     #: Whether the module's tensors are NumPy's own arrays.
     host_arrays = False
+    #: Whether ``cumsum`` adds in a tree, so that its error does not grow with the length.
+    cumsum_is_pairwise = False
     #: The primitives whose own derivative is missing or wrong at some order. They run under the
     #: rule in their ``OpDef``, which needs ``under_rule``.
     own_rules: Collection[str] = ()
@@ -141,6 +143,8 @@ class Primitives:
     own_complex_rules: Collection[str] = ()
     #: For a dtype, the primitives that fail or are wrong for it. NumPy computes those.
     without_kernel: Mapping[str, Collection[str]] = MappingProxyType({})
+    #: For a dtype, the primitives that lose digits. They run in their stable form, under a rule.
+    inaccurate: Mapping[str, Collection[str]] = MappingProxyType({})
     #: The framework's dtype for each name in ``FURTHER_DTYPES`` that it has.
     further_dtypes: Mapping[str, Any] = MappingProxyType({})
 
@@ -176,6 +180,12 @@ class Primitives:
     def constant_like(self, array: Any, dtype: str | None, like: Tensor) -> Tensor:
         """``constant``, on the device of ``like``."""
         return self.constant(array, dtype)
+
+    def index_range(self, n: int, like: Tensor) -> Tensor:
+        """The default integers from zero below ``n``, made on the device of ``like``."""
+        import numpy as np
+
+        return self.constant_like(np.arange(n), "int64" if self.holds("int64") else "int32", like)
 
     def devices(self) -> Sequence[Any]:
         """The framework's own objects for its devices. New tensors go to the first."""

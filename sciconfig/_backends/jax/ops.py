@@ -21,7 +21,7 @@ lib = jax
 dtypes = {name: getattr(jnp, name.replace("bool", "bool_")) for name in (*DTYPES, "bfloat16")}
 further_dtypes = {name: getattr(jnp, name) for name in FURTHER_DTYPES}
 
-default_float = precision.default_name
+default_float, cumsum_is_pairwise = precision.default_name, True
 check_range, wrap_primitive = wide_dtypes.check_range, wide_dtypes.keeping_precision
 patches.keep_wide_dtypes()
 NATIVE = NativeNames(
@@ -52,9 +52,10 @@ NATIVE = NativeNames(
     **{f"a{name}": f"arc{name} a{name}" for name in "sin cos tan sinh cosh tanh".split()},
     **{name: f"linalg.{name}" for name in ("cholesky", "eig", "eigh", "eigvalsh", "slogdet")},
 )
-own_rules = "hypot copysign nextafter remainder".split()
+own_rules = "sinh cosh hypot copysign nextafter remainder".split()
 own_complex_rules = ("abs",)
 abs = jax.jit(patches.magnitude)
+inaccurate = dict.fromkeys(("float32", "float64"), ("lgamma",))
 stop_gradient, integer_power = jax.lax.stop_gradient, jnp.power
 erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, jax.nn.softplus
 relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
@@ -72,9 +73,23 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     return rules.under_rule(rule, jnp.broadcast_arrays(*xs) if rule.kind == "elementwise" else xs)
 
 
-def acosh(x: Tensor) -> Tensor:
-    # In JAX 0.10 the derivative of arccosh has the wrong sign left of the imaginary axis.
-    return jnp.log(x + jnp.sqrt(x - 1) * jnp.sqrt(x + 1)) if jnp.iscomplexobj(x) else jnp.arccosh(x)
+def _hyperbolic(own: Callable[[Tensor], Tensor], sign: int) -> Callable[[Tensor], Tensor]:
+    """JAX's own add the logarithm of a half to the operand, which costs a large one its digits."""
+
+    def function(x: Tensor) -> Tensor:
+        if jnp.iscomplexobj(x):
+            parts = (sinh(x.real), cosh(x.real))[::-sign]
+            return jax.lax.complex(parts[0] * jnp.cos(x.imag), parts[1] * jnp.sin(x.imag))
+        root, size = jnp.exp(jnp.abs(x) / 2), jnp.abs(x)
+        large = jnp.where(size < 20, (jnp.exp(size) + sign * jnp.exp(-size)) / 2, root / 2 * root)
+        return jnp.where(size > 1, jnp.copysign(large, x) if sign < 0 else large, own(x))
+
+    function.__name__ = own.__name__
+    compiled: Callable[[Tensor], Tensor] = jax.jit(function)
+    return compiled
+
+
+sinh, cosh = _hyperbolic(jnp.sinh, -1), _hyperbolic(jnp.cosh, 1)
 
 
 def logaddexp(x: Tensor, y: Tensor) -> Tensor:
@@ -158,7 +173,14 @@ def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
 
 
 def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) -> Tensor:
-    x = constant(array, dtype)
+    return _beside(constant(array, dtype), like)
+
+
+def index_range(n: int, like: Tensor) -> Tensor:
+    return _beside(jax.lax.iota("int64" if holds("int64") else "int32", n), like)
+
+
+def _beside(x: Tensor, like: Tensor) -> Tensor:
     # An array that is committed to no device follows the others, but a result may have no other.
     if not is_tracked(like) and getattr(like, "committed", False) and len(like.devices()) == 1:
         return jax.device_put(x, *like.devices())

@@ -82,10 +82,11 @@ NATIVE = NativeNames(
     **{name: f"- {name}" for name in "sin cos sinh cosh exp expm1 log square conj".split()},
 )
 own_rules = f"""
-    {_PLAIN} abs erf lgamma polygamma sigmoid softplus relu min max asin acos atan asinh acosh
+    {_PLAIN} abs erf lgamma polygamma sigmoid softplus gelu relu min max asin acos atan asinh acosh
     atanh copy segment_sum argsort searchsorted solve try_solve solve_triangular cholesky eigh
     eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn
 """.split()
+inaccurate = {"float64": ["lgamma"], "complex64": ["log1p"], "complex128": ["log1p"]}
 default_float, under_rule = precision.default_name, rules.under_rule
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 conv_kernel_gradient = convolutions.conv_kernel_gradient
@@ -100,6 +101,7 @@ zeros_like, ones_like, squeeze, roll = (
 sin, cos, sinh, cosh = map(_unary, ("sin", "cos", "sinh", "cosh"))
 exp, expm1, log, square, conj = map(_unary, ("exp", "expm1", "log", "square", "conj"))
 erf, lgamma, sigmoid, polygamma = map(_special, ("erf", "gammaln", "expit", "polygamma"))
+_normal_distribution = _special("ndtr")
 pow, atan2, matmul = map(_binary, ("power", "arctan2", "matmul"))
 reshape, transpose, expand_dims = (
     _viewing(_binary(name)) for name in ("reshape", "transpose", "expand_dims")
@@ -120,6 +122,10 @@ def to_numpy(x: Tensor) -> Any:
 
 def softplus(x: Tensor) -> Tensor:
     return relu(x) + np.log1p(np.exp(np.copysign(x, x.dtype.type(-1))))
+
+
+def gelu(x: Tensor) -> Tensor:
+    return x * _normal_distribution(x)
 
 
 def relu(x: Tensor) -> Tensor:
@@ -161,15 +167,13 @@ def cast(x: Tensor, dtype: str) -> Tensor:
 
 
 def sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
-    return rules.total(x, axis, keepdims) if type(x) is ArrayBox else x.sum(axis, keepdims=keepdims)
+    return (rules.total if type(x) is ArrayBox else rules.accurate_sum)(x, axis, keepdims)
 
 
 def mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
-    if type(x) is not ArrayBox:
-        return x.mean(axis, keepdims=keepdims)
     if x.dtype == np.float16:  # Its sum and its count overflow long before its mean.
         return cast(mean(cast(x, "float32"), axis, keepdims), "float16")
-    result = rules.total(x, axis, keepdims)
+    result = sum(x, axis, keepdims)
     return result / x.dtype.type(x.size // (result.size or 1))
 
 

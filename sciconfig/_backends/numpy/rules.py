@@ -15,6 +15,7 @@ from autograd.extend import defjvp_argnums, defvjp_argnums, primitive
 from autograd.tracer import getval, isbox
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
+from sciconfig._backends.shared import sums
 
 Function = Callable[..., Tensor]
 
@@ -104,13 +105,31 @@ def _cast_back(g: Tensor, x: Tensor, _: Any) -> Tensor:
     return cast(anp.real(g) if g.dtype.kind == "c" != x.dtype.kind else g, x.dtype)
 
 
+def _add(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    return np.add.reduce(x, axis, keepdims=keepdims)
+
+
+def accurate_sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    """NumPy adds in pairs only along the axis that is contiguous in memory."""
+    if x.dtype.kind not in "fc" or (axis is None and x.flags.forc):
+        return np.add.reduce(x, axis, keepdims=keepdims)
+    if x.dtype == np.float16:
+        return accurate_sum(x.astype(np.float32), axis, keepdims).astype(x.dtype)
+    if type(axis) is int and (x.shape[axis] <= sums.SHORT or x.strides[axis] == x.itemsize):
+        return np.add.reduce(x, axis, keepdims=keepdims)
+    axes = sums.long_axes(x.shape, axis)[0]
+    if not axes:
+        return np.add.reduce(x, axis, keepdims=keepdims)
+    return sums.sum_in_blocks(np.ascontiguousarray(x), axes, keepdims, _add, np.reshape)[()]
+
+
 cast: Function = linear("cast", lambda x, dtype: np.asarray(x).astype(dtype), _cast_back)
 broadcast_to = linear(
     "broadcast_to",
     lambda x, shape: np.broadcast_to(x, shape).copy(),
     lambda g, x, _: unbroadcast(g, x.shape),
 )
-total = linear("sum", lambda x, axis, keep: np.add.reduce(x, axis, keepdims=keep), _spread)
+total = linear("sum", lambda x, axis, keep: accurate_sum(np.asarray(x), axis, keep), _spread)
 take = linear("take", lambda x, rows: x[rows], lambda g, x, rows: add_rows(g, rows, len(x)))
 add_rows: Function = linear("add_rows", _add_rows, lambda g, _, rows, count: take(g, rows))
 

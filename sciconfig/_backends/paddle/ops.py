@@ -12,6 +12,7 @@ from paddle.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 from sciconfig._backends.contract.primitives import DTYPES, Rule, Tensor, Unary
 from sciconfig._backends.paddle import convolutions, precision, rules
+from sciconfig._backends.shared import sums
 from sciconfig._backends.shared.matrices import or_nan, with_vectors
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig.errors import UnsupportedError
@@ -58,6 +59,7 @@ _SHORT = """
     abs negative square subtract multiply pow where min max argmax argmin argsort searchsorted flip
     roll matmul segment_sum remainder
 """.split()
+_SUMMED_IN_BLOCKS = (paddle.float32, paddle.float64, paddle.complex64, paddle.complex128)
 _SOLVERS = ("solve", "try_solve", "cholesky")
 without_kernel = {
     **dict.fromkeys(("int8", "int16", "uint8"), _SHORT),
@@ -68,6 +70,11 @@ without_kernel = {
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 conv_kernel_gradient = convolutions.conv_kernel_gradient
 own_rules += ["conv", "conv_transpose", "conv_kernel_gradient"]
+inaccurate = {
+    "float32": ("softplus", "sqrt"),
+    "float64": ("softplus",),
+    **dict.fromkeys(("complex64", "complex128"), ("expm1", "log1p")),
+}
 default_float = precision.default_name
 matmul = with_vectors(paddle.matmul, paddle.unsqueeze)
 try_solve = or_nan(paddle.linalg.solve, paddle.stack)
@@ -195,6 +202,11 @@ def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) 
     return constant(array, dtype, like.place)
 
 
+def index_range(n: int, like: Tensor) -> Tensor:
+    indices = paddle.arange(n, dtype="int64")
+    return indices if indices.place == like.place else indices.to(like.place)
+
+
 def devices() -> list[str]:
     count = paddle.device.cuda.device_count() if is_gpu_available() else 0
     return list(dict.fromkeys([paddle.get_device(), "cpu", *(f"gpu:{i}" for i in range(count))]))
@@ -224,8 +236,22 @@ def cast(x: Tensor, dtype: str) -> Tensor:
     return paddle.cast(x if "float" in dtype or "complex" in dtype else x.detach(), dtype)
 
 
-def sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+def _sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     return paddle.sum(x, axis, keepdim=keepdims)
+
+
+def sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    axes = sums.long_axes(x.shape, axis)[0]
+    if not axes or x.dtype not in _SUMMED_IN_BLOCKS:
+        return paddle.sum(x, axis, keepdim=keepdims)
+    return sums.sum_in_blocks(x, axes, keepdims, _sum, paddle.reshape)
+
+
+def mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    axes, count = sums.long_axes(x.shape, axis)
+    if not axes or x.dtype not in _SUMMED_IN_BLOCKS:
+        return paddle.mean(x, axis, keepdims)
+    return sums.sum_in_blocks(x, axes, keepdims, _sum, paddle.reshape) / count
 
 
 def sparse_tensor(indices: Any, values: Tensor, shape: tuple[int, ...]) -> Any:

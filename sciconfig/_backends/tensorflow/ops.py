@@ -17,6 +17,7 @@ from sciconfig._backends.contract.primitives import (
     Unary,
     product_by_halves,
 )
+from sciconfig._backends.shared import sums
 from sciconfig._backends.shared.matrices import with_vectors
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig._backends.tensorflow import _compat, convolutions, patches, precision, rules, xla
@@ -44,7 +45,7 @@ NATIVE = NativeNames(
     softplus="math.softplus",
     conj="math.conj",
     relu="nn.relu",
-    sum="reduce_sum Sum",
+    sum="- Sum",
     mean="- Mean",
     min="reduce_min Min",
     max="reduce_max Max",
@@ -73,11 +74,12 @@ NATIVE = NativeNames(
     matmul="- MatMul BatchMatMul BatchMatMulV2",
 )
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
-solve, eig = xla.unfit(tf.linalg.solve), xla.unfit(tf.linalg.eig)
-own_rules = "hypot copysign nextafter floor_divide remainder softplus".split()
+solve = xla.unfit(tf.linalg.solve)
+own_rules = "hypot copysign nextafter floor_divide remainder softplus gelu".split()
 own_complex_rules = ("abs", "slogdet")
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 unpair = convolutions.unpair
+inaccurate = {"float64": ["erf"], **dict.fromkeys(("complex64", "complex128"), ("log", "log1p"))}
 _PRODUCTS = ("matmul", "contract")
 without_kernel = {
     **dict.fromkeys(("int8", "int16"), _PRODUCTS),
@@ -91,6 +93,11 @@ without_kernel = {
 def tanh(x: Tensor) -> Tensor:
     # In float64, TensorFlow 2.22's tf.tanh has a gradient in |x|: its third derivative at 0 is 0.
     return tf.raw_ops.Tanh(x=x)
+
+
+def gelu(x: Tensor) -> Tensor:
+    held = tf.clip_by_value(x, -40, 40)  # In float64, its erfc of a huge number is NaN.
+    return tf.math.erfc(held * -math.sqrt(0.5)) * 0.5 * x
 
 
 def to_complex(x: Tensor) -> Tensor:
@@ -139,7 +146,27 @@ def to_numpy(x: Tensor) -> Any:
     return x.numpy()
 
 
+def _long_axes(x: Tensor, axis: Any) -> tuple[Sequence[int], int]:
+    is_exact = x.dtype.is_integer or not x.shape.rank
+    return ((), 0) if is_exact else sums.long_axes(x.shape.as_list(), axis)
+
+
+def _sum_in_blocks(x: Tensor, axes: Sequence[int], keepdims: bool) -> Tensor:
+    x = tf.cast(x, tf.float32) if x.dtype.size == 2 else x
+    return sums.sum_in_blocks(x, axes, keepdims, tf.reduce_sum, tf.reshape)
+
+
+def sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    axes = _long_axes(x, axis)[0]
+    if not axes:
+        return tf.reduce_sum(x, axis, keepdims)
+    return tf.cast(_sum_in_blocks(x, axes, keepdims), x.dtype)
+
+
 def mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    axes, count = _long_axes(x, axis)
+    if axes:
+        return tf.cast(_sum_in_blocks(x, axes, keepdims) / count, x.dtype)
     y = tf.reduce_mean(x, axis, keepdims)
     # Of no complex numbers, its own is zero.
     return y * math.nan if x.dtype.is_complex and 0 in x.shape else y
@@ -157,6 +184,10 @@ def sum_to_shape_of(g: Tensor, like: Tensor) -> Tensor:
     """Undo broadcasting where a graph does not know the lengths yet."""
     axes = tf.raw_ops.BroadcastGradientArgs(s0=tf.shape(like), s1=tf.shape(g))[0]
     return tf.ensure_shape(tf.reshape(tf.reduce_sum(g, axes), tf.shape(like)), like.shape)
+
+
+def index_range(n: int, like: Tensor) -> Tensor:
+    return tf.range(n, dtype=tf.int64)
 
 
 def devices() -> list[str]:
@@ -253,6 +284,16 @@ def pivot_product(x: Tensor) -> Tensor:
     x = tf.where(is_regular[..., None, None], x, tf.eye(x.shape[-1], dtype=x.dtype))
     size = tf.reduce_prod(tf.abs(tf.linalg.diag_part(tf.linalg.lu(x).lu)), -1)
     return tf.where(is_regular, sign * tf.cast(size, x.dtype), tf.zeros_like(sign))
+
+
+@xla.unfit
+def eig(x: Tensor) -> tuple[Tensor, Tensor]:
+    # Its own does not converge where the squares of the entries leave the range.
+    size = tf.reduce_max(tf.abs(x), (-2, -1), True)
+    is_extreme = tf.logical_or(size > 1e6, tf.logical_and(size < 1e-6, size > 0))
+    scale = tf.where(is_extreme, size, tf.ones_like(size))
+    values, vectors = tf.linalg.eig(tf.complex(tf.math.real(x) / scale, tf.math.imag(x) / scale))
+    return values * to_complex(scale[..., 0]), vectors
 
 
 @xla.unfit

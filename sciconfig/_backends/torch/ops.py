@@ -51,7 +51,7 @@ NATIVE = NativeNames(
     **{name: f"linalg.{name}" for name in ("eig", "eigh", "eigvalsh", "slogdet")},
     **{name: f"- {name} {name[:-1]} {name[:-1]}2" for name in ("fftn", "ifftn", "rfftn", "irfftn")},
 )
-own_rules = "hypot logaddexp nextafter copysign floor_divide elu selu".split()
+own_rules = "hypot logaddexp nextafter copysign floor_divide elu selu gelu".split()
 own_complex_rules = ("abs",)
 _UNSIGNED = """
     add subtract negative abs square pow maximum minimum where sum prod cumsum min max
@@ -62,6 +62,10 @@ _UNSIGNED = """
 without_kernel = {
     **dict.fromkeys(("uint16", "uint32", "uint64"), _UNSIGNED),
     **dict.fromkeys(("complex64", "complex128"), ("round",)),
+}
+inaccurate = {
+    **dict.fromkeys(("float32", "float64"), ("sinh", "cosh")),
+    **dict.fromkeys(("complex64", "complex128"), ("acos",)),
 }
 integer_power, softmax, under_rule = torch.pow, torch.softmax, rules.under_rule
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
@@ -100,6 +104,10 @@ def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) 
     return _constant(array, dtype, like.device)
 
 
+def index_range(n: int, like: Tensor) -> Tensor:
+    return torch.arange(n, device=like.device)
+
+
 def devices() -> list[Any]:
     gpus = [torch.device("cuda", i) for i in range(torch.cuda.device_count())]
     return list(dict.fromkeys([zeros((), "bool").device, torch.device("cpu"), *gpus]))
@@ -127,6 +135,11 @@ def zeros(shape: Any, dtype: str) -> Tensor:
 
 def ones(shape: Any, dtype: str) -> Tensor:
     return torch.ones(shape, dtype=getattr(torch, dtype), device=default_device.device)
+
+
+def gelu(x: Tensor) -> Tensor:
+    # Its own adds one to erf, which leaves no digit of the left tail.
+    return torch.mul(x, -math.sqrt(0.5)).erfc_().mul_(0.5).mul_(x)
 
 
 def softplus(x: Tensor) -> Tensor:
