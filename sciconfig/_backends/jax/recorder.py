@@ -14,6 +14,7 @@ from jax.extend.core import Literal
 from sciconfig._backends.contract.recording import Node, Reader, Recording, Verdict, value_of
 from sciconfig._backends.jax import _compat
 from sciconfig._backends.jax.row_mixing import bind, is_data, reads_all, verdict
+from sciconfig._backends.jax.rules import ELEMENTWISE
 from sciconfig.errors import ConfigError
 
 FORMS = {
@@ -59,6 +60,13 @@ def _is_pointwise(equation: Any, reader: Reader) -> bool:
     return name in _POINTWISE or form in (*_ARITHMETIC, "elementwise", "power")
 
 
+def _ruled_op(equation: Any) -> str | None:
+    """The op whose rule a ``custom_jvp`` call carries, where the trace has kept its name."""
+    source = getattr(equation.params["call_jaxpr"].jaxpr.debug_info, "func_src_info", None) or ""
+    name = source.partition(" ")[0]
+    return name.removeprefix(ELEMENTWISE) if name.startswith(ELEMENTWISE) else None
+
+
 def _special(name: str, params: Any, operands: Sequence[Any], y: Any) -> Node | None:
     """The forms of an op that keep the gradient sparse."""
     first = value_of(operands[0])
@@ -102,7 +110,7 @@ def _node(equation: Any, operands: Sequence[Any], position: int, y: Any, reader:
         return Node(form, name, y, operands)
     is_rule = name == "custom_jvp_call" and reads_all(equation.params["call_jaxpr"].jaxpr)
     if is_rule and len(equation.outvars) == 1 and _is_pointwise(equation, reader):
-        form = "elementwise"
+        form, op_name = "elementwise", _ruled_op(equation)
     elif len(places) != {"bilinear": 2, "selection": 1}.get(form, len(places)):
         form = "unknown"
     data, op_name = [operands[i] for i in places], op_name if len(places) == len(operands) else None

@@ -22,6 +22,10 @@ def _is_tracer(x: Tensor) -> bool:
     return isinstance(x, jax.core.Tracer) and _is_smooth(x)
 
 
+#: It stands before the name of an elementwise op under its rule, so that a recorder knows the op.
+ELEMENTWISE = "sciconfig_op_"
+
+
 def _tangent(t: Tensor | None, y: Tensor) -> Tensor:
     if not _is_smooth(y):
         return np.zeros(y.shape, jax.dtypes.float0)
@@ -51,7 +55,7 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         found = rule.jvp(xs, ys, given) if any(t is not None for t in given) else [None] * len(ys)
         return ys, [_tangent(t, y) for t, y in zip(found, ys)]
 
-    function.__name__ = rule.name
+    function.__name__ = ELEMENTWISE + rule.name if rule.kind == "elementwise" else rule.name
     ruled = jax.custom_jvp(function)
     ruled.defjvp(jvp, symbolic_zeros=True)
     results: Sequence[Tensor] = ruled(*xs)
