@@ -31,8 +31,8 @@ def _pivots(vectors: Tensor) -> Tensor:
     return native.concat(picked, len(vectors.shape) - 1)
 
 
-def _from_complement(x: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
-    """The conjugated cofactors, and whether the rest is singular, which leaves them wrong."""
+def _from_complement(x: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The conjugated cofactors, whether the rest is singular, and the largest multiplier."""
     matmul, axis, eye = native.matmul, len(x.shape) - 2, indicator(on_diagonal(x), x)
     other_rows, other_columns = (1 - native.sum(each, -1, True) for each in (rows, columns))
     rest = x * (other_rows * adjoint(other_columns)) + matmul(rows, adjoint(columns))
@@ -48,17 +48,22 @@ def _from_complement(x: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, 
     sign, size = native.slogdet(rest)
     factor = conjugate(sign) * tensor(native.exp(size), dtype_of(x))
     found = inverse * volume + matmul(left, matmul(minors, adjoint(right)))
-    return found * factor[..., None, None], is_singular
+    multipliers = native.abs(native.stop_gradient(native.concat([left, right], axis)))
+    return found * factor[..., None, None], is_singular, native.max(multipliers, (-2, -1), True)
 
 
 def det_vjp(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
     u, s, vh = map(native.stop_gradient, native.svd(native.stop_gradient(x)))
-    found, is_singular = _from_complement(x, _pivots(u[..., -3:]), _pivots(adjoint(vh)[..., -3:]))
-    # With a rank that is four short, the first three derivatives vanish, and the next is not known.
+    rows, columns = _pivots(u[..., -3:]), _pivots(adjoint(vh)[..., -3:])
+    found, is_singular, growth = _from_complement(x, rows, columns)
+    found = select(is_singular, 0, found)
+    # If the rank is four short, the multipliers are quotients of rounding errors. The third
+    # derivative is lost then, and the second too where they happen to be large.
     is_four_short = (s[..., -4] <= s[..., 0] * resolution(s))[..., None, None]
     change = squared_magnitude(native.sum(x - native.stop_gradient(x), (-2, -1), True))
-    unknown = select(is_four_short, undefined_from(3, is_four_short, change), 0)
-    found = select(is_singular, 0, found) + tensor(unknown, dtype_of(x))
+    for order, is_lost in (2, is_four_short), (1, growth > resolution(s) ** (-1 / 3)):
+        unknown = select(is_lost, undefined_from(order, is_lost, change), 0)
+        found = found + tensor(unknown, dtype_of(x))
     # Rows of very different sizes can hide the best choice from the singular vectors.
     is_misled = native.logical_and(is_singular, native.abs(y)[..., None, None] > 0)
     return raise_or_mark(is_misled, found, lambda: None) * g[..., None, None]

@@ -158,7 +158,10 @@ def det_derivatives(a, v, count):
 def test_det_of_a_singular_matrix(name):
     a = SINGULAR[name]
     v = normal(*a.shape, seed=3, is_complex=np.iscomplexobj(a))
-    check(lambda t: xp.real(xp.linalg.det(line(t, a, v))), det_derivatives(a, v, 4))
+    wanted = det_derivatives(a, v, 4)
+    if np.linalg.matrix_rank(a) <= len(a) - 4:
+        wanted[3] = NAN
+    check(lambda t: xp.real(xp.linalg.det(line(t, a, v))), wanted)
 
 
 @pytest.mark.slow_on("jax", *TENSORFLOWS)
@@ -172,15 +175,9 @@ def test_the_gradient_of_det_is_the_matrix_of_cofactors():
 
 
 @pytest.mark.backends("numpy", "pytorch")
-@pytest.mark.parametrize("short", [3, 4])
-def test_the_fourth_derivative_of_det_is_nan_only_where_the_rank_is_four_short(short):
-    a, v = SINGULAR[f"{short} short"], normal(6, 6, seed=3)
-    wanted = det_derivatives(a, v, 5)
-    check(
-        lambda t: xp.linalg.det(line(t, a, v)),
-        [*wanted[:4], wanted[4] if short < 4 else NAN],
-        ["rrrr"],
-    )
+def test_the_fourth_derivative_of_det_where_the_rank_is_three_short():
+    a, v = SINGULAR["3 short"], normal(6, 6, seed=3)
+    check(lambda t: xp.linalg.det(line(t, a, v)), det_derivatives(a, v, 5), ["rrrr"])
 
 
 TURN = np.linalg.qr(normal(3, 3))[0]
