@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from sciconfig import kernels as kernels
     from sciconfig import optim as optim
     from sciconfig import parallel as parallel
+    from sciconfig import random as random
     from sciconfig import xp as xp
     from sciconfig._api.checkpoints import load, save
     from sciconfig._api.child_environment import to_environ
@@ -205,7 +206,7 @@ _lazy.install(
         "sciconfig.config": tuple(config.__all__),
         **{
             f"{__name__}.{name}": (name,)
-            for name in ("backend", "integrations", "kernels", "optim", "parallel", "xp")
+            for name in ("backend", "integrations", "kernels", "optim", "parallel", "random", "xp")
         },
     },
 )

@@ -78,7 +78,15 @@ def test_hidden_imports_are_seen(line):
 
 
 def test_every_public_name_is_exported_and_loads():
-    lazy = set(sc._homes) - {"backend", "integrations", "kernels", "optim", "parallel", "xp"}
+    lazy = set(sc._homes) - {
+        "backend",
+        "integrations",
+        "kernels",
+        "optim",
+        "parallel",
+        "random",
+        "xp",
+    }
     assert lazy <= set(sc.__all__) and all(hasattr(sc, name) for name in sc.__all__)
 
 

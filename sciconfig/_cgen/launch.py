@@ -74,11 +74,18 @@ class Kernel:
         self._name, self._function = name, function
 
     def __call__(
-        self, xs: Sequence[Tensor], results: Sequence[Result], numbers: Sequence[int] = ()
+        self,
+        xs: Sequence[Tensor],
+        results: Sequence[Result],
+        numbers: Sequence[int] = (),
+        is_small: bool = False,
     ) -> list[Tensor]:
-        """New tensors of these shapes and dtypes. They have no derivative by ``xs``."""
+        """New tensors of these shapes and dtypes. They have no derivative by ``xs``.
+
+        A small call runs on one thread, since counting the threads would take longer than it does.
+        """
         _used.add(self._name)
-        return support().call(self._function, xs, results, (threads(), *numbers))
+        return support().call(self._function, xs, results, (1 if is_small else threads(), *numbers))
 
 
 @functools.cache

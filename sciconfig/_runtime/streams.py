@@ -75,7 +75,7 @@ def _as_if_forked(key: Key, bits: Any) -> Stream:
 def _guarded(draw: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(draw)
     def guarded(stream: Stream, /, *args: Any, **kwargs: Any) -> Any:
-        tracing.refuse_inside_jit("A draw from an rng stream")
+        tracing.refuse_inside_jit("A draw from an rng stream", tracing.DRAW_WITH_A_KEY)
         if stream._seed_state is not seeding.seed_state:
             stream._follow()
         return draw(stream, *args, **kwargs)
@@ -123,6 +123,13 @@ def fresh_bits(key: Key, children: int = 0) -> np.random.PCG64:
         path += [2**32 - 1, *apart]
     seeds = np.random.SeedSequence(entropy(), spawn_key=path, n_children_spawned=children)
     return np.random.PCG64(seeds)
+
+
+def key_words(key: Key) -> Any:
+    """The int32 words of ``random.key(name)``. The stream of that name starts from other words."""
+    current_state()
+    seeds: Any = fresh_bits(key).seed_seq
+    return seeds.generate_state(10)[8:].astype(np.int32)
 
 
 def bits_of(key: Key) -> Any:
@@ -186,7 +193,7 @@ def jax_key() -> Any:
         >>> jax.random.normal(sc.jax_key(), (3,)).shape
         (3,)
     """
-    tracing.refuse_inside_jit("jax_key()")
+    tracing.refuse_inside_jit("jax_key()", tracing.DRAW_WITH_A_KEY)
     spec = runtime.load()
     seed_state = current_state()
     seed = seed_state.jax_seed

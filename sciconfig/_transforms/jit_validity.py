@@ -11,7 +11,7 @@ from sciconfig._transforms.jit_function import Function, unwrapped
 from sciconfig._transforms.jit_keys import PLAIN
 from sciconfig._util import trees
 from sciconfig._util.imports import LateModule
-from sciconfig._util.tracing import SideEffect
+from sciconfig._util.tracing import SideEffect, hint_for
 
 # Decorating a function must not import NumPy.
 guards: Any = LateModule("sciconfig._transforms.guards")
@@ -114,10 +114,11 @@ class TraceValidity:
     def warn_of_side_effects(self) -> None:
         """Not from inside a trace, where the warning would point into the framework."""
         if self.has_side_effects and not self._function.must_compile:
+            hint = "Do that outside the function, and pass the result as an argument."
             self._function.warn_once(
                 "uncompiled",
                 f"{name_of(self._function.f)} {self.stale}. So jit runs it uncompiled, which is "
-                "slower. Do that outside the function, and pass the result as an argument.",
+                f"slower. {hint_for(self.stale, hint)}",
             )
 
 

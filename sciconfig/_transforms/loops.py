@@ -17,7 +17,7 @@ from sciconfig._transforms.layouts import TreeLayout, leading_length, tensors_of
 from sciconfig._transforms.placement import DevicePlacer
 from sciconfig._util.imports import LateModule
 from sciconfig._util.messages import show, warn
-from sciconfig._util.tracing import SideEffect, state
+from sciconfig._util.tracing import SideEffect, hint_for, state
 from sciconfig._util.trees import unflatten
 from sciconfig.errors import InvalidValueError, UnsupportedError
 
@@ -27,6 +27,7 @@ guards: Any = LateModule("sciconfig._transforms.guards")
 #: The gradient of one slice or one stack costs as much as the whole tensor. Cutting and joining
 #: in blocks of this many keeps the time of a loop in proportion to its length.
 _BLOCK = 32
+_BEFORE_THE_LOOP = "Do that before the loop, and pass the results in as a tensor."
 
 
 @contextmanager
@@ -51,7 +52,7 @@ class Pure:
     def refusal(self, effect: SideEffect, reason: str) -> UnsupportedError:
         return UnsupportedError(
             f"{self.name} {effect}, which a trace cannot repeat. {reason}, so it cannot run in "
-            "Python either. Do that before the loop, and pass the results in as a tensor."
+            f"Python either. {hint_for(effect, _BEFORE_THE_LOOP)}"
         )
 
 
@@ -136,7 +137,7 @@ def flat_scan(
     except SideEffect as effect:
         warn(
             f"{pure.name} {effect}, which a trace cannot repeat. So it runs as a loop in Python, "
-            "which is slower. Do that before the loop, and pass the results in as a tensor."
+            f"which is slower. {hint_for(effect, _BEFORE_THE_LOOP)}"
         )
         carry, more = plain_scan(step, *others)
     return carry, [ops.concat(pair[:: -1 if reverse else 1], 0) for pair in zip(ys, more)]

@@ -9,6 +9,11 @@ from typing import Any
 
 from sciconfig.errors import ConfigError
 
+DRAW_WITH_A_KEY = (
+    "Draw with a key of sciconfig.random: make `key = random.key('noise')` outside and pass it in, "
+    "write `key, subkey = random.split(key)` and `random.normal(subkey, shape)`, and return `key`."
+)
+
 
 class _Thread(threading.local):
     #: ``jit`` raises this by one while the user's function runs, on every backend.
@@ -33,6 +38,11 @@ def differentiating() -> Iterator[None]:
 
 class SideEffect(Exception):
     """A function must run in plain Python, and has not run yet. The text says what it does."""
+
+
+def hint_for(effect: object, otherwise: str) -> str:
+    """What to do about a side effect, given its description."""
+    return DRAW_WITH_A_KEY if "draws from " in str(effect) else otherwise
 
 
 def refuse_inside_jit(what: str, hint: str = "Do it outside, and pass the result in.") -> None:

@@ -172,6 +172,9 @@ def check_unseeded_streams(rank, ranks):
         sc.rng("on one rank").uniform()
     assert distinct(sc.rng("shared")) == 1
     assert distinct(sc.rng("shared", per_rank=True)) == distinct(np.random) == len(ranks)
+    for per_rank, count in ((False, 1), (True, len(ranks))):
+        keys = values(parallel.gather(sc.random.key("shared", per_rank)[None]))
+        assert len(np.unique(keys, axis=0)) == count
     assert sc.random_seed is None
     if bkd.torch or bkd.tf:  # The others are always deterministic on a CPU.
         assert not sc.describe()["settings"]["deterministic"]["effective"]

@@ -52,3 +52,13 @@ def is_logaddexp(jaxpr: Any) -> bool:
     where = getattr(jaxpr.debug_info, "func_src_info", None) or ""
     folder = os.path.dirname(sys.modules["jax"].__file__ or "")
     return where.startswith(f"logaddexp at {folder}{os.sep}")
+
+
+def key_data(value: Any) -> Any:
+    """The uint32 words of a Threefry key of ``jax.random``, typed or raw. None for all else."""
+    jax = sys.modules.get("jax")
+    if jax is None or not isinstance(value, jax.Array):
+        return None
+    if str(value.dtype) == "key<fry>":
+        return jax.random.key_data(value)
+    return value if str(value.dtype) == "uint32" else None

@@ -43,12 +43,14 @@ _NATIVE_METHODS: dict[str, Callable[..., Any]] = {
 
 
 class Tensor:
-    __slots__ = ("_base", "_changed_at", "_value", "stage")
+    __slots__ = ("_base", "_changed_at", "_value", "has_rows", "stage")
 
     def __init__(self, value: Any, stage: str = IN_GRAPH, base: Tensor | None = None) -> None:
         self._value, self._base = value, base
         self.stage = TRACED if tracing.state.depth else stage
         self._changed_at: Place | None = None
+        #: Whether every backend can loop over it, as over the keys from ``random.split``.
+        self.has_rows = False
 
     @property
     def value(self) -> Any:
@@ -90,7 +92,7 @@ class Tensor:
         return bool(self._read("traced branch"))
 
     def __len__(self) -> int:
-        return len(self._read("traced rows"))
+        return len(self._value if self.has_rows else self._read("traced rows"))
 
     def __iter__(self) -> Iterator[Tensor]:
         return iter([self[i] for i in range(len(self))])
