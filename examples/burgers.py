@@ -12,7 +12,7 @@ import common
 import numpy as np
 
 import sciconfig as sc
-from sciconfig import xp
+from sciconfig import random, xp
 
 sc.set_defaults(random_seed=0)
 VISCOSITY = 0.05
@@ -24,8 +24,10 @@ def solution(points, weights):
     return t * (1 - x * x) * common.network(2 * points, weights) - xp.sin(math.pi * x)
 
 
-def loss(weights, points):
-    u, u_x, u_t, u_xx = sc.partials(solution, (), (0,), (1,), (0, 0))(sc.as_real(points), weights)
+def loss(weights, key):
+    """The residual at new points, which are drawn inside the compiled step."""
+    points = random.uniform(key, (256, 2), minval=(-1, 0), maxval=(1, 1))
+    u, u_x, u_t, u_xx = sc.partials(solution, (), (0,), (1,), (0, 0))(points, weights)
     return xp.mean(xp.square(u_t + u * u_x - VISCOSITY * u_xx))
 
 
@@ -60,10 +62,8 @@ def main():
     if args.plot and not importlib.util.find_spec("matplotlib"):
         parser.error("--plot needs matplotlib: pip install matplotlib")
 
-    def batch():
-        return (sc.rng("points").uniform((-1, 0), (1, 1), (256, 2)),)
-
-    weights = common.train(loss, common.initial_weights([2, 24, 24, 24, 1]), batch, args.steps)
+    weights = common.initial_weights([2, 24, 24, 24, 1])
+    weights = common.train(loss, weights, steps=args.steps, key=random.key("points"))
     x, t = np.meshgrid(np.linspace(-1, 1, 201), np.linspace(0, 1, 51))
     grid = sc.as_real(np.stack([x.ravel(), t.ravel()], 1))
     found, wanted = sc.to_numpy(sc.jit(solution)(grid, weights)).reshape(x.shape), exact(x, t)

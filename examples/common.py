@@ -4,7 +4,7 @@ import math
 import sys
 
 import sciconfig as sc
-from sciconfig import optim, xp
+from sciconfig import optim, random, xp
 
 
 def initial_weights(sizes, name="weights"):
@@ -23,19 +23,25 @@ def network(x, weights):
     return x @ w + b
 
 
-def train(loss, weights, batch=None, steps=1000, rate=1e-2):
-    """Minimise ``loss(weights, *batch())`` with Adam, at a rate that falls a hundredfold."""
+def train(loss, weights, batch=None, steps=1000, rate=1e-2, key=None):
+    """Minimise ``loss(weights, *batch())`` with Adam, at a rate that falls a hundredfold.
+
+    With a ``key``, each step splits off a new one, which is the loss's last argument.
+    """
     optimizer = optim.adam(optim.exponential_decay(rate, steps, 0.01), b2=0.99)
 
     @sc.jit
-    def update(weights, state, *data):
+    def update(weights, state, key, *data):
+        if key is not None:
+            key, subkey = random.split(key)
+            data = (*data, subkey)
         value, gradient = sc.value_and_grad(loss)(weights, *data)
         updates, state = optimizer.update(gradient, state)
-        return optim.apply_updates(weights, updates), state, value
+        return optim.apply_updates(weights, updates), state, key, value
 
     state = optimizer.init(weights)
     for step in range(1, steps + 1):
-        weights, state, value = update(weights, state, *(batch() if batch else ()))
+        weights, state, key, value = update(weights, state, key, *(batch() if batch else ()))
         if step % math.ceil(steps / 10) == 0:
             print(f"step {step}/{steps}  loss {float(sc.to_numpy(value)):.2e}", file=sys.stderr)
     return weights

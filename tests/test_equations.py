@@ -9,8 +9,8 @@ from support import ROOT
 
 import sciconfig as sc
 
-#: The error after ten steps in float64, on NumPy with nested derivatives.
-EARLY_ERRORS = {"burgers": 0.31763825190377376, "kovasznay": 0.7066716214921314}
+#: The error after ten steps in float64, on NumPy.
+EARLY_ERRORS = {"burgers": 0.31559849063619944, "kovasznay": 0.7066716214921314}
 
 
 @pytest.mark.parametrize("name", EARLY_ERRORS)
