@@ -95,7 +95,9 @@ def _integer_total(name: str, x: Tensor, *parameters: Any) -> Tensor:
         f"The {name} of these integers does not fit int32, and the backend has no int64 under "
         "this default float. Call set_default_float('float64'), or use floats."
     )
-    return raise_or_mark(native.abs(estimate - native.cast(y, "float32")) > 2**31, y, lambda: error)
+    return raise_or_mark(
+        native.abs(estimate - native.cast(y, "float32")) > 2.0**31, y, lambda: error
+    )
 
 
 def _product(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
