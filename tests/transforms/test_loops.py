@@ -4,7 +4,9 @@ import dataclasses
 import functools
 import itertools
 import sys
+import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,6 +15,8 @@ from support import BACKENDS, TENSORFLOWS
 
 import sciconfig as sc
 from sciconfig import xp
+from sciconfig._backends.shared import remat
+from sciconfig._transforms import active
 from sciconfig._transforms.active import has_compiler
 from sciconfig.testing import LoopChecks
 from sciconfig.testing.tools import dtype, same, same_tree
@@ -278,6 +282,80 @@ def test_a_checkpointed_step_runs_once_more_and_must_repeat_itself(bkd):
     sc.grad(f)(0.9, itertools.repeat(1.0, 40))
     with pytest.raises(sc.InvalidValueError, match="gave another result"):
         sc.grad(f)(0.9, itertools.count(1.0))
+
+
+@pytest.mark.backends("pytorch", "paddle")
+def test_on_a_device_a_step_that_does_not_repeat_itself_gives_nan(bkd, monkeypatch):
+    loops = sys.modules[active.loops().checkpointed.__module__]
+    monkeypatch.setattr(loops, "_ON_DEVICE", loops._ON_DEVICE._replace(is_on_host=lambda x: False))
+    monkeypatch.delattr(remat, "check_repeated")
+
+    def f(a, factors):
+        def step(carry, _):
+            return (xp.sin(carry[0] * a) * next(factors), carry[1] + 1), carry[0]
+
+        return xp.sum(sc.scan(step, (a, 0), length=4, checkpoint=True)[1])
+
+    sc.check_derivatives(lambda a: f(a, itertools.repeat(1.0)), 0.9, order=2)
+    assert np.isnan(bkd.to_numpy(sc.grad(f)(0.9, itertools.count(1.0))))
+
+
+@pytest.mark.backends("pytorch")
+def test_a_checkpointed_scan_reads_nothing_from_a_device(bkd):
+    def f(xs):
+        return xp.sum(sc.scan(lambda u, x: (xp.sin(u * x), None), xs[0], xs, checkpoint=True)[0])
+
+    assert sc.grad(f)(bkd.torch.ones((3, 2), device="meta")).is_meta
+
+
+@each_eager
+def test_a_checkpointed_scan_leaves_other_threads_alone(bkd):
+    def other():
+        return bkd.to_numpy(sc.grad(sc.grad(lambda x: xp.tanh(x) * x))(0.0))
+
+    def f(a, during):
+        def step(u, _):
+            during()
+            return xp.sin(u * a), None
+
+        return sc.scan(step, a, length=3, checkpoint=True)[0]
+
+    with ThreadPoolExecutor(1) as pool:
+        found = []
+        gradient = sc.grad(f)(0.5, lambda: found.append(pool.submit(other).result()))
+        found.append(pool.submit(other).result())
+    same(np.array([*found, other()]), np.full(len(found) + 1, 2))
+    same(gradient, bkd.to_numpy(sc.grad(f)(0.5, int)))
+
+
+@pytest.mark.backends("pytorch")
+def test_a_deep_graph_is_freed_on_a_small_stack(bkd):
+    def f(a):
+        return sc.scan(lambda u, _: (u * a, None), a, length=2999)[0]
+
+    before = threading.stack_size(768 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            found = pool.submit(lambda: (sc.grad(f)(1.0), sc.grad(sc.grad(f))(1.0))).result()
+    finally:
+        threading.stack_size(before)
+    same_tree(found, (3000, 3000 * 2999))
+
+
+@pytest.mark.backends(*BACKENDS)
+@pytest.mark.exhaustive
+def test_a_hundred_thousand_steps(sandbox, backend):
+    script = """
+        import sciconfig as sc
+        from sciconfig import xp
+
+        def f(a):
+            return xp.sum(sc.scan(lambda u, x: (u * a * x, u), a, xp.ones(100_000))[1])
+
+        sc.set_default_float("float64")
+        print(float(sc.to_numpy(sc.jit(sc.grad(f))(1.0))))
+    """
+    assert sandbox.json(script, DDE_BACKEND=backend) == 100_000 * 100_001 / 2
 
 
 @pytest.mark.backends(*BACKENDS)

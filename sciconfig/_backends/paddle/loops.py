@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import paddle
 
 from sciconfig._backends.contract.loops import Step
-from sciconfig._backends.contract.primitives import Rule
+from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.paddle import backward_engine, transforms
-from sciconfig._backends.paddle.patches import higher_order
-from sciconfig._backends.shared.remat import Rematerializer
+from sciconfig._backends.paddle import backward_engine, rules, transforms
+from sciconfig._backends.paddle.patches import higher_order, saved_tensors
+from sciconfig._backends.shared.remat import SLACK, DeviceCheck, Rematerializer
 from sciconfig._util.messages import warn
 
 
@@ -23,13 +24,41 @@ def _values(x: Any) -> Any:
     return (x.astype("float32") if x.dtype == paddle.bfloat16 else x).numpy()
 
 
+def _is_on_host(x: Tensor) -> bool:
+    return bool(x.place.is_cpu_place())
+
+
+def _scaling_cotangent(y: Tensor, factor: Callable[[], Tensor]) -> Tensor:
+    def vjp_fn(xs: Any, ys: Any, cotangents: Any, wanted: Any) -> Tensors:
+        return [cotangents[0] * factor().astype(cotangents[0].dtype)]
+
+    return rules.under_rule(Rule("scan", "other", lambda y: [y], vjp_fn), [y])[0]
+
+
+def _agrees(a: Tensor, b: Tensor) -> Tensor:
+    if a.is_complex():
+        a, b = paddle.as_real(a), paddle.as_real(b)
+    if not a.is_floating_point() or 0 in a.shape:
+        return (a == b).all()
+    bound = paddle.finfo(a.dtype).eps ** SLACK * paddle.nan_to_num(a, 0, 0, 0).abs().max()
+    return ((a == b) | ((a - b).abs() <= bound) | (a.isnan() & b.isnan())).all()
+
+
+def _one_or_nan(first: Tensors, again: Tensors) -> Tensor:
+    agree = paddle.stack([*map(_agrees, first, again)]).all().astype("float32")
+    return agree / agree
+
+
 def _hooks(save: Any, recall: Any) -> Any:
-    return paddle.autograd.saved_tensors_hooks(save, backward_engine.keeping_errors()(recall))
+    return saved_tensors.hooks(save, backward_engine.keeping_errors()(recall))
+
+
+_ON_DEVICE = DeviceCheck(_is_on_host, _one_or_nan, _scaling_cotangent)
 
 
 def checkpointed(step: Step) -> Step:
     as_now = transforms.tape.as_now()
-    remat = Rematerializer(_hooks, paddle.enable_grad, _values)
+    remat = Rematerializer(_hooks, paddle.enable_grad, _values, _ON_DEVICE)
     transforms.rematerializers.add(remat)
     can_repeat: list[bool] = []
 

@@ -13,7 +13,7 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Tensors
 from sciconfig._backends.paddle import backward_engine
 from sciconfig._backends.paddle._compat import composite_rules, grad_node
-from sciconfig._backends.paddle.patches import higher_order, reads
+from sciconfig._backends.paddle.patches import higher_order, reads, saved_tensors
 from sciconfig._backends.shared.tape import Tape
 
 #: The nodes of our leaves, by address. Holding a node keeps its address from being used again.
@@ -27,6 +27,7 @@ rematerializers: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def _leaf(x: Tensor) -> Tensor:
+    saved_tensors.note_thread()
     with backward_engine.lock:
         while _spent and not tape.is_open():
             del _ours[_spent.pop()]

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,8 @@ NOT_REPEATED = (
     "numbers, or a variable that it closes over has changed since. Pass what changes in xs or in "
     "the carry."
 )
+#: A GPU may add in another order. Two runs agree if they do to this share of their digits.
+SLACK = 0.6
 _TRIM_BYTES = 64 << 20
 
 Run = Callable[[], tuple[Tensors, Tensors]]
@@ -32,10 +34,19 @@ Hooks = Callable[[Any, Any], AbstractContextManager[Any]]
 def check_repeated(first: Tensors, again: Tensors, to_numpy: Callable[[Tensor], Any]) -> None:
     for a, b in zip(map(to_numpy, first), map(to_numpy, again)):
         if not np.array_equal(a, b, equal_nan=a.dtype.kind in "fc"):
-            # A GPU may add in another order.
-            bound = np.finfo(a.dtype).eps ** 0.6 * abs(a).max() if a.dtype.kind in "fc" else 0
+            bound = np.finfo(a.dtype).eps ** SLACK * abs(a).max() if a.dtype.kind in "fc" else 0
             if not np.allclose(a, b, 0, bound, equal_nan=True):
                 raise InvalidValueError(NOT_REPEATED)
+
+
+class DeviceCheck(NamedTuple):
+    """Takes the place of ``check_repeated`` on a GPU, where a read would wait: it gives NaN."""
+
+    is_on_host: Callable[[Tensor], bool]
+    #: From the results of two runs to a scalar that is one if they agree.
+    one_or_nan: Callable[[Tensors, Tensors], Tensor]
+    #: ``scaling_cotangent(y, factor)`` is ``y``, whose cotangent is multiplied by ``factor()``.
+    scaling_cotangent: Callable[[Tensor, Callable[[], Tensor]], Tensor]
 
 
 def _give_back_memory() -> None:
@@ -45,7 +56,7 @@ def _give_back_memory() -> None:
 
 
 class _Thread(threading.local):
-    #: Paddle has one pair of hooks, so a scan within a forgotten step leaves them alone.
+    #: A scan within a step that will run again leaves the hooks alone.
     is_hooked = False
 
 
@@ -60,8 +71,10 @@ class Rematerializer:
         hooks: Hooks,
         recording: Callable[[], AbstractContextManager[Any]],
         to_numpy: Callable[[Tensor], Any],
+        on_device: DeviceCheck,
     ) -> None:
         self._hooks, self._recording, self._to_numpy = hooks, recording, to_numpy
+        self._on_device = on_device
         #: The work of the step that ran again last.
         self._latest: Tensors = []
         self._dropped = 0
@@ -84,17 +97,30 @@ class Rematerializer:
             return run()
         saved: Tensors = []
 
+        verdict: Tensors = []
+
+        def repeat() -> None:
+            self._latest.clear()
+            work: Tensors = []
+            with self._recording(), self._saving(work, work.__getitem__):
+                again = [y.detach() for y in itertools.chain(*run())]
+            if is_on_host:
+                check_repeated(first, again, self._to_numpy)
+            else:
+                verdict[:] = [self._on_device.one_or_nan(first, again)]
+            if len(work) != count:
+                raise InvalidValueError(NOT_REPEATED)
+            saved[:], self._latest = work, saved
+
         def recall(place: int) -> Tensor:
             if not saved:
-                self._latest.clear()
-                work: Tensors = []
-                with self._recording(), self._saving(work, work.__getitem__):
-                    again = [y.detach() for y in itertools.chain(*run())]
-                check_repeated(first, again, self._to_numpy)
-                if len(work) != count:
-                    raise InvalidValueError(NOT_REPEATED)
-                saved[:], self._latest = work, saved
+                repeat()
             return saved[place]
+
+        def factor() -> Tensor:
+            if not verdict:
+                repeat()
+            return verdict[0]
 
         # A derivative that the step takes itself still finds what it needs.
         with self._saving(saved, recall):
@@ -102,6 +128,10 @@ class Rematerializer:
         first, count = [y.detach() for y in (*after, *ys)], len(saved)
         self._dropped += sum(math.prod(x.shape) * x.element_size() for x in saved)
         saved.clear()
+        is_on_host = all(map(self._on_device.is_on_host, first))
+        if count and not is_on_host:
+            scaling = self._on_device.scaling_cotangent
+            after, ys = ([scaling(y, factor) for y in each] for each in (after, ys))
         if self._dropped > _TRIM_BYTES:
             self._dropped = 0
             _give_back_memory()

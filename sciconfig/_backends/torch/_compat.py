@@ -118,6 +118,11 @@ def make_fx_allowing_reads(f: Callable[..., Any]) -> Any:
     return make_fx(f, **dict.fromkeys(options, False))
 
 
+def age(node: Any) -> int:
+    """How many backward nodes its thread made before this one. It is huge for a leaf's."""
+    return int(node._sequence_nr()) if hasattr(node, "_sequence_nr") else 0
+
+
 def saved(node: Any, *names: str) -> Any:
     """What a node of the backward graph has saved under the first of these names that it has."""
     *others, last = [f"_saved_{name}" for name in names]

@@ -18,7 +18,7 @@ from sciconfig._backends.contract.transforms import (
     Traceable,
 )
 from sciconfig._backends.shared.tape import Tape
-from sciconfig._backends.torch import _compat, default_device, rules, torch_compile
+from sciconfig._backends.torch import _compat, deep_graphs, default_device, rules, torch_compile
 from sciconfig._backends.torch.patches import backward, decomposition_mode, reads
 
 
@@ -47,17 +47,17 @@ def _is_foreign(tensors: Tensors) -> bool:
     if not all(hasattr(x, "_sciconfig_leaf") for x in leaves):
         return True
     pending = [x.grad_fn for x in tensors if x.grad_fn is not None]
-    seen = {None, *pending}
-    while pending:
+    seen, is_found = {None, *pending}, False
+    while pending and not is_found:
         node = pending.pop()
         edges = node.next_functions
-        if not edges and not hasattr(getattr(node, "variable", None), "_sciconfig_leaf"):
-            return True
+        is_found = not edges and not hasattr(getattr(node, "variable", None), "_sciconfig_leaf")
         for parent, _ in edges:
             if parent not in seen:
                 seen.add(parent)
                 pending.append(parent)
-    return False
+    deep_graphs.looked_at(seen)
+    return is_found
 
 
 def _leads_to(ys: Tensors, xs: Tensors) -> bool:
@@ -72,6 +72,7 @@ def _leads_to(ys: Tensors, xs: Tensors) -> bool:
         pending += parents
         if hasattr(node, "variable"):
             seen.add(id(node.variable))
+    deep_graphs.looked_at(seen)
     return not wanted.isdisjoint(seen)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.torch import deep_graphs
 from sciconfig._backends.torch._compat import attention_by_math, saved
 
 #: The operands of a node in their order, and the op written out. None stands for one left out.
@@ -138,4 +139,6 @@ def patch_graph(ys: Sequence[Tensor]) -> None:
             decomposition = decompose and decompose(node)
             if decomposition:
                 node.register_hook(functools.partial(_gradients, decomposition))
-            pending += [parent for parent, _ in node.next_functions]
+            parents = [parent for parent, _ in node.next_functions]
+            deep_graphs.limit_recursion(node, parents)
+            pending += parents
