@@ -244,6 +244,20 @@ def test_a_compiled_scan_is_not_unrolled(bkd, checkpoint):
     assert len(calls) < 4
 
 
+@pytest.mark.backends(*TENSORFLOWS)
+@pytest.mark.parametrize("length", [3, pytest.param(20, marks=pytest.mark.exhaustive)])
+def test_partials_through_a_scan_in_a_graph(bkd, caplog, length):
+    def field(x, a):
+        return sc.scan(lambda u, _: (u * a * x, None), x, length=length)[0]
+
+    def loss(a, x):
+        return xp.sum(sc.partials(field, (0, 0))(x, a)[0])
+
+    with caplog.at_level("INFO", "sciconfig"):
+        same(sc.jit(sc.grad(loss))(1.0, np.ones((2, 1))), 2 * length**2 * (length + 1))
+    assert ("nested derivatives" in caplog.text) == (length > 16)
+
+
 def test_batching_is_the_frameworks_own_or_the_log_says_so(bkd, backend, caplog):
     calls = []
 
@@ -321,8 +335,14 @@ def test_a_checkpointed_scan_leaves_other_threads_alone(bkd):
         return sc.scan(step, a, length=3, checkpoint=True)[0]
 
     with ThreadPoolExecutor(1) as pool:
-        found = []
-        gradient = sc.grad(f)(0.5, lambda: found.append(pool.submit(other).result()))
+        found, turns = [], iter(range(3))
+
+        def meanwhile():  # Not in the reverse pass, of which Paddle runs one at a time.
+            if next(turns, None) is not None:
+                found.append(pool.submit(other).result(30))
+
+        pullback = sc.vjp(lambda a: f(a, meanwhile), 0.5)[1]
+        gradient = pullback(1.0)
         found.append(pool.submit(other).result())
     same(np.array([*found, other()]), np.full(len(found) + 1, 2))
     same(gradient, bkd.to_numpy(sc.grad(f)(0.5, int)))
@@ -394,6 +414,7 @@ def test_under_xla(bkd):
 
     with sc.override(xla_jit=True):
         same(sc.jit(sc.grad(f))(2.0), 16)
+        same(sc.grad(sc.jit(f))(2.0), 16)
         for jacobian in (sc.jacrev, sc.jacfwd):
             same(sc.jit(jacobian(lambda b: b * b))(B), np.diag(2 * B))
         same(sc.jit(sc.vmap(sc.grad(lambda b: b * b)))(B), 2 * B)

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
+from support import BACKEND, TENSORFLOWS
 
 import sciconfig as sc
 from sciconfig import xp
 from sciconfig.testing.tools import same, same_tree
 
 pytestmark = pytest.mark.usefixtures("in_float64")
+costly_in_graphs = pytest.mark.exhaustive if BACKEND in TENSORFLOWS else lambda test: test
 
 times = sc.custom_vjp(lambda u, c: u * c, lambda args, y, g: (g * args[1], g * args[0]))
 grow = sc.custom_vjp(xp.exp, lambda args, y, g: (g * y,))
@@ -97,6 +99,7 @@ def test_a_rule_closes_over_a_slice_of_a_scan(bkd, make):
     same(sc.jit(sc.grad(stepped))(1.0), 24)
 
 
+@costly_in_graphs
 def test_a_rule_that_calls_itself_closes_over_a_traced_constant(bkd):
     def power(k, u):
         f = sc.custom_vjp(lambda u: xp.exp(k * u), lambda args, y, g: (g * k * f(*args),))
@@ -117,6 +120,7 @@ def test_a_rule_that_calls_itself_closes_over_a_traced_constant(bkd):
         sc.jit(sc.grad(power))(2.0, 0.5)
 
 
+@costly_in_graphs
 def test_a_rule_that_clips_gets_each_samples_cotangent(bkd):
     ys = np.array([0.5, 4.0, 7.0])
 
@@ -147,6 +151,7 @@ def _root(x):
     return sc.callback(_positive, x, x)
 
 
+@costly_in_graphs
 def test_a_batched_branch_runs_only_on_its_own_values(bkd):
     root = sc.custom_vjp(_root, lambda args, y, g: (g / (2 * _root(sc.stop_gradient(*args))),))
 
@@ -205,3 +210,17 @@ def test_a_loop_outside_jit_compiles_once_and_sees_each_change(bkd, caplog):
         check(0.75, 2.0)
     assert "Compiling" not in caplog.text
     check(0.375, 2.0)
+
+
+@pytest.mark.backends("pytorch")
+def test_partials_batches_and_runs_under_torch_func(bkd):
+    calls, points = [], np.array([[0.5], [-0.2], [0.9]])
+
+    def residual(a, x):
+        calls.append(None)
+        return xp.sum(sc.partials(lambda x: xp.sin(a * x), (0, 0))(x[None])[0])
+
+    wanted = (-4 * np.sin(2 * points) - 4 * points * np.cos(2 * points))[:, 0]
+    same(sc.vmap(sc.grad(residual), (None, 0))(2.0, points), wanted)
+    assert len(calls) == 1
+    same(bkd.torch.func.grad(residual)(xp.asarray(2.0), xp.asarray(points[0])), wanted[0])

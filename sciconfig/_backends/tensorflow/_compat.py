@@ -133,6 +133,12 @@ def is_recorded(tensors: Sequence[Tensor]) -> bool:
     return bool(ask and ask(tensors))
 
 
+def has_tape() -> bool:
+    """Whether any ``GradientTape`` is recording in this thread."""
+    ask = _private("eager.record", "could_possibly_record")
+    return bool(ask and ask())
+
+
 @contextmanager
 def borrowed(tapes: Sequence[Any]) -> Iterator[None]:
     """Let other threads' ``GradientTape``s record in this one too."""

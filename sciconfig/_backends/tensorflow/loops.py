@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -21,6 +22,27 @@ is_needed = tapes.is_needed
 _RANDOM = ("Random", "TruncatedNormal", "Multinomial", "ParameterizedTruncatedNormal")
 #: Batching loses a gradient that was given by hand, and these may hide one.
 _NOT_BATCHED = frozenset("If StatelessIf While StatelessWhile PyFunc PyFuncStateless".split())
+
+
+#: Inside ``partials`` and its relatives, a scan of up to this many steps is written out.
+_MOST_UNROLLED = 16
+
+
+class _Thread(threading.local):
+    most_unrolled = 1
+
+
+_thread = _Thread()
+
+
+@contextmanager
+def unrolling() -> Iterator[None]:
+    """Each order of derivative of a loop takes several times as long to trace as the last."""
+    before, _thread.most_unrolled = _thread.most_unrolled, _MOST_UNROLLED
+    try:
+        yield
+    finally:
+        _thread.most_unrolled = before
 
 
 @contextmanager
@@ -55,7 +77,7 @@ def _shaped(ys: Sequence[Tensor], likes: Tensors) -> Tensors:
 
 def scan(step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: bool) -> Any:
     with _in_graph():
-        if length is not None and length < 2:
+        if length is not None and length <= _thread.most_unrolled:
             raise Declined
         count = tf.shape(xs[0])[0] if length is None else length
         rows = [tf.TensorArray(x.dtype, count, element_shape=x.shape[1:]).unstack(x) for x in xs]

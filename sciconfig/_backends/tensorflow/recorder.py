@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from sciconfig._backends.contract.recording import Node, Reader, Recording, Verdict, value_of
-from sciconfig._backends.tensorflow import _compat, patches, row_mixing, tapes
+from sciconfig._backends.tensorflow import _compat, loops, patches, row_mixing, tapes
 
 unstack = tf.unstack
 
@@ -211,8 +211,14 @@ def _ancestors(y: Any, x: Any) -> list[Any]:
     return order
 
 
+def has_loop(y: Any, x: Any) -> bool:
+    """Whether a graph has a loop on the way from ``x`` to ``y``."""
+    return tf.is_symbolic_tensor(x) and any("While" in op.type for op in _ancestors(y, x))
+
+
 def _record_graph(f: Callable[[Any], Any], x: Any, notes: _Notes) -> Any:
-    y = f(x)
+    with loops.unrolling():
+        y = f(x)
     for op in _ancestors(y, x):
         if notes.read_ruled(op.outputs) or not notes.varies(op.inputs):
             continue

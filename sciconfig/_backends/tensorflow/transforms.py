@@ -5,6 +5,7 @@ There is no ``jvp`` here: nested ``ForwardAccumulator``s give wrong weight gradi
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -114,8 +115,15 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
         # The public call checks the signature again, which takes longer than a small graph runs.
         flat = _compat.flat_call(concrete)
 
+        @functools.cache
+        def differentiable() -> Any:
+            """What a loop or a branch keeps for its gradient cannot leave a function of XLA's."""
+            return trace(False)[0] if xla.has_control_flow(concrete.graph) else None
+
         def run(xs: Tensors) -> tuple[Tensors, Any]:
             xs = [x if isinstance(x, tf.Tensor) else tf.convert_to_tensor(x) for x in xs]
+            if options.xla and (tapes.inputs or _compat.has_tape()) and differentiable():
+                return differentiable()(*xs), statics[-1]
             return (flat(xs, concrete.captured_inputs) if flat else function(*xs)), statics[-1]
 
         def guarded(xs: Tensors) -> tuple[Tensors, Any]:

@@ -38,6 +38,12 @@ def leave(what: str) -> None:
         raise Unfit(what)
 
 
+def has_control_flow(graph: Any) -> bool:
+    whole = graph.as_graph_def()
+    nodes = [*whole.node, *(node for f in whole.library.function for node in f.node_def)]
+    return any(node.op.endswith(("While", "If")) for node in nodes)
+
+
 def unfit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Marks a primitive.
 

@@ -35,6 +35,15 @@ def _scaled(results: Tensors, factor: Any) -> Tensors:
     return results if factor is None else [each * factor for each in results]
 
 
+def _nested_step(pullback: Any, y: Any, xs: Tensors, coordinates: list[int]) -> Tensors:
+    """Forward mode takes two reverse passes, and a graph is slow to nest those through a loop."""
+    has_loop = getattr(reader.recorder(), "has_loop", None)
+    is_reversed = has_loop and (y.shape[1] or 0) <= 4 and has_loop(y, xs[0])
+    return (nested.by_outputs if is_reversed else nested.by_coordinates)(
+        pullback, y, xs, coordinates
+    )
+
+
 def derivatives(f: Field, x: Any, wanted: Wanted, call: str) -> Tensors:
     """Each wanted operator of ``f``, which gives ``(N, m)``. The log names it as ``call``."""
     indices = nested.indices_of(wanted)
@@ -60,7 +69,7 @@ def derivatives(f: Field, x: Any, wanted: Wanted, call: str) -> Tensors:
             return _scaled([value_of(recording.output)], own), []
         return [], _scaled(found, own)
 
-    answer = nested.tower(run, [x], indices, nested.by_coordinates)
+    answer = nested.tower(run, [x], indices, _nested_step)
     return nested.combined(answer, wanted) if isinstance(answer, dict) else list(answer)
 
 
