@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         list_devices,
     )
     from sciconfig._api.flags import ArgumentParser, add_arguments, configure_from_args
+    from sciconfig._api.modules import assign, functional
     from sciconfig._api.real import Real
     from sciconfig._api.results import record
     from sciconfig._api.rng_state import get_rng_state, set_rng_state
@@ -112,6 +113,7 @@ __all__ = [
     "UnsupportedError",
     "add_arguments",
     "as_real",
+    "assign",
     "callback",
     "check_derivatives",
     "coerce_accelerator_devices",
@@ -125,6 +127,7 @@ __all__ = [
     "describe",
     "disable_xla_jit",
     "enable_xla_jit",
+    "functional",
     "get_rng_state",
     "grad",
     "hessian",
@@ -194,6 +197,7 @@ _lazy.install(
         "sciconfig._transforms.batching": ("jacfwd", "jacrev", "vmap"),
         "sciconfig._transforms.custom": ("callback", "custom_vjp"),
         "sciconfig._transforms.vectors": ("ravel", "tree_leaves"),
+        "sciconfig._api.modules": ("assign", "functional"),
         "sciconfig._api.checkpoints": ("load", "save"),
         "sciconfig._api.devices": (
             "Device",

@@ -30,6 +30,8 @@ def test_the_examples_run(sandbox):
             text, names = getattr(sc, name).__doc__, {"sc": sc, "xp": xp}
             if "import jax" in text and not importlib.util.find_spec("jax"):
                 continue
+            if "from flax" in text and not importlib.util.find_spec("flax"):
+                continue
             if not os.fork():
                 example = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
                 results = doctest.DocTestRunner().run(example)

@@ -6,13 +6,16 @@ import importlib
 import sys
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from sciconfig._backends.contract.settings import BackendSpec
 from sciconfig._backends.strict.spec import SPEC as STRICT_SPEC
 from sciconfig._settings.backend_names import STRICT, key, names, outside, parse_backend
 from sciconfig._util.imports import is_installed
 from sciconfig.errors import BackendUnavailableError
+
+if TYPE_CHECKING:
+    from sciconfig._backends.contract.modules import Modules
 
 DETECTION_ORDER = ("pytorch", "jax", "tensorflow", "paddle")
 _FOLDERS = ("numpy", "torch", "jax", "tensorflow", "tf1", "paddle")
@@ -92,3 +95,21 @@ def detect() -> list[BackendSpec]:
     present = [spec for spec in map(find, DETECTION_ORDER) if is_installed(spec.framework)]
     imported = _imported_by_the_program()
     return [spec for spec in present if spec.framework in imported] or present or [find("numpy")]
+
+
+#: For each library's base class of layers, by its package and name, the folder that handles it. On
+#: PyTorch, a layer of Keras is a module of ``torch.nn`` too.
+_MODULES = {
+    ("keras", "Layer"): "keras",
+    ("flax.nnx", "Module"): "jax",
+    ("torch.nn", "Module"): "torch",
+    ("paddle.nn", "Layer"): "paddle",
+}
+
+
+def modules_for(module: object) -> Modules | None:
+    """The ``modules`` file of the library that a native module belongs to."""
+    for (package, name), folder in _MODULES.items():
+        if isinstance(module, getattr(sys.modules.get(package), name, ())):
+            return cast("Modules", importlib.import_module(f"sciconfig._backends.{folder}.modules"))
+    return None

@@ -38,7 +38,8 @@ def space_of(op: str, x: Tensor) -> tuple[int, ...]:
 
 def per_axis(value: Any, rank: int, what: str, least: int = 1) -> tuple[int, ...]:
     found = as_ints(value, what)
-    found = found if hasattr(value, "__iter__") and getattr(value, "ndim", 1) else found * rank
+    is_single = not isinstance(value, (list, tuple, range)) and not len(getattr(value, "shape", ()))
+    found = found * rank if is_single else found
     if len(found) != rank or min(found) < least:
         raise InvalidValueError(
             f"{what} = {show(value)} does not fit {rank}-D space. Pass an int from {least} up, or "
@@ -51,7 +52,7 @@ def parse_padding(padding: Padding, rank: int) -> list[str | Pair]:
     """A name or a pair for each axis."""
 
     def is_width(n: Any) -> bool:
-        return isinstance(n, Integral) and not isinstance(n, bool) and n >= 0
+        return isinstance(n, Integral) and not isinstance(n, bool) and int(n) >= 0
 
     def parse(each: Any) -> str | Pair | None:
         if isinstance(each, str):

@@ -20,7 +20,7 @@ def _blocks(x: Tensor, geometry: Geometry) -> Iterator[tuple[Any, Tensor]]:
     """An index into ``y``, and its windows as ``(groups, places, window * in / groups)``."""
     rank, groups = len(geometry.window), geometry.groups
     x = np.pad(x, [(0, 0), *geometry.pads, (0, 0)]) if geometry.is_padded else x
-    view = sliding_window_view(x, geometry.spans, tuple(range(1, rank + 1)))  # type: ignore[call-overload]
+    view = sliding_window_view(x, geometry.spans, tuple(range(1, rank + 1)))
     view = view[tuple(slice(None, None, n) for n in (1, *geometry.strides, 1, *geometry.dilation))]
     view = np.moveaxis(view, rank + 1, -1)
     axis = next((i for i in range(rank) if math.prod(view.shape[i + 1 :]) <= _BLOCK), rank)

@@ -78,3 +78,8 @@ def composite_rules(is_on: bool) -> Iterator[None]:
         yield
     finally:
         runtime.set_prim_eager_enabled(before)
+
+
+def has_memory(x: Tensor) -> bool:
+    """False for the state of a recurrent layer's dropout, until cuDNN fills it."""
+    return bool(x._is_initialized())
