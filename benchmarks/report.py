@@ -5,6 +5,7 @@ TITLES = {
     "bridge": "DeepXDE on sciconfig",
     "forward": "sciconfig, forward",
     "partials": "partials",
+    "ops": "partials, kernels off",
     "derived": "Derived by hand",
     "jet": "jet",
     "folx": "folx",
@@ -25,6 +26,7 @@ RATIOS = {
 EQUATION_RATIOS = {
     "DeepXDE / partials": ("deepxde", "partials"),
     "DeepXDE / on sciconfig": ("deepxde", "bridge"),
+    "Kernels off / partials": ("ops", "partials"),
     "partials / derived": ("partials", "derived"),
     "partials / products": ("partials", "products"),
 }

@@ -62,6 +62,8 @@ def contenders(backend, compiled):
 
 def equation_contenders(backend, equation):
     ways = ["partials", "derived", "products"]
+    if not backend.startswith("tensorflow"):
+        ways += ["ops"]
     if backend != "numpy" and importlib.util.find_spec("deepxde"):
         ways += ["deepxde", "bridge"]
     if backend == "jax":

@@ -57,6 +57,10 @@ def partials(weights, x, equation, **settings):
     return _step(lambda weights, x: wanted(x, weights), weights, x, equation)
 
 
+def ops(weights, x, equation):
+    return partials(weights, x, equation, kernels="off")
+
+
 def _through_tanh(equation, y, d):
     """The derivatives of ``y = tanh(z)`` from those of z in ``d``, which leaves out zeros."""
     first = 1 - y * y

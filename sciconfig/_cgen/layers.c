@@ -159,18 +159,43 @@ static __attribute__((noinline)) void outer(vec *sums, const Layer *layer, const
     }
 }
 
+typedef real unaligned __attribute__((vector_size(BYTES), aligned(sizeof(real)), may_alias));
+
+#define EXCHANGE(v, bit) \
+  ALL(i, LANES) if (bit && !(i & bit)) { \
+    const vec a = v[i], b = v[i | bit]; \
+    v[i] = SHUFFLE(a, b, EACH_LANE(PICK, bit, 0)); \
+    v[i | bit] = SHUFFLE(a, b, EACH_LANE(PICK, bit, bit)); \
+  }
+
+/* to[c * to_row + r] = from[r * from_row + c]. A side's last tile overlaps the one before. */
+static __attribute__((noinline)) void transpose(real *to, int64_t to_row, const real *from,
+                                                int64_t from_row, int64_t rows, int64_t columns) {
+  if (rows < LANES || columns < LANES) {
+    if (rows > columns) FOR(c, columns) FOR(r, rows) to[c * to_row + r] = from[r * from_row + c];
+    else FOR(r, rows) FOR(c, columns) to[c * to_row + r] = from[r * from_row + c];
+    return;
+  }
+  for (int64_t down = 0; down < rows; down += LANES)
+    for (int64_t across = 0; across < columns; across += LANES) {
+      const int64_t r = MIN(down, rows - LANES), c = MIN(across, columns - LANES);
+      vec v[LANES];
+      ALL(i, LANES) v[i] = *(const unaligned *)(from + (r + i) * from_row + c);
+      EXCHANGE(v, 1) EXCHANGE(v, (2 % LANES)) EXCHANGE(v, (4 % LANES)) EXCHANGE(v, (8 % LANES))
+      ALL(i, LANES) *(unaligned *)(to + (c + i) * to_row + r) = v[i];
+    }
+}
+
 /* Takes a block of a matrix into one stream. Spare lanes repeat a point, or else are zero. */
 static void load(vec *to, int64_t to_row, const real *x, int64_t width, int64_t count,
                  int repeats) {
-  FOR(c, width) {
-    real *lanes = (real *)(to + c * to_row);
-    FOR(i, count) lanes[i] = x[i * width + c];
-    for (int64_t i = count; i < POINTS; i++) lanes[i] = repeats ? x[c] : 0;
-  }
+  transpose((real *)to, to_row * LANES, x, width, count, width);
+  for (int64_t i = count; i < POINTS; i++)
+    FOR(c, width) ((real *)(to + c * to_row))[i] = repeats ? x[c] : 0;
 }
 
 static void store(real *y, const vec *from, int64_t from_row, int64_t width, int64_t count) {
-  FOR(c, width) FOR(i, count) y[i * width + c] = ((const real *)(from + c * from_row))[i];
+  transpose(y, width, (const real *)from, from_row * LANES, width, count);
 }
 
 /* The streams of the input that are the same at every point follow those of the operands. */

@@ -340,10 +340,15 @@ def partials(
     return _named("partials", transformed(derivatives, _remade, f, "partials", wanted, mode), f)
 
 
-def partials_in_one_pass(f: Function, wanted: Sequence[Item], x: Any) -> Tensors:
-    """As ``partials``, but it raises ``NoOnePass`` rather than nest, or where rows may mix."""
+def partials_in_one_pass(
+    f: Function, wanted: Sequence[Item], x: Any, needs_kernel: bool = False
+) -> Tensors:
+    """As ``partials``, but it raises ``NoOnePass`` rather than nest, or where rows may mix.
+
+    With ``needs_kernel`` it also does so unless generated kernels take most of the dense layers.
+    """
     from sciconfig._transforms.onepass import method
 
     request, checked = PartialsRequest(wanted), _Checked(f, "partials", x, (), {})
-    found = method.strictly(checked, checked.points, request.operators(checked.width))
+    found = method.strictly(checked, checked.points, request.operators(checked.width), needs_kernel)
     return list(request.items([checked.restored(each) for each in found]))

@@ -81,9 +81,9 @@ def train(monkeypatch):
         return xp.sum((u * others[0] + others[1] + others[2]) ** 2)
 
     def run(dtype):
-        rng, sizes = np.random.default_rng(0), [3, 13, 1, 8, 5, 2]
-        w = [rng.normal(0, 0.5, shape).astype(dtype) for shape in [*zip(sizes, sizes[1:]), 13]]
-        value, (by_w, by_x) = sc.value_and_grad(loss, (0, 1))(w, rng.random((131, 3), dtype))
+        rng, sizes = np.random.default_rng(0), [17, 13, 1, 8, 5, 19]
+        w = [rng.normal(0, 0.5, shape).astype(dtype) for shape in [*zip(sizes, sizes[1:]), 19]]
+        value, (by_w, by_x) = sc.value_and_grad(loss, (0, 1))(w, rng.random((149, 17), dtype))
         return np.concatenate([[value], *map(np.ravel, by_w), by_x.ravel()])
 
     return run

@@ -74,14 +74,17 @@ def outside_all_modes() -> Iterator[None]:
 
 
 def is_watched() -> bool:
-    """Whether a tracer, a compiler, forward mode or a dispatch mode must see every op that runs."""
+    """Whether a tracer, a compiler or a dispatch mode must see every op that runs."""
     torch = _torch()
     is_compiling = getattr(torch.compiler, "is_compiling", None)
     if is_compiling is None:  # Before 2.3.
         is_compiling = getattr(sys.modules.get("torch._dynamo"), "is_compiling", bool)
-    if is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack():
-        return True
-    return bool(torch.autograd.forward_ad._current_level >= 0)
+    return bool(is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack())
+
+
+def has_forward_mode() -> bool:
+    """Whether tensors may be dual."""
+    return bool(_torch().autograd.forward_ad._current_level >= 0)
 
 
 def has_memory(x: Tensor) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import functools
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,9 +13,14 @@ import torch
 
 from sciconfig._backends.contract.kernels import CFunction, Result
 from sciconfig._backends.contract.primitives import Rule, Tensor
-from sciconfig._backends.torch import _compat, rules
+from sciconfig._backends.torch import _compat, rules, torch_compile
 
 threads = torch.get_num_threads
+_HAS_CUSTOM_OPS = hasattr(torch.library, "custom_op")
+#: The functions that a graph of ``torch_compile`` calls, by name.
+_in_graphs: dict[str, CFunction] = {}
+_parsed = functools.lru_cache(maxsize=256)(json.loads)
+_CPU = torch.device("cpu")
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -34,18 +41,47 @@ def place(kernel: Any, x: Tensor) -> None:
 
 
 def can_call(xs: Sequence[Tensor]) -> bool:
-    if _compat.is_watched() or rules.in_torch_func():
+    if rules.in_torch_func() or _compat.has_forward_mode():
+        return False
+    if _compat.is_watched() and not (_HAS_CUSTOM_OPS and torch_compile.is_tracing()):
         return False
     return all(type(x) in _PLAIN and x.is_cpu and _compat.has_memory(x) for x in xs)
+
+
+def _run(
+    function: CFunction, xs: Sequence[Tensor], results: Sequence[Result], numbers: Sequence[int]
+) -> list[Tensor]:
+    xs = [x if x.is_contiguous() and not x.is_neg() else x.resolve_neg().contiguous() for x in xs]
+    ys = _empty(results)
+    function.run([x.data_ptr() for x in (*xs, *ys)], numbers)
+    return ys
+
+
+def _empty(results: Sequence[Result]) -> list[Tensor]:
+    return [torch.empty(shape, dtype=getattr(torch, name), device=_CPU) for shape, name in results]
+
+
+@functools.cache
+def _custom_op() -> Any:
+    """``call`` as an op of PyTorch's, whose arguments can be only plain values."""
+
+    def run(xs: Any, name: str, results: str, numbers: Any) -> Any:
+        return _run(_in_graphs[name], xs, _parsed(results), [threads(), *numbers])
+
+    schema = "(Tensor[] xs, str name, str results, int[] numbers) -> Tensor[]"
+    op = torch.library.custom_op("sciconfig::kernel", run, mutates_args=(), schema=schema)
+    op.register_fake(lambda xs, name, results, numbers: _empty(_parsed(results)))
+    return op
 
 
 def call(
     function: CFunction, xs: Sequence[Tensor], results: Sequence[Result], numbers: Sequence[int]
 ) -> list[Tensor]:
-    xs = [x.resolve_neg().contiguous() for x in xs]
-    ys = [torch.empty(shape, dtype=getattr(torch, dtype), device="cpu") for shape, dtype in results]
-    function.run([x.data_ptr() for x in (*xs, *ys)], numbers)
-    return ys
+    if not torch_compile.is_tracing():
+        return _run(function, xs, results, numbers)
+    _in_graphs[function.name] = function
+    with torch.no_grad():
+        return list(_custom_op()(list(xs), function.name, json.dumps(results), numbers[1:]))
 
 
 def openmp() -> Any:

@@ -31,6 +31,10 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
+def is_tracing() -> bool:
+    return _thread.tracing
+
+
 def is_traced(x: Any) -> bool:
     return _thread.tracing and isinstance(x, torch.Tensor)
 

@@ -17,8 +17,8 @@ from sciconfig._transforms.onepass.terms import constant
 
 #: Below these, the ops take too little time to repay a compilation.
 FEWEST_POINTS, FEWEST_PRODUCTS = 128, 1_000_000
-#: Past this, a block leaves the cache, and the framework's own products are faster.
-MOST_WEIGHTS = 256 * 256
+#: Past this, the products take most of the time, and the kernel has a third more of them.
+MOST_WEIGHTS = 200 * 200
 
 
 class Layer(NamedTuple):
@@ -100,11 +100,14 @@ def _layer(nodes: list[Node]) -> Layer:
 
 
 def _is_worthwhile(regions: Sequence[list[Node]], needed: Mapping[Node, frozenset[int]]) -> bool:
-    products = sum(
-        z.value.shape[0] * z.value.shape[1] * z.operands[0].value.shape[1] * (1 + len(needed[z]))
-        for z, *_ in regions
-    )
-    return products >= FEWEST_PRODUCTS and any(is_curved(n) for each in regions for n in each)
+    """A kernel gains on the activations within it, and loses on what it takes in and hands out."""
+    count, first = regions[0][0].operands[0].value.shape
+    width, products, activations = first, 0, 0
+    for region in regions:
+        inputs, width = width, region[0].value.shape[1]
+        products += count * inputs * width * (1 + len(needed[region[0]]))
+        activations += width * any(map(is_curved, region))
+    return len(regions) > 1 and products >= FEWEST_PRODUCTS and 2 * activations > first + width
 
 
 def chains(

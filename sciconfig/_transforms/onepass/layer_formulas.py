@@ -64,8 +64,9 @@ class LayerFormula:
     ) -> None:
         graph = ExpressionGraph()
         value = _composed(graph, activation.steps)
-        terms = chain.terms_of(graph, value, graph.exact(graph.input("z")), basis, given, needed)
-        self.operators = tuple(terms)
+        z = graph.exact(graph.input("z"))
+        terms = chain.terms_of(graph, value, z, basis, given, needed) if given else {}
+        self.operators, self._activation, self._basis = tuple(terms), activation, basis
 
         def inputs(labels: Sequence[Hashable]) -> list[int]:
             return [graph.exact(graph.input(label)) for label in labels]
@@ -79,7 +80,7 @@ class LayerFormula:
         computed = Program(graph, known, results).computed
         seeds = [(n, graph.symbol(g)) for n, g in zip(results, self._g)]
         sums = adjoints(graph, computed, seeds, [*self._z, *self._tensors])
-        if not terms or not all(each.terms for each in (value, *sums)):
+        if (given and not terms) or not all(each.terms for each in (value, *sums)):
             raise NoClosedForm
         gradients = [graph.exact(each) for each in sums]
         # The reverse computes sums again, which is cheaper than loading them, but not calls.
@@ -113,6 +114,11 @@ class LayerFormula:
             in_c(self._reverse, gradients),
             (given, len(self._g), kept, activation.tensors, activation.numbers),
         )
+
+    @functools.cached_property
+    def of_value(self) -> LayerFormula:
+        """The same with no stream but the value."""
+        return LayerFormula(self._activation, self._basis, (), frozenset())
 
     def forward(self, z: Sequence[Any], scalars: Sequence[Any]) -> list[Any]:
         """The streams of the result, and then what only ``reverse`` needs."""

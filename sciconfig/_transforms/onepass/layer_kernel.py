@@ -101,25 +101,28 @@ class _Chain:
             found = by_ops(*operands)
         return [g if on else None for g, on in zip([None] * skipped + list(found), wanted)]
 
-    def _passes(self, xs: Sequence[Tensor]) -> Iterator[_Pass]:
+    def _passes(self, xs: Sequence[Tensor], formulas: Sequence[LayerFormula]) -> Iterator[_Pass]:
         h, rest = list(xs[: self._inputs]), iter(xs[self._inputs :])
         h += [spread(Pattern(weights, h[0]), h[0]) for weights in self._patterns]
-        for formula, numbers in zip(self._formulas, self._constants):
+        for formula, numbers in zip(formulas, self._constants):
             weights = next(rest)
             scalars = [*(next(rest) for _ in range(formula.in_c.tensors)), *numbers]
-            z = [native.matmul(x, weights) for x in h]
-            found = formula.forward(z, scalars)
-            yield _Pass(h, weights, z, scalars, found)
-            h = found[: formula.in_c.results]
+            z = [native.matmul(x, weights) for x in h[: formula.in_c.given]]
+            inputs, h = h, formula.forward(z, scalars)
+            yield _Pass(inputs[: len(z)], weights, z, scalars, h)
 
     def forward_by_ops(self, *xs: Tensor) -> list[Tensor]:
-        *_, last = self._passes(xs)
+        *_, last = self._passes(xs, self._formulas)
         return last.h[: len(self._results)]
 
     def reverse_by_ops(self, xs: Sequence[Tensor], cotangents: MaybeZeros) -> list[Tensor]:
-        passes, gradients = list(self._passes(xs)), list[Tensor]()
+        formulas = self._formulas
+        # As when a script takes the framework's own derivative of the network by the points.
+        if all(each is None for each in cotangents[1:]):
+            formulas, cotangents = [formula.of_value for formula in formulas], cotangents[:1]
+        passes, gradients = list(self._passes(xs, formulas)), list[Tensor]()
         g = [native.zeros_like(passes[-1].h[0]) if each is None else each for each in cotangents]
-        for formula, (inputs, weights, z, scalars, h) in zip(self._formulas[::-1], passes[::-1]):
+        for formula, (inputs, weights, z, scalars, h) in zip(formulas[::-1], passes[::-1]):
             found = formula.reverse(z, scalars, h, g)
             parts = [native.matmul(native.transpose(x, (1, 0)), gz) for x, gz in zip(inputs, found)]
             gradients[:0] = [
@@ -127,6 +130,7 @@ class _Chain:
                 *map(unbroadcast, found[len(z) :], scalars),
             ]
             g = [native.matmul(gz, native.transpose(weights, (1, 0))) for gz in found[: len(z)]]
+        g += [native.zeros_like(x) for x in xs[len(g) : self._inputs]]
         return [*g[: self._inputs], *gradients]
 
     def verify(self, xs: Sequence[Tensor]) -> list[Tensor]:

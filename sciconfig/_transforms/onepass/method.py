@@ -73,14 +73,14 @@ def derivatives(f: Field, x: Any, wanted: Wanted, call: str) -> Tensors:
     return nested.combined(answer, wanted) if isinstance(answer, dict) else list(answer)
 
 
-def strictly(f: Field, x: Any, wanted: Wanted) -> Tensors:
+def strictly(f: Field, x: Any, wanted: Wanted, needs_kernel: bool) -> Tensors:
     """As ``derivatives``, but it raises ``NoOnePass`` rather than nest, or where rows may mix."""
     if reader.recorder() is None:
         raise NoOnePass("this backend has no recorder")
 
     def run(xs: Tensors) -> tuple[Tensors, Tensors]:
         recording = reader.record(f, xs[0])
-        found = sweep(recording.output, basis_for(wanted))
+        found = sweep(recording.output, basis_for(wanted), needs_kernel)
         try:
             row_mixing.prove(recording, xs[0])
         except MixesRows as op:

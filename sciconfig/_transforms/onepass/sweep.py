@@ -91,7 +91,7 @@ def _by_rule(
         ) from error
 
 
-def _carry(output: Node, basis: Basis) -> tuple[Tensor, Jet]:
+def _carry(output: Node, basis: Basis, needs_kernel: bool) -> tuple[Tensor, Jet]:
     nodes = ancestors(output)
     widening = {node for node, parents in nodes.items() if _check(node, parents)}
     # After the last curved op only the wanted operators matter, which spares a layer's lower ones.
@@ -124,16 +124,18 @@ def _carry(output: Node, basis: Basis) -> tuple[Tensor, Jet]:
         for parent in parents:
             if last_use[parent] is node:
                 jets.pop(parent, None)
+    if needs_kernel and sum(1 if n in covered else -1 for n in nodes if n.form == "dense") <= 0:
+        raise NoOnePass("one pass would be no faster, since no generated kernel takes this network")
     return newer.get(output, output).value, jets[output]
 
 
-def sweep(output: Any, basis: Basis) -> list[Tensor]:
+def sweep(output: Any, basis: Basis, needs_kernel: bool = False) -> list[Tensor]:
     """Each wanted operator of a recorded output."""
     is_varying = type(output) is Node
     value = output.value if is_varying else output
     jet: Jet = {}
     if is_varying and (basis.results or value is None):
-        value, jet = _carry(output, basis)
+        value, jet = _carry(output, basis, needs_kernel)
     results = []
     for of_value, weights in basis.wanted:
         total: Jet = {}

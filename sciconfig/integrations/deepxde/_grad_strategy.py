@@ -29,6 +29,8 @@ class _Costs(NamedTuple):
 
 #: Fitted to benchmarks/deepxde_steps.py on a CPU. Timing at run time would make results vary.
 _EAGER = {"pytorch": _Costs(21_000, 0.85, 7), "paddle": _Costs(9_000, 1, 7)}
+#: ``carried`` in a generated kernel. First derivatives alone gain nothing.
+_CARRIED_BY_KERNEL = 0.3
 
 
 def _carried(wanted: Iterable[Index]) -> int:
@@ -59,6 +61,8 @@ class GradStrategy:
         #: The derivatives that the pass gives. It is empty while none is planned.
         self.wanted: list[Index] = []
         self.is_own = self.has_run = False
+        #: Whether the pass gains only if a generated kernel runs it.
+        self._needs_kernel = False
 
     def _take_own(self, reason: str) -> None:
         log.info("dde.grad takes DeepXDE's own way: %s", reason)
@@ -84,12 +88,13 @@ class GradStrategy:
         if objection:
             self._take_own(objection)
         elif not self.wanted:
-            if self._is_faster(cache):
+            self._needs_kernel = not self._is_faster(cache, by_kernel=False)
+            if not self._needs_kernel or self._is_faster(cache, by_kernel=True):
                 self.wanted = sorted(cache.wanted)
             else:
                 self._take_own("one pass would be no faster for these derivatives at this size")
 
-    def _is_faster(self, cache: DerivativeCache) -> bool:
+    def _is_faster(self, cache: DerivativeCache, by_kernel: bool) -> bool:
         # In runs of the network. A backward pass goes back through all that came before it.
         own = 1 + sum(2 ** len(index) for _, index in cache.passes)
         ours = 1 + _carried(cache.wanted)
@@ -98,7 +103,9 @@ class GradStrategy:
             return own > ours or (own == ours and max(map(len, cache.wanted)) > 1)
         width = max([1, *(n for weight in self._model.net.parameters() for n in weight.shape)])
         load = cache.x.shape[0] * width / costs.entries
-        return bool(own * (1 + load) >= ours * (1 + costs.carried * load) + costs.overhead)
+        is_curved = max(map(len, cache.wanted)) > 1
+        carried = _CARRIED_BY_KERNEL if by_kernel and is_curved else costs.carried
+        return bool(own * (1 + load) >= ours * (1 + carried * load) + costs.overhead)
 
     def one_pass(self, network: Callable[[Any], Any], x: Any) -> dict[Index, Any] | None:
         """The value and the wanted derivatives, or None if no pass is to give them."""
@@ -106,7 +113,7 @@ class GradStrategy:
             return None
         indices = [(), *self.wanted]
         try:
-            found = pointwise.partials_in_one_pass(network, indices, x)
+            found = pointwise.partials_in_one_pass(network, indices, x, self._needs_kernel)
         except pointwise.NoOnePass as reason:
             self._take_own(str(reason))
             return None

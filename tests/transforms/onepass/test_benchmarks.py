@@ -17,7 +17,7 @@ def test_one_command_gives_the_tables_and_the_plot(sandbox):
     figures = json.loads((sandbox.cwd / "figures.json").read_text())
     timed = {"forward", "hand", "reverse", "hand-nested", "products"}
     assert set(figures["steps"]["numpy 3 16"]) == timed
-    assert set(figures["equations"]["numpy plate 16"]) == {"partials", "derived", "products"}
+    assert set(figures["equations"]["numpy plate 16"]) == {"partials", "ops", "derived", "products"}
     assert "Our jit call, µs" in figures["overheads"]["numpy"]
     assert "| numpy | 3 | 16 |" in done.stdout
     assert (sandbox.cwd / "steps.png").read_bytes().startswith(b"\x89PNG")

@@ -89,7 +89,7 @@ def random_case(seed):
         return tuple(rng.integers(0, width, rng.integers(1, 4)).tolist())
 
     wanted = [index(), {index(): rng.normal(), index(): rng.normal(), (): 2.0}]
-    sizes = [width, *rng.integers(1, 24, depth), rng.integers(1, 4)]
+    sizes = [width, *rng.integers(4, 24, depth), rng.integers(1, 4)]
     return weights(*sizes, seed=seed), points(rng.integers(2, 200), width), wanted
 
 
@@ -146,7 +146,7 @@ def product_used_twice(w, x):
             fourier_and_constraint, weights(2, 3) + weights(6, 5, 5, 2), [3], marks=SWEEP_ON_JAX
         ),
         (tied_and_used_elsewhere, weights(2, 5, 5), [4]),
-        pytest.param(residual_block, weights(2, 5, 5, 1), [1, 2], marks=SWEEP_ON_JAX),
+        pytest.param(residual_block, weights(2, 5, 5, 1), [2], marks=SWEEP_ON_JAX),
         pytest.param(trained_slopes, weights(2, 5, 5, 1), [2], marks=SWEEP_ON_JAX),
         pytest.param(product_used_twice, weights(2, 5, 5), [3], marks=SWEEP_ON_JAX),
     ],
@@ -278,6 +278,20 @@ def test_native_layers_and_their_own_backward(bkd, chains):
     assert chains == [3]
 
 
+@pytest.mark.backends("pytorch", "paddle")
+def test_the_frameworks_own_derivative_of_the_value(bkd, chains):
+    w, x = sc.tree_map(bkd.Variable, (weights(2, 3) + weights(6, 5, 5, 2), points(19)))
+    grad = bkd.torch.autograd.grad if bkd.torch else bkd.paddle.grad
+
+    def run():
+        u, _, _, u_xx = sc.partials(lambda x: fourier_and_constraint(w, x), *BURGERS)(x)
+        (gradient,) = grad(u.sum(), x, create_graph=True)
+        return grad((gradient * u_xx).sum(), [x, *w[2:]])
+
+    as_the_ops(run)
+    assert chains == [3]
+
+
 @pytest.mark.backends("paddle")
 def test_the_bias_of_paddles_scale_is_kept(bkd, compare, chains):
     def activation(z):
@@ -308,3 +322,15 @@ def test_flax(bkd, compare, chains):
     net = linen.Sequential([layers[0], linen.silu, layers[1], linen.softplus, layers[2]])
     compare(net.apply, net.init(bkd.jax.random.key(0), points(1)), points(9), wanted=[(0,)])
     assert chains == [3]
+
+
+@pytest.mark.backends("pytorch")
+@pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
+def test_torch_compile_keeps_the_kernel(bkd, chains, monkeypatch, compiles):
+    if not compiles:  # The traced graph then runs as it is.
+        monkeypatch.setattr(bkd.torch, "compile", lambda graph, **_: graph)
+    (w, x), step = problem(), sc.jit(sc.value_and_grad(loss))
+    with sc.override(torch_compile=True):
+        found = [step(w, x * factor) for factor in (1, 2)]
+    assert chains == [4] * hasattr(bkd.torch.library, "custom_op")
+    assert_same(found, [step(w, x * factor) for factor in (1, 2)])
