@@ -105,21 +105,21 @@ def _cast_back(g: Tensor, x: Tensor, _: Any) -> Tensor:
     return cast(anp.real(g) if g.dtype.kind == "c" != x.dtype.kind else g, x.dtype)
 
 
-def _add(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+def _add(x: Tensor, axis: Any, keepdims: Any) -> Tensor:
     return np.add.reduce(x, axis, keepdims=keepdims)
 
 
 def accurate_sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     """NumPy adds in pairs only along the axis that is contiguous in memory."""
     if x.dtype.kind not in "fc" or (axis is None and x.flags.forc):
-        return np.add.reduce(x, axis, keepdims=keepdims)
+        return _add(x, axis, keepdims)
     if x.dtype == np.float16:
         return accurate_sum(x.astype(np.float32), axis, keepdims).astype(x.dtype)
     if type(axis) is int and (x.shape[axis] <= sums.SHORT or x.strides[axis] == x.itemsize):
-        return np.add.reduce(x, axis, keepdims=keepdims)
+        return _add(x, axis, keepdims)
     axes = sums.long_axes(x.shape, axis)[0]
     if not axes:
-        return np.add.reduce(x, axis, keepdims=keepdims)
+        return _add(x, axis, keepdims)
     return sums.sum_in_blocks(np.ascontiguousarray(x), axes, keepdims, _add, np.reshape)[()]
 
 

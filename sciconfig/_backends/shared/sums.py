@@ -23,7 +23,7 @@ def long_axes(shape: Shape, axis: Any) -> tuple[Sequence[int], int]:
     axes = range(rank) if axis is None else (axis,) if type(axis) is int else axis
     if None in shape or 0 in shape:
         return (), 0
-    count = math.prod([shape[i] for i in axes])  # type: ignore[type-var]
+    count = math.prod([shape[i] or 0 for i in axes])
     return sorted([i % rank for i in axes]) if count > SHORT else (), count
 
 
