@@ -18,6 +18,7 @@ from sciconfig._ops.operands import (
     PARTS,
     Operand,
     constant,
+    conversion_checks,
     dtype_of,
     flat_items,
     holds_tensors,
@@ -92,6 +93,9 @@ def refuse_rounding(data: Operand, y: Tensor, result: Tensor = None) -> Tensor:
     if result is None:
         return raise_or_mark(is_lost, y, error)
     return raise_or_mark(any_true(is_lost), result, error)
+
+
+conversion_checks.append(refuse_rounding)
 
 
 def comparable(x1: Operand, x2: Operand) -> list[Tensor]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,9 @@ from sciconfig.errors import InvalidValueError, UnsupportedError
 #: The tensor types met so far. A look-up here tells an op that it may take its fast path.
 #: Every other operand passes through ``tensor``.
 tensor_types: set[type] = set()
+
+#: Each sees data and the floats that an op made of it unasked. They are made of ops themselves.
+conversion_checks: list[Callable[[Any, Tensor], Tensor]] = []
 
 #: A tensor, a variable, a NumPy array, a number, or nested lists of these.
 Operand = Any
@@ -268,9 +271,9 @@ def _implicit(data: Any, dtype: str, like: Tensor, may_round: bool) -> Tensor:
     y = tensor(data, dtype, like)
     if may_round or y is data or type(data) is float or not is_inexact(dtype):
         return y
-    from sciconfig._ops.large_integers import refuse_rounding  # It is made of ops.
-
-    return refuse_rounding(data, y)
+    for check in conversion_checks:
+        y = check(data, y)
+    return y
 
 
 def inexact(data: Any, like: Tensor = None, may_round: bool = False) -> Tensor:
