@@ -7,8 +7,6 @@ rest is inverted. Its Schur complement has three rows, and cofactors that are po
 
 from __future__ import annotations
 
-import math
-
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.decompositions import first_large, on_diagonal, resolution
 from sciconfig._ops.derivatives import conjugate
@@ -17,6 +15,9 @@ from sciconfig._ops.native import native
 from sciconfig._ops.operands import dtype_of, tensor
 from sciconfig._ops.products import adjoint, cross
 from sciconfig._ops.value_checks import raise_or_mark
+
+#: Only the logarithm of zero is below it. An infinity here would trip ``check_nans``.
+_LOG_OF_ZERO = -1e30
 
 
 def _pivots(vectors: Tensor) -> Tensor:
@@ -36,7 +37,7 @@ def _from_complement(x: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, 
     matmul, axis, eye = native.matmul, len(x.shape) - 2, indicator(on_diagonal(x), x)
     other_rows, other_columns = (1 - native.sum(each, -1, True) for each in (rows, columns))
     rest = x * (other_rows * adjoint(other_columns)) + matmul(rows, adjoint(columns))
-    is_singular = native.slogdet(native.stop_gradient(rest))[1][..., None, None] <= -math.inf
+    is_singular = native.slogdet(native.stop_gradient(rest))[1][..., None, None] < _LOG_OF_ZERO
     rest = native.where(is_singular, eye, rest)
     # A product with the inverse would be as inexact as the rest is ill-conditioned.
     right = columns - native.try_solve(rest, matmul(x, columns) * other_rows)
