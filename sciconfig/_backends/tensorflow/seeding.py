@@ -17,6 +17,7 @@ from sciconfig._backends.tensorflow._compat import is_deterministic
 from sciconfig.errors import UnsupportedError
 
 _PENDING = "_sciconfig_seed"
+_graph_seed: int | None = None
 
 
 @cache
@@ -71,12 +72,24 @@ def _keras_state(keras: Any) -> dict[str, Any]:
     return {"initialisers": generator and generator.getstate()}
 
 
+def graph_seed() -> int | None:
+    """The seed that the default graph was last given."""
+    return _graph_seed
+
+
+def _set_graph_seed(seed: int | None) -> None:
+    import tensorflow as tf
+
+    global _graph_seed
+    tf.compat.v1.get_default_graph().seed = _graph_seed = seed
+
+
 def _set_seed(seed: int | None) -> None:
     import tensorflow as tf
 
     tf.random.set_seed(seed)
     # A TensorFlow 1 program turns eager mode off after its import, and so after the seed.
-    tf.compat.v1.get_default_graph().seed = seed
+    _set_graph_seed(seed)
 
 
 class TensorFlowGenerators(Generators):
@@ -103,7 +116,7 @@ class TensorFlowGenerators(Generators):
         def in_child() -> None:
             # Python objects only: set_seed calls into the runtime, whose threads a fork loses.
             _compat.set_eager_seeds(seed, random.Random(seed))
-            tf.compat.v1.get_default_graph().seed = seed
+            _set_graph_seed(seed)
             tf.random.set_global_generator(_lazy_generator()(seed))
             keras_seeding.KERAS_2.seed(seed)
 

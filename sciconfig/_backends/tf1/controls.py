@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from sciconfig._backends.contract.settings import Targets
 from sciconfig._backends.tensorflow import controls as tf2
 from sciconfig._backends.tensorflow.precision import Float
+from sciconfig._backends.tensorflow.seeding import graph_seed
 from sciconfig._settings import environment
 from sciconfig._util.imports import is_imported, is_installed
 from sciconfig.errors import UnsupportedError
@@ -45,6 +46,8 @@ class GraphControls(tf2.TensorFlowControls):
 
         import tensorflow as tf
 
+        from sciconfig._backends.tf1 import patches
+
         logger = tf.get_logger()
         level = logger.level
         logger.setLevel(logging.ERROR)  # It would warn that TensorFlow 1 is deprecated.
@@ -53,6 +56,7 @@ class GraphControls(tf2.TensorFlowControls):
             tf.compat.v1.enable_v2_tensorshape()
         finally:
             logger.setLevel(level)
+        patches.seed_new_graphs(graph_seed)
 
     def xla(self, requested: bool | None, engine: str | None) -> bool:
         return bool(super().xla(requested, engine))

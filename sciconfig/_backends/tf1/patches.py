@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -61,3 +62,16 @@ def install() -> None:
     for owner in (tf.Tensor, tf.Variable):
         for name in ("__eq__", "__ne__"):
             setattr(owner, name, _not_as_mask(getattr(owner, name)))
+
+
+@functools.cache
+def seed_new_graphs(seed: Callable[[], int | None]) -> None:
+    """A seed belongs to one graph, and with deterministic ops on, a graph with none cannot draw."""
+    initialise = tf.Graph.__init__
+
+    @functools.wraps(initialise)
+    def seeded(graph: Any, *arguments: Any, **keywords: Any) -> None:
+        initialise(graph, *arguments, **keywords)
+        graph.seed = seed()  # The graph of a function goes on to take its outer graph's.
+
+    tf.Graph.__init__ = seeded
