@@ -1,10 +1,12 @@
 """A plain DeepXDE script: the things that fail in DeepXDE alone. Each function asserts."""
 
 import contextlib
+import itertools
 import tempfile
 
 import deepxde as dde
 import numpy as np
+import pytest
 from deepxde import backend as bkd
 from problems import IS_JAX, IS_TF1, LINE, NAME, poisson, walls
 
@@ -99,8 +101,7 @@ def lbfgs_and_checkpoints():
                 model.restore(path)
                 assert (model.predict(x) == expected).all() and (further != expected).all()
                 model.train(iterations=2, verbose=0)
-                if not NAME.startswith("tensorflow"):  # There DeepXDE saves the weights alone.
-                    assert (model.predict(x) == further).all()
+                assert (model.predict(x) == further).all()
 
         # A new run reads each file, whichever optimiser it has, and trains on from there.
         if IS_TF1:
@@ -126,3 +127,61 @@ def weights_after_each_seed():
         model.train(iterations=0, verbose=0)
         found.append(model.predict([[0.3]]).item())
     assert found[0] == found[2] != found[1], found
+
+
+def a_new_graph_takes_the_seed():
+    def draw():
+        with bkd.tf.Session() as session:
+            return session.run(bkd.tf.random.normal([]))
+
+    first = draw()
+    bkd.tf.reset_default_graph()
+    assert draw() == first
+    with bkd.tf.Graph().as_default():
+        assert draw() == first
+    dde.config.set_random_seed(8)
+    bkd.tf.reset_default_graph()
+    assert draw() != first
+    model = poisson_model()
+    model.compile("adam", lr=0.1, verbose=0)
+    assert model.train(iterations=1, verbose=0)[1].step == 1
+
+
+def derivatives_of_any_order():
+    """Each derivative, and the weight gradient through it, against differences of the last."""
+    dde.config.set_default_float("float64")
+    names = ("sin", "cos", "sigmoid", "silu", "gelu", "sqrt", "log")
+    functions = [getattr(bkd, name) for name in names]
+    functions += [lambda z: 1 / (1 + z), lambda z: z**5, lambda z: bkd.minimum(z * z * z, z)]
+    functions += [lambda z: bkd.lib.maximum(z * z, z * z * z), lambda z: z[0] * z]
+
+    def derivative(function, order, w=1.1, x=0.4):
+        w, x = dde.Variable(w), dde.Variable([[x]])
+        y = bkd.tanh(function(w * x))
+        for _ in range(order):
+            y = dde.grad.jacobian(y, x)
+        y.backward()
+        return y.item(), w.grad.item(), x.grad.item()
+
+    for (i, function), order in itertools.product(enumerate(functions), (1, 2, 3, 4)):
+        value, by_weight, _ = derivative(function, order)
+        above, below = (derivative(function, order, w=1.1 + h)[0] for h in (1e-5, -1e-5))
+        assert by_weight == pytest.approx((above - below) / 2e-5, rel=1e-6, abs=1e-8), (i, order)
+        above, below = (derivative(function, order - 1, x=0.4 + h)[0] for h in (1e-5, -1e-5))
+        assert value == pytest.approx((above - below) / 2e-5, rel=1e-6, abs=1e-8), (i, order)
+
+    model, x = poisson_model(), np.array([[0.3], [0.6]])
+    model.compile("sgd", lr=1e-3, verbose=0)
+    expected = x * (model.predict(x) - model.predict(x, lambda x, u: dde.grad.jacobian(u, x)))
+    model.net.apply_output_transform(lambda x, u: x * (u - dde.grad.jacobian(u, x)))
+    assert model.predict(x) == pytest.approx(expected, rel=1e-12)
+    history, _ = model.train(iterations=1, verbose=0)
+    assert sum(history.loss_train[1]) < sum(history.loss_train[0])
+
+
+def the_rate_decays():
+    for decay in (("inverse time", 0.25), ("inverse time", 2, 0.5)):
+        model = poisson_model()
+        model.compile("sgd", lr=0.01, decay=decay, verbose=0)
+        model.train(iterations=4, verbose=0)
+        assert model.opt.get_lr() == pytest.approx(0.005)

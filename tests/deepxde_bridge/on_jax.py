@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import deepxde as dde
+import numpy as np
 import pytest
 from deepxde import backend as bkd
 from portable import POINTS, SQUARE, grad, network, side, wave
@@ -57,6 +58,36 @@ def every_style_of_equation():
         model.predict(POINTS, lambda x, y: grad.jacobian(y + 1, x[:, :1]))
 
 
+def a_style_is_settled_by_its_first_use():
+    model, runs = small_model(lambda x, y: y), []
+    model.compile("sgd", lr=0.1, verbose=0)
+    y = model.predict(POINTS)
+    first_uses = {
+        lambda x, y: bkd.jax.lax.sin(y): np.sin(y),
+        lambda x, y: bkd.jax.numpy.sin(y): np.sin(y),
+        lambda x, y: bkd.concat([y, y], 1): np.hstack([y, y]),
+        lambda x, y: x * y: POINTS * y,
+        lambda x, y: y.reshape(-1) + y[0]: y.ravel() + y[0],
+        lambda x, y: 2 * y + (y[0] if isinstance(y, tuple) else y): 3 * y,
+    }
+    for operator, expected in first_uses.items():
+        assert model.predict(POINTS, operator) == pytest.approx(expected, rel=1e-5)
+
+    fault = TypeError("the script's own")
+    for use in (lambda y: None, lambda y: y[0], lambda y: bkd.sin(y) + y[:, :1] * y.shape[0]):
+
+        def pde(x, y):
+            runs.append(use(y))  # noqa: B023
+            raise fault
+
+        runs.clear()
+        broken = small_model(pde)
+        broken.compile("sgd", lr=0.1, verbose=0)
+        with pytest.raises(TypeError) as caught:
+            broken.train(iterations=1, verbose=0)
+        assert caught.value is fault and len(runs) == 1
+
+
 def auxiliary_variables_in_predict():
     model = small_model(lambda x, y, v: y - v, auxiliary_var_function=wave)
     model.compile("sgd", lr=0.1, verbose=0)
@@ -85,7 +116,8 @@ def lbfgs_with_callbacks():
 def files():
     model = small_model(lambda x, y: y)
     model.compile("adam", lr=0.1, external_trainable_variables=(rate := dde.Variable(0.0)))
-    model.restore(SAMPLE)
+    with pytest.warns(UserWarning, match="lacks the step"):
+        model.restore(SAMPLE)
     assert rate.value == 2 and model.opt_state[0].count == 1
     assert model.predict(POINTS).ravel() == pytest.approx([-0.209548, -0.261365], rel=1e-5)
     with tempfile.TemporaryDirectory() as folder:

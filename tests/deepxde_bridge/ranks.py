@@ -6,6 +6,7 @@ import sys
 
 import deepxde as dde
 import numpy as np
+import state
 from deepxde import backend as bkd
 from faults import STYLE, short_lbfgs
 from problems import IS_TF1, LINE, NAME, attempt
@@ -34,9 +35,9 @@ def compiled(data, optimizer="adam", **options):
 
 
 def outcome(model):
-    history, state = model.losshistory, model.train_state
+    history, last = model.losshistory, model.train_state
     found = [history.steps, history.loss_train, history.loss_test, history.metrics_test]
-    found += [model.predict(PROBE), state.best_y]
+    found += [model.predict(PROBE), last.best_y]
     return np.concatenate([np.ravel(x) for x in found]).tolist()
 
 
@@ -67,8 +68,8 @@ def adam_then_lbfgs():
         dde.callbacks.VariableValue(rate, 5, f"written/rate-{RANK}.dat"),
         dde.callbacks.ModelCheckpoint(f"written/kept-{RANK}", period=10),
     ]
-    history, state = model.train(iterations=10, display_every=5, callbacks=callbacks)
-    dde.saveplot(history, state, isplot=False, output_dir=f"written/plot-{RANK}")
+    history, last = model.train(iterations=10, display_every=5, callbacks=callbacks)
+    dde.saveplot(history, last, isplot=False, output_dir=f"written/plot-{RANK}")
     model.restore(model.save("written/adam"))
     found = {"adam": [*outcome(model), float(callbacks[1].get_value()[0])]}
 
@@ -78,6 +79,10 @@ def adam_then_lbfgs():
     model.restore(model.save("written/lbfgs"))
     assert sum(history.loss_train[-1]) < 0.9 * sum(history.loss_train[2])
     return {**found, "lbfgs": outcome(model)}
+
+
+def a_drawn_sequence():
+    return {"adam": state.sequence(seed=2, folder="written")}
 
 
 def fewer_points_than_ranks():
@@ -108,8 +113,8 @@ def operator_in_batches():
     data = dde.data.TripleCartesianProd((v, x), y, (v, x), y)
     model = dde.Model(data, dde.nn.DeepONetCartesianProd([2, 3], [1, 3], *STYLE))
     model.compile("adam", lr=0.01, verbose=0)
-    history, state = model.train(iterations=3, batch_size=5, verbose=0)
-    return {"adam": [*np.ravel(history.loss_train).tolist(), *state.best_y.ravel().tolist()]}
+    history, last = model.train(iterations=3, batch_size=5, verbose=0)
+    return {"adam": [*np.ravel(history.loss_train).tolist(), *last.best_y.ravel().tolist()]}
 
 
 def weak():

@@ -18,7 +18,7 @@ IS_EXHAUSTIVE = bool(os.environ.get("TEST_EXHAUSTIVE"))
 #: What a backend does its own way is in the first problem. PyTorch runs the rest at no cost.
 STRONG, OTHERS = ["adam_then_lbfgs"], []
 if BACKEND == "pytorch" or IS_EXHAUSTIVE:
-    STRONG += ["fewer_points_than_ranks", "anchors_and_early_stopping", "table"]
+    STRONG += ["a_drawn_sequence", "fewer_points_than_ranks", "anchors_and_early_stopping", "table"]
     STRONG += [] if BACKEND == "jax" else ["operator_in_batches"]
     OTHERS = ["refusals"]
 OTHERS.append("weak")

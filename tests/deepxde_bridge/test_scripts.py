@@ -1,6 +1,7 @@
 """One plain DeepXDE script, run without sciconfig and under ``sciconfig run --deepxde``."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -63,10 +64,27 @@ CHECKS = [
     "faults.every_network_in_float64",
     "faults.lbfgs_and_checkpoints",
     "faults.weights_after_each_seed",
+    "state.sequences",
+    "state.new_points_and_weights_need_no_trace",
+    "state.conditions_that_read_their_points",
+    "files.an_unbroken_run",
+    "files.those_of_deepxde_and_the_samples",
 ]
+CHECKS += {
+    TF2: ["state.weights_that_are_variables", "state.control_flow_on_tensors"],
+    TF1: ["state.weights_that_are_variables", "faults.a_new_graph_takes_the_seed"],
+    "paddle": ["faults.derivatives_of_any_order", "faults.the_rate_decays"],
+}.get(BACKEND, [])
+if BACKEND not in ("jax", TF2) or os.environ.get("TEST_EXHAUSTIVE"):
+    CHECKS += ["state.integral_equations"]
+if BACKEND != "jax":
+    CHECKS += ["operators.residuals", "operators.new_functions", "operators.resampling"]
+if BACKEND in ("pytorch", TF2, "paddle"):
+    CHECKS += ["operators.zero_coordinate_shift"]
 if BACKEND == "jax":
     CHECKS += [
         "on_jax.every_style_of_equation",
+        "on_jax.a_style_is_settled_by_its_first_use",
         "on_jax.auxiliary_variables_in_predict",
         "on_jax.lbfgs_with_callbacks",
         "on_jax.files",

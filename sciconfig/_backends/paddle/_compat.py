@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -83,3 +83,21 @@ def composite_rules(is_on: bool) -> Iterator[None]:
 def has_memory(x: Tensor) -> bool:
     """False for the state of a recurrent layer's dropout, until cuDNN fills it."""
     return bool(x._is_initialized())
+
+
+def keep_native_rules(ops: Iterable[str]) -> None:
+    """From now on, ``composite_rules`` leaves the gradients of these ops alone."""
+    for op in ops:
+        core()._add_skip_comp_ops(f"{op}_grad")
+
+
+def make_accumulators(optimizer: Any, weights: list[Tensor], afresh: bool) -> None:
+    """Give an optimiser the state that its first step would make, with ``afresh`` in any case."""
+    import paddle
+
+    optimizer._accumulators_holder = {}
+    if afresh:
+        optimizer._accumulators.clear()
+        optimizer._already_create_accumulator.clear()
+    with paddle.no_grad():
+        optimizer._create_accumulators(paddle.base.default_main_program().global_block(), weights)

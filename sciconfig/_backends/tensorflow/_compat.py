@@ -157,6 +157,11 @@ def flat_call(concrete: Any) -> Any:
     return getattr(concrete, "_call_flat", None)
 
 
+def resource_variable() -> Any:
+    """The class itself. ``tf.function`` refuses a ``tf.Variable`` in any trace but its first."""
+    return _private("ops.resource_variable_ops", "ResourceVariable")
+
+
 def is_under_xla() -> bool:
     ask = _private("ops.control_flow_util", "GraphOrParentsInXlaContext")
     return bool(ask and ask(sys.modules["tensorflow"].compat.v1.get_default_graph()))

@@ -18,7 +18,7 @@ from sciconfig.errors import UnsupportedError
 from sciconfig.integrations.deepxde._derivative_cache import DerivativeCache
 from sciconfig.integrations.deepxde._grad_strategy import GradStrategy
 from sciconfig.integrations.deepxde._gradients import GradRequest, serving
-from sciconfig.integrations.deepxde._jax_pairs import DERIVATIVES, Equation, Pair, Retry
+from sciconfig.integrations.deepxde._jax_pairs import DERIVATIVES, Equation, Pair, Restart, parts
 from sciconfig.integrations.deepxde._patching import find
 
 Network = Callable[[Any], Any]
@@ -77,7 +77,7 @@ class EquationRun:
 
     def __call__(self, request: GradRequest) -> Any:
         ys, equation = request.ys, Equation.running
-        tensor, function = ys if isinstance(ys, tuple) else (ys, _no_function)
+        tensor, function = parts(ys) if isinstance(ys, tuple) else (ys, _no_function)
         is_script_s_pair = isinstance(ys, tuple) and not isinstance(ys, Pair)
         gives_pair = equation is not None and equation.takes_pairs(DERIVATIVES)
         has_function = function is not _no_function and (gives_pair or is_script_s_pair)
@@ -125,10 +125,10 @@ def _with_slots(network: Network, body: Body, x: Any, count: int) -> Any:
         return run.sums, result
 
     trace, (_, shapes) = jax.make_jaxpr(traced, return_shape=True)(x, [x] * count)
-    parts = [_slice_of(trace.jaxpr, output) for output in trace.jaxpr.outvars[:count]]
+    slices = [_slice_of(trace.jaxpr, output) for output in trace.jaxpr.outvars[:count]]
 
     def gradient(slot: int, x: Any) -> Any:
-        part, (_, *is_read) = parts[slot]
+        part, (_, *is_read) = slices[slot]
 
         def total(x: Any) -> Any:
             slots = [gradient(other, x) if is_read[other] else x for other in range(count)]
@@ -146,10 +146,11 @@ def evaluate(network: Network, body: Body, x: Any, strategy: GradStrategy | None
     It runs them several times, so call it inside ``jax.jit``, which drops what goes unused.
     """
     while True:
-        first = EquationRun(x)
-        with suppress(Retry):
+        first, switches = EquationRun(x), Equation.switches
+        with suppress(Restart):
             result = first.through(network, body)
-            break
+            if switches == Equation.switches:  # Or the next runs would ask for other slots.
+                break
     if strategy is not None:
         strategy.review(first.cache)
         served = strategy.one_pass(network, x)

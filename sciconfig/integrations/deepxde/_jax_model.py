@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any
@@ -16,12 +16,14 @@ from sciconfig.integrations.deepxde._grad_strategy import strategy_of
 from sciconfig.integrations.deepxde._gradients import serving
 from sciconfig.integrations.deepxde._jax_gradients import EquationRun, evaluate
 from sciconfig.integrations.deepxde._jax_pairs import Equation
+from sciconfig.integrations.deepxde._jax_program import Programs
 from sciconfig.integrations.deepxde._patching import Feature, find, swapped
+from sciconfig.integrations.deepxde._tape import Function, Tape
+from sciconfig.integrations.deepxde._traced_state import following_points, loss_weights
 
 feature = Feature("the bridge's additions to JAX", ["jax"])
 feature.needs("icbc:OperatorBC.error", "self X inputs outputs")
 feature.needs("data:Data.losses_train", "self targets outputs loss_fn inputs model aux")
-Function = Callable[..., Any]
 
 
 def set_weights(model: Any, weights: Sequence[Any]) -> None:
@@ -53,33 +55,36 @@ def _equations(data: Any) -> list[tuple[Any, str]]:
     return [(owner, name) for owner, name in places if callable(getattr(owner, name, None))]
 
 
-def _outputs_and_losses(model: Any, loss: Any, training: bool) -> Any:
+def _outputs_and_losses(model: Any, loss: Any, training: bool, styles: Any) -> Programs:
     jax = bkd.lib
 
-    def compute(weights: Any, inputs: Any, targets: Any, auxiliary_vars: Any = None) -> Any:
-        data, net = model.data, model.net
+    def compute(tape: Tape, weights: Any, batch: Any) -> Any:
+        data, net, (inputs, targets, auxiliary_vars) = model.data, model.net, batch
         measure = data.losses_train if training else data.losses_test
         with ExitStack() as stack:
             network = stack.enter_context(_traced(model, weights, training=training))
             stack.enter_context(swapped(net, auxiliary_vars=auxiliary_vars))
+            stack.enter_context(following_points(tape, model))
             for owner, name in _equations(data):
-                equation = Equation(getattr(owner, name)).bound(network)
-                stack.enter_context(swapped(owner, **{name: equation}))
+                function = getattr(owner, name)
+                equation = styles.setdefault(id(function), Equation(function))
+                stack.enter_context(swapped(owner, **{name: equation.bound(network)}))
             aux = [network, weights[1]] if weights[1] else [network]
 
             def body(x: Any, y: Any) -> Any:
                 return y, measure(targets, y, loss, x, model, aux=aux)
 
             outputs, losses = evaluate(network, body, inputs, strategy_of(model))
-        losses = jax.numpy.asarray(losses if isinstance(losses, list) else [losses])
-        if model.loss_weights is not None:
-            losses = losses * jax.numpy.asarray(model.loss_weights)
+            losses = jax.numpy.asarray(losses if isinstance(losses, list) else [losses])
+            factors = loss_weights(tape, model)
+            if factors is not None:  # Mapping a variable or a host array gives its tensor.
+                losses = losses * jax.numpy.asarray(jax.tree_util.tree_map(lambda x: x, factors))
         if net.regularizer is not None:
             penalty = net.regularizer(jax.tree_util.tree_leaves(weights[0]["params"]))
             losses = jax.numpy.append(losses, penalty)
         return outputs, losses
 
-    return jax.jit(compute)
+    return Programs(compute, lambda: model.params)
 
 
 def _operator(model: Any, operator: Function) -> Function:
@@ -99,29 +104,38 @@ def _compile(original: Any, model: Any, lr: Any, loss_fn: Any, decay: Any) -> No
     jax, ravel = bkd.lib, import_module("jax.flatten_util").ravel_pytree
     with serving(EquationRun()):  # A transform may ask for derivatives while flax finds the shapes.
         original(model, lr, loss_fn, decay)
-    model.outputs_losses_train = _outputs_and_losses(model, loss_fn, training=True)
-    model.outputs_losses_test = _outputs_and_losses(model, loss_fn, training=False)
+    styles: dict[int, Equation] = {}
+    train, test = (_outputs_and_losses(model, loss_fn, mode, styles) for mode in (True, False))
 
     @jax.jit  # type: ignore[untyped-decorator]
     def outputs(weights: Any, training: Any, inputs: Any) -> Any:
         with _traced(model, weights, training=training) as network:
             return evaluate(network, lambda x, y: y, inputs)
 
-    def total(weights: Any, *batch: Any) -> Any:
-        return model.outputs_losses_train(weights, *batch)[1].sum()
+    def measure(losses: Function, batch: Any, weights: Any) -> Any:
+        return losses(weights, batch)
 
-    @jax.jit  # type: ignore[untyped-decorator]
-    def train_step(weights: Any, state: Any, *batch: Any) -> Any:
-        return descend(model, weights, state, jax.grad(total)(weights, *batch))
+    def total(weights: Any, losses: Function, batch: Any) -> Any:
+        return losses(weights, batch)[1].sum()
 
-    @jax.jit  # type: ignore[untyped-decorator]
-    def loss_and_gradient(weights: Any, *batch: Any) -> Any:
+    def step(losses: Function, batch: Any, weights: Any, state: Any) -> Any:
+        return descend(model, weights, state, jax.grad(total)(weights, losses, batch))
+
+    def loss_and_gradient(losses: Function, batch: Any, weights: Any) -> Any:
         """Both in one vector. The weights come as their tree, or as a vector."""
         weights = weights if isinstance(weights, list) else ravel(model.params)[1](weights)
-        return ravel(jax.value_and_grad(total)(weights, *batch))[0]
+        return ravel(jax.value_and_grad(total)(weights, losses, batch))[0]
+
+    def at_batch(programs: Programs, use: Function) -> Function:
+        return lambda weights, x, y, aux=None: programs.call(use, (x, y, aux), weights)
 
     model.outputs = lambda params, *others: outputs([params, _values(model)], *others)
-    model.train_step, model.loss_and_gradient = train_step, loss_and_gradient
+    model.outputs_losses_train = at_batch(train, measure)
+    model.outputs_losses_test = at_batch(test, measure)
+    model.loss_and_gradient = at_batch(train, loss_and_gradient)
+    model.train_step = lambda weights, state, x, y, aux=None: train.call(
+        step, (x, y, aux), weights, state
+    )
 
 
 def descend(model: Any, weights: Any, state: Any, gradient: Any) -> tuple[Any, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from sciconfig import backend as bkd
 from sciconfig._runtime import seeding
 from sciconfig._runtime.state import runtime
 from sciconfig.integrations.deepxde import _weights
@@ -12,6 +11,7 @@ from sciconfig.integrations.deepxde._checks import TENSORFLOWS
 from sciconfig.integrations.deepxde._derivative_cache import DerivativeCache
 from sciconfig.integrations.deepxde._grad_strategy import GradStrategy, strategy_of
 from sciconfig.integrations.deepxde._gradients import serving
+from sciconfig.integrations.deepxde._graphs import with_autograph
 from sciconfig.integrations.deepxde._patching import Feature, swapped
 
 feature = Feature("derivatives in one pass")
@@ -82,10 +82,6 @@ def _eager_losses(
     return losses
 
 
-def _open(strategy: GradStrategy, inputs: Any, outputs: Any) -> DerivativeCache:
-    return DerivativeCache(inputs, outputs, strategy.one_pass(lambda _: outputs, inputs))
-
-
 @feature.wraps(*_LOSSES, on=TENSORFLOWS)
 def _graph_losses(
     original: Any,
@@ -98,13 +94,11 @@ def _graph_losses(
     aux: Any = None,
 ) -> Any:
     """The ops of the run that shows what is wanted stay in the graph, where nothing reads them."""
-    # AutoGraph must go on rewriting the script's functions, and so this one, but no more of ours.
-    plain = bkd.lib.autograph.experimental.do_not_convert
-    strategy = plain(strategy_of)(model)
-    cache = plain(_open)(strategy, inputs, outputs)
-    with serving(plain(cache.__call__)):
-        losses = original(data, targets, outputs, loss_fn, inputs, model, aux)
-    plain(strategy.review)(cache)
+    strategy = strategy_of(model)
+    cache = DerivativeCache(inputs, outputs, strategy.one_pass(lambda _: outputs, inputs))
+    with serving(cache):
+        losses = with_autograph(original)(data, targets, outputs, loss_fn, inputs, model, aux)
+    strategy.review(cache)
     if strategy.wanted and not strategy.has_run:
         return _graph_losses(original, data, targets, outputs, loss_fn, inputs, model, aux)
     return losses

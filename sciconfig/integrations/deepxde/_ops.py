@@ -14,7 +14,9 @@ import sciconfig
 from sciconfig import backend as bkd
 from sciconfig._util.op_names import OP_NAMES
 from sciconfig.integrations.deepxde._checks import TF1
+from sciconfig.integrations.deepxde._jax_pairs import Pair
 from sciconfig.integrations.deepxde._startup import wants_prim
+from sciconfig.integrations.deepxde._tape import HostArray
 
 Op = Callable[..., Any]
 _ELEMENTWISE = ("abs", "cos", "exp", "lgamma", "sigmoid", "sin", "square", "tanh")
@@ -91,6 +93,8 @@ def _on_values(op: Op) -> Op:
     def value(x: Any) -> Any:
         if type(x) in (list, tuple):
             return type(x)(map(value, x))
+        if isinstance(x, (HostArray, Pair)):
+            return x.tensor()
         return x.value if isinstance(x, JaxVariable) else x
 
     @functools.wraps(op)
@@ -112,6 +116,9 @@ def _jax() -> dict[str, Op]:
     # Most of jax.numpy is jitted, and takes only arrays and trees of them.
     bkd.lib.tree_util.register_pytree_node(
         JaxVariable, lambda variable: ([variable.value], None), lambda _, values: values[0]
+    )
+    bkd.lib.tree_util.register_pytree_node(
+        HostArray, lambda array: ([array.tensor()], None), lambda _, values: values[0]
     )
     ops = {
         **{name: getattr(bkd, name) for name in OP_NAMES["backend"].split()},
@@ -154,6 +161,8 @@ def _tensorflow() -> dict[str, Op]:
         return variable
 
     def as_tensor(data: Any, dtype: Any = None) -> Any:
+        if isinstance(data, HostArray):
+            data = (data if dtype is None else data.astype(tf.as_dtype(dtype).name)).tensor()
         # TensorFlow mixes no integer types, and its own for Python's ints is int32.
         if dtype is None and all(type(x) is int for x in tf.nest.flatten(data) or [0.0]):
             return tf.convert_to_tensor(data)

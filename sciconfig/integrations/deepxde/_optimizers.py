@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -95,12 +96,13 @@ class _Descent:
         state.iteration += 1
         state.step += 1
         if state.step % self._display_every == 0:
-            points = state.X_train
+            points, factors = state.X_train, copy.copy(self._model.loss_weights)
             self._end_round()
             if not self._model.stop_training:
                 self._begin_round()
-            # On new points it is another function, whose curvature must be learnt afresh.
-            if self._model.stop_training or state.X_train is not points:
+            # With new points or loss weights, the curvature must be learnt afresh.
+            is_same = state.X_train is points and np.array_equal(factors, self._model.loss_weights)
+            if self._model.stop_training or not is_same:
                 raise _Interrupt
 
     def run(self, iterations: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from typing import Any
 
@@ -49,12 +50,10 @@ def _save_no_figures(module: Any) -> None:
 
 
 @feature.wraps(*SAVE)
-def _save(
-    original: Any, model: Any, save_path: Any, protocol: str = "backend", verbose: int = 0
-) -> Any:
-    path = file_name(model, save_path, protocol)
+def _save(original: Any, *arguments: Any, **keywords: Any) -> Any:
+    path = file_name(inspect.unwrap(original), *arguments, **keywords)
     _unfinished.add(os.path.abspath(path))
-    return _on_rank_zero(original, model, save_path, protocol, verbose) or path
+    return _on_rank_zero(original, *arguments, **keywords) or path
 
 
 def _wait_for_files() -> None:

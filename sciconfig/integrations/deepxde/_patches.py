@@ -10,8 +10,10 @@ from sciconfig._util.messages import warn
 from sciconfig.errors import UnsupportedError
 from sciconfig.integrations.deepxde import (
     _checkpoints,
+    _conditions,
     _data,
     _gradients,
+    _graphs,
     _history,
     _jax_gaps,
     _jax_model,
@@ -19,6 +21,9 @@ from sciconfig.integrations.deepxde import (
     _one_pass,
     _optimizers,
     _output,
+    _paddle,
+    _predict,
+    _resampling,
     _session,
     _steps,
     _training,
@@ -27,8 +32,8 @@ from sciconfig.integrations.deepxde import (
 _FOR_RANKS = (_data, _steps, _training, _output)
 #: Where two replace one function, the later one wraps the earlier.
 _IN_ORDER = (
-    _nn, _session, _gradients, _jax_model, _optimizers, _jax_gaps, _checkpoints, _history,
-    *_FOR_RANKS, _one_pass,
+    _nn, _session, _gradients, _paddle, _conditions, _graphs, _jax_model, _optimizers, _jax_gaps,
+    _predict, _checkpoints, _history, *_FOR_RANKS, _resampling, _one_pass,
 )  # fmt: skip
 _HINT = "Run `pip install 'deepxde==1.15.*'`."
 

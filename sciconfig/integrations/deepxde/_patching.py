@@ -82,6 +82,24 @@ def _rebind(path: str, new: Any) -> None:
             setattr(owner, name, new)
 
 
+def _passing_on(replacement: Callable[..., Any], original: Any, known: list[str]) -> Any:
+    """A replacement that hands the original the arguments which a later DeepXDE has added."""
+    signature = inspect.signature(original)
+    if inspect.getfullargspec(replacement).varkw or len(signature.parameters) == len(known):
+        return replacement
+
+    def call(original: Any, *arguments: Any, **keywords: Any) -> Any:
+        bound = signature.bind(*arguments, **keywords)
+        added = {name: x for name, x in bound.arguments.items() if name not in known}
+        for name in list(added):
+            if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+                added.update(added.pop(name))
+        bound.apply_defaults()
+        return replacement(functools.partial(original, **added), *bound.args[: len(known)])
+
+    return call
+
+
 class Feature:
     """Changes that only work together, so that all are made or none is."""
 
@@ -112,9 +130,11 @@ class Feature:
 
         def register(replacement: _Function) -> _Function:
             def change(original: Any) -> None:
+                call = _passing_on(replacement, original, parameters.split())
+
                 @functools.wraps(original)
                 def wrapper(*arguments: Any, **keywords: Any) -> Any:
-                    return replacement(original, *arguments, **keywords)
+                    return call(original, *arguments, **keywords)
 
                 _rebind(path, wrapper)
 

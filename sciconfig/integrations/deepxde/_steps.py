@@ -131,15 +131,8 @@ def _parted(flat: Any, weights: list[Any]) -> list[Any]:
 
 
 def _tensorflow(model: Any, sharing: Sharing, compile: Compile) -> Step:
-    tf, optimizers, made = bkd.lib, find("optimizers"), []
-    get = optimizers.get
-
-    def keep(*arguments: Any, **keywords: Any) -> Any:
-        made.append(get(*arguments, **keywords))
-        return made[-1]
-
-    with swapped(optimizers, get=keep):
-        compile()
+    tf = bkd.lib
+    compile()
     if is_lbfgs(model.opt_name):
         _share_tfp(model, sharing)
     compiled = tf.function(jit_compile=find("config").xla_jit, autograph=False)
@@ -157,7 +150,7 @@ def _tensorflow(model: Any, sharing: Sharing, compile: Compile) -> Step:
 
     @compiled  # type: ignore[untyped-decorator]
     def update(flat: Any) -> None:
-        made[-1].apply_gradients(zip(_parted(flat, trained), trained))
+        model.opt.apply_gradients(zip(_parted(flat, trained), trained))
 
     traced = None
 
@@ -214,7 +207,7 @@ def _graph(model: Any, sharing: Sharing, compile: Compile) -> Step:
         terms = [tf.reduce_sum(w * g) for w, g in zip(trained, _parted(mean, trained))]
         return get(tf.add_n([tf.cast(term, loss.dtype) for term in terms]), optimizer, **options)
 
-    with swapped(optimizers, get=get_for_means), sharing.in_force():
+    with swapped(optimizers, get=get_for_means):
         compile()
     if is_lbfgs(model.opt_name):
         _share_scipy(model, sharing)

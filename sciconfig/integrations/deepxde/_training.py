@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import secrets
-from contextlib import suppress
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from sciconfig import parallel
 from sciconfig._runtime import seeding
 from sciconfig._runtime.state import runtime
 from sciconfig.errors import UnsupportedError
-from sciconfig.integrations.deepxde import _steps, _weights
+from sciconfig.integrations.deepxde import _graphs, _steps, _weights
+from sciconfig.integrations.deepxde._checks import TF1
 from sciconfig.integrations.deepxde._data import Batch, Sharing
 from sciconfig.integrations.deepxde._patching import Feature, find
 from sciconfig.integrations.deepxde._weights import on_host
@@ -43,6 +44,9 @@ class _Team:
         self.step: _steps.Step
         self.is_starting = self.is_checked = False
 
+    def build(self, compile: _steps.Compile) -> None:
+        self.step = _steps.BUILDERS[sciconfig.backend_name](self.model, self.sharing, compile)
+
     def start(self) -> None:
         model, state = self.model, self.model.train_state
         _weights.build(model)
@@ -64,17 +68,15 @@ class _Team:
         undo_draws = seeding.snapshot(runtime.load())
 
         def losses(part: Batch) -> Any:
-            # A graph of TensorFlow 1 may have been built for the size of a whole share.
-            with suppress(Exception), sharing.in_force(part[0]):
+            with sharing.in_force(part[0]):
                 return np.asarray(measure(*part)[1], float)
-            return np.nan
 
         own = losses(share.batch)
         is_repeatable = np.array_equal(own, losses(share.batch))  # Dropout is not.
         whole = losses(sample) if sciconfig.rank == 0 else own
         undo_draws()
         _weights.write(model, weights)  # Batch normalisation has moved its statistics.
-        if on_host(parallel.sum(np.int32(not is_repeatable or np.ndim(whole) == 0))):
+        if on_host(parallel.sum(np.int32(not is_repeatable))):
             return
         mean = on_host(parallel.mean(own, share.weight))
         whole = on_host(parallel.broadcast(whole))
@@ -91,7 +93,10 @@ class _Team:
 @feature.wraps("model:Model.compile", "self")
 def _compile(original: Any, model: Any, *arguments: Any, **keywords: Any) -> None:
     team, compile = _Team(model), functools.partial(original, model, *arguments, **keywords)
-    team.step = _steps.BUILDERS[sciconfig.backend_name](model, team.sharing, compile)
+    with team.sharing.in_force() if sciconfig.backend_name == TF1 else nullcontext():
+        team.build(compile)
+    if "_graphs" in vars(model):
+        model._graphs.on_stale = functools.partial(team.build, model._graphs.rebuild)
     model._team = team
 
 
@@ -123,6 +128,7 @@ def _train_step(original: Any, model: Any, *batch: Any) -> None:
     team = model._team
     share = team.sharing.share(batch)
     with team.sharing.in_force():
+        _graphs.update(model)
         team.step(share)
 
 

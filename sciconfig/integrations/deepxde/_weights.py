@@ -30,27 +30,40 @@ def _holders(model: Any) -> list[Any]:
     return [*own, *model.external_trainable_variables]
 
 
+def values(model: Any, variables: Sequence[Any]) -> list[Any]:
+    if bkd.backend_name == TF1:
+        return list(map(np.array, model.sess.run(list(variables))))
+    if bkd.backend_name == "jax":
+        return [np.array(variable.value) for variable in variables]
+    is_keras = bkd.backend_name == "tensorflow"
+    return [np.array(x.numpy() if is_keras else bkd.to_numpy(x)) for x in variables]
+
+
+def assign(model: Any, variables: Sequence[Any], arrays: Sequence[Any]) -> None:
+    if bkd.backend_name == TF1:
+        assignments = [variable.initializer for variable in variables]
+        model.sess.run(assignments, {op.inputs[1]: x for op, x in zip(assignments, arrays)})
+        return
+    for variable, array in zip(variables, arrays):
+        if bkd.backend_name == "jax":
+            variable.value = bkd.lib.numpy.asarray(array, variable.dtype)
+        elif bkd.backend_name == "tensorflow":
+            variable.assign(array)
+        elif bkd.backend_name == "paddle":
+            variable.set_value(bkd.lib.to_tensor(array, variable.dtype))
+        else:  # Through data, since a graph that is being built may hold the tensor.
+            variable.data.copy_(bkd.lib.as_tensor(array))
+
+
 def read(model: Any) -> list[Any]:
     if bkd.backend_name == "jax":
         return list(map(np.array, bkd.lib.tree_util.tree_leaves(model.params)))
-    if bkd.backend_name == TF1:
-        return list(map(np.array, model.sess.run(_holders(model))))
-    is_keras = bkd.backend_name == "tensorflow"
-    return [np.array(x.numpy() if is_keras else bkd.to_numpy(x)) for x in _holders(model)]
+    return values(model, _holders(model))
 
 
 def write(model: Any, arrays: Sequence[Any]) -> None:
     if bkd.backend_name == "jax":
         structure = bkd.lib.tree_util.tree_structure(model.params)
         set_weights(model, structure.unflatten(map(bkd.lib.numpy.asarray, arrays)))
-    elif bkd.backend_name == TF1:
-        assignments = [variable.initializer for variable in _holders(model)]
-        model.sess.run(assignments, {op.inputs[1]: x for op, x in zip(assignments, arrays)})
     else:
-        for holder, array in zip(_holders(model), arrays):
-            if bkd.backend_name == "tensorflow":
-                holder.assign(array)
-            elif bkd.backend_name == "paddle":
-                holder.set_value(array)
-            else:  # Through data, since a graph that is being built may hold the tensor.
-                holder.data.copy_(bkd.lib.as_tensor(array))
+        assign(model, _holders(model), arrays)
