@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from sciconfig import optim as optim
     from sciconfig import parallel as parallel
     from sciconfig import random as random
+    from sciconfig import solvers as solvers
     from sciconfig import xp as xp
     from sciconfig._api.checkpoints import load, save
     from sciconfig._api.child_environment import to_environ
@@ -57,7 +58,9 @@ if TYPE_CHECKING:
     )
     from sciconfig._transforms.batching import jacfwd, jacrev, vmap
     from sciconfig._transforms.check_derivatives import check_derivatives
+    from sciconfig._transforms.closures import closure_convert
     from sciconfig._transforms.custom import callback, custom_vjp
+    from sciconfig._transforms.error_if import error_if
     from sciconfig._transforms.loops import cond, scan, while_loop
     from sciconfig._transforms.vectors import ravel, tree_leaves
     from sciconfig.config import autodiff as autodiff
@@ -116,6 +119,7 @@ __all__ = [
     "assign",
     "callback",
     "check_derivatives",
+    "closure_convert",
     "coerce_accelerator_devices",
     "coerce_devices",
     "cond",
@@ -127,6 +131,7 @@ __all__ = [
     "describe",
     "disable_xla_jit",
     "enable_xla_jit",
+    "error_if",
     "functional",
     "get_rng_state",
     "grad",
@@ -196,6 +201,8 @@ _lazy.install(
         "sciconfig._transforms.loops": ("cond", "scan", "while_loop"),
         "sciconfig._transforms.batching": ("jacfwd", "jacrev", "vmap"),
         "sciconfig._transforms.custom": ("callback", "custom_vjp"),
+        "sciconfig._transforms.closures": ("closure_convert",),
+        "sciconfig._transforms.error_if": ("error_if",),
         "sciconfig._transforms.vectors": ("ravel", "tree_leaves"),
         "sciconfig._api.modules": ("assign", "functional"),
         "sciconfig._api.checkpoints": ("load", "save"),
@@ -210,7 +217,16 @@ _lazy.install(
         "sciconfig.config": tuple(config.__all__),
         **{
             f"{__name__}.{name}": (name,)
-            for name in ("backend", "integrations", "kernels", "optim", "parallel", "random", "xp")
+            for name in (
+                "backend",
+                "integrations",
+                "kernels",
+                "optim",
+                "parallel",
+                "random",
+                "solvers",
+                "xp",
+            )
         },
     },
 )

@@ -1,17 +1,20 @@
 """Every public function has a whole docstring, and its example runs."""
 
 import inspect
+from operator import attrgetter
 
 import pytest
 
 import sciconfig as sc
 
-FUNCTIONS = [name for name in sc.__all__ if inspect.isfunction(getattr(sc, name))]
+NAMES = [*sc.__all__, *(f"{x}.{y}" for x in ("optim", "solvers") for y in getattr(sc, x).__all__)]
+FUNCTIONS = [name for name in NAMES if inspect.isfunction(attrgetter(name)(sc))]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_docstring_has_its_sections(name):
-    text, signature = inspect.getdoc(getattr(sc, name)), inspect.signature(getattr(sc, name))
+    function = attrgetter(name)(sc)
+    text, signature = inspect.getdoc(function), inspect.signature(function)
     assert ">>> " in text and "Raises:" in text
     assert "Returns:" in text or signature.return_annotation == "None"
     arguments = text.partition("Args:")[2]
@@ -21,13 +24,13 @@ def test_a_docstring_has_its_sections(name):
 def test_the_examples_run(sandbox):
     """Each in a fork of a process that has loaded no backend, since they change settings."""
     script = """
-        import doctest, importlib.util, os, sys
+        import doctest, importlib.util, operator, os, sys
         import sciconfig as sc
         from sciconfig import xp
 
         failed = []
         for name in sys.argv[1:]:
-            text, names = getattr(sc, name).__doc__, {"sc": sc, "xp": xp}
+            text, names = operator.attrgetter(name)(sc).__doc__, {"sc": sc, "xp": xp}
             if "import jax" in text and not importlib.util.find_spec("jax"):
                 continue
             if "from flax" in text and not importlib.util.find_spec("flax"):

@@ -85,6 +85,7 @@ def test_every_public_name_is_exported_and_loads():
         "optim",
         "parallel",
         "random",
+        "solvers",
         "xp",
     }
     assert lazy <= set(sc.__all__) and all(hasattr(sc, name) for name in sc.__all__)

@@ -45,6 +45,13 @@ def sparse_tensor(indices: Operand, values: Operand, shape: Lengths) -> Any:
     return native.sparse_tensor(where.astype(np.int64), values, lengths)
 
 
+@define(namespace="backend", returns="True or False.", args={"obj": "Anything."})
+def is_sparse(obj: object) -> bool:
+    """Whether ``obj`` is a sparse tensor of this backend."""
+    runtime.load_for(obj)
+    return bool(native.is_sparse(obj))
+
+
 @define(
     namespace="backend",
     kind="bilinear",

@@ -32,10 +32,10 @@ OP_NAMES = {
     """,
     "backend": """
         Variable abs as_real as_tensor atan2 broadcast_to cast clip concat cos cosh cumsum elu erf
-        exp expand_dims eye from_numpy gelu is_gpu_available is_tensor l1_l2_regularization
-        l1_regularization l2_regularization lgamma log matmul max maximum mean min minimum ndim norm
-        ones ones_like pow prod reduce_max reduce_mean reduce_min reduce_prod reduce_sum relu
-        reshape reverse roll selu shape sigmoid silu sin sinh size softplus solve
+        exp expand_dims eye from_numpy gelu is_gpu_available is_sparse is_tensor
+        l1_l2_regularization l1_regularization l2_regularization lgamma log matmul max maximum mean
+        min minimum ndim norm ones ones_like pow prod reduce_max reduce_mean reduce_min reduce_prod
+        reduce_sum relu reshape reverse roll selu shape sigmoid silu sin sinh size softplus solve
         sparse_dense_matmul sparse_tensor sqrt square squeeze stack stop_gradient sum tanh to_numpy
         transpose where zeros zeros_like
     """,

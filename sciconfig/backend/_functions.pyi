@@ -27,6 +27,7 @@ __all__ = [
     "from_numpy",
     "gelu",
     "is_gpu_available",
+    "is_sparse",
     "is_tensor",
     "l1_l2_regularization",
     "l1_regularization",
@@ -293,6 +294,16 @@ def gelu(x: Operand) -> Tensor:
 
 def is_gpu_available() -> bool:
     """Whether the framework sees a GPU. Asking may start its devices.
+
+    Returns:
+        True or False.
+    """
+
+def is_sparse(obj: object) -> bool:
+    """Whether ``obj`` is a sparse tensor of this backend.
+
+    Args:
+        obj: Anything.
 
     Returns:
         True or False.

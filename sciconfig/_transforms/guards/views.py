@@ -153,6 +153,10 @@ def cell(i: int) -> Value:
     return NamedValue(i, read, write)
 
 
+def list_item(i: int) -> Value:
+    return Value(i, operator.itemgetter(i), lambda owner, value: list.__setitem__(owner, i, value))
+
+
 def field(name: str) -> Value:
     return Value(name, operator.attrgetter(name), lambda owner, value: setattr(owner, name, value))
 

@@ -1,0 +1,110 @@
+"""A damped Newton method, differentiated by the implicit function theorem."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import sciconfig as sc
+from sciconfig import xp
+from sciconfig.solvers import _problem
+from sciconfig.solvers._problem import Packing, Tensor, largest
+
+_SHORTEST_STEP = 2.0**-20
+
+
+def _iterate(f: Callable[[Tensor], Tensor], x0: Tensor, tol: float, maxiter: int) -> Any:
+    def step(carry: Any) -> Any:
+        x, residual, *_, count = carry
+        jacobian = sc.jacrev(f)(x)
+        inverse = xp.linalg.inv(jacobian)
+        move = xp.where(xp.all(xp.isfinite(jacobian)), -xp.matmul(inverse, residual), xp.nan)
+        size = largest(move)
+        is_close = size <= tol * largest(x)
+
+        # Progress is measured by the next step, which does not depend on the equations' units.
+        def trial(share: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            found = f(x + share * move)
+            return share, found, largest(xp.matmul(inverse, found)) <= (1 - share / 2) * size
+
+        share, found, is_better = sc.while_loop(
+            lambda each: ~(each[2] | is_close) & (each[0] > _SHORTEST_STEP) & xp.isfinite(size),
+            lambda each: trial(each[0] / 2),
+            trial(xp.ones_like(size)),
+        )
+        # Small entries go on while they gain. Near zero, rounding ends it with a tiny step.
+        is_last = xp.all(xp.abs(move) <= tol * xp.abs(x)) | ~is_better
+        is_solved = is_close | (~is_better & (size <= tol))
+        x, residual = xp.where(is_better, x + share * move, x), xp.where(is_better, found, residual)
+        return x, residual, move, is_solved, is_last, count + 1
+
+    no = xp.asarray(False)
+    x, residual, move, is_solved, is_last, count = sc.while_loop(
+        lambda carry: ~carry[4] & (largest(carry[1]) > 0) & (carry[5] < maxiter),
+        step,
+        (x0, f(x0), xp.zeros_like(x0), no, no, _problem.counter()),
+    )
+    # Steps are also tiny beside a pole or a cusp, but there f does not grow as one moves away.
+    left, away = largest(residual), 16 * tol * xp.maximum(largest(x), 1)
+    direction = xp.where(is_solved, move / _problem.unit_of(move), 0)
+    is_false = largest(f(x + away * direction)) < 2 * left
+    return x, ((left <= 0) | (is_solved & ~is_false), is_last, count, left, largest(move))
+
+
+def _failure(report: Any) -> str:
+    _, is_stuck, count, residual, move = _problem.read(report)
+    if not math.isfinite(residual):
+        return "root got NaN or an infinity from f at x0. Start where f is defined."
+    why = "Raise maxiter, or start nearer to a root"
+    if not math.isfinite(move):
+        why = "The Jacobian is singular or not finite there. Start elsewhere"
+    elif is_stuck:
+        why = "No step makes progress. Start elsewhere, or if rounding is the cause, raise tol"
+    return f"root did not converge: after {count:.0f} iterations, |f| is {residual:.1e}. {why}."
+
+
+def root(
+    f: Callable[..., Any], x0: Any, *args: Any, tol: float | None = None, maxiter: int = 50
+) -> Any:
+    """Solve ``f(x, *args) = 0`` by Newton's method, with a dense Jacobian and a line search.
+
+    Derivatives reach ``args`` and what ``f`` closes over.
+
+    Args:
+        f: A function whose result is like ``x``.
+        x0: The first guess: a tensor or a tree, real or complex.
+        *args: Further arguments of ``f``.
+        tol: The iteration ends after a step that is smaller than ``tol`` times ``x``. By default
+            it is the square root of the dtype's precision, so a simple root gets all its digits.
+        maxiter: The most iterations.
+
+    Returns:
+        The root, like ``x0``. Inside ``jit``, ``vmap`` or a loop, a failure gives NaN.
+
+    Raises:
+        InvalidValueError: If it does not converge, or meets a singular Jacobian.
+
+    Example:
+        >>> from sciconfig import solvers
+        >>> cube_root = lambda a: solvers.root(lambda x, a: x**3 - a, 1.0, a)
+        >>> [round(float(sc.to_numpy(y)), 4) for y in sc.value_and_grad(cube_root)(8.0)]
+        [2.0, 0.0833]
+    """
+    packing, steps = Packing(x0, "x0"), _problem.limit("maxiter", maxiter)
+    within = math.sqrt(packing.eps) if tol is None else _problem.tolerance("tol", tol, False)
+    residual, constants = packing.convert(f, "f", args)
+
+    def root(start: Tensor, constants: Any) -> Any:
+        return _iterate(lambda x: residual(x, constants), start, within, steps)
+
+    def backward(args: Any, output: Any, cotangent: Any) -> Any:
+        x, constants = output[0], args[1]
+        if not constants:
+            return None, None
+        jacobian = sc.jacrev(residual)(x, constants)
+        adjoint = xp.linalg.solve(xp.matrix_transpose(jacobian), cotangent[0])
+        return None, sc.vjp(lambda c: residual(x, c), constants)[1](-adjoint)
+
+    x, report = sc.custom_vjp(root, backward)(packing.vector, constants)
+    return packing.unpack(sc.error_if(x, ~report[0], lambda: _failure(report)))
