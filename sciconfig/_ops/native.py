@@ -15,7 +15,7 @@ import numpy as np
 
 from sciconfig._backends.contract.primitives import Primitives, Tensor
 from sciconfig._backends.contract.transforms import Transforms
-from sciconfig._ops.opdef import OPS, Function, OpDef
+from sciconfig._ops.opdef import OPS, STABLE_FORMS, Function, OpDef
 from sciconfig._runtime.state import runtime
 from sciconfig.errors import UnsupportedError
 
@@ -88,8 +88,6 @@ def _bind(op: OpDef, module: Any, contract: Primitives) -> Function | None:
     }
     for dtype, names in contract.inaccurate.items():
         if name in names:
-            from sciconfig._ops.stable_forms import STABLE_FORMS  # They are made of primitives.
-
             special[dtype] = with_rule(partial(STABLE_FORMS[name, dtype[0]], function))
     for dtype, missing in contract.without_kernel.items():
         if name in missing:

@@ -37,7 +37,7 @@ FAMILIES = {
     "aliases": "Aliases",
 }
 
-for _family in FAMILIES:
+for _family in (*FAMILIES, "stable_forms"):
     import_module(f"sciconfig._ops.{_family}")
 
 

@@ -77,6 +77,8 @@ class Export(NamedTuple):
 
 
 OPS: dict[str, OpDef] = {}
+#: For a kernel that loses digits, by the op's name and NumPy's letter for the kind of dtype.
+STABLE_FORMS: dict[tuple[str, str], Function] = {}
 #: By their dotted name under ``sciconfig``, as "xp.linalg.solve".
 EXPORTS: dict[str, Export] = {}
 

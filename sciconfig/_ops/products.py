@@ -308,7 +308,7 @@ def einsum(subscripts: str, /, *arrays: Operand) -> Tensor:
     xs = _numeric_operands("einsum", arrays)
     terms, result, idle, order = _plan(subscripts, tuple(map(shape_of, xs)))
     if len(xs) == 2 and not any(idle) and (equation := _as_contraction(*terms, result)):
-        return _sum_of_products(*xs, equation)
+        return _sum_of_products(xs[0], xs[1], equation)
     left = [(native.squeeze(x, gone) if gone else x, t) for x, t, gone in zip(xs, terms, idle)]
     for step in order:
         second, first = (left.pop(i) for i in sorted(step, reverse=True))

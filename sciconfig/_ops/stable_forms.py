@@ -10,7 +10,7 @@ import math
 from sciconfig._backends.contract.primitives import Tensor, Unary
 from sciconfig._ops.elementwise import select
 from sciconfig._ops.native import native
-from sciconfig._ops.opdef import Function
+from sciconfig._ops.opdef import STABLE_FORMS, Function
 from sciconfig._ops.operands import constant, dtype_of
 
 
@@ -85,8 +85,7 @@ def _lgamma(kernel: Unary, x: Tensor) -> Tensor:
     return native.where(is_near, series, select(x > -math.inf, kernel(x), native.abs(x)))
 
 
-#: By the op's name, and NumPy's letter for the kind of dtype.
-STABLE_FORMS: dict[tuple[str, str], Function] = {
+STABLE_FORMS |= {
     ("log", "c"): _complex_log,
     ("log1p", "c"): _complex_log1p,
     ("erf", "f"): lambda kernel, x: kernel(_clamp(x, 10)),
