@@ -86,7 +86,10 @@ own_rules = f"""
     atanh copy segment_sum argsort searchsorted solve try_solve solve_triangular cholesky eigh
     eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn
 """.split()
-inaccurate = {"float64": ["lgamma"], "complex64": ["log1p"], "complex128": ["log1p"]}
+inaccurate = {
+    **dict.fromkeys(("float32", "float64"), ("lgamma",)),
+    **dict.fromkeys(("complex64", "complex128"), ("log1p",)),
+}
 default_float, under_rule = precision.default_name, rules.under_rule
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 conv_kernel_gradient = convolutions.conv_kernel_gradient
