@@ -85,6 +85,7 @@ def plain_scan(
         _, ys = step(carry, [_zeros(ops.shape(x)[1:], x) for x in xs])
         return carry, [_zeros([0, *ops.shape(y)], y) for y in ys]
     slices, outputs, operands = [_rows(x, length) for x in xs], [], active.operands()
+    step = active.loops().in_long_loop(step)
     for i in reversed(range(length)) if reverse else range(length):
         carry, ys = step(carry, [each[i] for each in slices])
         outputs.append(list(map(operands.owned, ys)) if operands.native.host_arrays else ys)

@@ -348,18 +348,19 @@ def test_a_checkpointed_scan_leaves_other_threads_alone(bkd):
     same(gradient, bkd.to_numpy(sc.grad(f)(0.5, int)))
 
 
-@pytest.mark.backends("pytorch")
-def test_a_deep_graph_is_freed_on_a_small_stack(bkd):
-    def f(a):
-        return sc.scan(lambda u, _: (u * a, None), a, length=2999)[0]
+@pytest.mark.backends("pytorch", "paddle")
+def test_a_deep_graph_is_freed_on_a_small_stack(bkd, backend):
+    def f(a, length):
+        return sc.scan(lambda u, _: (u * a + 0.0, u), a, length=length)[1][-1]
 
+    length = 300 if backend == "paddle" else 2000  # Paddle frees a gradient's graph by recursion.
     before = threading.stack_size(768 << 10)
     try:
         with ThreadPoolExecutor(1) as pool:
-            found = pool.submit(lambda: (sc.grad(f)(1.0), sc.grad(sc.grad(f))(1.0))).result()
+            same(pool.submit(sc.grad(f), 1.0, 5000).result(), 5000)
+            same(pool.submit(sc.grad(sc.grad(f)), 1.0, length).result(), length * (length - 1))
     finally:
         threading.stack_size(before)
-    same_tree(found, (3000, 3000 * 2999))
 
 
 @pytest.mark.backends(*BACKENDS)

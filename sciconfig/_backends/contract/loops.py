@@ -36,6 +36,10 @@ class Loops:
         """The last carry and the stacked outputs. A graph may not know the ``length`` of ``xs``."""
         raise Declined
 
+    def in_long_loop(self, step: Step) -> Step:
+        """The step to call in a loop in Python, which may have any number of them."""
+        return step
+
     def checkpointed(self, step: Step) -> Step:
         """A step that keeps only its arguments, and runs again in the reverse pass."""
         raise Declined("this backend cannot run a step again")

@@ -10,10 +10,12 @@ import paddle
 from sciconfig._backends.contract.loops import Step
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.transforms import Tensors
-from sciconfig._backends.paddle import backward_engine, rules, transforms
+from sciconfig._backends.paddle import backward_engine, deep_graphs, rules, transforms
 from sciconfig._backends.paddle.patches import higher_order, saved_tensors
 from sciconfig._backends.shared.remat import SLACK, DeviceCheck, Rematerializer
 from sciconfig._util.messages import warn
+
+in_long_loop = deep_graphs.in_long_loop
 
 
 def users_rule(rule: Rule) -> Rule:

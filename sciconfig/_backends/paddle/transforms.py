@@ -11,7 +11,7 @@ import paddle
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Tensors
-from sciconfig._backends.paddle import backward_engine
+from sciconfig._backends.paddle import backward_engine, deep_graphs
 from sciconfig._backends.paddle._compat import composite_rules, grad_node
 from sciconfig._backends.paddle.patches import higher_order, reads, saved_tensors
 from sciconfig._backends.shared.tape import Tape
@@ -67,7 +67,9 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
     # Paddle would make a leaf of its own for a constant cotangent, which would look foreign.
     given = [_leaf(g) if keep and g.stop_gradient else g for g in given]
     with composite_rules(keep), _guards if keep else nullcontext():
-        if rematerializers and not (retain or tape.is_open() or _is_foreign(ys)):
+        # paddle.grad works on a copy of the graph, which it frees by recursion.
+        is_large = rematerializers or deep_graphs.alive
+        if is_large and not (retain or tape.is_open() or _is_foreign(ys)):
             return backward_engine.backward(ys, xs, given)
         return backward_engine.grad(ys, xs, given, retain, keep)
 
@@ -89,7 +91,9 @@ vjp, nestable = tape.vjp, higher_order.nestable
 
 def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:
     with nestable() if tape.is_open() else nullcontext():
-        return tape.value_and_grad(f, xs, ones_like)
+        results = tape.value_and_grad(f, xs, ones_like)
+    deep_graphs.free_released()
+    return results
 
 
 def writable(x: Tensor) -> Tensor:
