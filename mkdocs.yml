@@ -21,6 +21,10 @@ nav:
       - docs/ops.md
       - docs/derivatives.md
       - docs/loops.md
+      - docs/random.md
+      - docs/nn.md
+      - docs/optimizers.md
+      - docs/solvers.md
       - docs/checkpoints.md
       - docs/portability.md
   - Running:
