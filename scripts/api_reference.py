@@ -3,7 +3,7 @@
 import inspect
 import re
 import textwrap
-from importlib import import_module, util
+from importlib import import_module
 
 from sciconfig._ops import op_table
 
@@ -70,8 +70,6 @@ def entry(name, value):
 def api_reference():
     parts = [INTRODUCTION]
     for path in MODULES:
-        if not util.find_spec(path):
-            continue
         module = import_module(path)
         parts += [f"## `{path}`", *markdown(module.__doc__)]
         for name in sorted(module.__all__, key=str.lower):
