@@ -165,8 +165,9 @@ class Tape:
 
     def record(self, value: Any, function: Function, /, *arguments: Any, **keywords: Any) -> Any:
         """Note that a call has given this value."""
-        parents: list[HostArray] = []
-        _mapped(lambda x: isinstance(x, HostArray) and parents.append(x), [arguments, keywords])
+        leaves: list[Any] = []
+        _mapped(leaves.append, [arguments, keywords])
+        parents = [leaf for leaf in leaves if isinstance(leaf, HostArray)]
         is_array = type(value) is np.ndarray or isinstance(value, np.generic)
         if not is_array or keywords.get("out") is not None:  # Such a call may write, too.
             for parent in parents:
