@@ -109,8 +109,15 @@ pow, atan2, matmul = map(_binary, ("power", "arctan2", "matmul"))
 reshape, transpose, expand_dims = (
     _viewing(_binary(name)) for name in ("reshape", "transpose", "expand_dims")
 )
-concat, stack = _joining("concatenate"), _joining("stack")
+concat, _stack = _joining("concatenate"), _joining("stack")
 broadcast_to, flip = _viewing(rules.broadcast_to), _viewing(np.flip)
+
+
+def stack(xs: Any, axis: int) -> Tensor:
+    # autograd's own indexes each operand, and cannot add that gradient to the others of a scalar.
+    if xs[0].ndim or not any(map(is_tracked, xs)):
+        return _stack(xs, axis)
+    return concat([x.reshape(1) for x in xs], 0)
 
 
 def is_tracked(x: Tensor) -> bool:
