@@ -144,11 +144,20 @@ static void fill(const uint32_t *key, const int64_t *numbers, int64_t start, int
   }
 }
 
+/* This case takes fractions, and bounds that repeat with a period, in place of a key. */
+static void bounds(void *const *buffers, int64_t period, int64_t start, int64_t end) {
+  const Real *x = buffers[0], *span = buffers[1], *low = buffers[2];
+  Real *y = buffers[3];
+  for (int64_t i = start, j = start % period; i < end; i++, j = j + 1 < period ? j + 1 : 0)
+    y[i] = FMA(x[i], span[j], low[j]);
+}
+
 typedef struct { void *const *buffers; const int64_t *numbers; } Draw;
 
 static void task(void *context, int64_t index, int thread) {
   const Draw *draw = context;
   int64_t end = (index + 1) * TASK < draw->numbers[1] ? (index + 1) * TASK : draw->numbers[1];
+  if (draw->numbers[0] == BOUNDS) return bounds(draw->buffers, draw->numbers[2], index * TASK, end);
   for (int64_t start = index * TASK; start < end; start += CHUNK)
     fill(draw->buffers[0], draw->numbers, start, end - start < CHUNK ? end - start : CHUNK,
          draw->buffers[1]);

@@ -16,7 +16,7 @@ from sciconfig._ops.operands import PARTS, Dtype, Operand, constant, dtype_of, t
 from sciconfig._ops.value_checks import is_all_false, raise_or_mark
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
-from sciconfig.random import _normal, _rounding, _samplers
+from sciconfig.random import _normal, _samplers
 from sciconfig.random._arguments import (
     ShapeLike,
     draw_dtype,
@@ -25,7 +25,7 @@ from sciconfig.random._arguments import (
     key_for_draw,
     real_parameter,
 )
-from sciconfig.random._generate import Shape, generate
+from sciconfig.random._generate import Shape, generate, multiply_add
 from sciconfig.random._normal import TAIL
 from sciconfig.random._samplers import clip, working_dtype
 
@@ -90,7 +90,7 @@ def _uniform_in_ops(key: Tensor, shape: Any, dtype: str, minval: Any, maxval: An
     elif is_plain:
         y = x * span + low
     else:
-        y = _rounding.multiply_add(x, native.stop_gradient(span), native.stop_gradient(low))
+        y = multiply_add(x, native.stop_gradient(span), native.stop_gradient(low))
         if not is_known and (native.is_tracked(low) or native.is_tracked(span)):
             y = y + (x * _perturbation(span) + _perturbation(low))
     if is_invalid is not None:

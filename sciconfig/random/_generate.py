@@ -13,9 +13,9 @@ import numpy as np
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._cgen import compiler, launch
 from sciconfig._ops.native import native, transforms
-from sciconfig._ops.operands import constant, tensor
+from sciconfig._ops.operands import constant, dtype_of, tensor
 from sciconfig._runtime.state import runtime
-from sciconfig.random import _samplers
+from sciconfig.random import _rounding, _samplers
 from sciconfig.random._normal import PIECES
 from sciconfig.random._samplers import CASES, ROTATIONS, working_dtype
 from sciconfig.random._threefry import support
@@ -23,7 +23,7 @@ from sciconfig.random._threefry import support
 Sampler = Callable[..., Tensor]
 Shape = tuple[int, ...]
 
-_CASE_NUMBERS = {name: i for i, name in enumerate(dict.fromkeys(CASES.values()))}
+_CASE_NUMBERS = {name: i for i, name in enumerate(dict.fromkeys([*CASES.values(), "BOUNDS"]))}
 _FLAGS = ("-O3", "-fno-math-errno", "-fno-trapping-math")
 #: Op by op, a draw is made in blocks of so many entries, which bounds the temporaries.
 _BLOCK = 2**20
@@ -43,6 +43,10 @@ def _kernel(is_wide: bool) -> launch.Kernel | None:
         compiler.text_of("threefry.c"),
     ]
     return launch.kernel("random", "\n".join(lines), _FLAGS)
+
+
+def _kernel_for(xs: list[Tensor], dtype: str) -> launch.Kernel | None:
+    return _kernel("64" in dtype) if support().uses_kernel and launch.can_call(xs) else None
 
 
 def counters(count: int, like: Tensor) -> Tensor:
@@ -90,10 +94,22 @@ def generate(sampler: Sampler, key: Tensor, shape: Shape, dtype: str, *numbers: 
     result = _result_shape(sampler, shape), "bool" if sampler is _samplers.bernoulli else work
     if not count:
         return tensor(np.empty(*result), None, key)
-    if support().uses_kernel and launch.can_call([key]) and (kernel := _kernel("64" in work)):
+    if kernel := _kernel_for([key], work):
         if numbers and work[0] == "f":
             numbers = struct.unpack("q" * len(numbers), struct.pack("d" * len(numbers), *numbers))
         case, rotation = _CASE_NUMBERS[CASES[sampler]], ROTATIONS.get(dtype, 0)
         given = (case, count, rotation, *numbers, 0, 0, 0, 0)[:7]
         return kernel([key], [result], given, is_small=count < 2**15)[0]
     return in_ops(sampler, key, shape, dtype, *[np.asarray(x, work) for x in numbers])
+
+
+def multiply_add(fractions: Tensor, span: Tensor, low: Tensor) -> Tensor:
+    """``fractions * span + low`` with one rounding, for bounds that are tensors."""
+    shape, dtype = tuple(fractions.shape), dtype_of(fractions)
+    period = shape[len(shape) - max(len(span.shape), len(low.shape)) :]
+    if 0 not in shape and _kernel_for([fractions], dtype):
+        xs = [fractions, *(native.broadcast_to(x, period or (1,)) for x in (span, low))]
+        if kernel := _kernel_for(xs, dtype):
+            numbers = _CASE_NUMBERS["BOUNDS"], math.prod(shape), math.prod(period)
+            return kernel(xs, [(shape, dtype)], numbers)[0]
+    return _rounding.multiply_add(fractions, span, low)

@@ -110,6 +110,7 @@ def test_the_kernel_and_the_ops_agree_over_many_blocks(bkd, monkeypatch, real):
     cases = [
         ("split", shape),
         ("uniform", shape, None, -0.3, 2.9),
+        ("uniform", (7, 3, 3001), None, [[-0.3], [0.1], [1e-9]], xp.asarray(2.9)),
         ("normal", shape),
         ("exponential", shape),
         ("truncated_normal", -xp.inf, 0.1, shape),
@@ -136,7 +137,8 @@ def test_bounds_are_applied_with_one_rounding(bkd, real):
         high = low + (np.abs(low) * 10.0 ** rng.uniform(-5, 9, n)).astype(real)
         low[:200], high[:200] = np.copysign(1e-25, low[:200]), rng.choice([3, 5, 7, 11], 200)
         low[-1], high[-1] = -1e38, 2e38
-        found = sc.jit(lambda *xs: random.uniform(key, (n,), None, *xs))(low, high)
+        with sc.override(kernels="off"):
+            found = sc.jit(lambda *xs: random.uniform(key, (n,), None, *xs))(low, high)
     for y, f, a, span in zip(sc.to_numpy(found), fractions, low, high - low):
         exact = Fraction(float(f)) * Fraction(float(span)) + Fraction(float(a))
         neighbours = [
