@@ -103,7 +103,7 @@ _SYNONYMS = {
 #: What to write for names that have no single function here.
 _RECIPES = {
     "random rand randn rand_like randn_like randint normal uniform default_rng PRNGKey": (
-        "Draw from the NumPy generator 'sciconfig.rng(name)', and convert with 'sciconfig.as_real'."
+        "Draw with a key of 'sciconfig.random', or on the host from 'sciconfig.rng(name)'."
     ),
     "allclose isclose array_equal": "Use NumPy's, on 'sciconfig.to_numpy(x)'.",
     "split chunk array_split": "Slice the tensor, or use 'sciconfig.xp.unstack'.",

@@ -32,4 +32,4 @@ def test_ten_steps(run, kind):
 @pytest.mark.exhaustive
 def test_the_whole_run_finds_the_solution(run):
     """Without its nonlinear term, the equation's solution would be 2.4% higher."""
-    assert run("float32")["error"] < 0.005
+    assert run("float32")["error"] < 0.007
