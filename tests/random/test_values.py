@@ -177,7 +177,8 @@ def sweep(shape, real):
     yield "rademacher", shape, real
     yield "split", shape
     yield from (("categorical", x, axis, shape) for x, axis in ((logits, -1), (logits.T, 0)))
-    yield from (("choice", table, shape, True, p, 1) for p in (None, weights))
+    if 0 not in shape:  # There JAX drops the other axes of the table.
+        yield from (("choice", table, shape, True, p, 1) for p in (None, weights))
     if shape == (3, 5):
         yield from (("permutation", n) for n in (0, 1, 2, 2000))
         yield from (("permutation", table, axis, own) for axis in (0, -1) for own in (False, True))
