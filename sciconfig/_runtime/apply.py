@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
 
+from sciconfig._backends.contract.settings import Control
 from sciconfig._runtime import seeding
 from sciconfig._runtime.framework import Applied, Framework
 from sciconfig._runtime.plan import Plan
@@ -57,6 +58,17 @@ def import_framework(framework: Framework, plan: Plan, cause: str, undo: ExitSta
         undo.callback(setattr, framework, "accepted", read)
 
 
+def replace_defaults(framework: Framework, names: Iterable[str], undo: ExitStack) -> None:
+    """Once for each setting, so that what the program gives the framework later stays."""
+    for name in set(names) - framework.replaced:
+        control = framework.controls.settings[name]
+        if type(control).replace_default is not Control.replace_default:
+            undo.callback(control.snapshot())
+            undo.callback(setattr, framework, "replaced", framework.replaced)
+            framework.replaced |= {name}
+            control.replace_default()
+
+
 def apply(framework: Framework, plan: Plan, asked_for: Collection[str], undo: ExitStack) -> None:
     """Give an imported framework the targets that have changed, and those ``asked_for`` by name."""
     controls = framework.controls.settings
@@ -68,6 +80,7 @@ def apply(framework: Framework, plan: Plan, asked_for: Collection[str], undo: Ex
         is_held = held is not None and held.target == target
         if is_held and (name not in asked_for or control.too_late(target)):
             continue
+        replace_defaults(framework, [name], undo)
         restore = control.snapshot()
         undo.callback(restore)
         if target is None:

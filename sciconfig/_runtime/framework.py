@@ -29,6 +29,8 @@ class Framework:
         self.applied: dict[str, Applied] = {}
         #: The settings whose variables were in place before its import.
         self.read_at_import: frozenset[str] = frozenset()
+        #: The settings whose default has been replaced by ours.
+        self.replaced: frozenset[str] = frozenset()
         #: The call of ours that started its devices, if one did.
         self.started_by: str | None = None
 

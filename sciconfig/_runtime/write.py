@@ -169,6 +169,7 @@ class Writer(SettingsView):
             apply.accept(validation.check(plan, [share]), [framework], undo)
         self.choice.fix(plan.entries["backend"], cause)
         framework.controls.prepare()
+        apply.replace_defaults(framework, framework.controls.settings, undo)
         # The seed belongs to the graph, and a new graph has none.
         if plan.spec.is_symbolic and framework.controls.generators.read() is None:
             seeding.offer_again(plan.spec.framework)

@@ -104,12 +104,39 @@ def test_tf32_is_one_switch(bkd, backend):
         with sc.override(tf32=False), pytest.raises(sc.UnsupportedError, match="tf32 = True"):
             sc.configure(tf32=True)
         return
-    before = switches()
+    assert switches() == {False} and sc.tf32 is False
     for value in (False, True):
         with sc.override(tf32=value):
             assert switches() == {value}
             assert sc.describe()["settings"]["tf32"]["effective"] is value
-    assert switches() == before
+    assert switches() == {False}
+
+
+@pytest.mark.backends("pytorch", "jax")
+def test_tf32_that_the_program_chose_stays(sandbox, backend):
+    """Before the load and after it, and through a change of other settings."""
+    code = """
+    import json, sciconfig as sc
+    if sc.backend_name == "jax":
+        import jax
+        write = lambda value: jax.config.update("jax_default_matmul_precision", value)
+        read = lambda: jax.config.jax_default_matmul_precision
+    else:
+        import torch
+        write, read = torch.set_float32_matmul_precision, torch.get_float32_matmul_precision
+    write("high")
+    sc.set_default_float("float64")
+    found = [read()]
+    if sc.backend_name == "jax":
+        write(None)
+    else:
+        assert not torch.backends.cudnn.allow_tf32
+        torch.backends.cudnn.allow_tf32 = True
+        read = lambda: None if torch.backends.cudnn.allow_tf32 else "turned off"
+    sc.set_default_float("float32")
+    print(json.dumps([*found, read()]))
+    """
+    assert sandbox.json(code, DDE_BACKEND=backend) == ["high", None]
 
 
 @pytest.mark.backends("paddle")

@@ -74,6 +74,7 @@ def test_warnings_beside_a_gpu(cli, sandbox, without):
     library, source = sandbox.home / "libnvidia-ml.so.1", ROOT / "tests/hardware/pretend_nvml.c"
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
     variables = {"LD_LIBRARY_PATH": sandbox.home, "PRETEND_GPUS": 2, "CUDA_VISIBLE_DEVICES": None}
+    variables["JAX_DEFAULT_MATMUL_PRECISION"] = "tensorfloat32"
     text = cli(
         "doctor", DDE_BACKEND="jax", JAX_PLATFORMS="cpu", **variables, **without(*SLOW)
     ).stdout

@@ -69,6 +69,8 @@ class Control:
     is_shared = False
     #: True if ``apply`` has to look at the GPUs, which ends the choice of devices.
     starts_devices = False
+    #: The framework's variables by which a user decides this. They outrank what we would imply.
+    user_variables: tuple[str, ...] = ()
 
     def check(self, value: Any, targets: Targets) -> None:
         """Raise if the value can never be honoured."""
@@ -86,6 +88,12 @@ class Control:
 
     def apply(self, value: Any, targets: Targets) -> None:
         """Change the framework."""
+
+    def replace_default(self) -> None:
+        """Run once, where the framework's default gives another answer than the other backends.
+
+        It must keep a value that differs from that default, since the program has chosen it.
+        """
 
     def read(self) -> Any:
         """What the framework holds now, or None where it cannot be asked."""

@@ -53,6 +53,12 @@ class Tf32(Control):
 
         jax.config.update(self._OPTION, "tensorfloat32" if value else "highest")
 
+    def replace_default(self) -> None:
+        import jax
+
+        if getattr(jax.config, self._OPTION) is None:
+            self.apply(False, {})
+
     def read(self) -> bool:
         import jax
 

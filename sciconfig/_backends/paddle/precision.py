@@ -71,6 +71,13 @@ class Tf32(Control):
     def apply(self, value: bool, targets: Targets) -> None:
         self._write(dict.fromkeys(self._switches(), value))
 
+    def replace_default(self) -> None:
+        # This flag alone is off by default. The older switch for cuBLAS is on.
+        switches = self._switches()
+        if switches.pop("FLAGS_cublas_allow_tf32", False):
+            switches.pop("set_cublas_switch", None)
+        self._write(dict.fromkeys(switches, False))
+
     def read(self) -> bool:
         return any(self._switches().values())
 

@@ -71,6 +71,9 @@ class Tf32(Control):
 
         tf.config.experimental.enable_tensor_float_32_execution(value)
 
+    def replace_default(self) -> None:
+        self.apply(False, {})
+
     def read(self) -> bool:
         import tensorflow as tf
 

@@ -46,10 +46,23 @@ class Tf32(Control):
     def apply(self, value: bool, targets: Targets) -> None:
         self._write("high" if value else "highest", value)
 
+    def replace_default(self) -> None:
+        import torch
+
+        # Only convolutions have it on by default. The program may have asked for it everywhere.
+        owners = torch.backends, torch.backends.cudnn
+        if all(getattr(owner, "fp32_precision", None) != "tf32" for owner in owners):
+            self._write_convolutions(False)
+
     def _write(self, products: str, convolutions: bool) -> None:
         import torch
 
         torch.set_float32_matmul_precision(products)
+        self._write_convolutions(convolutions)
+
+    def _write_convolutions(self, convolutions: bool) -> None:
+        import torch
+
         cudnn = torch.backends.cudnn
         cudnn.allow_tf32 = convolutions
         # Turned off, these two inherit from torch.backends.fp32_precision, which may say tf32.
