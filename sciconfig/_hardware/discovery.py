@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 import sys
 from collections.abc import Iterator
@@ -102,6 +103,16 @@ def nvidia_gpus() -> list[Gpu]:
 def mig_instance(uuid: str) -> Gpu:
     with _nvml() as nvml:
         return _gpu(nvml, nvml.nvmlDeviceGetHandleByUUID, uuid)
+
+
+def mig_instances(uuid: str) -> list[Gpu]:
+    """The instances into which a GPU is divided. Without MIG there are none."""
+    instances = []
+    with _nvml() as nvml, suppress(nvml.NVMLError):
+        whole = nvml.nvmlDeviceGetHandleByUUID(uuid)
+        find = functools.partial(nvml.nvmlDeviceGetMigDeviceHandleByIndex, whole)
+        instances = [_gpu(nvml, find, i) for i in range(nvml.nvmlDeviceGetMaxMigDeviceCount(whole))]
+    return [instance for instance in instances if instance.uuid]
 
 
 def _text(path: Path) -> str:

@@ -49,6 +49,8 @@ class Selection(NamedTuple):
     vendor: str = ""
     #: For a rank's one GPU, the GPUs of all the ranks on its machine.
     among: Selection | None = None
+    #: True if the ranks on this machine outnumber the GPUs.
+    is_shared: bool = False
 
     @property
     def position(self) -> int:
@@ -57,6 +59,10 @@ class Selection(NamedTuple):
 
 
 APPLE_GPU = Selection((), (), (), (), vendor="Apple")
+
+
+def is_mig(entry: str) -> bool:
+    return entry.startswith("MIG-")
 
 
 def _position(entry: str, gpus: list[Gpu]) -> int | None:
@@ -74,7 +80,7 @@ def _slots_under(mask: str | None, gpus: list[Gpu]) -> list[Slot]:
     slots: list[Slot] = []
     for entry in map(str.strip, mask.split(",") if gpus else ()):
         position = _position(entry, gpus)
-        if position is None and not entry.startswith("MIG-"):
+        if position is None and not is_mig(entry):
             break
         gpu = discovery.mig_instance(entry) if position is None else gpus[position]
         if gpu.uuid and any(slot.gpu.uuid == gpu.uuid for slot in slots):
@@ -147,7 +153,7 @@ class Visible:
 
     def _slot(self, word: str) -> Slot:
         position = _position(word, [slot.gpu for slot in self.slots])
-        if position is None and word.startswith("MIG-") and self.mask is None:
+        if position is None and is_mig(word) and self.mask is None:
             instance = discovery.mig_instance(word)  # NVML lists only whole GPUs.
             if instance.total_memory is not None:
                 return Slot(0, word, instance)
@@ -156,6 +162,15 @@ class Visible:
                 f"names GPU {word}, which does not exist. {self.summary()} Choose among these ids."
             )
         return self.slots[position]
+
+    def divided(self, slots: list[Slot]) -> list[Slot]:
+        """With its MIG instances in the place of each GPU that has any."""
+        parts = []
+        for slot in slots:
+            is_whole = not (self.is_rocm or is_mig(slot.entry))
+            instances = discovery.mig_instances(slot.gpu.uuid) if is_whole else []
+            parts += [Slot(slot.id, gpu.uuid, gpu) for gpu in instances] or [slot]
+        return parts
 
     def selection(self, slots: list[Slot]) -> Selection:
         entries = tuple(slot.entry for slot in slots)

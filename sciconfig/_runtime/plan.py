@@ -65,6 +65,7 @@ class Plan:
             self._plan_devices(previous)
             self._plan_memory()
             self._plan_threads()
+        self._plan_sharing()
 
     def value(self, name: str) -> Any:
         entry = self.entries.get(name)
@@ -91,7 +92,7 @@ class Plan:
 
     def _keep_hardware(self, previous: Plan) -> None:
         """Look at the machine once: free memory moves, and frameworks write variables."""
-        for name in self._HARDWARE_SETTINGS:
+        for name in ("devices", "gpu_memory", "intra_op_threads"):
             if name in previous.targets:
                 self.targets[name] = previous.targets[name]
             if name in previous.implied:
@@ -131,12 +132,30 @@ class Plan:
             self._warn_if_order_in_doubt("devices")
 
     def _own_gpus(self, slots: list[masks.Slot]) -> masks.Selection:
-        every = self._visible.selection(slots)
-        if len(slots) < 2 or not self.launch.has_neighbours:
-            return every
-        own = self._visible.selection([slots[self.launch.local_rank % len(slots)]])
-        # A run of its own sees its GPU alone, as cuda:0. A rank's program counts by local rank.
-        return own._replace(among=every) if self.launch.size > 1 else own
+        launch, visible = self.launch, self._visible
+        if not (slots and launch.has_neighbours):
+            return visible.selection(slots)
+        slots = visible.divided(slots)
+        own = visible.selection([slots[launch.local_rank % len(slots)]])
+        own = own._replace(is_shared=launch.local_size > len(slots))
+        # A run of its own sees its GPU alone, as cuda:0. A rank's program counts by local rank,
+        # but many drivers show a process only the first MIG instance of its mask.
+        if len(slots) == 1 or launch.size == 1 or any(masks.is_mig(s.entry) for s in slots):
+            return own
+        return own._replace(among=visible.selection(slots))
+
+    def _plan_sharing(self) -> None:
+        """JAX and TensorFlow take most of a GPU at the start, and the next rank would find none."""
+        gpus, control = (
+            self.targets.get("devices"),
+            self.spec.controls.settings.get("gpu_preallocate"),
+        )
+        if not (gpus and gpus.is_shared and control and control.user_variables):
+            return
+        is_decided = "gpu_memory" in self.targets or "gpu_preallocate" in self.targets
+        if not (is_decided or any(map(environment.inherited, control.user_variables))):
+            self.targets["gpu_preallocate"] = False
+            self.implied["gpu_preallocate"] = "ranks that share a GPU"
 
     def _warn_if_order_in_doubt(self, name: str) -> None:
         if self._visible.is_order_in_doubt:

@@ -47,8 +47,11 @@ def _refuse_overflow(array: Array, dtype: str) -> None:
             )
 
 
-def to_host(leaf: Any, call: str) -> tuple[Array, str]:
-    """A leaf as an array, and the name of its dtype. A bfloat16 may have become a float32."""
+def to_host(leaf: Any, call: str, keeps_floats: bool = False) -> tuple[Array, str]:
+    """A leaf as an array, and the name of its dtype. A bfloat16 may have become a float32.
+
+    With ``keeps_floats``, a tensor of floats stays as it is.
+    """
     operands = active.operands()
     native = operands.native
     if type(leaf) is not np.ndarray:
@@ -57,7 +60,9 @@ def to_host(leaf: Any, call: str) -> tuple[Array, str]:
             native.is_tensor(leaf) and not native.is_sparse(leaf)
         ):
             x = operands.tensor(leaf)
-            return np.asarray(native.to_numpy(x)), operands.dtype_of(x)
+            dtype = operands.dtype_of(x)
+            stays = keeps_floats and operands.is_inexact(dtype)
+            return x if stays else np.asarray(native.to_numpy(x)), dtype
         if type(leaf) is float:
             return np.asarray(leaf), native.default_float()
     array = np.asarray(leaf if isinstance(leaf, (np.ndarray, np.generic, int, complex)) else None)
@@ -140,10 +145,11 @@ class BufferLayout:
 
     def pack(self, arrays: Sequence[Array]) -> list[Array]:
         """New buffers, which an engine may overwrite."""
-        return [
-            np.concatenate([arrays[i].ravel() for i in members], dtype=dtype, casting="unsafe")
-            for dtype, members in self.buffers.items()
-        ]
+        return [self.pack_one(arrays, dtype) for dtype in self.buffers]
+
+    def pack_one(self, arrays: Sequence[Array], dtype: str) -> Array:
+        parts = [arrays[i].ravel() for i in self.buffers[dtype]]
+        return np.concatenate(parts, dtype=dtype, casting="unsafe")
 
     def cut(self, buffers: Sequence[Any]) -> list[Any]:
         parts: list[Any] = [None] * len(self.leaves)

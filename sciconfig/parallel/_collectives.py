@@ -38,7 +38,7 @@ def _refuse_traced(call: str, leaves: Sequence[Any]) -> None:
 
 
 def _refuse_derivative(call: str) -> None:
-    """A result comes from the host, so its derivative would silently be zero."""
+    """A result is cut off from its operands, so its derivative would silently be zero."""
     frame: Any = sys._getframe()
     while frame is not None:
         if frame.f_code.co_filename.startswith(_TRANSFORMS):
@@ -74,20 +74,46 @@ class _Collective:
         array = np.atleast_1d(array) if is_gather else array
         return _buffers.from_host(array, _buffers.result_dtype(self.name, dtype))
 
-    def on_host(self, detail: str = "") -> tuple[list[Array], _buffers.BufferLayout]:
+    def on_host(
+        self, detail: str = "", keeps_floats: bool = False
+    ) -> tuple[list[Array], _buffers.BufferLayout]:
         arrays, kinds, first = [], [], int(self.name == "gather")
         for leaf in self.leaves:
-            array, dtype = _buffers.to_host(leaf, self.name)
+            array, dtype = _buffers.to_host(leaf, self.name, keeps_floats)
             arrays.append(array)
-            kinds.append((dtype, array.shape[first:]))
+            kinds.append((dtype, tuple(array.shape[first:])))
         real = runtime.float_name()
         return arrays, _buffers.layout(self.name, self.structure, tuple(kinds), detail, real)
 
 
 def _add(engine: Engine, buffer: Array) -> Array:
     if buffer.dtype.kind == "c":
-        return engine.total(buffer.view(buffer.real.dtype)).view(buffer.dtype)
-    return engine.total(buffer) if buffer.size else buffer
+        return engine.total_in_parts(buffer.view(buffer.real.dtype)).view(buffer.dtype)
+    return engine.total_in_parts(buffer)
+
+
+def _totals(
+    engine: Engine, arrays: list[Any], layout: _buffers.BufferLayout, factor: float
+) -> list[Any]:
+    """For each leaf, the sum over the ranks of ``factor`` times it."""
+    if not engine.has_device:
+        buffers = layout.pack(arrays)
+        for buffer in buffers if factor != 1 else ():
+            if factor:
+                buffer *= factor
+            else:
+                buffer.fill(0)
+        return layout.unpack([_add(engine, buffer) for buffer in buffers])
+    buffers = [
+        _add(engine, layout.pack_one(arrays, dtype))  # Only the host can refuse an overflow.
+        if dtype == "int64"
+        else engine.total_on_device([arrays[i] for i in members], dtype, factor)
+        for dtype, members in layout.buffers.items()
+    ]
+    return [
+        (_buffers.from_host if type(part) is np.ndarray else active.operands().tensor)(part, dtype)
+        for part, dtype in zip(layout.cut(buffers), layout.dtypes)
+    ]
 
 
 def _weight(weight: Any) -> float:
@@ -120,16 +146,10 @@ def mean(tree: Any, weight: SupportsFloat = 1) -> Any:
     if job is None:
         _refuse_weightless(own)
         return call.alone()
-    arrays, layout = call.on_host()
+    arrays, layout = call.on_host(keeps_floats=job.engine().has_device)
     total = job.meet(layout.step, own)
     _refuse_weightless(total)
-    buffers = layout.pack(arrays)
-    for buffer in buffers:
-        if own:
-            buffer *= own / total
-        else:
-            buffer.fill(0)
-    return unflatten(call.structure, layout.unpack([_add(job.engine(), b) for b in buffers]))
+    return unflatten(call.structure, _totals(job.engine(), arrays, layout, own / total))
 
 
 def _refuse_weightless(total: float) -> None:
@@ -152,10 +172,9 @@ def sum(tree: Any) -> Any:
     call, job = _Collective("sum", tree), _job.current()
     if job is None:
         return call.alone()
-    arrays, layout = call.on_host()
+    arrays, layout = call.on_host(keeps_floats=job.engine().has_device)
     job.meet(layout.step)
-    buffers = [_add(job.engine(), buffer) for buffer in layout.pack(arrays)]
-    return unflatten(call.structure, layout.unpack(buffers))
+    return unflatten(call.structure, _totals(job.engine(), arrays, layout, 1))
 
 
 def broadcast(tree: Any, root: SupportsIndex = 0) -> Any:
@@ -180,7 +199,7 @@ def broadcast(tree: Any, root: SupportsIndex = 0) -> Any:
     arrays, layout = call.on_host(f"root={number}")
     job.meet(layout.step)
     buffers = [
-        job.engine().broadcast(b.view(np.uint8), number).view(b.dtype) if b.size else b
+        job.engine().broadcast_in_parts(b.view(np.uint8), number).view(b.dtype)
         for b in layout.pack(arrays)
     ]
     return unflatten(call.structure, layout.unpack(buffers))
@@ -212,7 +231,7 @@ def gather(rows: Any) -> Any:
         sizes = (counts * layout.sizes)[:, members]
         if sizes.any():
             lengths = (sizes.sum(axis=1) * buffer.itemsize).tolist()
-            buffer = engine.gather(buffer.view(np.uint8), lengths).view(buffer.dtype)
+            buffer = engine.gather_in_parts(buffer.view(np.uint8), lengths).view(buffer.dtype)
         parts = np.split(buffer, sizes.cumsum()[:-1])
         for place, i in enumerate(members):
             shape = (counts[:, i].sum(), *layout.leaves[i].shape)

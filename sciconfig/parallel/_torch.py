@@ -1,4 +1,4 @@
-"""The engine on torch.distributed: gloo, and NCCL where each rank has a GPU of its own."""
+"""The engine on torch.distributed: gloo, and NCCL for floats where each rank has its own GPU."""
 
 from __future__ import annotations
 
@@ -48,7 +48,9 @@ def _own_gpu() -> str | None:
     """The GPU on which PyTorch makes this rank's tensors, by a name that no other GPU has."""
     kind, _, index = str(default_device.device).partition(":")
     entries = masks.shown_entries() if kind == "cuda" else None
-    return f"{socket.gethostname()}/{entries[int(index)]}" if entries else None
+    if not entries or masks.is_mig(entries[int(index)]):  # NCCL takes all instances for one GPU.
+        return None
+    return f"{socket.gethostname()}/{entries[int(index)]}"
 
 
 class Torch(Engine):
@@ -56,7 +58,7 @@ class Torch(Engine):
         super().__init__(launch)
         dist = self._dist = import_library("torch", "torch.distributed", launch)
         self._torch = import_library("torch", "torch", launch)
-        self._group, self._device = None, "cpu"
+        self._group = None
         if dist.is_initialized():
             self._join()
         else:
@@ -65,7 +67,7 @@ class Torch(Engine):
             atexit.register(self._close, os.getpid())
         gpus = self.exchange(_own_gpu() if dist.is_nccl_available() else None)
         if None not in gpus and len(set(gpus)) == len(gpus):  # NCCL refuses a shared GPU.
-            self._group, self._device = dist.new_group(backend="nccl"), str(default_device.device)
+            self._nccl, self.has_device = dist.new_group(backend="nccl"), True
 
     def _join(self) -> None:
         dist, launch = self._dist, self.launch
@@ -85,28 +87,40 @@ class Torch(Engine):
         if pid == os.getpid() and self._dist.is_initialized():
             self._dist.destroy_process_group()
 
-    def _tensor(self, array: Array) -> Any:
-        return self._torch.from_numpy(array).to(self._device)
-
-    def _run(self, collective: Any, *args: Any) -> None:
+    def _run(self, collective: Any, *args: Any, group: Any = None) -> None:
         # Kept, or gloo's thread would free its tensors. That takes the GIL, and aborts the process
         # if the interpreter is ending by then.
-        self._work = collective(*args, group=self._group, async_op=True)
+        self._work = collective(*args, group=group or self._group, async_op=True)
         self._work.wait()
 
     def total(self, numbers: Array) -> Array:
-        tensor = self._tensor(numbers)
-        self._run(self._dist.all_reduce, tensor)
-        return np.asarray(tensor.cpu().numpy())
+        self._run(self._dist.all_reduce, self._torch.from_numpy(numbers))
+        return numbers
+
+    def total_on_device(self, parts: Sequence[Any], dtype: str, factor: float) -> Any:
+        torch = self._torch
+        wanted = {"dtype": getattr(torch, dtype), "device": default_device.device}
+        with torch.no_grad():
+            tensors = [
+                x if torch.is_tensor(x) else torch.from_numpy(x.astype(dtype)) for x in parts
+            ]
+            buffer = torch.cat([x.to(**wanted).reshape(-1) for x in tensors])
+            numbers = torch.view_as_real(buffer) if buffer.is_complex() else buffer
+            if factor == 0:
+                numbers.zero_()
+            elif factor != 1:
+                numbers.mul_(factor)
+            if numbers.numel():
+                self._run(self._dist.all_reduce, numbers, group=self._nccl)
+        return buffer
 
     def broadcast(self, data: Array, root: int) -> Array:
-        tensor = self._tensor(data)
-        self._run(self._dist.broadcast, tensor, root)
-        return np.asarray(tensor.cpu().numpy())
+        self._run(self._dist.broadcast, self._torch.from_numpy(data), root)
+        return data
 
     def gather(self, data: Array, counts: Sequence[int]) -> Array:
         # all_gather takes parts of one size only.
-        own = self._tensor(np.pad(data, (0, max(counts) - len(data))))
+        own = self._torch.from_numpy(np.pad(data, (0, max(counts) - len(data))))
         parts = [self._torch.empty_like(own) for _ in counts]
         self._run(self._dist.all_gather, parts, own)
-        return np.concatenate([part[:n].cpu().numpy() for part, n in zip(parts, counts)])
+        return np.concatenate([part[:n].numpy() for part, n in zip(parts, counts)])

@@ -122,8 +122,13 @@ if name == "pytorch":
     import sciconfig._backends.torch.controls as controls
     controls._is_gpu_build = lambda: True
     import torch
-    torch.cuda.set_per_process_memory_fraction = lambda fraction, gpu: got.update({gpu: fraction})
+    current = [0]  # As in the versions where setting a cap makes that GPU the current one.
+    torch.cuda.current_device, torch.cuda.set_device = lambda: current[-1], current.append
+    torch.cuda.set_per_process_memory_fraction = lambda fraction, gpu: (
+        got.update({gpu: fraction}), current.append(gpu)
+    )
     torch.cuda._queued_calls[-1][0]()
+    assert current == [0, 0, 1, 0]
     got["placed"] = refusal(sc.backend.ones, [1])
     torch.cuda.is_initialized = lambda: True
 elif name.startswith("tensorflow"):

@@ -47,6 +47,64 @@ def test_a_rank_keeps_the_local_indices_and_a_run_of_its_own_does_not(
     assert sc.to_environ()["CUDA_VISIBLE_DEVICES"] == "4"
 
 
+@pytest.mark.not_quick
+@pytest.mark.parametrize(
+    ("name", "variable", "growing"),
+    [
+        ("jax", "XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
+        ("tensorflow", "TF_FORCE_GPU_ALLOW_GROWTH", "true"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("variables", "grows"),
+    [
+        ({"CUDA_VISIBLE_DEVICES": "1"}, True),
+        ({"CUDA_VISIBLE_DEVICES": "1,2", "SCICONFIG_PARALLEL_ENGINE": "none"}, True),
+        ({"CUDA_VISIBLE_DEVICES": "0,1,2,3"}, False),
+        ({"CUDA_VISIBLE_DEVICES": "1", "SCICONFIG_GPU_MEMORY": "0.2"}, False),
+        ({"CUDA_VISIBLE_DEVICES": "1", "SCICONFIG_GPU_PREALLOCATE": "true"}, False),
+        (
+            {
+                "XLA_CLIENT_MEM_FRACTION": "0.2",
+                "TF_FORCE_GPU_ALLOW_GROWTH": "false",
+                "PRETEND_GPUS": "1",
+            },
+            False,
+        ),
+    ],
+    ids=str,
+)
+def test_ranks_that_share_a_gpu_take_memory_as_needed(
+    pretend_gpus, name, variable, growing, variables, grows
+):
+    require(name)
+    pretend_gpus(RANK_TWO, DDE_BACKEND=name, CUDA_DEVICE_ORDER="PCI_BUS_ID", **variables)
+    sc.set_num_threads(1)
+    assert (os.environ.get(variable) == growing) == grows
+
+
+@pytest.mark.not_quick
+@pytest.mark.parametrize(
+    ("variables", "own"),
+    [
+        ({"CUDA_VISIBLE_DEVICES": "MIG-a,MIG-b,MIG-aaaa-1111,MIG-d"}, "MIG-aaaa-1111"),
+        ({"PRETEND_GPUS": "2", "PRETEND_MIG": "1"}, "MIG-1-0"),
+    ],
+    ids=["in the mask", "found by NVML"],
+)
+def test_a_rank_sees_its_mig_instance_alone_and_has_no_nccl(
+    pretend_gpus, monkeypatch, variables, own
+):
+    from sciconfig.parallel import _torch
+
+    require("pytorch")
+    pretend_gpus(RANK_TWO, DDE_BACKEND="pytorch", **variables)
+    sc.set_num_threads(1)
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == own
+    monkeypatch.setattr(_torch.default_device, "device", "cuda:0")
+    assert _torch._own_gpu() is None
+
+
 # With no GPU, each framework is told of pretend ones, or its call is caught.
 PICK = """
 import json, os, sys, warnings
@@ -60,6 +118,7 @@ if name == "pytorch":
     torch.backends.cuda.is_built = torch.cuda.is_available = lambda: True
     torch.cuda.set_device = got.append
     torch.cuda.set_per_process_memory_fraction = lambda *cap: got.append(cap)
+    torch.cuda.current_device = lambda: 2
     torch.cuda._queued_calls.clear()
 elif name == "tensorflow":
     import tensorflow as tf

@@ -169,3 +169,56 @@ def test_the_torch_engine_under_another_launcher(sandbox):
         assert "TooLateError" in refusal(sc.configure, parallel_engine="mpi")
     """
     launchers.python(sandbox, "openmpi", 2, code, DDE_BACKEND=BACKEND)
+
+
+@pytest.mark.slow
+@pytest.mark.backends("pytorch")
+def test_with_nccl_floats_are_added_where_they_are(sandbox):
+    """A second group on gloo takes NCCL's place."""
+    code = """
+        import numpy as np, torch, sciconfig as sc
+        from sciconfig.parallel import _torch
+
+        dist, rank = torch.distributed, sc.rank
+        new_group, dist.is_nccl_available = dist.new_group, lambda: True
+        dist.new_group = lambda backend: new_group(backend="gloo")
+        _torch._own_gpu = lambda: str(rank)
+        read, torch.Tensor.numpy = torch.Tensor.numpy, lambda x, **options: (
+            1 / 0 if x.is_floating_point() or x.is_complex() else read(x, **options)
+        )
+        own = torch.full((2, 3), rank + 1.0, requires_grad=True)
+        tree = [own, own.half(), own * 1j, own[:0].double(), rank + 1.0, torch.tensor(rank + 1)]
+        mean, total = sc.parallel.mean(tree, 1 + 2 * rank), sc.parallel.sum(tree)
+        for found, value in ((mean, 1.75), (total, 3)):
+            assert [x.dtype for x in found[:4]] == [x.dtype for x in tree[:4]]
+            assert all((x == value).all() for x in (*found[:2], found[2].imag, *found[4:]))
+            assert found[0].shape == (2, 3) and not found[0].requires_grad
+        assert total[5].dtype == torch.int64 and (own == rank + 1).all()
+        assert sc.parallel.mean(np.float32([np.nan, 5][rank]), rank) == 5
+    """
+    launchers.python(sandbox, "torchrun", 2, code, DDE_BACKEND="pytorch")
+
+
+@pytest.mark.not_quick
+def test_large_trees_go_in_parts(sandbox):
+    code = """
+        import numpy as np, sciconfig as sc
+        from sciconfig.parallel import _engine, _mpi
+
+        def limited(method):
+            def call(self, data, *rest):
+                result = method(self, data, *rest)
+                assert result.nbytes <= 64
+                return result
+            return call
+
+        sc.parallel.barrier()
+        _engine.PART_BYTES, rank = 64, sc.rank
+        for name in ("total", "broadcast", "gather"):
+            setattr(_mpi.Mpi, name, limited(getattr(_mpi.Mpi, name)))
+        rows = [np.arange(50.0), np.zeros(0), -np.arange(13.0)]
+        assert np.array_equal(sc.parallel.gather(rows[rank]), np.concatenate(rows))
+        assert np.array_equal(sc.parallel.broadcast(rows[0] * rank, 2), rows[0] * 2)
+        assert np.array_equal(sc.parallel.sum(rows[0] * rank), rows[0] * 3)
+    """
+    launchers.python(sandbox, "mpi", 3, code, DDE_BACKEND="numpy")

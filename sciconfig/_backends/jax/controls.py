@@ -142,6 +142,8 @@ class Memory(AtStart):
 
 
 class Preallocate(AtStart):
+    user_variables = (_PREALLOCATE, _FRACTION, _NEWER_FRACTION)
+
     def variables(self, value: bool, targets: Targets) -> Mapping[str, str | None]:
         return {_PREALLOCATE: str(value).lower()}
 

@@ -131,6 +131,8 @@ class Memory(AtStart):
 
 
 class Preallocate(AtStart):
+    user_variables = (_GROWTH,)
+
     def variables(self, value: bool, targets: Targets) -> Mapping[str, str | None]:
         return {_GROWTH: str(not value).lower()}
 

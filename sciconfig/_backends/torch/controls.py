@@ -102,9 +102,12 @@ class Memory(AtStart):
     def _cap(self) -> None:
         import torch
 
+        current = torch.cuda.current_device()
         for index, fraction in enumerate(self._fractions):
             if fraction is not None:
                 torch.cuda.set_per_process_memory_fraction(float(fraction), index)
+        if torch.cuda.current_device() != current:  # Some versions leave the capped GPU current.
+            torch.cuda.set_device(current)
 
     def read(self) -> list[float] | None:
         import torch
