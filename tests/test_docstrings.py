@@ -7,7 +7,10 @@ import pytest
 
 import sciconfig as sc
 
-NAMES = [*sc.__all__, *(f"{x}.{y}" for x in ("optim", "solvers") for y in getattr(sc, x).__all__)]
+NAMES = [
+    *sc.__all__,
+    *(f"{x}.{y}" for x in ("optim", "random", "solvers") for y in getattr(sc, x).__all__),
+]
 FUNCTIONS = [name for name in NAMES if inspect.isfunction(attrgetter(name)(sc))]
 
 

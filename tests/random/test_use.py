@@ -1,7 +1,5 @@
 """Keys in transforms, named keys, and what is said of a mistake."""
 
-import doctest
-import inspect
 import re
 import sys
 import tracemalloc
@@ -278,18 +276,6 @@ def test_check_reports_a_key_that_is_used_twice(sandbox):
 
 def test_importing_loads_no_numpy(sandbox):
     sandbox.python("import sys; from sciconfig import random; assert 'numpy' not in sys.modules")
-
-
-@pytest.mark.parametrize("name", random.__all__)
-def test_a_docstring_is_whole_and_its_example_runs(name):
-    function = getattr(random, name)
-    sections = ["Returns:", "Raises:", *(f"{x}: " for x in inspect.signature(function).parameters)]
-    assert [each for each in sections if each not in function.__doc__] == []
-    example = doctest.DocTestParser().get_doctest(
-        function.__doc__, {"sc": sc, "xp": xp}, name, "", 0
-    )
-    results = doctest.DocTestRunner().run(example)
-    assert results.attempted and not results.failed
 
 
 @exhaustive_in_graphs
