@@ -85,7 +85,8 @@ class Kernel:
         A small call runs on one thread, since counting the threads would take longer than it does.
         """
         _used.add(self._name)
-        return support().call(self._function, xs, results, (1 if is_small else threads(), *numbers))
+        count = 1 if is_small else threads()
+        return list(support().call(self._function, xs, results, (count, *numbers)))
 
 
 @functools.cache
