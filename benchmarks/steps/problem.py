@@ -6,11 +6,11 @@ HIDDEN = (50, 50, 50)
 RATE, BETA1, BETA2, EPSILON = 1e-3, 0.9, 0.999, 1e-8
 
 
-def start(dim, count, outputs=1):
+def start(dim, count, outputs=1, hidden=HIDDEN):
     """The weights, as ``[w1, b1, w2, ...]``, and the points."""
     rng = np.random.default_rng(0)
     weights = []
-    for fan_in, fan_out in zip((dim, *HIDDEN), (*HIDDEN, outputs)):
+    for fan_in, fan_out in zip((dim, *hidden), (*hidden, outputs)):
         weights.append(rng.normal(size=(fan_in, fan_out)) / fan_in**0.5)
         weights.append(rng.normal(size=fan_out) / 10)
     return [w.astype("float32") for w in weights], rng.random((count, dim), "float32")

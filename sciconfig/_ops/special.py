@@ -26,3 +26,9 @@ _ops.unary(
     samples="between_poles",
 )
 OpDef("polygamma", "elementwise", ElementwiseRule(lambda x, y, n: native.polygamma(x, n + 1)))
+# JAX's exact gelu is made of it.
+OpDef(
+    "erfc",
+    "elementwise",
+    ElementwiseRule(lambda x, y: native.exp(native.square(x) * -1.0) * (-2 / math.sqrt(math.pi))),
+)

@@ -41,6 +41,7 @@ NATIVE = NativeNames(
     minimum="minimum min",
     abs="- abs",
     erf="- erf",
+    erfc="- erfc",
     lgamma="- lgamma",
     sigmoid="- logistic",
     bitwise_invert="invert",
@@ -58,6 +59,7 @@ abs = jax.jit(patches.magnitude)
 inaccurate = dict.fromkeys(("float32", "float64"), ("lgamma",))
 stop_gradient, integer_power = jax.lax.stop_gradient, jnp.power
 erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, jax.nn.softplus
+erfc = special.erfc
 relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 gelu = functools.partial(jax.nn.gelu, approximate=False)

@@ -73,8 +73,6 @@ class _Chain:
         self._numbers += layers.as_bits([weight for each in patterns for weight in each])
 
     def forward(self, *xs: Tensor) -> list[Tensor]:
-        if not launch.can_call(xs):  # JAX may trace a rule again, after a setting has changed.
-            return self.forward_by_ops(*xs)
         return self._kernel(xs, self._results, [0, 0, *self._numbers])
 
     def vjp(

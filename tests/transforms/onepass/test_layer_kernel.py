@@ -319,7 +319,7 @@ def test_flax(bkd, compare, chains):
     from flax import linen
 
     layers = [linen.Dense(n, param_dtype="float64") for n in (5, 4, 1)]
-    net = linen.Sequential([layers[0], linen.silu, layers[1], linen.softplus, layers[2]])
+    net = linen.Sequential([layers[0], xp.nn.gelu, layers[1], linen.softplus, layers[2]])
     compare(net.apply, net.init(bkd.jax.random.key(0), points(1)), points(9), wanted=[(0,)])
     assert chains == [3]
 
