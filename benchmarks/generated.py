@@ -1,6 +1,6 @@
 """Milliseconds for a step with generated kernels and without, in one process.
 
-    DDE_BACKEND=pytorch python benchmarks/generated.py --deepxde
+    DDE_BACKEND=pytorch python benchmarks/generated.py --beside deepxde
     DDE_BACKEND=jax python benchmarks/generated.py --equation burgers --width 8 32 128 512
 
 The contenders take turns, and each time is that of its best step.
@@ -22,7 +22,7 @@ def arguments():
     add("--width", nargs="+", type=int, default=[50], help="of the three hidden layers")
     add("--points", nargs="+", type=int, default=[2048])
     add("--turns", type=int, default=10, help="of three steps each")
-    add("--deepxde", action="store_true", help="add DeepXDE's step, alone and on sciconfig")
+    add("--beside", choices=["deepxde", "bridge"], help="add DeepXDE's step, alone or on sciconfig")
     add("--cpu-time", action="store_true", help="one thread's CPU time, for a busy machine")
     return parser.parse_args()
 
@@ -43,23 +43,15 @@ def main():
     options = arguments()
     clock = time.process_time if options.cpu_time else time.perf_counter
     sc.configure(**{"intra_op_threads": 1} if options.cpu_time else {})
-    cases = list(itertools.product(options.equation, options.width, options.points))
-
-    def build(builder, equation, width, points):
-        outputs = 3 if equation == "navier-stokes" else 1
-        return builder(*problem.start(2, points, outputs, (width,) * 3), equation)
-
-    def report(case, steps):
-        print("{}, width {}, {} points:".format(*case), race(steps, options.turns, clock))
-
-    for case in cases:
-        step = build(equations.partials, *case)
+    for equation, width, points in itertools.product(
+        options.equation, options.width, options.points
+    ):
+        start = problem.start(2, points, 3 if equation == "navier-stokes" else 1, (width,) * 3)
+        step = equations.partials(*start, equation)
         steps = {"kernel": (step, "auto"), "ops": (step, "off")}
-        if options.deepxde:
-            steps["DeepXDE"] = build(equations.deepxde, *case), "off"
-        report(case, steps)
-    for case in cases if options.deepxde else ():  # Last, since the bridge changes DeepXDE.
-        report(case, {"DeepXDE on sciconfig": (build(equations.bridge, *case), "auto")})
+        if options.beside:
+            steps[options.beside] = getattr(equations, options.beside)(*start, equation), "auto"
+        print(f"{equation}, width {width}, {points} points:", race(steps, options.turns, clock))
 
 
 if __name__ == "__main__":
