@@ -365,7 +365,8 @@ static int run(void *const *buffers, const int64_t *numbers, int threads) {
   Job job = {.seeded = numbers[0], .wants_inputs = numbers[1], .points = numbers[2],
              .tensors = numbers[3], .depth = numbers[4], .layers = layers, .operands = buffers};
   job.blocks = (job.points + POINTS - 1) / POINTS;
-  job.tasks = is_reverse ? MIN(threads, job.blocks) : threads;
+  /* A task of one block would spend as long on its sums as on its products. */
+  job.tasks = is_reverse ? MIN(threads, (job.blocks + 1) / 2) : threads;
   read_layers(&job, numbers + 5);
   plan_work(&job, is_reverse);
 
@@ -387,12 +388,11 @@ static int run(void *const *buffers, const int64_t *numbers, int threads) {
     next += layer->outputs * (layer->formula->tensors + layer->formula->numbers);
   }
 
-  /* Waking the threads costs as much as this many weights. */
-  const int for_weights = reals > 50000 ? threads : 1;
-  parallel(prepare_task, &job, job.depth, for_weights);
+  const int64_t waking = 50000; /* Waking the threads costs as much as this many weights. */
+  parallel(prepare_task, &job, job.depth, reals > waking ? threads : 1);
   if (is_reverse) {
     parallel(reverse_task, &job, job.tasks, threads);
-    parallel(gradient_task, &job, job.depth, for_weights);
+    parallel(gradient_task, &job, job.depth, reals * job.tasks > waking ? threads : 1);
   } else {
     parallel(forward_task, &job, job.blocks, threads);
   }

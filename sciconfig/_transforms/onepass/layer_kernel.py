@@ -151,7 +151,7 @@ def through(
     """The value and the jet at the end of a chain, from those of its input. None if it declines."""
     operators = sorted(needed[chain[0].nodes[0]] & jet.keys())
     patterns = [c for c in operators if type(jet[c]) is Pattern]
-    patterns = [c for c in patterns if len(jet[c].weights) == x.shape[1]]  # type: ignore[union-attr]
+    patterns = [c for c in patterns if len(jet[c].weights) == x.shape[1]]
     varying = [c for c in operators if c not in patterns]
     formulas, given = [], (*varying, *patterns)
     for layer in chain:
