@@ -96,12 +96,13 @@ def on_jax():
     def cg(*arguments, **keywords):
         return jax.scipy.sparse.linalg.cg(*arguments, **keywords)[0]
 
-    def hundred(run):
-        return lambda: jax.block_until_ready([run() for _ in range(100)][-1])
+    def waiting(run):
+        return lambda: jax.block_until_ready(run())
 
     weights = pinn_weights()
-    steps = adam_step(optim, sc.jit, weights), adam_step(optax, jax.jit, weights)
-    yield "Adam, 100 updates", *map(hundred, steps)
+    for name, jit in (("Adam, both in sc.jit", sc.jit), ("Adam, optax in jax.jit", jax.jit)):
+        steps = adam_step(optim, sc.jit, weights), adam_step(optax, jit, weights)
+        yield name, *map(waiting, steps)
     sc.set_default_float("float64")
     ours = {**linear_systems(solvers.cg), **equations(solvers.odeint)}
     own = {**linear_systems(cg), **equations(odeint)}

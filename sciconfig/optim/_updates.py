@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -51,6 +52,11 @@ def _widened(leaf: Any) -> Any:
 
 def _zeros(params: Any) -> Any:
     return sc.tree_map(lambda w: xp.zeros_like(_widened(w)), params)
+
+
+def _filled(tree: Any, leaves: list[Any]) -> Any:
+    supply = iter(leaves)
+    return sc.tree_map(lambda _: next(supply), tree)
 
 
 def _like(model: Any, leaf: Any) -> Any:
@@ -174,40 +180,36 @@ def adam(
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, AdamState]:
         step, mu, nu = state
         rate, following = rate_at(step), step + 1
+        means, squares = [], []
 
-        # The bias corrections go into these, which leaves each leaf with the fewest ops.
+        # Where each op runs by itself, their number decides the time. So the bias corrections go
+        # into scalars that all leaves share, and a tensor multiplies faster than a Python number.
         @functools.cache
         def factors(dtype: Any) -> tuple[Any, ...]:
             count = xp.asarray(following, dtype=dtype)
-            first, second = _bias(b1, count), _bias(b2, count)
+            one, second = xp.ones_like(count), _bias(b2, count)
+            shares = [one * _scalar(share, dtype) for share in (b1, 1 - b1, b2, 1 - b2)]
             root = xp.sqrt(second)
             size = root * -_scalar(rate, dtype)
-            ahead = size * _scalar(b1, dtype) / _bias(b1, count + 1) if nesterov else None
+            ahead = size * shares[0] / _bias(b1, count + 1) if nesterov else None
             inside = second * _scalar(eps_root, dtype) if has_root else None
-            return size / first, ahead, inside, root * _scalar(eps, dtype)
-
-        @functools.cache
-        def shares(dtype: Any) -> list[Any]:
-            return [xp.asarray(share, dtype=dtype) for share in (b1, 1 - b1, b2, 1 - b2)]
-
-        def mean(m: Any, g: Any) -> Any:
-            old, new, _, _ = shares(m.dtype)
-            return old * m + new * g
-
-        def mean_square(v: Any, g: Any) -> Any:
-            _, _, old, new = shares(v.dtype)
-            return old * v + new * (g * g if g.dtype == v.dtype else xp.real(xp.conj(g) * g))
+            return *shares, size / _bias(b1, count), ahead, inside, root * _scalar(eps, dtype)
 
         def move(m: Any, v: Any, g: Any) -> Any:
-            size, ahead, inside, outside = factors(v.dtype)
-            top = xp.multiply(size, m)
-            if nesterov:
-                top = xp.multiply(ahead, m) + xp.multiply(size, shares(g.dtype)[1] * g)
+            old1, new1, old2, new2, size, ahead, inside, outside = factors(v.dtype)
+            g = _like(m, g)
+            is_real = g.dtype == v.dtype
+            times = operator.mul if is_real else xp.multiply
+            fresh = times(new1, g)
+            m = times(old1, m) + fresh
+            v = old2 * v + new2 * (g * g if is_real else xp.real(xp.conj(g) * g))
+            means.append(m)
+            squares.append(v)
+            top = times(ahead, m) + times(size, fresh) if nesterov else times(size, m)
             return xp.divide(top, xp.sqrt(v + inside if has_root else v) + outside)
 
-        gradients = sc.tree_map(_like, mu, updates)
-        mu, nu = sc.tree_map(mean, mu, gradients), sc.tree_map(mean_square, nu, gradients)
-        return sc.tree_map(move, mu, nu, gradients), AdamState(following, mu, nu)
+        moves = sc.tree_map(move, mu, nu, updates)
+        return moves, AdamState(following, _filled(mu, means), _filled(mu, squares))
 
     return GradientTransformation(init, update)
 
