@@ -334,3 +334,21 @@ def test_torch_compile_keeps_the_kernel(bkd, chains, monkeypatch, compiles):
         found = [step(w, x * factor) for factor in (1, 2)]
     assert chains == [4] * hasattr(bkd.torch.library, "custom_op")
     assert_same(found, [step(w, x * factor) for factor in (1, 2)])
+
+
+@pytest.mark.backends("pytorch", "paddle", "jax")
+def test_a_functional_module(bkd, chains):
+    if bkd.jax:
+        nnx = pytest.importorskip("flax.nnx")
+        dense = [nnx.Linear(*n, param_dtype="float64", rngs=nnx.Rngs(0)) for n in ((2, 5), (5, 1))]
+        net = nnx.Sequential(dense[0], nnx.tanh, dense[1])
+    else:
+        nn = bkd.lib.nn
+        net = nn.Sequential(nn.Linear(2, 5), nn.Tanh(), nn.Linear(5, 1))
+    (params, apply), x = sc.functional(net), sc.as_real(points(9))
+
+    def loss(params):
+        return xp.sum(sc.partials(lambda x: apply(params, x), (0, 0))(x)[0] ** 2)
+
+    as_the_ops(lambda: sc.tree_leaves(sc.jit(sc.grad(loss))(params)))
+    assert chains == [2]
