@@ -231,7 +231,9 @@ def main():
     parser.add_argument(
         "--channels-first", action="store_true", help="PyTorch's layers in their default format"
     )
+    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     args = parser.parse_args()
+    clock = time.process_time if args.cpu_time else time.perf_counter
     if sc.backend_name not in natives:
         parser.error(f"{sc.backend_name} has no native step: use one of {', '.join(natives)}")
 
@@ -241,9 +243,9 @@ def main():
     times, losses = {name: [] for name in steps}, {}
     for _ in range(args.turns + 1):  # In turns, so that both meet the same load.
         for name, step in steps.items():
-            start = time.perf_counter()
+            start = clock()
             losses[name] = float(sc.to_numpy(step()))
-            times[name].append((time.perf_counter() - start) * 1e3)
+            times[name].append((clock() - start) * 1e3)
     np.testing.assert_allclose(losses["xp"], losses["native"], 1e-4)
     best = {f"{name}, ms": round(min(each), 2) for name, each in times.items()}
     ratio = np.median(np.divide(times["xp"], times["native"])[1:])
