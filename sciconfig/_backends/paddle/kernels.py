@@ -13,6 +13,7 @@ import paddle
 from sciconfig._backends.contract.kernels import CFunction, Result
 from sciconfig._backends.contract.primitives import MaybeZeros, Rule, Tensor
 from sciconfig._backends.paddle import rules
+from sciconfig._backends.paddle._compat import c_ops
 
 
 def _device(x: Tensor) -> str | None:
@@ -57,7 +58,8 @@ def sets_omp_num_threads() -> bool:
 
 
 def _joined(xs: Sequence[Tensor]) -> Tensor:
-    return paddle.concat([x.reshape([-1]) for x in xs])
+    ops = c_ops()  # The public functions take longer to check their arguments than to run.
+    return ops.concat([x if x.ndim == 1 else ops.reshape(x, [-1]) for x in xs], 0)
 
 
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -68,8 +70,8 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     shapes = [x.shape for x, on in zip(xs, wanted) if on]
 
     def vjp_fn(operands: Any, _: Any, cotangents: MaybeZeros, __: Any) -> MaybeZeros:
-        parts = paddle.split(operands[0], [math.prod(shape) for shape in shapes])
-        supplies = iter(operands[1:]), map(paddle.reshape, parts, shapes)
+        parts = c_ops().split(operands[0], [math.prod(shape) for shape in shapes], 0)
+        supplies = iter(operands[1:]), map(c_ops().reshape, parts, shapes)
         found = rule.vjp([next(supplies[on]) for on in wanted], (), cotangents, wanted)
         return [_joined([g for g in found if g is not None])] + [None] * len(operands[1:])
 
