@@ -114,8 +114,9 @@ def chains(
     nodes: Mapping[Node, list[Node]], needed: Mapping[Node, frozenset[int]]
 ) -> dict[Node, list[Layer]]:
     """The layers of each chain, by its first node. ``nodes`` has each after its parents."""
+    points = next(iter(nodes)).value
     # An enclosing derivative by the points would go beyond what the kernel has.
-    if reader.is_recording() or not launch.can_call([]):
+    if reader.is_recording() or not launch.can_call([points]):
         return {}
     regions: dict[Node, list[Node]] = {}
     products: dict[Node, Node] = {}
