@@ -363,6 +363,31 @@ def test_a_deep_graph_is_freed_on_a_small_stack(bkd, backend):
         threading.stack_size(before)
 
 
+@pytest.mark.backends("paddle")
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets a running stack grow.")
+def test_the_graph_of_a_long_gradient_is_freed_on_a_small_stack(bkd, sandbox):
+    code = """
+        import resource
+        import sciconfig as sc
+
+        def f(a):
+            return sc.scan(lambda u, _: (u * a + 0.0, None), a, length=2999)[0]
+
+        one = sc.as_real(1.0)
+        most = resource.getrlimit(resource.RLIMIT_STACK)[1]
+        resource.setrlimit(resource.RLIMIT_STACK, (512 << 10, most))
+        print([float(sc.vjp(f, one)[1](one)), float(sc.grad(sc.grad(f))(one))])
+    """
+    assert sandbox.json(code, DDE_BACKEND="paddle") == [3000, 3000 * 2999]
+
+
+@pytest.mark.backends("tensorflow")
+def test_the_gradient_of_a_mapped_branch_logs_no_errors(bkd, caplog):
+    mapped = sc.vmap(lambda x: sc.cond(x > 0, xp.sqrt, lambda x: x, x))
+    same(sc.grad(lambda x: xp.sum(mapped(x)))(xp.asarray([-1.0, 4.0])), [1, 0.25])
+    assert not [each for each in caplog.records if each.levelname == "ERROR"]
+
+
 @pytest.mark.backends(*BACKENDS)
 @pytest.mark.exhaustive
 def test_a_hundred_thousand_steps(sandbox, backend):

@@ -2,11 +2,15 @@
 
 Paddle 3.3 frees a graph by recursion. So the nodes of every few hundredth carry hold a second
 reference to the one before, at which that recursion stops. A loop then frees the rest.
+
+That cannot reach the copy that ``paddle.grad`` makes, or the graph of a gradient. For those, the
+main thread's stack is allowed to grow.
 """
 
 from __future__ import annotations
 
 import itertools
+import sys
 import weakref
 from collections import deque
 from contextlib import suppress
@@ -16,6 +20,8 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Tensors
 
 _STRETCH = 128
+#: From this many steps on, the usual 8 MiB of stack may be too little.
+_DEEP = 1024
 
 
 class _Reference:
@@ -44,6 +50,15 @@ def free_released() -> None:
             _Reference.released.pop()
 
 
+def _let_stack_grow() -> None:
+    """Only Linux heeds a new limit in a running process."""
+    if sys.platform == "linux":
+        import resource
+
+        most = resource.getrlimit(resource.RLIMIT_STACK)[1]
+        resource.setrlimit(resource.RLIMIT_STACK, (most, most))
+
+
 def in_long_loop(step: Step) -> Step:
     free_released()
     counts = itertools.count(1)
@@ -51,11 +66,13 @@ def in_long_loop(step: Step) -> Step:
 
     def call(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
         nonlocal earlier
-        if next(counts) % _STRETCH == 0:
+        if (count := next(counts)) % _STRETCH == 0:
             carry = [each if each.stop_gradient else each.clone() for each in carry]
             reference, earlier = _Reference(earlier), [x for x in carry if not x.stop_gradient]
             for each in earlier:
                 each.register_hook(reference)
+            if earlier and count % _DEEP == 0:
+                _let_stack_grow()
         return step(carry, x)
 
     return call

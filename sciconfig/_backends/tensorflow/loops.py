@@ -30,6 +30,8 @@ _MOST_UNROLLED = 16
 
 class _Thread(threading.local):
     most_unrolled = 1
+    #: How many loops and branches it has built. Under a tape, they hide in calls of functions.
+    built = 0
 
 
 _thread = _Thread()
@@ -55,6 +57,7 @@ def _in_graph() -> Iterator[None]:
         tf.compat.v1.enable_control_flow_v2()
     try:
         yield
+        _thread.built += 1
     finally:
         if not was_on:
             tf.compat.v1.disable_control_flow_v2()
@@ -179,10 +182,10 @@ def while_loop(keep_going: Callable[[Tensors], Tensor], body: Function, carry: T
 def vmap(f: Function, xs: Tensors) -> Any:
     def batched(row: Tensors) -> Tensors:
         graph = tf.compat.v1.get_default_graph()
-        before = len(graph.get_operations())
+        before, built = len(graph.get_operations()), _thread.built
         ys = f(list(row))
         for op in graph.get_operations()[before:]:
-            if op.type in _NOT_BATCHED or _compat.has_custom_gradient(op):
+            if _thread.built > built or op.type in _NOT_BATCHED or _compat.has_custom_gradient(op):
                 raise Declined("it holds a loop, a branch, a callback or a custom rule")
         return [tf.identity(y) for y in ys]  # XLA fails on a result that the body only closes over.
 
