@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -46,7 +45,7 @@ def _clipped(exponents: Tensor, limit: int) -> Tensor:
 
 def usable_scale(sizes: Tensor) -> Tensor:
     """The sizes, with one for zero, inf and NaN."""
-    return select(native.logical_and(sizes > 0, sizes < math.inf), sizes, 1)
+    return select(native.logical_and(sizes > 0, native.isfinite(sizes)), sizes, 1)
 
 
 def scale_of(x: Tensor, axes: Any) -> Tensor:

@@ -115,13 +115,15 @@ def _hypot(x: Tensor, y: Tensor) -> Tensor:
     larger = native.where(first > second, first, second)
     scale = select(larger > 0, larger, 1)  # The squares themselves could overflow or vanish.
     found = scale * native.sqrt(native.square(x / scale) + native.square(y / scale))
-    return select(first >= math.inf, math.inf, select(second >= math.inf, math.inf, found))
+    return native.where(
+        native.isinf(first), first, native.where(native.isinf(second), second, found)
+    )
 
 
 def _logaddexp(x: Tensor, y: Tensor) -> Tensor:
     larger, smaller = native.where(x > y, x, y), native.where(x > y, y, x)
     # Two equal infinities have no difference.
-    gap = select(smaller >= math.inf, 0, select(larger <= -math.inf, smaller, smaller - larger))
+    gap = native.where(native.isinf(smaller), smaller, smaller - larger)
     return larger + native.log1p(native.exp(gap))
 
 

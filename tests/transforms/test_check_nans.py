@@ -91,13 +91,20 @@ def test_a_right_program_gives_the_same_numbers(bkd):
 @checking
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("case", list(filter(is_smooth, STANDARD_CASES)), ids=lambda c: c.name)
-def test_no_op_raises_a_false_alarm(bkd, backend, in_float64, case):
+def test_no_op_raises_a_false_alarm(bkd, in_float64, case):
     f, wanted = along_a_line(case)
-    if backend == "paddle" and case.name.startswith(("xp.hypot", "xp.logaddexp")):
-        assert "op=full" in report(f, 0.0)[0]  # The manual lists these two.
-        return
     with sc.override(check_nans=True):
         same(sc.grad(f)(0.0), wanted[1], 1e-5)
+
+
+@pytest.mark.backends("numpy", "paddle")
+def test_forms_that_look_for_an_infinity_make_none(bkd):
+    def f(x):
+        return xp.linalg.vector_norm(x) + xp.hypot(*x) + xp.logaddexp(*x) + xp.sqrt(x[1])
+
+    with sc.override(check_nans=True):
+        found = sc.jit(sc.grad(f))(xp.asarray([3.0, 4.0]))
+    same(found, [1.2 + 1 / (1 + np.e), 1.85 + np.e / (1 + np.e)], 1e-6)
 
 
 @pytest.mark.backends("numpy", "pytorch")
