@@ -53,7 +53,7 @@ _of_two.binary(
     "divide",
     "``x1 / x2``. Integers take the default float.",
     lambda x, y, z: 1 / y,
-    lambda x, y, z: -z / y,
+    lambda x, y, z: native.divide(-z, y),  # The square of y could overflow or vanish.
     default=operator.truediv,
     takes="fc",
 )

@@ -34,7 +34,7 @@ from sciconfig._ops.shapes import (
     shape_of,
     take_static,
 )
-from sciconfig._ops.value_checks import any_true, require_concrete
+from sciconfig._ops.value_checks import any_true, is_all_false, require_concrete
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 
@@ -122,6 +122,18 @@ def top_k(x: Operand, k: int, axis: SupportsIndex = -1) -> TopK:
     return TopK(back(take_along_last(x, order[..., :k])), back(order[..., :k]))
 
 
+def _search(ordered: Tensor, values: Tensor, side: str) -> Tensor:
+    """In a row that may end in NaNs, which send some frameworks' bisection the wrong way."""
+    ordered = native.stop_gradient(ordered)
+    is_nan = native.isnan(ordered)
+    largest = native.max(native.where(is_nan, ordered[:1], ordered), None, False)
+    y = as_index(native.searchsorted(native.where(is_nan, largest, ordered), values, side))
+    nans = as_index(is_nan)
+    numbers = native.sum(1 - nans, None, False)
+    end = numbers if side == "left" else numbers + native.sum(nans, None, False)
+    return native.where(native.isnan(values), end, native.where(y < numbers, y, numbers))
+
+
 @define(
     case("knots matrix"),
     derivative=ZeroRule(2),
@@ -145,7 +157,8 @@ def searchsorted(
     if 0 in (*shape_of(row), *shape_of(values)):
         return as_index(native.zeros_like(values))
     ordered = row if sorter is None else take(row, sorter)
-    y = as_index(native.searchsorted(ordered, ravel(values), side))
+    has_no_nan = kind_of(dtype_of(row)) != "f" or is_all_false(native.isnan(ordered[-1:]))
+    y = as_index((native.searchsorted if has_no_nan else _search)(ordered, ravel(values), side))
     y = refuse_rounding(x1, row, refuse_rounding(x2, values, y))
     return reshape_dynamic(y, shape_of(values))
 

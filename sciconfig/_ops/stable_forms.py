@@ -72,6 +72,12 @@ def _softplus(_: Unary, x: Tensor) -> Tensor:
     return native.relu(x) + native.log1p(native.exp(-native.abs(x)))
 
 
+def _silu(_: Unary, x: Tensor) -> Tensor:
+    """Far to the left it is a normal number where the sigmoid is not, and is flushed to zero."""
+    root = native.exp(native.abs(x) * -0.5)
+    return native.where(x < 0, x * root * root, x) / (root * root + 1)
+
+
 def _lgamma(kernel: Unary, x: Tensor) -> Tensor:
     """Around its roots at one and two, by the Taylor series at two."""
     from scipy import special
@@ -93,7 +99,8 @@ STABLE_FORMS |= {
     ("acos", "c"): _complex_acos,
     ("sinh", "f"): _hyperbolic,
     ("cosh", "f"): _hyperbolic,
-    ("sqrt", "f"): lambda kernel, x: native.where(x >= math.inf, x, kernel(x)),
+    ("sqrt", "f"): lambda kernel, x: native.where(native.isinf(native.relu(x)), x, kernel(x)),
     ("softplus", "f"): _softplus,
+    ("silu", "f"): _silu,
     ("lgamma", "f"): _lgamma,
 }

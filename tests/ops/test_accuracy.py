@@ -17,7 +17,7 @@ ONE_IN = {"numpy": 6, "pytorch": 12, "paddle": 12}.get(BACKEND, 40)
 
 #: The inputs on which a backend's own kernel misses the rule. docs/ops.md lists them.
 KNOWN_MISSES = {
-    "jax": {"nn.silu": ["near multiples of pi / 2"], "lgamma": ["ordinary", "tails", "special"]},
+    "jax": {"lgamma": ["ordinary", "tails", "special"]},
     "numpy": {"lgamma": ["ordinary"]},
     "paddle": {"nn.gelu": ["ordinary", "near multiples of pi / 2", "tails"]},
     "tensorflow": {"pow": ["near one, large"], "nn.silu": ["near multiples of pi / 2"]},

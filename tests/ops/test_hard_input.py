@@ -135,3 +135,23 @@ def test_no_identity_is_baked_into_a_program(bkd):
 
     x = bkd.jax.ShapeDtypeStruct((300, 300), "float32")
     assert all(np.size(c) < 300 for c in bkd.jax.make_jaxpr(sc.grad(f))(x).consts)
+
+
+def test_the_derivative_of_a_quotient_does_not_square_the_divisor():
+    x, y = np.float32([1e30, 1e-30]), np.float32([1e25, 1e-25])
+    for found in both_ways(sc.grad(lambda x, y: xp.sum(xp.divide(x, y)), 1), x, y):
+        np.testing.assert_allclose(found, [-1e-20, -1e20], 1e-6)
+
+
+@pytest.mark.skipif(BACKEND in TENSORFLOWS, reason="The manual lists this miss.")
+def test_silu_outlasts_the_sigmoid_in_the_left_tail():
+    x = np.float32([-88, -2, 0, 100])
+    for found in both_ways(xp.nn.silu, x):
+        np.testing.assert_allclose(found, x / (1 + np.exp(-np.float64(x))), 1e-6)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_searchsorted_takes_a_row_that_ends_in_nans(side):
+    row, x = np.float32([1, 2, np.nan, np.nan, np.nan]), np.float32([0, 1, 2, 3, np.inf, np.nan])
+    for found in both_ways(lambda row, x: xp.searchsorted(row, x, side=side), row, x):
+        assert found.tolist() == np.searchsorted(row, x, side).tolist()

@@ -136,3 +136,18 @@ def test_large_integers_are_kept_where_the_result_can_be_right():
     assert sc.to_numpy(xp.less(xp.asarray(2.0**24), ODD))
     assert sc.to_numpy(xp.divide(xp.ones(()), 10**20 + 1)) == pytest.approx(1e-20, abs=0)
     assert sc.to_numpy(sc.as_real(ODD)) == ODD - 1
+
+
+@pytest.mark.usefixtures("_wide")
+def test_operators_keep_a_large_python_integer():
+    n, one = 2**53 + 1, xp.asarray(1)
+    found = [one + n, n + one, one - n, n - one, one * n, n * one]
+    assert [int(sc.to_numpy(y)) for y in found] == [n + 1, n + 1, 1 - n, n - 1, n, n]
+
+
+@pytest.mark.usefixtures("_wide")
+@pytest.mark.parametrize(("dtype", "n"), [("int32", 2**24 + 1), ("int64", 2**53 + 1)])
+def test_a_matrix_product_of_integers_is_exact(dtype, n):
+    a, b = xp.asarray(np.array([[n, 1]], dtype)), xp.asarray(np.array([[1], [2]], dtype))
+    for y in (a @ b, xp.matmul(a, b), xp.einsum("ij,jk", a, b)):
+        assert sc.to_numpy(y).tolist() == [[n + 2]]

@@ -53,10 +53,10 @@ NATIVE = NativeNames(
     **{f"a{name}": f"arc{name} a{name}" for name in "sin cos tan sinh cosh tanh".split()},
     **{name: f"linalg.{name}" for name in ("cholesky", "eig", "eigh", "eigvalsh", "slogdet")},
 )
-own_rules = "sinh cosh hypot copysign nextafter remainder".split()
+own_rules = "divide sinh cosh hypot copysign nextafter remainder".split()
 own_complex_rules = ("abs",)
 abs = jax.jit(patches.magnitude)
-inaccurate = dict.fromkeys(("float32", "float64"), ("lgamma",))
+inaccurate = dict.fromkeys(("float32", "float64"), ("lgamma", "silu"))
 stop_gradient, integer_power = jax.lax.stop_gradient, jnp.power
 erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, jax.nn.softplus
 erfc = special.erfc

@@ -39,7 +39,7 @@ _ARITHMETIC = ("add", "subtract", "negative", "multiply", "divide")
 #: What else the body of an elementwise function with a derivative of its own may hold.
 _POINTWISE = """
     select_n convert_element_type eq ne lt le gt ge and or not is_finite nextafter
-    bitcast_convert_type shift_right_arithmetic sciconfig_detach sciconfig_attach
+    bitcast_convert_type shift_right_arithmetic stop_gradient sciconfig_detach sciconfig_attach
 """.split()
 _INLINED = ("jit", "pjit", "closed_call")
 
@@ -111,6 +111,8 @@ def _node(equation: Any, operands: Sequence[Any], position: int, y: Any, reader:
     is_rule = name == "custom_jvp_call" and reads_all(equation.params["call_jaxpr"].jaxpr)
     if is_rule and len(equation.outvars) == 1 and _is_pointwise(equation, reader):
         form, op_name = "elementwise", _ruled_op(equation)
+        if op_name == "divide" and len(operands) == 2:
+            return Node("divide", name, y, operands)
     elif len(places) != {"bilinear": 2, "selection": 1}.get(form, len(places)):
         form = "unknown"
     data, op_name = [operands[i] for i in places], op_name if len(places) == len(operands) else None

@@ -12,6 +12,7 @@ from paddle.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 from sciconfig._backends.contract.primitives import DTYPES, Rule, Tensor, Unary
 from sciconfig._backends.paddle import convolutions, precision, rules
+from sciconfig._backends.paddle.patches import integers
 from sciconfig._backends.shared import sums
 from sciconfig._backends.shared.matrices import or_nan, with_vectors
 from sciconfig._backends.shared.names import NativeNames
@@ -63,7 +64,7 @@ _SUMMED_IN_BLOCKS = (paddle.float32, paddle.float64, paddle.complex64, paddle.co
 _SOLVERS = ("solve", "try_solve", "cholesky")
 without_kernel = {
     **dict.fromkeys(("int8", "int16", "uint8"), _SHORT),
-    **dict.fromkeys(("int32", "int64"), ("pow",)),  # It goes through floats.
+    **dict.fromkeys(("int32", "int64"), ("pow", "matmul")),  # They go through floats.
     "complex64": _SOLVERS,
     "complex128": (*_SOLVERS, "exp"),
 }
@@ -76,6 +77,7 @@ inaccurate = {
     **dict.fromkeys(("complex64", "complex128"), ("expm1", "log1p")),
 }
 default_float = precision.default_name
+integers.install()
 matmul = with_vectors(paddle.matmul, paddle.unsqueeze)
 try_solve = or_nan(paddle.linalg.solve, paddle.stack)
 cholesky = or_nan(paddle.linalg.cholesky, paddle.stack)

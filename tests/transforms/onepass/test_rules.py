@@ -5,6 +5,7 @@ import pytest
 from support import BACKEND
 
 import sciconfig as sc
+from sciconfig import xp
 
 N, WIDTH = 5, 3
 #: Fewer where each program must be compiled.
@@ -188,3 +189,12 @@ def test_float32_stays_float32(bkd, fallbacks):
     result = bkd.to_numpy(sc.laplacian(f, mode="forward")(x))
     assert result.dtype == np.float32 and not fallbacks()
     np.testing.assert_allclose(result, 8 * np.cos(4 * x), rtol=1e-5)
+
+
+def test_divide_under_its_rule(bkd, compare):
+    def f(w, x):
+        h = xp.divide(x, 2.0) @ w[0]
+        return xp.divide(xp.divide(h, h * h + 1), w[1][0])[:, :1] + xp.divide(3, x[:, :1] + 9)
+
+    _, w, x = draw(0)
+    compare(f, w, x, wanted=[(0, 0), (0, 1)])
