@@ -24,6 +24,8 @@ def path() -> str:
 
 def folder() -> str | None:
     """The folder, made if need be. None unless it is the user's alone, since its files are run."""
+    if not hasattr(os, "geteuid"):  # Then its owner cannot be told.
+        return None
     where = path()
     try:
         os.makedirs(where, 0o700, exist_ok=True)

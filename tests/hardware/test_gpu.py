@@ -61,10 +61,32 @@ def error(tf32):
     with sc.override(tf32=tf32):
         product = bkd.to_numpy(sc.jit(lambda x: bkd.matmul(x, x))(bkd.as_real(matrix)))
     return float(np.linalg.norm(product - exact) / np.linalg.norm(exact))
-print(json.dumps([error(False), error(True)]))
+errors = [error(None), error(False), error(True)]
+powers = np.vander(np.linspace(-1, 1, 1024), 5)
+with sc.override(tf32=True):
+    fit = sc.xp.linalg.lstsq(sc.as_real(powers), sc.as_real(powers @ np.ones((5, 64))))
+    print(json.dumps([*errors, float(abs(sc.to_numpy(fit) - 1).max())]))
 """
-    exact, rounded = on_gpu(code)
-    assert exact < 1e-5 < rounded
+    by_default, exact, rounded, of_the_fit = on_gpu(code)
+    assert max(by_default, exact) < 1e-5 < rounded and of_the_fit < 1e-4
+
+
+@pytest.mark.backends("pytorch", "jax", "tensorflow")
+def test_a_seeded_gather_repeats_and_does_not_crawl(on_gpu):
+    """A loop over its two million updates would take many seconds, and a sort milliseconds."""
+    code = """
+import time
+sc.configure(devices="0", random_seed=0)
+rng = np.random.default_rng(0)
+picks, weights = sc.xp.asarray(rng.integers(0, 999, 2**21)), sc.as_real(rng.normal(size=2**21))
+step = sc.jit(sc.grad(lambda x, picks, weights: sc.xp.sum(sc.xp.take(x, picks) * weights)))
+first = sc.to_numpy(step(sc.xp.ones(999), picks, weights))
+start = time.perf_counter()
+again = sc.to_numpy(step(sc.xp.ones(999), picks, weights))
+print(json.dumps([bool((first == again).all()), time.perf_counter() - start]))
+"""
+    repeats, seconds = on_gpu(code)
+    assert repeats and seconds < 1
 
 
 def test_each_rank_computes_on_its_own_gpu(sandbox, backend):

@@ -26,16 +26,16 @@ def test_the_report(sandbox, nvml_folder):
         import pytest
 
         def pytest_runtest_call(item):
-            if "sinh" in item.name:
+            if "ranges" in item.name:
                 pytest.fail("planted in {sandbox.home}/x")
     """
     sandbox.write(sandbox.home / "planting.py", plugin)
-    options = ["-o", f"pythonpath=tests {sandbox.home}", "-pplanting", "-k", "sinh or cosh"]
+    options = ["-o", f"pythonpath=tests {sandbox.home}", "-pplanting", "-k", "ranges or cosh"]
     done = report("--even-on-cpu", "--quick", *options)
     text = path.read_text()
     assert done.returncode == 1 and "- cuda:1: Pretend 1, 16 GiB" in text
     assert "planted in ~/x" in text and "GPU-" not in text
     row = next(line for line in text.splitlines() if line.startswith("| numpy"))
     passed, failed, _ = map(int, row.split("|")[5].split("/"))
-    assert passed > 0 and failed > 0
-    assert "| numpy | 2 | 64 |" in text
+    assert (passed, failed) == (0, 1) and "numpy: FAILED, with 1 faults" in done.stdout
+    assert "numpy: PASSED" in report("--even-on-cpu", "--quick").stdout
