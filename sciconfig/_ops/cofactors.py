@@ -13,7 +13,7 @@ from sciconfig._ops.derivatives import conjugate
 from sciconfig._ops.elementwise import indicator, select, squared_magnitude, undefined_from
 from sciconfig._ops.native import native
 from sciconfig._ops.operands import dtype_of, tensor
-from sciconfig._ops.products import adjoint, cross
+from sciconfig._ops.products import adjoint, cross, precise_matmul
 from sciconfig._ops.value_checks import raise_or_mark
 
 #: Only the logarithm of zero is below it. An infinity here would trip ``check_nans``.
@@ -34,7 +34,7 @@ def _pivots(vectors: Tensor) -> Tensor:
 
 def _from_complement(x: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The conjugated cofactors, whether the rest is singular, and the largest multiplier."""
-    matmul, axis, eye = native.matmul, len(x.shape) - 2, indicator(on_diagonal(x), x)
+    matmul, axis, eye = precise_matmul, len(x.shape) - 2, indicator(on_diagonal(x), x)
     other_rows, other_columns = (1 - native.sum(each, -1, True) for each in (rows, columns))
     rest = x * (other_rows * adjoint(other_columns)) + matmul(rows, adjoint(columns))
     is_singular = native.slogdet(native.stop_gradient(rest))[1][..., None, None] < _LOG_OF_ZERO

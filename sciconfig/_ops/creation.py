@@ -28,6 +28,7 @@ from sciconfig._ops.shapes import (
     as_count,
     as_shape,
     axis_length,
+    diagonal_mask,
     index_range,
     matrix_shape,
     ravel,
@@ -40,6 +41,9 @@ from sciconfig.errors import InvalidValueError
 #: A device of the framework, a ``sciconfig.Device``, or None.
 DeviceLike = Any
 _KEEP_COMPLEX = (*operands.PARTS, "bool")
+#: DLPack's codes for a CPU, and for host memory that CUDA or ROCm has pinned.
+_HOST_MEMORY = (1, 3, 11)
+_REALS = {int, float, np.float64}
 
 OpDef(
     "copy",
@@ -117,13 +121,30 @@ def astype(x: Operand, dtype: Dtype, /, *, copy: bool = True, device: DeviceLike
 
 @define(args={"x": "Any library's array that has ``__dlpack__``."})
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
-    """Another library's array as a tensor. It passes through the host's memory."""
+    """Another library's array as a tensor. One that is on a GPU stays there."""
     runtime.load_for(x)
     if not native.is_tensor(x):
         if not hasattr(x, "__dlpack__"):
             raise InvalidValueError(f"{show(x)} has no __dlpack__. Use asarray.")
-        x = np.from_dlpack(x)
+        is_on_host = not hasattr(x, "__dlpack_device__") or x.__dlpack_device__()[0] in _HOST_MEMORY
+        x = np.from_dlpack(x) if is_on_host else native.from_dlpack(x)
     return asarray(x, device=device, copy=copy)
+
+
+def _float_range(*ends: Any) -> Any:
+    return np.arange(*map(float, ends))
+
+
+def _whole_range(values: range, dtype: Dtype) -> Tensor:
+    name, ends = resolve_dtype(dtype, "i"), [*values[:1], *values[-1:]]
+    if dtype is not None:
+        operands.check_fits(np.array(ends, object), name)
+    if max(map(abs, [*ends, values.step])) >= 2**30 or not values:  # int32 might overflow.
+        array = np.arange(values.start, values.stop, values.step, np.int64)
+        return tensor(array, None if dtype is None else name)
+    steps = index_range(len(values), native.zeros((), "bool"))
+    steps = steps if values.step == 1 else steps * values.step
+    return tensor(steps + values.start if values.start else steps, name)
 
 
 @define(
@@ -152,11 +173,13 @@ def arange(
     if all(isinstance(end, (int, np.integer)) for end in ends):
         for end in ends:  # Beyond int64, NumPy would turn to floats.
             operands.check_fits(np.array(int(end), object), "int64")
-    values = np.arange(*ends)
-    name = resolve_dtype(dtype, values.dtype.kind)
-    if dtype is not None:
-        operands.check_fits(values, name)
-    return to_device(tensor(values, None if dtype is None and name[0] == "i" else name), device)
+        return to_device(_whole_range(range(*ends), dtype), device)
+    return to_device(native.table(_float_range, ends, resolve_dtype(dtype, "f"), None), device)
+
+
+def _shares(num: int, endpoint: bool) -> Any:
+    share = np.linspace(0, 1, num, endpoint)
+    return np.stack([1 - share, share])
 
 
 @define(
@@ -183,11 +206,15 @@ def linspace(
     num = as_count(num, "num")
     like = operands.first_tensor([x for x in (start, stop) if not isinstance(x, np.generic)])
     name = resolve_dtype(dtype, "c" if operands.holds_complex([start, stop]) else "f")
+    if like is None and operands.is_inexact(name) and {type(start), type(stop)} <= _REALS:
+        return to_device(
+            native.table(np.linspace, (start, stop, num, endpoint), name, None), device
+        )
     if like is None:
         return to_device(convert("linspace", np.linspace(start, stop, num, endpoint), name), device)
     first, last = map(operands.inexact, promote((start, stop)))
-    share = np.linspace(0, 1, num, endpoint)
-    values = first * constant(1 - share, first) + last * constant(share, first)
+    shares = native.table(_shares, (num, endpoint), dtype_of(first), first)
+    values = first * shares[0] + last * shares[1]
     return to_device(convert("linspace", values, dtype), device)
 
 
@@ -263,8 +290,10 @@ def eye(
 ) -> Tensor:
     """A matrix with ones on diagonal ``k``."""
     rows = as_count(n_rows, "n_rows")
-    ones = np.eye(rows, rows if n_cols is None else as_count(n_cols, "n_cols"), k, np.float32)
-    return to_device(tensor(ones, resolve_dtype(dtype, "f")), device)
+    columns = rows if n_cols is None else as_count(n_cols, "n_cols")
+    name, k = resolve_dtype(dtype, "f"), min(max(operator.index(k), -rows), columns)
+    like = to_device(native.zeros((), "bool"), device)
+    return tensor(diagonal_mask(rows, columns, like, lambda i, j: native.equal(i + k, j)), name)
 
 
 @define(

@@ -27,7 +27,7 @@ from sciconfig._ops.operands import (
     is_complex,
     tensor,
 )
-from sciconfig._ops.products import adjoint, as_row
+from sciconfig._ops.products import adjoint, as_row, precise_matmul
 from sciconfig._ops.scaling import scale_of
 from sciconfig._ops.shapes import matrix_shape, shape_of
 from sciconfig._ops.value_checks import (
@@ -155,7 +155,7 @@ def _complete_basis(q: Tensor) -> Tensor:
         return q
     rest = native.stop_gradient(native.qr(native.stop_gradient(q), True)[0][..., columns:])
     # Projecting changes no value, and makes them follow q in the derivatives.
-    rest = native.qr(rest - native.matmul(q, native.matmul(adjoint(q), rest)), False)[0]
+    rest = native.qr(rest - precise_matmul(q, precise_matmul(adjoint(q), rest)), False)[0]
     return native.concat([q, rest * _phases(rest)], len(q.shape) - 1)
 
 
@@ -167,7 +167,7 @@ def _upper_half(x: Tensor) -> Tensor:
 
 
 def _cholesky_vjp(g: Tensor, factor: Tensor, x: Tensor) -> Tensor:
-    upper, inner = adjoint(factor), _upper_half(native.matmul(adjoint(g), factor)) * 0.5
+    upper, inner = adjoint(factor), _upper_half(precise_matmul(adjoint(g), factor)) * 0.5
     return native.solve_triangular(
         upper, adjoint(native.solve_triangular(upper, inner, False)), False
     )
@@ -205,14 +205,14 @@ class Eigh(NamedTuple):
 def _eigh_values_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
     values, vectors = factors
     shared = _share_evenly(g, values, _noise(values))
-    return native.matmul(vectors * as_row(shared, x), adjoint(vectors))
+    return precise_matmul(vectors * as_row(shared, x), adjoint(vectors))
 
 
 def _eigh_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
     values, vectors = factors
     weights = tensor(_inverse_gaps(values, _noise(values)), dtype_of(x))
-    core = native.matmul(adjoint(vectors), g) * weights
-    return native.matmul(vectors, native.matmul(core, adjoint(vectors)))
+    core = precise_matmul(adjoint(vectors), g) * weights
+    return precise_matmul(vectors, precise_matmul(core, adjoint(vectors)))
 
 
 def _eigh_reference(x: Any) -> Any:
@@ -265,11 +265,11 @@ class QR(NamedTuple):
 
 def _qr_vjp(gs: Sequence[Tensor], ys: Sequence[Tensor], x: Tensor, is_complete: bool) -> Tensor:
     q, r = ys
-    inner = _upper_half(native.matmul(gs[1], adjoint(r)) - native.matmul(adjoint(q), gs[0]))
+    inner = _upper_half(precise_matmul(gs[1], adjoint(r)) - precise_matmul(adjoint(q), gs[0]))
     # A column that depends on those before it gives q no direction.
     is_dependent = _sizes(_diagonal_row(r)) <= native.max(_sizes(r), -2, True) * resolution(r)
     regular = select(native.logical_and(is_dependent, on_diagonal(r)), 1, r)
-    found = native.solve_triangular(regular, adjoint(gs[0] + native.matmul(q, inner)), False)
+    found = native.solve_triangular(regular, adjoint(gs[0] + precise_matmul(q, inner)), False)
     return _nan_where(any_true(is_dependent, -1, True), adjoint(found))
 
 
@@ -305,7 +305,7 @@ def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR
         phases = _unit_phase(_diagonal_row(r))
         q, r = q * phases, r * adjoint(phases)
         if columns > rows:
-            return q, native.concat([r, native.matmul(adjoint(q), x[..., rows:])], last)
+            return q, native.concat([r, precise_matmul(adjoint(q), x[..., rows:])], last)
         if mode == "reduced" or rows == columns:
             return q, r
         return _complete_basis(q), native.concat(
@@ -319,12 +319,12 @@ def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR
 
 def _singular_values_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
     u, s, vh = factors
-    return native.matmul(u * as_row(_share_evenly(g, s, _noise(s)), x), vh)
+    return precise_matmul(u * as_row(_share_evenly(g, s, _noise(s)), x), vh)
 
 
 def _singular_vectors_vjp(g: Tensor, u: Tensor, s: Tensor, vh: Tensor, has_phase: bool) -> Tensor:
     """For ``u``. Of the two sides, one ``has_phase``: it follows a complex matrix that turns."""
-    row, noise, inside = as_row(s, s), _noise(s), native.matmul(adjoint(u), g)
+    row, noise, inside = as_row(s, s), _noise(s), precise_matmul(adjoint(u), g)
     is_zero = row <= noise
     sums = row + adjoint(row)
     weights = _inverse_gaps(s, noise) * (row / select(sums > 0, sums, 1))
@@ -333,10 +333,10 @@ def _singular_vectors_vjp(g: Tensor, u: Tensor, s: Tensor, vh: Tensor, has_phase
     core = turn * tensor(weights, dtype_of(u))
     if has_phase:
         core = core + select(on_diagonal(turn), turn * inverse * 0.5, 0)
-    found = native.matmul(u, core)
+    found = precise_matmul(u, core)
     if u.shape[-2] > u.shape[-1]:
-        found = found + (g - native.matmul(u, inside)) * inverse
-    return native.matmul(found, vh)
+        found = found + (g - precise_matmul(u, inside)) * inverse
+    return precise_matmul(found, vh)
 
 
 def _left_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
@@ -447,7 +447,7 @@ def _left_vectors_and_noise(factors: Sequence[Tensor], x: Tensor) -> tuple[Tenso
     """
     values, vectors = factors
     left = native.try_solve(vectors, indicator(on_diagonal(x), x))
-    moves = _diagonal_row(native.matmul(_sizes(left), native.matmul(_sizes(x), _sizes(vectors))))
+    moves = _diagonal_row(precise_matmul(_sizes(left), precise_matmul(_sizes(x), _sizes(vectors))))
     return left, (moves + adjoint(moves)) * resolution(x) + _noise(values)
 
 
@@ -457,15 +457,15 @@ def _eig_values_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
     lacks_vector = native.max(_sizes(left), -1, True) > resolution(x) ** -0.5
     is_defective = native.logical_and(lacks_vector, _is_repeated(_gaps(values), noise))
     shared = as_row(_share_evenly(g, values, _noise(values)), x)
-    found = native.matmul(adjoint(left) * shared, adjoint(vectors))
+    found = precise_matmul(adjoint(left) * shared, adjoint(vectors))
     return _nan_where(any_true(is_defective, (-2, -1), True), found)
 
 
 def _eig_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
     """It holds for a function that does not depend on the vectors' scales, as ``eig`` makes it."""
     (values, vectors), (left, noise) = factors, _left_vectors_and_noise(factors, x)
-    core = native.matmul(adjoint(vectors), g) * _inverse_gaps(native.conj(values), noise)
-    return native.matmul(adjoint(left), native.matmul(core, adjoint(vectors)))
+    core = precise_matmul(adjoint(vectors), g) * _inverse_gaps(native.conj(values), noise)
+    return precise_matmul(adjoint(left), precise_matmul(core, adjoint(vectors)))
 
 
 def _eig_reference(x: Any) -> Any:

@@ -33,6 +33,7 @@ from sciconfig._ops.shapes import (
     as_ints,
     axis_length,
     full_along,
+    index_range,
     normalize_axes,
     normalize_axis,
     shape_of,
@@ -75,9 +76,11 @@ def _rfftn_vjp(g: Tensor, x: Tensor, axes: tuple[int, ...]) -> Tensor:
 
 def _irfftn_vjp(g: Tensor, x: Tensor, axes: tuple[int, ...], lengths: tuple[int, ...]) -> Tensor:
     # Each frequency stands for its mirror image too, unless it is its own.
-    counts = np.where(np.arange(x.shape[axes[-1]]) * 2 % lengths[-1], 2, 1) / math.prod(lengths)
-    counts = counts.reshape(-1, *[1] * (len(x.shape) - 1 - axes[-1]))
-    return _resize(native.rfftn(g, axes), axes[-1], x.shape[axes[-1]]) * constant(counts, x)
+    n, share = x.shape[axes[-1]], 1 / math.prod(lengths)
+    doubled = native.reshape(index_range(n, x) * 2, (n, *[1] * (len(x.shape) - 1 - axes[-1])))
+    is_paired = native.logical_and(doubled > 0, doubled < lengths[-1])
+    counts = native.where(is_paired, constant(2 * share, x), constant(share, x))
+    return _resize(native.rfftn(g, axes), axes[-1], n) * counts
 
 
 # Each takes one to three axes, and divides by the length only if it is an inverse.
@@ -236,9 +239,13 @@ def _define_fftfreq(name: str, doc: str) -> None:
         if not as_count(n, "n"):
             raise InvalidValueError("n = 0 has no frequencies. Pass a length from 1 up.")
         plain, wanted = getattr(np.fft, name), resolve_dtype(dtype, "f")
+        if isinstance(d, (int, float)):
+            return to_device(native.table(plain, (int(n), d), wanted, None), device)
         if not operands.holds_tensors(d):
             return to_device(tensor(plain(n, d), wanted), device)
-        return to_device(tensor(plain(n), wanted, tensor(d)) / tensor(d, wanted), device)
+        return to_device(
+            native.table(plain, (int(n),), wanted, tensor(d)) / tensor(d, wanted), device
+        )
 
     frequencies.__name__, frequencies.__doc__ = name, doc
     define(namespace=_FFT, args={**_ARGS, "n": "The length of the signal."})(frequencies)

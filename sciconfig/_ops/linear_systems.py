@@ -30,7 +30,7 @@ from sciconfig._ops.operands import (
     promote,
     tensor,
 )
-from sciconfig._ops.products import adjoint, as_row, cross, identity
+from sciconfig._ops.products import adjoint, as_row, cross, identity, precise_matmul
 from sciconfig._ops.scaling import is_moderate, largest_exponent, power_of_two, usable_scale
 from sciconfig._ops.shapes import (
     as_ints,
@@ -86,7 +86,7 @@ def _solve_rule(name: str) -> VjpRule:
         return getattr(native, name)(adjoint(a), g)
 
     return VjpRule(
-        lambda g, x, a, b: -native.matmul(by_right_side(g, x, a, b), adjoint(x)), by_right_side
+        lambda g, x, a, b: -precise_matmul(by_right_side(g, x, a, b), adjoint(x)), by_right_side
     )
 
 
@@ -140,7 +140,7 @@ def _triangular_vjp_b(g: Tensor, x: Tensor, a: Tensor, b: Tensor, lower: bool) -
 
 
 def _triangular_vjp_a(g: Tensor, x: Tensor, a: Tensor, b: Tensor, lower: bool) -> Tensor:
-    whole = -native.matmul(_triangular_vjp_b(g, x, a, b, lower), adjoint(x))
+    whole = -precise_matmul(_triangular_vjp_b(g, x, a, b, lower), adjoint(x))
     return (tril if lower else triu)(whole)
 
 
@@ -295,8 +295,8 @@ def _is_above_noise(x: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> Tensor:
     def lengths(columns: Tensor) -> Tensor:
         return native.sqrt(native.sum(squared_magnitude(columns), -2, True))
 
-    error = lengths(native.matmul(x, v) - native.multiply(u, as_row(s, x)))
-    rounding = native.matmul(lengths(x), native.abs(v)) * eps
+    error = lengths(precise_matmul(x, v) - native.multiply(u, as_row(s, x)))
+    rounding = precise_matmul(lengths(x), native.abs(v)) * eps
     return native.logical_and(s > eps, s > ((error + rounding) * 4)[..., 0, :])
 
 
@@ -310,7 +310,7 @@ def _inverse_factors(x: Tensor, share: Tensor, keeps_more: bool = False) -> tupl
 
 def _pinv_vjp(g: Tensor, p: Tensor, x: Tensor, *_: Any) -> Tensor:
     """By Golub and Pereyra. The way through ``svd`` is not finite where two values are equal."""
-    matmul, ph, gh = native.matmul, adjoint(p), adjoint(g)
+    matmul, ph, gh = precise_matmul, adjoint(p), adjoint(g)
     left, right = matmul(gh, matmul(p, ph)), matmul(ph, matmul(p, gh))
     beyond = left - matmul(x, matmul(p, left)) + right - matmul(right, matmul(p, x))
     return beyond - matmul(ph, matmul(g, ph))
@@ -323,7 +323,7 @@ def _pinv_vjp(g: Tensor, p: Tensor, x: Tensor, *_: Any) -> Tensor:
     namespace=_LINALG,
     reference="linalg.pinv",
     derivative=VjpRule(_pinv_vjp, None),
-    default=lambda x, *cutoff: native.matmul(*_inverse_factors(x, *cutoff)),
+    default=lambda x, *cutoff: precise_matmul(*_inverse_factors(x, *cutoff)),
     always_uses_rule=True,
 )
 def pinv(x: Operand, /, *, rtol: Operand = None) -> Tensor:
@@ -338,9 +338,9 @@ def pinv(x: Operand, /, *, rtol: Operand = None) -> Tensor:
 def _least_squares(a: Tensor, b: Tensor, rtol: Tensor, keeps_more: bool) -> Tensor:
     # Forming the pseudo-inverse first would cost an ill-conditioned fit most of its digits.
     back, forth = _inverse_factors(a, rtol, keeps_more)
-    x = native.matmul(back, native.matmul(forth, b))
+    x = precise_matmul(back, precise_matmul(forth, b))
     # A step of refinement recovers what long sums, and columns of unequal scale, have lost.
-    step = native.matmul(back, native.matmul(forth, b - native.matmul(a, x)))
+    step = precise_matmul(back, precise_matmul(forth, b - precise_matmul(a, x)))
     return x + select(native.abs(step) < math.inf, step, 0)
 
 
@@ -350,8 +350,8 @@ def _least_squares(a: Tensor, b: Tensor, rtol: Tensor, keeps_more: bool) -> Tens
     namespace=_LINALG,
     reference=lambda a, b: np.linalg.lstsq(a, b, rcond=None)[0],
     derivative=VjpRule(
-        lambda g, _, a, b, *cut: _pinv_vjp(native.matmul(g, adjoint(b)), native.pinv(a, *cut), a),
-        lambda g, _, a, b, *cut: native.matmul(adjoint(native.pinv(a, *cut)), g),
+        lambda g, _, a, b, *cut: _pinv_vjp(precise_matmul(g, adjoint(b)), native.pinv(a, *cut), a),
+        lambda g, _, a, b, *cut: precise_matmul(adjoint(native.pinv(a, *cut)), g),
         None,
     ),
     default=_least_squares,
@@ -372,7 +372,7 @@ def lstsq(a: Operand, b: Operand, rcond: Operand = None) -> Tensor:
         return lstsq(a, native.expand_dims(b, 1), rcond)[..., 0]
     a, b = _broadcast_stacks(a, b)
     if 0 in (*shape_of(a), *shape_of(b)):
-        return native.matmul(adjoint(a), b)
+        return precise_matmul(adjoint(a), b)
     return call_on_finite(lambda a: [native.lstsq(a, b, share, rcond is None)], a)[0]
 
 
@@ -398,5 +398,5 @@ def matrix_power(x: Operand, n: int, /) -> Tensor:
     matrix_shape("matrix_power", x, square=True)
     if n <= 1:
         return matrix_power(inv(x), -n) if n < 0 else native.copy(x) if n else _identities(x)
-    half = matrix_power(native.matmul(x, x), n // 2)
-    return native.matmul(half, x) if n % 2 else half
+    half = matrix_power(precise_matmul(x, x), n // 2)
+    return precise_matmul(half, x) if n % 2 else half

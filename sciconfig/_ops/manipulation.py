@@ -247,6 +247,10 @@ def _repeat_axis(x: Tensor, axis: int, times: int, each_entry: bool) -> Tensor:
     return reshape_dynamic(wide, (*shape[:axis], size_of([shape[axis], times]), *shape[axis + 1 :]))
 
 
+def _repeated_indices(n: int, counts: Any) -> Any:
+    return np.repeat(np.arange(n), np.asarray(counts, np.int64))
+
+
 @define(
     case("matrix", 2, axis=0),
     case("complex", 2),
@@ -272,7 +276,10 @@ def repeat(x: Operand, repeats: Operand, /, *, axis: SupportsIndex | None = None
         raise InvalidValueError(
             f"repeats = {show(repeats)} does not fit {n} entries. Pass one count, or one for each."
         )
-    return take_static(x, np.repeat(np.arange(n), counts.astype(np.int64)), along)
+    if not is_static:
+        return take_static(x, _repeated_indices(n, counts), along)
+    args, index = (n, tuple(repeats)), operands.default_dtype("i")
+    return native.take(x, native.table(_repeated_indices, args, index, x), along)
 
 
 @define(case("matrix", (2, 1, 2)), kind="linear", args={"repetitions": "How often, for each axis."})
@@ -289,7 +296,43 @@ def tile(x: Operand, repetitions: Sequence[int], /) -> Tensor:
 _MODES = ("constant", "edge", "reflect", "wrap")
 
 
+def _is_pair_of_counts(pair: Any) -> bool:
+    if type(pair) not in (tuple, list) or len(pair) != 2:
+        return False
+    before, after = pair
+    return type(before) is type(after) is int and 0 <= before < 2**31 and 0 <= after < 2**31
+
+
+def _padding(x: Tensor, axis: int, widths: Sequence[int], mode: str) -> list[Tensor] | None:
+    """``x`` between slices of itself, or None if it must be repeated to fill the widths."""
+    n, (before, after) = x.shape[axis], widths
+    if mode == "edge":
+        ends = (slice_axis(x, axis, at, at + 1) for at in (0, n - 1))
+        sides = [count and _repeat_axis(end, axis, count, True) for end, count in zip(ends, widths)]
+    elif max(widths) >= n:
+        return None
+    elif mode == "wrap":
+        sides = [slice_axis(x, axis, n - before, n), slice_axis(x, axis, 0, after)]
+    else:
+        spans = (1, before + 1), (n - 1 - after, n - 1)
+        sides = [
+            count and native.flip(slice_axis(x, axis, *span), (axis,))
+            for span, count in zip(spans, widths)
+        ]
+    return [*sides[: bool(before)], x, *sides[1 : 1 + bool(after)]]
+
+
+def _pad_indices(n: int, before: int, after: int, mode: Any) -> Any:
+    return np.pad(np.arange(n), (before, after), mode)
+
+
 def _pad_pairs(value: Any, rank: int, what: str, kinds: str) -> Any:
+    if type(value) is int and 0 <= value < 2**31:
+        return [(value, value)] * rank
+    if type(value) in (tuple, list):
+        pairs = [value] * rank if value and type(value[0]) is int else value
+        if len(pairs) == rank > 0 and all(map(_is_pair_of_counts, pairs)):
+            return pairs
     try:
         sides = np.broadcast_to(np.asarray(value), (rank, 2))
         if sides.dtype.kind in kinds and (what != "pad_width" or (sides >= 0).all()):
@@ -325,11 +368,16 @@ def pad(
     rank = len(x.shape)
     if mode not in _MODES:
         raise InvalidValueError(f"mode = {show(mode)} is not known. Choices: {', '.join(_MODES)}.")
+    pairs = _pad_pairs(pad_width, rank, "pad_width", "iu")
+    if mode == "constant" and type(constant_values) is int and not constant_values and rank:
+        padded = native.pad_with_zeros(x, pairs)
+        if padded is not None:
+            return padded
     if native.is_tensor(constant_values) and not len(constant_values.shape):
         values = [[constant_values] * 2] * rank
     else:
         values = _pad_pairs(constant_values, rank, "constant_values", "biufc")
-    for axis, widths in enumerate(_pad_pairs(pad_width, rank, "pad_width", "iu")):
+    for axis, widths in enumerate(pairs):
         if any(widths) and mode == "constant":
             ends = [[full_along(x, axis, n, v)] if n else [] for n, v in zip(widths, values[axis])]
             x = native.concat([*ends[0], x, *ends[1]], axis)
@@ -338,5 +386,10 @@ def pad(
                 raise InvalidValueError(
                     f"pad cannot extend an empty axis by {mode!r}. Use 'constant'."
                 )
-            x = take_static(x, np.pad(np.arange(axis_length("pad", x, axis)), widths, mode), axis)
+            parts = _padding(x, axis, widths, mode)
+            if parts is None:
+                args, index = (x.shape[axis], *widths, mode), operands.default_dtype("i")
+                x = native.take(x, native.table(_pad_indices, args, index, x), axis)
+            else:
+                x = native.concat(parts, axis)
     return x

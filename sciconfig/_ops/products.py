@@ -15,6 +15,7 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import reductions
 from sciconfig._ops.derivatives import VjpRule, conjugate, unbroadcast
 from sciconfig._ops.dispatch import Dispatcher
+from sciconfig._ops.elementwise import select
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import OPS, OpDef, case, define
 from sciconfig._ops.operands import (
@@ -41,6 +42,7 @@ from sciconfig._ops.shapes import (
     shape_of,
     size_of,
 )
+from sciconfig._runtime.state import runtime
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError
 
@@ -70,15 +72,15 @@ def as_row(values: Tensor, like: Tensor) -> Tensor:
     return tensor(native.expand_dims(values, len(values.shape) - 1), dtype_of(like))
 
 
-def _matmul_vjp(g: Tensor, x: Tensor, y: Tensor, by_left: bool) -> Tensor:
-    left, right = x, y
+def _matmul_vjp(g: Tensor, x: Tensor, y: Tensor, by_left: bool, product: Any = None) -> Tensor:
+    left, right, product = x, y, product or native.matmul
     if len(y.shape) == 1:
         right, g = native.expand_dims(y, 1), native.expand_dims(g, len(g.shape))
     if len(x.shape) == 1:
         left, g = native.expand_dims(x, 0), native.expand_dims(g, len(g.shape) - 1)
     if by_left:
-        return native.reshape(unbroadcast(native.matmul(g, adjoint(right)), left), tuple(x.shape))
-    return native.reshape(unbroadcast(native.matmul(adjoint(left), g), right), tuple(y.shape))
+        return native.reshape(unbroadcast(product(g, adjoint(right)), left), tuple(x.shape))
+    return native.reshape(unbroadcast(product(adjoint(left), g), right), tuple(y.shape))
 
 
 @define(
@@ -105,6 +107,42 @@ def matmul(x1: Operand, x2: Operand, /) -> Tensor:
 
 
 _MATMUL = Dispatcher(OPS["matmul"])
+
+
+def _leading_bits(x: Tensor) -> Tensor:
+    """Each entry, rounded to what TF32 holds. A fused multiply-add gives the same."""
+    shifted = x * 8192.0
+    rounded = (x + shifted) - shifted
+    return select(native.abs(rounded) < math.inf, rounded, 0)
+
+
+def _split_matmul(x: Tensor, y: Tensor) -> Tensor:
+    """In three products. A switch would not do, since a graph reads it only when it runs."""
+    left, right = _leading_bits(x), _leading_bits(y)
+    return native.matmul(left, right) + (
+        native.matmul(left, y - right) + native.matmul(x - left, y)
+    )
+
+
+OpDef(
+    "split_matmul",
+    "bilinear",
+    derivative=VjpRule(
+        lambda g, _, x, y: _matmul_vjp(g, x, y, True, precise_matmul),
+        lambda g, _, x, y: _matmul_vjp(g, x, y, False, precise_matmul),
+    ),
+    default=_split_matmul,
+    always_uses_rule=True,
+)
+
+
+def precise_matmul(x: Tensor, y: Tensor) -> Tensor:
+    """The product with all the digits of float32, even while the framework has TF32 on."""
+    tf32 = runtime.load().controls.settings.get("tf32")
+    if tf32 and dtype_of(x) in ("float32", "complex64") and tf32.read():
+        own = native.full_matmul(x, y)
+        return native.split_matmul(x, y) if own is None else own
+    return native.matmul(x, y)
 
 
 @define(case("cube"), kind="linear", reference=lambda x: x.swapaxes(-1, -2), also_in=_BOTH)
@@ -216,7 +254,7 @@ def _sum_of_products(x: Tensor, y: Tensor, equation: str) -> Tensor:
             terms = native.multiply(at_least_single(x), at_least_single(_permute(y, right, left)))
             total = tensor(native.sum(terms, inner, False), dtype_of(x))
             return _permute(total, "".join(c for c in left if c in result), result)
-    return native.contract(x, y, equation)
+    return (native.contract if native.has_product(x) else _contract)(x, y, equation)
 
 
 def _bad_equation(equation: Any, why: str) -> InvalidValueError:

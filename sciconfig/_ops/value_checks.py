@@ -30,8 +30,8 @@ class BadMatrixError(InvalidValueError, np.linalg.LinAlgError):
 
 
 def concrete_value(x: Tensor) -> Any:
-    """The values as an array, or None where they cannot be read."""
-    if transforms().is_traced(x):
+    """The values as an array, or None where they cannot be read, or a step would wait."""
+    if transforms().is_traced(x) or (tracing.state.depth and not native.is_on_host(x)):
         return None
     try:
         return np.asarray(native.to_numpy(native.stop_gradient(x)))

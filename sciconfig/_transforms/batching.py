@@ -168,7 +168,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 def _identity(count: int, like: Any) -> Any:
     """On the device of ``like``, and with no square array on the host or in a compiled program."""
     operands = active.operands()
-    places = operands.tensor(list(range(count)), "int32", like)
+    places = operands.native.index_range(count, like)
     return ops.cast(operands.native.equal(places[:, None], places[None]), like.dtype)
 
 

@@ -7,6 +7,8 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.gradients import Tensors, filled, pushforward, transposed
@@ -29,13 +31,18 @@ class MixesRows(Exception):
     """The derivative of one row reaches another. Its text names the op, if that is known."""
 
 
+def _unit(width: int, column: int) -> Any:
+    return np.eye(1, width, column)[0]
+
+
 def units(like: Any, columns: Sequence[int]) -> Tensors:
     """For each column, a matrix shaped like ``like`` with ones there and zeros elsewhere."""
     width, ones = ops.shape(like)[1], ops.ones_like(like)
     if width == 1:
         return [ones]
-    rows = ([float(i == column) for i in range(width)] for column in columns)
-    return [ones * active.operands().constant(row, like) for row in rows]
+    operands = active.operands()
+    table, dtype = operands.native.table, operands.dtype_of(like)
+    return [ones * table(_unit, (width, column), dtype, like) for column in columns]
 
 
 def only(position: int, value: Any, count: int) -> Tensors:

@@ -89,7 +89,7 @@ def ravel(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
     flat = [_shaped(x, (math.prod(x.shape),), common, beside) for x in parts or [np.zeros(0)]]
     vector = np.concatenate(flat) if all(map(_stays_on_host, flat)) else ops.concat(flat, 0)
     if not runtime.load().is_symbolic:  # So that unravel keeps no tensor of the tree alive.
-        beside = DevicePlacer(active.operands().constant([0], vector))
+        beside = DevicePlacer(ops.reshape(active.operands().constant(0, vector), [1]))
     return vector, unravel
 
 

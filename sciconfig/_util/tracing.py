@@ -25,6 +25,41 @@ class _Thread(threading.local):
 
 
 state = _Thread()
+#: The thread-local objects that a derivative's rule must find as the caller left them.
+carried: list[threading.local] = [state]
+
+
+class _Owner(threading.local):
+    #: The attributes of each of ``carried``, in the thread for which this one works.
+    states: list[dict[str, Any]] | None = None
+
+
+_owner = _Owner()
+
+
+def thread_states() -> list[dict[str, Any]]:
+    """A live view of this thread's state, for ``working_for``."""
+    return _owner.states or [vars(each) for each in carried]
+
+
+@contextmanager
+def working_for(states: list[dict[str, Any]]) -> Iterator[None]:
+    """Take on the state of another thread, which waits for this one."""
+    own = [vars(each) for each in carried]
+    kept, before = [dict(each) for each in own], _owner.states
+
+    def take(sources: list[dict[str, Any]]) -> None:
+        for target, source in zip(own, [*map(dict, sources)]):
+            target.clear()
+            target.update(source)
+
+    try:
+        take(states)
+        _owner.states = states
+        yield
+    finally:
+        take(kept)
+        _owner.states = before
 
 
 @contextmanager

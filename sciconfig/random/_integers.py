@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.elementwise import indicator, select
 from sciconfig._ops.native import native
@@ -41,9 +43,9 @@ def in_range(key: Tensor, places: Tensor, low: Tensor, span: Tensor, may_be_wide
     JAX takes two words modulo the span, but only one if the span is wider than half a word. That
     favours the small values, so a word in the last, partial run of the span is drawn again.
     """
-    keys = derived_keys(key, constant(0, key), constant([0, 1, 2], key))
+    keys = derived_keys(key, constant(0, key), native.table(np.arange, (3,), "int32", key))
     first, second = (random_bits(keys[i], places, dtype_of(span)) for i in (0, 1))
-    root = _remainder(constant([2 ** (width(span) // 2)], span), span)
+    root = _remainder(native.reshape(constant(2 ** (width(span) // 2), span), (1,)), span)
     rest = _remainder(second, span)
     offset = _remainder(_remainder(first, span) * _remainder(root * root, span) + rest, span)
     if may_be_wide:

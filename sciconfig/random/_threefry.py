@@ -62,7 +62,8 @@ def _cipher(k0: Tensor, k1: Tensor, x0: Tensor, x1: Tensor) -> tuple[Tensor, Ten
 
 def words(key: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
     """The two random words for each of a row of counters."""
-    x0, x1 = support().traced_once(_cipher)(key[0:1], key[1:2], constant([0], key), places)
+    high = native.reshape(constant(0, key), (1,))
+    x0, x1 = support().traced_once(_cipher)(key[0:1], key[1:2], high, places)
     return x0, x1
 
 

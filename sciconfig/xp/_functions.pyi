@@ -732,7 +732,7 @@ def floor_divide(x1: Operand, x2: Operand, /) -> Tensor:
     """
 
 def from_dlpack(x: Any, /, *, device: DeviceLike=None, copy: bool | None=None) -> Tensor:
-    """Another library's array as a tensor. It passes through the host's memory.
+    """Another library's array as a tensor. One that is on a GPU stays there.
 
     Args:
         x: Any library's array that has ``__dlpack__``.

@@ -187,6 +187,41 @@ class Primitives:
 
         return self.constant_like(np.arange(n), "int64" if self.holds("int64") else "int32", like)
 
+    def table(
+        self, build: Callable[..., Any], args: Any, dtype: str | None, like: Tensor
+    ) -> Tensor:
+        """``build(*args)`` as a constant, on the device of ``like`` unless that is None.
+
+        The array depends on its hashable arguments alone, so a backend may keep it on a GPU.
+        """
+        array = build(*args)
+        return (
+            self.constant(array, dtype) if like is None else self.constant_like(array, dtype, like)
+        )
+
+    def pad_with_zeros(self, x: Tensor, widths: Sequence[Sequence[int]]) -> Tensor | None:
+        """``numpy.pad`` in one kernel, or None to have it composed."""
+        return None
+
+    def full_matmul(self, x: Tensor, y: Tensor) -> Tensor | None:
+        """``matmul`` without TF32, in its derivatives too, or None if one call cannot ask that."""
+        return None
+
+    def has_product(self, x: Tensor) -> bool:
+        """Whether the module's ``contract`` has a kernel for ``x``. If not, ``matmul`` serves."""
+        return True
+
+    def from_dlpack(self, x: Any) -> Tensor:
+        """Another library's array that is not in the host's memory, where it is."""
+        raise UnsupportedError(
+            "from_dlpack got an array on a GPU, and this backend takes them only from the host. "
+            "Copy it to the CPU first."
+        )
+
+    def is_on_host(self, x: Tensor) -> bool:
+        """False if ``jit`` runs each op at once, and a read of ``x`` would wait for a GPU."""
+        return True
+
     def devices(self) -> Sequence[Any]:
         """The framework's own objects for its devices. New tensors go to the first."""
         return ["cpu"]

@@ -54,6 +54,14 @@ def is_logaddexp(jaxpr: Any) -> bool:
     return where.startswith(f"logaddexp at {folder}{os.sep}")
 
 
+def lowering_rule(primitive: Any, platform: str) -> Any:
+    """The rule by which a primitive is compiled for a platform."""
+    from jax._src.interpreters import mlir
+
+    entry = mlir._platform_specific_lowerings[platform].get(primitive) or mlir._lowerings[primitive]
+    return getattr(entry, "rule", entry)
+
+
 def key_data(value: Any) -> Any:
     """The uint32 words of a Threefry key of ``jax.random``, typed or raw. None for all else."""
     jax = sys.modules.get("jax")

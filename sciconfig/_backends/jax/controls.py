@@ -202,6 +202,12 @@ class Deterministic(Control):
         is_on_gpu = _started() is not None and jax.default_backend() != "cpu"
         return "JAX has already started its GPU runtime" if is_change and is_on_gpu else None
 
+    def apply(self, value: str, targets: Targets) -> None:
+        from sciconfig._backends.jax import patches
+
+        if value != "off":
+            patches.sort_scatters(self.read)
+
     def read(self) -> bool:
         flags = os.environ.get("XLA_FLAGS", "").split()
         return any(flag in flags for flag in (_DETERMINISTIC, f"{_DETERMINISTIC}=true"))

@@ -189,6 +189,19 @@ def _beside(x: Tensor, like: Tensor) -> Tensor:
     return x
 
 
+def pad_with_zeros(x: Tensor, widths: Any) -> Tensor | None:
+    # In a trace the composed form costs nothing.
+    return None if is_tracked(x) else _pad(x, tuple([(*pair, 0) for pair in widths]))
+
+
+_pad = jax.jit(lambda x, widths: jax.lax.pad(x, jnp.zeros((), x.dtype), widths), static_argnums=1)
+
+
+def from_dlpack(x: Any) -> Tensor:
+    with wide_dtypes.x64_for([np.zeros((), np.int64)]):  # Its dtype is not known yet.
+        return jnp.from_dlpack(x)
+
+
 def devices() -> list[Any]:
     return list(dict.fromkeys([*jnp.zeros(()).devices(), *jax.local_devices()]))
 
@@ -235,6 +248,10 @@ def segment_sum(x: Tensor, ids: Tensor, count: int) -> Tensor:
 
 def argsort(x: Tensor) -> Tensor:
     return jnp.argsort(x, stable=True)
+
+
+def full_matmul(x: Tensor, y: Tensor) -> Tensor:
+    return jnp.matmul(x, y, precision="highest")
 
 
 def contract(x: Tensor, y: Tensor, equation: str) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sciconfig._backends.jax import _compat, loop_cache, wide_dtypes
+from sciconfig._backends.jax import _compat, loop_cache, scatters, wide_dtypes
 from sciconfig._backends.shared.patching import Function, Patches
 from sciconfig._backends.shared.powers import is_low_whole
 from sciconfig._backends.shared.read_guard import ReadGuard
@@ -127,3 +127,23 @@ def smooth_norms() -> Iterator[None]:
         for name in _compat.FLAX_NORMS:
             stack.enter_context(_flax_patches(sys.modules.get(name)))
         yield
+
+
+@functools.cache
+def sort_scatters(is_deterministic: Callable[[], bool]) -> None:
+    """On a GPU, compile ``scatter_add`` as a sort whenever XLA would make a loop of it."""
+    from jax.interpreters import mlir
+
+    by_sorting = mlir.lower_fun(scatters.sorted_scatter_add, multiple_results=False)
+
+    def lower(own: Function, context: Any, *operands: Any, **parameters: Any) -> Any:
+        operand, _, updates = context.avals_in
+        may_repeat = not parameters["unique_indices"]
+        if may_repeat and is_deterministic() and scatters.is_sortable(operand, updates):
+            wanted = {name: parameters[name] for name in ("dimension_numbers", "mode")}
+            return by_sorting(context, *operands, **wanted)
+        return own(context, *operands, **parameters)
+
+    for platform in ("cuda", "rocm"):
+        own = _compat.lowering_rule(jax.lax.scatter_add_p, platform)
+        mlir.register_lowering(jax.lax.scatter_add_p, functools.partial(lower, own), platform)

@@ -209,6 +209,14 @@ def index_range(n: int, like: Tensor) -> Tensor:
     return indices if indices.place == like.place else indices.to(like.place)
 
 
+def from_dlpack(x: Any) -> Tensor:
+    return paddle.utils.dlpack.from_dlpack(x.__dlpack__())
+
+
+def is_on_host(x: Tensor) -> bool:
+    return bool(x.place.is_cpu_place())
+
+
 def devices() -> list[str]:
     count = paddle.device.cuda.device_count() if is_gpu_available() else 0
     return list(dict.fromkeys([paddle.get_device(), "cpu", *(f"gpu:{i}" for i in range(count))]))

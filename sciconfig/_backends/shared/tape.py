@@ -10,7 +10,7 @@ from typing import Any
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Differentiable, Pullback, Tensors
-from sciconfig._util.tracing import differentiating
+from sciconfig._util.tracing import carried, differentiating
 
 
 class _Open(threading.local):
@@ -47,6 +47,7 @@ class Tape:
 
     def __post_init__(self) -> None:
         self._open = _Open()
+        carried.append(self._open)
         #: The inputs of the functions that any thread is differentiating right now.
         self._inputs: dict[int, Tensors] = {}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from sciconfig._backends.shared import sums
 from sciconfig._backends.shared.matrices import with_vectors
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig._backends.tensorflow import _compat, convolutions, patches, precision, rules, xla
+from sciconfig.errors import UnsupportedError
 
 lib = tf
 dtypes = {name: tf.as_dtype(name) for name in (*DTYPES, "bfloat16")}
@@ -203,6 +205,15 @@ def to_device(x: Tensor, device: Any) -> Tensor:
         return tf.identity(x)
 
 
+def from_dlpack(x: Any) -> Tensor:
+    if not tf.executing_eagerly():
+        raise UnsupportedError(
+            "from_dlpack got an array on a GPU, which a TensorFlow graph cannot take. Call it in "
+            "eager mode, or copy the array to the CPU first."
+        )
+    return tf.experimental.dlpack.from_dlpack(x.__dlpack__())
+
+
 def on_host(function: Callable[..., Any], xs: Sequence[Tensor]) -> Tensor:
     if tf.executing_eagerly():
         return tf.constant(function(*[x.numpy() for x in xs]))
@@ -230,12 +241,32 @@ def _keys(x: Tensor, sign: int = 1) -> Tensor:
     return keys if sign > 0 else tf.bitwise.invert(keys)
 
 
+def _first_largest(keys: Tensor, axis: int) -> Tensor:
+    # A GPU has no ArgMax of int64.
+    return tf.argmax(tf.cast(tf.equal(keys, tf.reduce_max(keys, axis, True)), tf.float32), axis)
+
+
 def argmax(x: Tensor, axis: int) -> Tensor:
-    return tf.argmax(_keys(x), axis)
+    return _first_largest(_keys(x), axis)
 
 
 def argmin(x: Tensor, axis: int) -> Tensor:
-    return tf.argmax(_keys(x, -1), axis)
+    return _first_largest(_keys(x, -1), axis)
+
+
+def min(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    if x.dtype.base_dtype != tf.int64:
+        return tf.reduce_min(x, axis, keepdims)
+    # A GPU has no Min of int64.
+    return tf.bitwise.invert(tf.reduce_max(tf.bitwise.invert(x), axis, keepdims))
+
+
+def flip(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    if x.dtype.base_dtype != tf.int64 or not axes:
+        return tf.reverse(x, axes)
+    # A GPU has no ReverseV2 of int64.
+    rank = len(x.shape)
+    return x[tuple([slice(None, None, -1 if {i, i - rank} & {*axes} else 1) for i in range(rank)])]
 
 
 def argsort(x: Tensor) -> Tensor:
@@ -244,7 +275,15 @@ def argsort(x: Tensor) -> Tensor:
 
 
 def searchsorted(ordered: Tensor, values: Tensor, side: str) -> Tensor:
-    return tf.searchsorted(_keys(ordered), _keys(values), side)
+    row, keys, n = _keys(ordered), _keys(values), shape(ordered)[0]
+    if n is None or not _compat.is_under_xla():
+        return tf.searchsorted(row, keys, side)
+    # XLA's own compares every value with every entry. This is a binary search.
+    count, is_before = tf.zeros_like(keys), tf.less if side == "left" else tf.less_equal
+    for bit in reversed(range(n.bit_length())):
+        further = tf.minimum(count + 2**bit, n)
+        count = tf.where(is_before(tf.gather(row, further - 1), keys), further, count)
+    return count
 
 
 def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
@@ -311,15 +350,20 @@ def qr(x: Tensor, is_complete: bool) -> Any:
     return tf.linalg.qr(x, is_complete)
 
 
+def _svd(x: Tensor, compute_uv: bool) -> Any:
+    with tf.device("CPU") if x.dtype.is_complex else nullcontext():  # A GPU has no complex Svd.
+        return tf.linalg.svd(x, compute_uv=compute_uv)
+
+
 @xla.unfit
 def svd(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    s, u, v = tf.linalg.svd(x)
+    s, u, v = _svd(x, True)
     return u, s, tf.linalg.adjoint(v)
 
 
 @xla.unfit
 def singular_values(x: Tensor) -> Tensor:
-    return tf.linalg.svd(x, compute_uv=False)
+    return _svd(x, False)
 
 
 def _fourier(name: str) -> Callable[..., Tensor]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import Any
@@ -12,7 +13,14 @@ from torch.nn import functional
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
 from sciconfig._backends.shared.names import NativeNames
-from sciconfig._backends.torch import convolutions, default_device, precision, rules
+from sciconfig._backends.torch import (
+    _compat,
+    convolutions,
+    default_device,
+    integers,
+    precision,
+    rules,
+)
 
 lib = torch
 dtypes = {name: getattr(torch, name) for name in (*DTYPES, "bfloat16")}
@@ -73,6 +81,7 @@ conv_kernel_gradient = convolutions.conv_kernel_gradient
 own_rules += ["conv", "conv_transpose", "conv_kernel_gradient"]
 run_convolution = convolutions.run_convolution
 average_pool, max_pool = convolutions.average_pool, convolutions.max_pool
+_CPU, from_dlpack = torch.device("cpu"), torch.from_dlpack
 ndim = operator.attrgetter("ndim")
 default_float = precision.default_name
 
@@ -80,6 +89,10 @@ default_float = precision.default_name
 def is_tracked(x: Tensor) -> bool:
     # A batched tensor does not say whether the one inside it is.
     return bool(x.requires_grad or rules.in_torch_func())
+
+
+def is_on_host(x: Tensor) -> bool:
+    return bool(x.is_cpu)
 
 
 def dtype_name(dtype: Any) -> str | None:
@@ -93,7 +106,13 @@ def _constant(array: np.ndarray[Any, Any], dtype: str | None, device: Any) -> Te
         array = array.copy()
     elif array.dtype.char == "Q":  # NumPy's second name for uint64, which torch does not know.
         array = array.view(np.uint64)
-    return torch.as_tensor(array, dtype=dtype and getattr(torch, dtype), device=device)
+    if array.ndim or device is None or device == _CPU:
+        return torch.as_tensor(array, dtype=dtype and getattr(torch, dtype), device=device)
+    # A copy would wait for the GPU, and a fill does not. It refuses a number that would overflow.
+    with np.errstate(over="ignore"):
+        number = array.astype("float32" if dtype == "bfloat16" else dtype or array.dtype)
+    x = torch.full((), number.item(), dtype=getattr(torch, number.dtype.name), device=device)
+    return x.bfloat16() if dtype == "bfloat16" else x
 
 
 def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
@@ -106,6 +125,25 @@ def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) 
 
 def index_range(n: int, like: Tensor) -> Tensor:
     return torch.arange(n, device=like.device)
+
+
+@functools.lru_cache(maxsize=64)
+def _kept(build: Any, dtype: str | None, device: Any, *args: Any) -> Tensor:
+    with _compat.outside_all_modes(), torch.inference_mode(False):
+        return _constant(build(*args), dtype, device)
+
+
+def table(build: Any, args: Any, dtype: str | None, like: Tensor) -> Tensor:
+    device = (zeros((), "bool") if like is None else like).device
+    if device == _CPU:
+        return _constant(build(*args), dtype, device)
+    return _kept(build, dtype, device, *args).clone()
+
+
+def pad_with_zeros(x: Tensor, widths: Any) -> Tensor | None:
+    if torch.overrides.has_torch_function_unary(x):  # A recorder knows the composed form.
+        return None
+    return torch.constant_pad_nd(x, [n for pair in reversed(widths) for n in pair])
 
 
 def devices() -> list[Any]:
@@ -170,6 +208,14 @@ def argsort(x: Tensor) -> Tensor:
 
 def searchsorted(ordered: Tensor, values: Tensor, side: str) -> Tensor:
     return torch.searchsorted(ordered.contiguous(), values.contiguous(), side=side)
+
+
+def has_product(x: Tensor) -> bool:
+    return bool(x.dtype.is_floating_point or x.dtype.is_complex or x.is_cpu)
+
+
+def matmul(x: Tensor, y: Tensor) -> Tensor:
+    return torch.matmul(x, y) if has_product(x) else integers.matmul(x, y)
 
 
 def contract(x: Tensor, y: Tensor, equation: str) -> Tensor:

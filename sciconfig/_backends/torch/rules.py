@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -10,10 +12,19 @@ from torch.overrides import handle_torch_function, has_torch_function
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.torch import _compat
+from sciconfig._util import tracing
+
+
+class _Caller(threading.local):
+    #: Whether this thread is running a backward pass for one of our transforms.
+    is_ours = False
+
+
+caller = _Caller()
 
 
 def _save(ctx: Any, rule: Rule, xs: Sequence[Tensor], ys: Sequence[Tensor]) -> None:
-    ctx.rule, ctx.count = rule, len(xs)
+    ctx.rule, ctx.count, ctx.states = rule, len(xs), tracing.thread_states()
     ctx.save_for_backward(*xs, *ys)
     ctx.save_for_forward(*xs, *ys)
     ctx.set_materialize_grads(False)
@@ -37,7 +48,10 @@ class _Ruled(torch.autograd.Function):  # type: ignore[misc]
             return (None,) * (ctx.count + 1)
         saved = ctx.saved_tensors
         xs, ys = saved[: ctx.count], saved[ctx.count :]
-        return None, *ctx.rule.vjp(xs, ys, cotangents, ctx.needs_input_grad[1:])
+        # The backward pass of CUDA tensors has a thread of its own, unless we have started it.
+        is_at_home = caller.is_ours or ctx.states[0] is vars(tracing.state)
+        with nullcontext() if is_at_home else tracing.working_for(ctx.states):
+            return None, *ctx.rule.vjp(xs, ys, cotangents, ctx.needs_input_grad[1:])
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> Any:

@@ -79,8 +79,13 @@ def _leads_to(ys: Tensors, xs: Tensors) -> bool:
 def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) -> Sequence[Any]:
     if keep:
         backward.patch_graph(ys)
-    grads: Sequence[Any] = torch.autograd.grad(ys, xs, given, retain, keep, allow_unused=True)
-    return grads
+    before, rules.caller.is_ours = rules.caller.is_ours, True
+    try:
+        # Rules, hooks and steps that run again read this thread's state, so they must run in it.
+        with torch.autograd.set_multithreading_enabled(False):
+            return list(torch.autograd.grad(ys, xs, given, retain, keep, allow_unused=True))
+    finally:
+        rules.caller.is_ours = before
 
 
 def _is_differentiated(x: Tensor) -> bool:
