@@ -6,7 +6,8 @@ from support import ROOT
 
 HIDE = """
 import os, signal, sys
-import numpy, scipy.linalg, scipy.special, autograd.numpy, platformdirs, ctypes, subprocess, tempfile, shutil
+import numpy, scipy.linalg, scipy.special, autograd.numpy, platformdirs
+import ctypes, subprocess, tempfile, shutil
 
 for name in "fcntl resource pwd grp termios posix pty tty readline syslog".split():
     sys.modules[name] = None
