@@ -27,7 +27,8 @@ def permeability(rng, count):
     k = np.pi * np.arange(POINTS)
     spectrum = rng.normal(size=(count, POINTS, POINTS)) / (k[:, None] ** 2 + k**2 + 9)
     spectrum[:, 0, 0] = 0
-    return np.where(fft.idctn(spectrum, axes=(1, 2), norm="ortho") > 0, 12.0, 3.0)
+    field = np.asarray(fft.idctn(spectrum, axes=(1, 2), norm="ortho"))
+    return np.where(field > 0, 12.0, 3.0)
 
 
 def pressure(a):

@@ -307,8 +307,13 @@ def test_the_sample_of_format_1_opens(bkd):
 
 @pytest.mark.backends("jax")
 def test_float64_is_not_narrowed_in_silence(bkd):
-    with pytest.warns(sc.ConfigWarning, match="holds float64.*default_float"):
-        assert sc.load(SAMPLE)["tensors"]["float64"].tolist() == [[0.1, 0.2]]
+    """It stays a tensor where JAX can keep it, and else an array."""
+    can_keep = hasattr(bkd.lib.config, "jax_explicit_x64_dtypes")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        x = sc.load(SAMPLE)["tensors"]["float64"]
+    assert x.tolist() == [[0.1, 0.2]]
+    assert isinstance(x, np.ndarray) == bool(caught) != can_keep
 
 
 @pytest.mark.parametrize(

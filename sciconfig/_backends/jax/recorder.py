@@ -38,7 +38,7 @@ FORMS = {
 _ARITHMETIC = ("add", "subtract", "negative", "multiply", "divide")
 #: What else the body of an elementwise function with a derivative of its own may hold.
 _POINTWISE = """
-    select_n convert_element_type eq ne lt le gt ge and or not is_finite nextafter
+    select_n convert_element_type eq ne lt le gt ge and or not is_finite nextafter real imag complex
     bitcast_convert_type shift_right_arithmetic stop_gradient sciconfig_detach sciconfig_attach
 """.split()
 _INLINED = ("jit", "pjit", "closed_call")

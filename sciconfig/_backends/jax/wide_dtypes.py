@@ -43,12 +43,13 @@ def keeping_precision(function: Function) -> Function:
     if not hasattr(jax.config, _OPTION):
         return function
 
-    def keeping(x: Any, *arguments: Any, **keywords: Any) -> Any:
+    def keeping(*arguments: Any, **keywords: Any) -> Any:
+        x = arguments[0] if arguments else None
         first = x[0] if type(x) in (list, tuple) and x else x
         if getattr(first, "dtype", None) not in WIDE or jax.config.jax_enable_x64:
-            return function(x, *arguments, **keywords)
+            return function(*arguments, **keywords)
         with x64_for([first]):
-            return function(x, *arguments, **keywords)
+            return function(*arguments, **keywords)
 
     return keeping
 
