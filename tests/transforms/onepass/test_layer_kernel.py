@@ -11,6 +11,7 @@ import sciconfig as sc
 from sciconfig import kernels, xp
 from sciconfig._cgen import launch
 from sciconfig._transforms.onepass import layer_chains, layer_check, layer_kernel
+from sciconfig._transforms.pointwise import NoOnePass, partials_in_one_pass
 
 pytestmark = pytest.mark.backends("numpy", "pytorch", "jax", "paddle")
 
@@ -208,6 +209,15 @@ def test_settings_that_need_the_ops(chains, setting):
 def test_few_points_run_the_ops(monkeypatch):
     monkeypatch.setattr(layer_kernel, "through", lambda *_: pytest.fail("It took the kernel."))
     sc.jit(loss)(*problem(100))
+
+
+@pytest.mark.backends("numpy", "pytorch", "paddle")
+def test_a_caller_can_insist_on_the_kernel(chains):
+    w, x = problem()
+    partials_in_one_pass(lambda x: network(w, x), BURGERS, x, needs_kernel=True)
+    with pytest.raises(NoOnePass, match="no generated kernel"):
+        partials_in_one_pass(lambda x: network(w, x, xp.atan), BURGERS, x, needs_kernel=True)
+    assert chains == [4]
 
 
 def test_new_numbers_compile_nothing(chains):
