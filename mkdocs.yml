@@ -23,6 +23,7 @@ nav:
       - docs/loops.md
       - docs/random.md
       - docs/nn.md
+      - docs/special.md
       - docs/optimizers.md
       - docs/solvers.md
       - docs/checkpoints.md

@@ -28,6 +28,7 @@ FAMILIES = {
     "products": "Products and diagonals",
     "decompositions": "Decompositions",
     "linear_systems": "Linear systems and determinants",
+    "matrix_functions": "Functions of a matrix",
     "norms": "Norms",
     "fft": "Transforms",
     "convolutions": "Convolutions",

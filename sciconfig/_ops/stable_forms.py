@@ -78,19 +78,6 @@ def _silu(_: Unary, x: Tensor) -> Tensor:
     return native.where(x < 0, x * root * root, x) / (root * root + 1)
 
 
-def _lgamma(kernel: Unary, x: Tensor) -> Tensor:
-    """Around its roots at one and two, by the Taylor series at two."""
-    from scipy import special
-
-    is_near, is_low = native.abs(x - 1.5) < 1, x < 1.5
-    t = select(is_near, native.where(is_low, x - 1, x - 2), 0)
-    series = native.zeros_like(x)
-    for k in range(27 if dtype_of(x) == "float64" else 13, 1, -1):
-        series = (series + float(special.zetac(k)) * (-1) ** k / k) * t
-    series = (series + (1 + float(special.digamma(1)))) * t - select(is_low, native.log1p(t), 0)
-    return native.where(is_near, series, select(x > -math.inf, kernel(x), native.abs(x)))
-
-
 STABLE_FORMS |= {
     ("log", "c"): _complex_log,
     ("log1p", "c"): _complex_log1p,
@@ -102,5 +89,4 @@ STABLE_FORMS |= {
     ("sqrt", "f"): lambda kernel, x: native.where(native.isinf(native.relu(x)), x, kernel(x)),
     ("softplus", "f"): _softplus,
     ("silu", "f"): _silu,
-    ("lgamma", "f"): _lgamma,
 }

@@ -19,9 +19,9 @@ OP_NAMES = {
         zeros_like
     """,
     "xp.linalg": """
-        cholesky cross det diagonal eig eigh eigvals eigvalsh inv lstsq matmul matrix_norm
-        matrix_power matrix_rank matrix_transpose outer pinv qr slogdet solve solve_triangular svd
-        svdvals tensordot trace vecdot vector_norm
+        cholesky cross det diagonal eig eigh eigvals eigvalsh expm inv logm lstsq matmul matrix_norm
+        matrix_power matrix_rank matrix_transpose outer pinv qr slogdet solve solve_triangular sqrtm
+        svd svdvals tensordot trace vecdot vector_norm
     """,
     "xp.fft": """
         fft fftfreq fftn fftshift hfft ifft ifftn ifftshift ihfft irfft irfftn rfft rfftfreq rfftn
@@ -29,6 +29,10 @@ OP_NAMES = {
     "xp.nn": """
         average_pool conv conv_transpose elu gelu max_pool relu resize selu sigmoid silu softmax
         softplus
+    """,
+    "xp.special": """
+        betaln digamma erf erfc erfinv expit gamma gammaln i0 i0e i1 i1e j0 j1 log_expit log_ndtr
+        log_softmax logit logsumexp ndtr ndtri sinc softmax xlogy y0 y1
     """,
     "backend": """
         Variable abs as_real as_tensor atan2 broadcast_to cast clip concat cos cosh cumsum elu erf

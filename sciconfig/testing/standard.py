@@ -22,7 +22,7 @@ def _is_composed(case: Case) -> bool:
     """Whether it stands on the primitives that every backend has."""
     arrays = [*case.operands, *results(case.reference(*case.operands))]
     return not any(map(np.iscomplexobj, arrays)) and not case.module.endswith(
-        ("decompositions", "linear_systems", "norms", "fft")
+        ("decompositions", "linear_systems", "matrix_functions", "norms", "fft")
     )
 
 

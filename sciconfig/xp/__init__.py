@@ -15,6 +15,7 @@ from sciconfig._runtime.state import runtime
 from sciconfig.xp import fft as fft
 from sciconfig.xp import linalg as linalg
 from sciconfig.xp import nn as nn
+from sciconfig.xp import special as special
 
 if TYPE_CHECKING:
     from sciconfig.xp._functions import *  # noqa: F403
@@ -41,7 +42,7 @@ complex64: Any
 complex128: Any
 
 _DTYPES = (*DTYPES, *FURTHER_DTYPES)
-_PLAIN = ("__array_api_version__", "e", "inf", "nan", "pi", "newaxis", "fft", "linalg", "nn")
+_PLAIN = "__array_api_version__ e inf nan pi newaxis fft linalg nn special".split()
 _ops = _Namespace(globals())
 
 if not TYPE_CHECKING:  # A visible __getattr__ would make every misspelt name pass the checker.

@@ -15,7 +15,9 @@ __all__ = [
     "eigh",
     "eigvals",
     "eigvalsh",
+    "expm",
     "inv",
+    "logm",
     "lstsq",
     "matmul",
     "matrix_norm",
@@ -28,6 +30,7 @@ __all__ = [
     "slogdet",
     "solve",
     "solve_triangular",
+    "sqrtm",
     "svd",
     "svdvals",
     "tensordot",
@@ -120,8 +123,28 @@ def eigvalsh(x: Operand, /) -> Tensor:
         A tensor.
     """
 
+def expm(x: Operand, /) -> Tensor:
+    """The exponential of each matrix.
+
+    Args:
+        x: A tensor, a variable, an array, a number or nested lists.
+
+    Returns:
+        A tensor.
+    """
+
 def inv(x: Operand, /) -> Tensor:
     """The inverse of each matrix.
+
+    Args:
+        x: A tensor, a variable, an array, a number or nested lists.
+
+    Returns:
+        A tensor.
+    """
+
+def logm(x: Operand, /) -> Tensor:
+    """The logarithm of each Hermitian positive definite matrix.
 
     Args:
         x: A tensor, a variable, an array, a number or nested lists.
@@ -258,6 +281,16 @@ def solve_triangular(a: Operand, b: Operand, lower: bool=False) -> Tensor:
         a: A matrix, or a stack of them.
         b: The right side: one vector, or matrices.
         lower: Whether to read the lower triangle of ``a``, and not the upper.
+
+    Returns:
+        A tensor.
+    """
+
+def sqrtm(x: Operand, /) -> Tensor:
+    """The square root of each Hermitian positive definite matrix.
+
+    Args:
+        x: A tensor, a variable, an array, a number or nested lists.
 
     Returns:
         A tensor.

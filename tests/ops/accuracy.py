@@ -40,8 +40,10 @@ class Row(NamedTuple):
     #: Makes what is compared from the results, which it gets as mpmath's numbers.
     combine: Any = None
     is_long: bool = False
-    #: The largest error, in place of ten times the best peer's.
+    #: The largest error, in place of ten times the best peer's. A dict has one for each dtype.
     limit: Any = None
+    #: Beside a zero of the function, errors are relative to ``floor(*operands)`` instead.
+    floor: Any = None
 
     @property
     def op(self):
@@ -79,14 +81,17 @@ def exact_value(row, xs):
     return np.asarray(row.exact(*(xs if row.is_long else map(to_mp, xs))), object)
 
 
-def error(row, found, exact, dtype):
+def error(row, found, exact, dtype, xs=()):
     """The largest relative error. Subnormal numbers are left to the framework."""
     info, found = np.finfo(dtype), to_mp(found)
     assert np.shape(found) == exact.shape
     width = math.prod(exact.shape[exact.ndim - row.axes :])
     worst = 0.0
-    for ys, wanted in zip(np.reshape(found, (-1, width)), to_mp(exact.reshape(-1, width))):
-        size = max([float(info.tiny / info.eps), *(abs(y) for y in wanted if mp.isfinite(y))])
+    floors = np.fmax(row.floor(*xs) if row.floor else 0, float(info.tiny / info.eps))
+    floors = np.broadcast_to(floors, exact.size // width).tolist()
+    exact = to_mp(exact.reshape(-1, width))
+    for ys, wanted, floor in zip(np.reshape(found, (-1, width)), exact, floors):
+        size = max([floor, *(abs(y) for y in wanted if mp.isfinite(y))])
         for y, right in zip(ys, wanted):
             if mp.isnan(right) or abs(right) > float(info.max):
                 is_right = mp.isnan(y) if mp.isnan(right) else y == right * mp.inf
@@ -154,6 +159,11 @@ def _in_proportion(name, inputs=REALS):
         return x, x * rng.uniform(0.5, 2, N)
 
     return make
+
+
+def _special_pairs(rng, f):
+    grid = np.array(list(itertools.product([0.0, 1, -3, np.inf, -np.inf, np.nan], repeat=2)))
+    return tuple(np.resize(grid, (N, 2)).T)
 
 
 PAIRS = {
@@ -234,8 +244,7 @@ def _add_elementwise_rows():
     scale, alpha = mp.mpf("1.0507009873554804934"), mp.mpf("1.6732632423543772848")
     elementwise("nn.selu", lambda x: x if mp.isnan(x) else scale * _elu(x, alpha), REALS)
 
-    grid = np.array(list(itertools.product([0.0, 1, -3, np.inf, -np.inf, np.nan], repeat=2)))
-    every = {**PAIRS, "special": lambda rng, f: tuple(np.resize(grid, (N, 2)).T)}
+    every = {**PAIRS, "special": _special_pairs}
     ranges = {name: _in_proportion(name, COMPLEX_RANGE) for name in COMPLEX_RANGE}
     elementwise("add", mp.fadd, every | COMPLEX_PAIRS, np.add)
     elementwise("subtract", mp.fsub, every | COMPLEX_PAIRS, np.subtract)
@@ -601,6 +610,162 @@ def _add_matrix_rows():
         add(f"linalg.{name}", lambda a: a, inputs, call=call, combine=product, axes=2)
 
 
+# The special functions and the functions of a matrix, whose limits are fixed.
+
+SPECIAL_LIMITS = {"float32": 1e-5 * 2**23, "float64": 1e-10 * 2**52}
+
+
+def _ndtri(p):
+    from scipy import special
+
+    if p > 0.5:
+        return -_ndtri(1 - p)
+    x = mp.mpf(special.ndtri(float(p)))
+    return x - (mp.ncdf(x) - p) / mp.npdf(x)  # A step of Newton's method doubles the digits.
+
+
+def _log_ndtr(x):
+    if x < -1e9:  # mpmath would try to give the exponent.
+        return -x * x / 2 - mp.log(-x * mp.sqrt(2 * mp.pi))
+    return mp.log(mp.ncdf(x)) if x < 0 else mp.log1p(-mp.ncdf(-x))
+
+
+def _betaln(a, b):
+    with mp.workprec(100 + max(0, mp.mag(a), mp.mag(b))):
+        return mp.re(mp.loggamma(a) + mp.loggamma(b) - mp.loggamma(a + b))
+
+
+def _limit_at_infinity(function, value):
+    """SciPy gives NaN there."""
+    return lambda x: value(x) if np.isinf(x) else function(x)
+
+
+def _log_softmax(x):
+    gaps = x - max(x)
+    return gaps - mp.log1p(mp.fsum(mp.exp(max(each, -2000)) for each in sorted(gaps)[:-1]))
+
+
+def _add_special_rows():
+    from scipy import special
+
+    def row(name, function, inputs=REALS, ieee=None, **fields):
+        exact, ieee = mp.workprec(90)(function), ieee or getattr(special, name)
+        elementwise(f"special.{name}", exact, inputs, ieee, limit=SPECIAL_LIMITS, **fields)
+
+    def amplitude(x):
+        return np.where(abs(x) > 0.5, 0.25 / np.sqrt(np.fmax(abs(x), 1)), 0)
+
+    reals = REALS | {"middle": lambda rng, f: rng.uniform(-12, 12, N)}
+    shares = {
+        "tiny": lambda rng, f: spread(rng, float(f.tiny) * 4, 1e-6, False),
+        "small": lambda rng, f: spread(rng, 1e-6, 0.3, False),
+        "ordinary": lambda rng, f: rng.uniform(0, 1, N),
+        "near a half": lambda rng, f: 0.5 + spread(rng, f.eps, 0.1),
+        "near one": lambda rng, f: 1 - spread(rng, f.eps, 0.1, False),
+        "special": REALS["special"],
+    }
+    poles = {"near poles": lambda rng, f: spread(rng, 1e-4, 0.1) - rng.integers(0, 30, N)}
+    row("erfc", mp.erfc, reals)
+    row("erfinv", mp.erfinv, REALS | shares)
+    row("ndtr", lambda x: mp.ncdf(min(x, 50)), reals)
+    row("log_ndtr", _log_ndtr, reals)
+    row("ndtri", _ndtri, shares)
+    row(
+        "gammaln",
+        lambda x: mp.re(mp.loggamma(x)),
+        reals | poles,
+        _lgamma_ieee,
+        floor=lambda x: 1.0 * (x < -4),
+    )
+
+    def gamma_ieee(x):  # Older versions of SciPy give infinity at the negative poles.
+        return np.nan if x < 0 and x == np.floor(x) else special.gamma(x)
+
+    row("gamma", mp.gamma, reals | poles, gamma_ieee)
+    row("digamma", mp.digamma, reals | poles, floor=lambda x: np.where(x < 2, 0.5, 0))
+    sizes = {"small": (1e-6, 0.3), "ordinary": (0.3, 12), "large": (12, 1e6), "huge": (1e6, 1e30)}
+    operand_pairs = {
+        f"{first}, {second}": lambda rng, f, ends=(sizes[first], sizes[second]): tuple(
+            spread(rng, *each, False) for each in ends
+        )
+        for first, second in itertools.combinations_with_replacement(sizes, 2)
+    }
+    signed = {
+        "signed": pairs(reals["middle"], reals["middle"]),
+        "signed, large": lambda rng, f: (spread(rng, 10, 1e4) // 1 + 0.375, rng.uniform(-4, 4, N)),
+    }
+    row("betaln", _betaln, operand_pairs | signed, floor=lambda a, b: np.ones(N))
+    row("expit", _sigmoid)
+    row("log_expit", lambda x: min(x, 0) - mp.log1p(mp.exp(-min(abs(x), 2000))))
+    row("logit", lambda p: mp.log(p / (1 - p)), shares)
+    row("xlogy", lambda x, y: x and x * mp.log(y), PAIRS | {"special": _special_pairs})
+    row("sinc", mp.sincpi, ieee=lambda x: np.nan if np.isnan(x) else float(np.isfinite(x)))
+    for n in (0, 1):
+        for name, function in [(f"j{n}", mp.besselj), (f"y{n}", mp.bessely)]:
+            ieee = _limit_at_infinity(
+                getattr(special, name), lambda x, name=name: np.nan if x < 0 and "y" in name else 0
+            )
+            row(name, functools.partial(function, n), reals, ieee, floor=amplitude)
+        row(f"i{n}e", lambda x, n=n: mp.besseli(n, x) * mp.exp(-abs(x)), reals)
+        row(
+            f"i{n}",
+            functools.partial(mp.besseli, n),
+            reals,
+            lambda x, n=n: 1 if abs(x) < 800 else np.sign(x) ** n * np.inf * abs(x),
+        )
+
+    rows = {"ordinary": _rows(), "offset": _rows(offset=1e4), "wide": _rows(20)}
+    rows["top at zero"] = lambda rng, f: (rng.normal(size=(6, 12)) - 30) * (np.arange(12) > 0)
+    for name, exact in [
+        ("softmax", _softmax),
+        ("log_softmax", _log_softmax),
+        ("logsumexp", lambda x: max(x) - max(_log_softmax(x))),
+    ]:
+        add(
+            f"special.{name}",
+            _by_row(exact),
+            rows | _at_both_ends(_rows()),
+            call=lambda op, x: op(x, axis=-1),
+            limit=SPECIAL_LIMITS,
+        )
+
+
+def _add_matrix_function_rows():
+    def of_definite(function):
+        def exact(a):
+            values, vectors = mp.eigsy(a)
+            return vectors * mp.diag([function(value) for value in values]) * vectors.T
+
+        return exact
+
+    def noise(rng, scale=1.0):
+        return rng.normal(size=(4, 4, 4)) * scale
+
+    general = {
+        "small": lambda rng, f: noise(rng, 1e-4),
+        "ordinary": lambda rng, f: noise(rng),
+        "rotation": lambda rng, f: (x := noise(rng, 4)) - _mT(x),
+        "decay": lambda rng, f: noise(rng) - 20 * np.eye(4),
+        "stiff": lambda rng, f: np.triu(noise(rng)) - np.diag([1e6, 1e3, 1, 0]),
+        "far from normal": lambda rng, f: noise(rng) * np.eye(4) + np.eye(4, k=3) * 1e6,
+    }
+    ordinary = _conditioned(4, 4, 0.2, True)
+    definite = {
+        "ordinary": ordinary,
+        "near the identity": lambda rng, f: np.eye(4) + ordinary(rng, f) * 1e-4,
+        **_at_both_ends(ordinary),
+    }
+    for name, exact, inputs in [
+        ("expm", mp.expm, general),
+        ("sqrtm", of_definite(mp.sqrt), definite),
+        ("logm", of_definite(mp.log), definite),
+    ]:
+        exact = _by_matrix(mp.workprec(120)(exact))
+        add(f"linalg.{name}", exact, inputs, axes=2, limit=SPECIAL_LIMITS)
+
+
+_add_special_rows()
+_add_matrix_function_rows()
 _add_elementwise_rows()
 _add_long_rows()
 _add_short_rows()

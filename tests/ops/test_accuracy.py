@@ -17,8 +17,6 @@ ONE_IN = {"numpy": 6, "pytorch": 12, "paddle": 12}.get(BACKEND, 40)
 
 #: The inputs on which a backend's own kernel misses the rule. docs/ops.md lists them.
 KNOWN_MISSES = {
-    "jax": {"lgamma": ["ordinary", "tails", "special"]},
-    "numpy": {"lgamma": ["ordinary"]},
     "paddle": {"nn.gelu": ["ordinary", "near multiples of pi / 2", "tails"]},
     "tensorflow": {"pow": ["near one, large"], "nn.silu": ["near multiples of pi / 2"]},
 }.get(BACKEND.partition(".")[0], {})
@@ -36,7 +34,7 @@ def _cases():
 
 def limit(row, name, dtype):
     best = PEER_ERRORS.get(accuracy.key(row, name, dtype), accuracy.FLOOR)
-    return row.limit or 10 * best
+    return row.limit[dtype] if type(row.limit) is dict else row.limit or 10 * best
 
 
 @pytest.mark.usefixtures("unoptimized")
@@ -61,7 +59,7 @@ def test_no_op_is_far_less_accurate_than_the_best_peer(row, dtype):
             for way, function in ways.items():
                 xs = arrays if way == "jit" else map(xp.asarray, arrays)
                 found = accuracy.run(row._replace(call=None), function, xs, sc.to_numpy)
-                if (error := accuracy.error(row, found, exact, dtype)) > most:
+                if (error := accuracy.error(row, found, exact, dtype, arrays)) > most:
                     misses[name, way] = f"{error:.2g} eps, above {most:.2g}"
     if misses:
         pytest.fail(str(misses))

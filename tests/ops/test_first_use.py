@@ -129,7 +129,7 @@ def test_a_tensor_of_another_framework_is_refused_or_converted(sandbox):
         ("xp.arctan2", "'atan2'"),
         ("xp.grad", "'sciconfig.grad'"),
         ("xp.solve", "'sciconfig.xp.linalg.solve'"),
-        ("xp.erf", "'sciconfig.backend.erf'"),
+        ("xp.erf", "'sciconfig.xp.special.erf'"),
         ("xp.linalg.norm", "'vector_norm'"),
         ("xp.nn.tanh", "'sciconfig.xp.tanh'"),
         ("xp.softmx", "'sciconfig.xp.nn.softmax'"),

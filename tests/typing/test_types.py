@@ -51,7 +51,18 @@ def test_pyright(sandbox, project):
 
 @pytest.mark.parametrize(
     "path",
-    ["", ".backend", ".xp", ".xp.linalg", ".xp.fft", ".xp.nn", ".parallel", ".kernels", ".config"],
+    [
+        "",
+        ".backend",
+        ".xp",
+        ".xp.linalg",
+        ".xp.fft",
+        ".xp.nn",
+        ".xp.special",
+        ".parallel",
+        ".kernels",
+        ".config",
+    ],
 )
 def test_an_editor_completes_and_documents_every_public_name(path):
     import jedi

@@ -173,6 +173,10 @@ class Primitives:
         """The function that runs for one of the module's own ops."""
         return function
 
+    def fuse(self, function: Callable[..., Any], *parameters: Any) -> Callable[..., Any]:
+        """A long elementwise ``function(*xs, *parameters)``, as a function of its tensors."""
+        return lambda *xs: function(*xs, *parameters)
+
     def take_in_rows(self, x: Tensor, indices: Tensor) -> Tensor | None:
         """A gather along the last axis that a graph shows to keep rows apart, or else None."""
         return None

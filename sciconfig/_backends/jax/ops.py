@@ -75,6 +75,12 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     return rules.under_rule(rule, jnp.broadcast_arrays(*xs) if rule.kind == "elementwise" else xs)
 
 
+@functools.cache
+def fuse(function: Callable[..., Any], *parameters: Any) -> Callable[..., Any]:
+    # A derivative of higher order calls it many times, and this way it is traced once.
+    return wrap_primitive(jax.jit(lambda *xs: function(*xs, *parameters)))
+
+
 def _hyperbolic(own: Callable[[Tensor], Tensor], sign: int) -> Callable[[Tensor], Tensor]:
     """JAX's own add the logarithm of a half to the operand, which costs a large one its digits."""
 
@@ -96,10 +102,6 @@ sinh, cosh = _hyperbolic(jnp.sinh, -1), _hyperbolic(jnp.cosh, 1)
 
 def logaddexp(x: Tensor, y: Tensor) -> Tensor:
     return jnp.logaddexp(*jnp.broadcast_arrays(x, y))  # It is such a call too.
-
-
-def polygamma(x: Tensor, n: int) -> Tensor:
-    return special.polygamma(n, x) if n else special.digamma(x)
 
 
 class Variable:

@@ -51,10 +51,10 @@ def _joining(name: str) -> Callable[[list[Tensor], int], Tensor]:
 
 
 def _special(name: str) -> Callable[..., Tensor]:
-    def function(x: Tensor, *parameters: Any) -> Tensor:
+    def function(x: Tensor) -> Tensor:
         from scipy import special  # It takes longer to import than all the rest.
 
-        result = getattr(special, name)(*parameters, x)
+        result = getattr(special, name)(x)
         return result.astype(x.dtype, copy=False) if x.dtype.kind == "f" else result
 
     return function
@@ -82,7 +82,7 @@ NATIVE = NativeNames(
     **{name: f"- {name}" for name in "sin cos sinh cosh exp expm1 log square conj".split()},
 )
 own_rules = f"""
-    {_PLAIN} abs erf lgamma polygamma sigmoid softplus gelu relu min max asin acos atan asinh acosh
+    {_PLAIN} abs erf lgamma sigmoid softplus gelu relu min max asin acos atan asinh acosh
     atanh copy segment_sum argsort searchsorted solve try_solve solve_triangular cholesky eigh
     eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn divide
 """.split()
@@ -103,8 +103,9 @@ zeros_like, ones_like, squeeze, roll = (
 )
 sin, cos, sinh, cosh = map(_unary, ("sin", "cos", "sinh", "cosh"))
 exp, expm1, log, square, conj = map(_unary, ("exp", "expm1", "log", "square", "conj"))
-erf, lgamma, sigmoid, polygamma = map(_special, ("erf", "gammaln", "expit", "polygamma"))
-_normal_distribution = _special("ndtr")
+erf, lgamma, sigmoid = map(_special, ("erf", "gammaln", "expit"))
+erfc, erfinv, i0e, i1e = map(_special, ("erfc", "erfinv", "i0e", "i1e"))
+ndtr, log_ndtr, ndtri = map(_special, ("ndtr", "log_ndtr", "ndtri"))
 pow, atan2, matmul = map(_binary, ("power", "arctan2", "matmul"))
 reshape, transpose, expand_dims = (
     _viewing(_binary(name)) for name in ("reshape", "transpose", "expand_dims")
@@ -135,7 +136,7 @@ def softplus(x: Tensor) -> Tensor:
 
 
 def gelu(x: Tensor) -> Tensor:
-    return x * _normal_distribution(x)
+    return x * ndtr(x)
 
 
 def relu(x: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ NATIVE = NativeNames(
     paddle,
     """
     is_tensor zeros ones zeros_like ones_like reshape transpose broadcast_to squeeze flip roll
-    concat stack sin cos sinh cosh tanh exp expm1 log sqrt erf lgamma polygamma abs conj atan2 where
+    concat stack sin cos sinh cosh tanh exp expm1 log sqrt erf lgamma abs conj atan2 where
     cumsum mean real imag tan asin acos atan asinh acosh atanh log1p log2 log10 copysign nextafter
     floor ceil trunc round signbit isnan isinf isfinite logical_and logical_or
     logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_left_shift
@@ -50,7 +50,7 @@ NATIVE = NativeNames(
     svd="linalg.svd",
 )
 own_rules = """
-    sinh cosh expm1 lgamma polygamma softplus atan2 min max solve real imag conj to_complex tan asin
+    sinh cosh expm1 lgamma softplus atan2 min max solve real imag conj to_complex tan asin
     acos atan asinh acosh atanh log1p log2 log10 hypot logaddexp copysign nextafter floor ceil trunc
     round remainder floor_divide argmax argmin argsort searchsorted take segment_sum try_solve
     solve_triangular cholesky eigh eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn

@@ -24,7 +24,7 @@ FORMS = {
     "power": "pow __pow__",
     "elementwise": """
         scale square reciprocal gelu acos acosh asin asinh atan atanh tan log1p log2 log10 rsqrt
-        digamma logsigmoid mish softsign elu selu celu relu leaky_relu maximum minimum clip
+        digamma polygamma logsigmoid mish softsign elu selu celu relu leaky_relu maximum minimum clip
         __rpow__
     """,
     "softplus": "softplus",

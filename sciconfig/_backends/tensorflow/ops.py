@@ -106,10 +106,6 @@ def to_complex(x: Tensor) -> Tensor:
     return tf.complex(x, tf.zeros((), x.dtype))
 
 
-def polygamma(x: Tensor, n: int) -> Tensor:
-    return tf.math.polygamma(tf.constant(n, x.dtype), x) if n else tf.math.digamma(x)
-
-
 patches.install()
 
 

@@ -175,6 +175,15 @@ def ones(shape: Any, dtype: str) -> Tensor:
     return torch.ones(shape, dtype=getattr(torch, dtype), device=default_device.device)
 
 
+def _special(name: str) -> Any:
+    """Some have no kernel for 16 bits."""
+    kernel = getattr(torch.special, name)
+    return lambda x: kernel(x) if x.element_size() > 2 else kernel(x.float()).to(x.dtype)
+
+
+erfc, log_ndtr, ndtri, i0e, i1e = map(_special, ("erfc", "log_ndtr", "ndtri", "i0e", "i1e"))
+
+
 def gelu(x: Tensor) -> Tensor:
     # Its own adds one to erf, which leaves no digit of the left tail.
     return torch.mul(x, -math.sqrt(0.5)).erfc_().mul_(0.5).mul_(x)
