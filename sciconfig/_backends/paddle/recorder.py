@@ -24,8 +24,8 @@ FORMS = {
     "power": "pow __pow__",
     "elementwise": """
         scale square reciprocal gelu acos acosh asin asinh atan atanh tan log1p log2 log10 rsqrt
-        digamma polygamma logsigmoid mish softsign elu selu celu relu leaky_relu maximum minimum clip
-        __rpow__
+        digamma polygamma logsigmoid mish softsign elu selu celu relu leaky_relu maximum minimum
+        clip __rpow__
     """,
     "softplus": "softplus",
     "matmul": "matmul __matmul__",
