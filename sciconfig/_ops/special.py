@@ -27,7 +27,7 @@ from sciconfig._ops.piecewise import (
     sin_pi,
 )
 from sciconfig._ops.scaling import at_least_single, drop_axes, in_precision_of
-from sciconfig._ops.shapes import Axes, normalize_axes, shape_of
+from sciconfig._ops.shapes import Axes, normalize_axes
 
 _SPECIAL = "xp.special"
 _ROOT_PI, _ROOT_TWO_PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
@@ -312,7 +312,7 @@ def logsumexp(
     if not axes:  # A sum of one term.
         x, *weights = (native.expand_dims(each, 0) for each in (x, *weights))
         axes, keepdims = (0,), False
-    if 0 in shape_of(x):
+    if 0 in x.shape:
         sign = native.sum(x, axes, True)
         y = sign - math.inf
     elif weights:
@@ -351,7 +351,7 @@ def log_softmax(x: Operand, axis: Axes | None = None) -> Tensor:
     """``log(softmax(x))``, exact for the smallest and the largest shares."""
     x = checked_operand("log_softmax", x, "f")
     wide, axes = at_least_single(x), _axes(x, axis)
-    if not axes or 0 in shape_of(x):
+    if not axes or 0 in x.shape:
         return x - x
     gaps = wide - native.max(native.stop_gradient(wide), axes, True)
     return in_precision_of(gaps - _log_of_total(gaps, axes), x)
