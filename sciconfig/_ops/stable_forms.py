@@ -5,8 +5,6 @@ Each takes that kernel first. It gives the value alone, since it runs under the 
 
 from __future__ import annotations
 
-import math
-
 from sciconfig._backends.contract.primitives import Tensor, Unary
 from sciconfig._ops.elementwise import select
 from sciconfig._ops.native import native
