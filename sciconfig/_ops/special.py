@@ -188,15 +188,20 @@ _define_part(
 )
 
 
+#: Its Taylor series in ``x ** 2``, which serves up to a quarter.
+_SINC = {k: (-(math.pi**2)) ** k / math.factorial(2 * k + 1) for k in range(9, -1, -1)}
+
+
 def _sinc(x: Tensor) -> Tensor:
-    is_near = native.abs(x) < 1e-10
-    return select(is_near, 1, sin_pi(x) * (1 / math.pi) / select(is_near, 1, x))
+    is_near = native.abs(x) < 0.25
+    near = polynomial(native.square(select(is_near, x, 0)), list(_SINC.values()))
+    return native.where(is_near, near, sin_pi(x) * (1 / math.pi) / select(is_near, 1, x))
 
 
 def _sinc_derivative(x: Tensor, y: Tensor) -> Tensor:
     is_near = native.abs(native.stop_gradient(x)) < 0.25
     small, (angle, sign) = select(is_near, x, 0), half_turns(x)
-    terms = [(-(math.pi**2)) ** k * 2 * k / math.factorial(2 * k + 1) for k in range(9, 0, -1)]
+    terms = [term * 2 * k for k, term in _SINC.items() if k]
     far = (native.cos(angle) * sign - y) / select(is_near, 1, x)
     return native.where(is_near, polynomial(small * small, terms) * small, far)
 
