@@ -211,7 +211,12 @@ def linspace(
             native.table(np.linspace, (start, stop, num, endpoint), name, None), device
         )
     if like is None:
-        return to_device(convert("linspace", np.linspace(start, stop, num, endpoint), name), device)
+        spaced: Any = np.linspace(start, stop, num, endpoint)
+        ends = [int(x) for x in (start, stop) if isinstance(x, (int, np.integer))]
+        if operands.kind_of(name) in "iu" and len(ends) == 2 and max(map(abs, ends)) > 2**53:
+            steps = max(num - endpoint, 1)  # Floats would round these.
+            spaced = [ends[0] + (ends[1] - ends[0]) * i // steps for i in range(num)]
+        return to_device(convert("linspace", spaced, name), device)
     first, last = map(operands.inexact, promote((start, stop)))
     shares = native.table(_shares, (num, endpoint), dtype_of(first), first)
     values = first * shares[0] + last * shares[1]

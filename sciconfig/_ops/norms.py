@@ -11,7 +11,7 @@ import numpy as np
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import reductions
 from sciconfig._ops.decompositions import svdvals
-from sciconfig._ops.elementwise import safe_power
+from sciconfig._ops.elementwise import as_bool, safe_power
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import case, define
 from sciconfig._ops.operands import Operand, dtype_of, inexact
@@ -72,7 +72,7 @@ def vector_norm(
         extreme = reductions.min if ord < 0 else reductions.max
         return _with_kink(extreme(x, axis=axes, keepdims=keepdims))
     if ord == 0:
-        return native.sum(native.cast(x > 0, dtype_of(x)), axes, keepdims)
+        return native.sum(native.cast(as_bool(x), dtype_of(x)), axes, keepdims)
     if ord == 1:
         return _with_kink(native.sum(x, axes, keepdims))
     return in_precision_of(_power_norm(at_least_single(x), axes, keepdims, float(ord)), x)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,16 @@ def is_moderate(sizes: Tensor, share: float = 1.0) -> bool:
 def power_of_two(sizes: Tensor) -> Tensor:
     """A constant near each size, by which a division is exact. It is one for zero, inf and NaN."""
     sizes, limit = native.stop_gradient(sizes), largest_exponent(sizes)
-    exponents = native.floor(native.log2(usable_scale(sizes)))
-    return native.pow(constant(2, sizes), _clipped(exponents, limit))
+    exponents = native.floor(_exponents(usable_scale(sizes)))
+    return native.pow(constant(2, sizes), clipped(exponents, limit))
 
 
-def _clipped(exponents: Tensor, limit: int) -> Tensor:
+def _exponents(sizes: Tensor) -> Tensor:
+    return native.log(sizes) / math.log(2)  # An exact one costs more on some backends.
+
+
+def clipped(exponents: Tensor, limit: int) -> Tensor:
+    """The exponents, held within the limit on both sides."""
     return select(exponents > limit, limit, select(exponents < -limit, -limit, exponents))
 
 
@@ -79,8 +85,8 @@ def product_in_range(x: Tensor, axis: int, is_running: bool) -> Tensor:
         if is_moderate(native.abs(native.stop_gradient(y)), 0.5):
             return y
     limit = largest_exponent(x) // 2
-    sizes = native.log2(usable_scale(native.abs(native.stop_gradient(x))))
-    exponents = _clipped(native.trunc(native.cumsum(sizes, axis) * 0.5), limit)
+    sizes = _exponents(usable_scale(native.abs(native.stop_gradient(x))))
+    exponents = clipped(native.trunc(native.cumsum(sizes, axis) * 0.5), limit)
     earlier = native.concat([full_along(sizes, axis, 1, 0), exponents], axis)
 
     def times_two_to(y: Tensor, exponents: Tensor) -> Tensor:

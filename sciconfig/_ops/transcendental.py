@@ -10,7 +10,8 @@ from sciconfig._ops.dispatch import Elementwise
 from sciconfig._ops.elementwise import radius_as_divisor, select
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import Function, OpDef
-from sciconfig._ops.operands import complex_of, constant, dtype_of
+from sciconfig._ops.operands import complex_of, constant, dtype_of, is_complex
+from sciconfig._ops.scaling import clipped, largest_exponent
 
 _ops = Elementwise(__name__, takes="fc", samples="matrix, complex")
 _of_positive = Elementwise(__name__, takes="fc", samples="positive, complex")
@@ -41,11 +42,20 @@ def _log1p(x: Tensor) -> Tensor:
 
 def _define_logarithm(base: int) -> None:
     factor = math.log(base)
+
+    def default(x: Tensor) -> Tensor:
+        """Exact at the powers of the base, where a plain quotient can fall just short."""
+        if is_complex(x):
+            return native.log(x) / factor
+        estimate = native.log(native.stop_gradient(x)) / factor
+        whole = clipped(native.round(estimate), int(largest_exponent(x) / math.log2(base)))
+        return whole + native.log(x * native.pow(constant(base, x), -whole)) / factor
+
     _of_positive.unary(
         f"log{base}",
         f"The logarithm to base {base}.",
         lambda x, y: 1 / (x * factor),
-        default=lambda x: native.log(x) / factor,
+        default=default,
     )
 
 

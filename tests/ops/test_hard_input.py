@@ -155,3 +155,26 @@ def test_searchsorted_takes_a_row_that_ends_in_nans(side):
     row, x = np.float32([1, 2, np.nan, np.nan, np.nan]), np.float32([0, 1, 2, 3, np.inf, np.nan])
     for found in both_ways(lambda row, x: xp.searchsorted(row, x, side=side), row, x):
         assert found.tolist() == np.searchsorted(row, x, side).tolist()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("base", "least", "most"), [(2, -126, 127), (10, 0, 10)])
+def test_the_logarithm_of_a_power_of_the_base_is_whole(dtype, base, least, most):
+    exponents = np.arange(least, most + 1)
+    x = np.array([float(base) ** int(n) for n in exponents], dtype)
+    with sc.override(default_float=dtype):
+        for found in both_ways(getattr(xp, f"log{base}"), x):
+            assert found.tolist() == exponents.tolist()
+
+
+def test_the_norm_of_order_zero_counts_a_nan():
+    assert sc.to_numpy(xp.linalg.vector_norm(xp.asarray([np.nan, 0, 1]), ord=0)) == 2
+
+
+def test_the_derivative_of_elu_keeps_its_left_tail():
+    assert sc.to_numpy(sc.grad(xp.nn.elu)(-30.0)) == pytest.approx(np.exp(-30), 1e-6, 0)
+
+
+@pytest.mark.backends("numpy")
+def test_a_mixed_derivative_of_the_power_operator_at_exponent_zero(bkd):
+    assert sc.grad(lambda y: sc.grad(lambda x: x**y)(2.0))(0.0) == 0.5

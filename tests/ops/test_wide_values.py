@@ -151,3 +151,10 @@ def test_a_matrix_product_of_integers_is_exact(dtype, n):
     a, b = xp.asarray(np.array([[n, 1]], dtype)), xp.asarray(np.array([[1], [2]], dtype))
     for y in (a @ b, xp.matmul(a, b), xp.einsum("ij,jk", a, b)):
         assert sc.to_numpy(y).tolist() == [[n + 2]]
+
+
+@pytest.mark.usefixtures("_wide")
+def test_linspace_keeps_large_integers():
+    start = 1_700_000_000_000_000_001  # A time in nanoseconds.
+    found = xp.linspace(start, start + 4, 3, dtype=xp.int64)
+    assert sc.to_numpy(found).tolist() == [start, start + 2, start + 4]

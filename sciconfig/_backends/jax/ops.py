@@ -29,9 +29,9 @@ NATIVE = NativeNames(
     """
     zeros ones zeros_like ones_like reshape transpose broadcast_to expand_dims squeeze roll stack
     sin cos sinh cosh tanh exp expm1 log sqrt square conj where cumsum matmul
-    log10 hypot copysign nextafter remainder floor_divide floor ceil trunc round sign
+    hypot copysign nextafter remainder floor_divide floor ceil trunc round sign
     signbit isnan isinf isfinite equal not_equal logical_and logical_or logical_xor logical_not
-    bitwise_and bitwise_or bitwise_xor argmax argmin searchsorted copy real imag tan log1p log2
+    bitwise_and bitwise_or bitwise_xor argmax argmin searchsorted copy real imag tan log1p
     """,
     flip="flip rev",
     concat="concatenate",
@@ -53,7 +53,7 @@ NATIVE = NativeNames(
     **{f"a{name}": f"arc{name} a{name}" for name in "sin cos tan sinh cosh tanh".split()},
     **{name: f"linalg.{name}" for name in ("cholesky", "eig", "eigh", "eigvalsh", "slogdet")},
 )
-own_rules = "divide sinh cosh hypot copysign nextafter remainder".split()
+own_rules = "divide elu selu sinh cosh hypot copysign nextafter remainder".split()
 own_complex_rules = ("abs",)
 abs = jax.jit(patches.magnitude)
 inaccurate = dict.fromkeys(("float32", "float64"), ("lgamma", "silu"))

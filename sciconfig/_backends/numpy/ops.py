@@ -135,6 +135,11 @@ def softplus(x: Tensor) -> Tensor:
     return relu(x) + np.log1p(np.exp(np.copysign(x, x.dtype.type(-1))))
 
 
+def log10(x: Tensor) -> Tensor:
+    # In float32 its vectorised kernel misses the powers of ten.
+    return np.log10(x, dtype=np.float64).astype(x.dtype) if x.dtype == np.float32 else np.log10(x)
+
+
 def gelu(x: Tensor) -> Tensor:
     return x * ndtr(x)
 

@@ -138,4 +138,6 @@ def power_derivative(x: Tensor, y: Tensor) -> Tensor:
     """The derivative of ``x ** y`` in ``x``. autograd's own turns float32 into float64."""
     if isinstance(y, (int, float)):
         return x * y if y == 2 else x ** (y - 1) * y if y else anp.zeros_like(x)
-    return x ** (y - np.asarray(getval(y) != 0, getval(y).dtype)) * y
+    # An exponent of zero stays only where 0 * inf looms, since its own derivative needs the rest.
+    is_lowered = (getval(y) != 0) | (np.abs(getval(x)) > 1e-9)
+    return x ** (y - np.asarray(is_lowered, getval(y).dtype)) * y
