@@ -39,6 +39,9 @@ def cases(lib):
         "det, 50 rows": (la.det, lib.linalg.det, tensor(20, 50, 50, scale=0.2)),
         "lstsq": (la.lstsq, lambda a, b: lib.linalg.lstsq(a, b)[0], rows, tensor(20_000, 1)),
         "cosh": (xp.cosh, lib.cosh, line),
+        "log2": (xp.log2, lib.log2, xp.abs(line)),
+        "log10": (xp.log10, lib.log10, xp.abs(line)),
+        **({"silu": (xp.nn.silu, bkd.jax.nn.silu, line)} if bkd.jax else {}),
         **({"gelu": (xp.nn.gelu, own_gelu, line)} if own_gelu else {}),
     }
 

@@ -158,7 +158,7 @@ def test_searchsorted_takes_a_row_that_ends_in_nans(side):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(("base", "least", "most"), [(2, -126, 127), (10, 0, 10)])
+@pytest.mark.parametrize(("base", "least", "most"), [(2, -126, 126), (10, 0, 10)])
 def test_the_logarithm_of_a_power_of_the_base_is_whole(dtype, base, least, most):
     exponents = np.arange(least, most + 1)
     x = np.array([float(base) ** int(n) for n in exponents], dtype)

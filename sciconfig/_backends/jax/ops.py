@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -64,6 +65,22 @@ relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 gelu = functools.partial(jax.nn.gelu, approximate=False)
 singular_values = functools.partial(jnp.linalg.svd, compute_uv=False)
+
+
+def _logarithm(base: int, x: Tensor) -> Tensor:
+    """Exact at the powers of the base. The default is too, but its ``pow`` is slow under XLA."""
+    y = jnp.log(x) / math.log(base)
+    if jnp.iscomplexobj(x):
+        return y
+    most = int(-jnp.finfo(x.dtype).minexp / math.log2(base))
+    powers = np.array([float(base) ** n for n in range(-most, most + 1)], x.dtype)
+    value, estimate = stop_gradient((x, y))
+    whole = jnp.round(estimate)
+    is_power = jnp.take(powers, whole.astype("int32") + most, mode="clip") == value
+    return y + jnp.where(is_power, whole - estimate, 0)
+
+
+log2, log10 = (jax.jit(functools.partial(_logarithm, base)) for base in (2, 10))
 
 
 def is_tracked(x: Tensor) -> bool:
