@@ -140,7 +140,7 @@ def _whole_range(values: range, dtype: Dtype) -> Tensor:
     if dtype is not None:
         operands.check_fits(np.array(ends, object), name)
     if max(map(abs, [*ends, values.step])) >= 2**30 or not values:  # int32 might overflow.
-        array = np.arange(values.start, values.stop, values.step, np.int64)
+        array = np.arange(values.start, values.stop, values.step, dtype=np.int64)
         return tensor(array, None if dtype is None else name)
     steps = index_range(len(values), native.zeros((), "bool"))
     steps = steps if values.step == 1 else steps * values.step
