@@ -79,6 +79,7 @@ class Stepper(NamedTuple):
     eps: float
     #: Gives what ``f`` takes in place of each time of a step.
     prepare: Callable[[list[Tensor]], list[Any]] = list
+    longest: float | None = None
 
     def begin(self, t: Tensor, y: Tensor, slope: Tensor, span: Tensor) -> Point:
         dt = xp.maximum(1e-4 * span, 16 * self.eps * xp.abs(t))
@@ -90,6 +91,7 @@ class Stepper(NamedTuple):
     def attempt(self, point: Point, end: Tensor, piece: Piece | None = None) -> tuple[Point, Any]:
         """Try a step that does not pass ``end``. If it fails, ``piece`` stays as it is."""
         t, y, slope, dt, attempts = point
+        dt = dt if self.longest is None else xp.minimum(dt, self.longest)
         later = xp.minimum(t + dt, end)
         h, slopes = later - t, [slope]
         *inner, last = self.prepare([*[t + node * h for node in _NODES], later])
@@ -101,7 +103,9 @@ class Stepper(NamedTuple):
         is_good = error <= 1
         factor = 0.9 * xp.pow(xp.maximum(xp.where(error < 1e3, error, 1e3), 1e-5), -0.2)
         # A step that was cut short says nothing against the length that it should have had.
-        dt = xp.maximum(h * factor, xp.where(is_good & (t + dt > end), dt, 0))
+        kept = xp.where(is_good & (t + dt > end), dt, 0)
+        # If rounding made a failed step longer than dt, it would round the next to the same length.
+        dt = xp.maximum(xp.where(is_good, h, xp.minimum(h, dt)) * factor, kept)
 
         def chosen(new: Sequence[Tensor], old: Sequence[Tensor]) -> tuple[Tensor, ...]:
             return tuple([xp.where(is_good, *pair) for pair in zip(new, old)])

@@ -15,31 +15,46 @@ _SHORTEST_STEP = 2.0**-20
 
 
 def _iterate(f: Callable[[Tensor], Tensor], x0: Tensor, tol: float, maxiter: int) -> Any:
+    no = xp.asarray(False)
+
     def step(carry: Any) -> Any:
         x, residual, *_, count = carry
         jacobian = sc.jacrev(f)(x)
         inverse = xp.linalg.inv(jacobian)
         move = xp.where(xp.all(xp.isfinite(jacobian)), -xp.matmul(inverse, residual), xp.nan)
-        size = largest(move)
-        is_close = size <= tol * largest(x)
+        is_small = xp.abs(move) <= tol * xp.abs(x)
+        is_close = xp.all(is_small)
+        # The rounding of large entries that are done must not hide the progress of small ones.
+        counts = xp.astype(~is_small | is_close, x.dtype)
+        size = largest(counts * move)
 
         # Progress is measured by the next step, which does not depend on the equations' units.
         def trial(share: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             found = f(x + share * move)
-            return share, found, largest(xp.matmul(inverse, found)) <= (1 - share / 2) * size
+            following = largest(counts * xp.matmul(inverse, found))
+            return share, found, following <= (1 - share / 2) * size
 
+        # An entry at zero has no size to compare with. But where the Jacobian stays the same over
+        # a tiny step, only rounding can keep that step from gaining.
+        def is_linear() -> Tensor:
+            bend = xp.matmul(inverse, xp.matmul(sc.jacrev(f)(x + move) - jacobian, move))
+            return xp.all(xp.abs(bend) <= xp.abs(move) / 4 + tol * (xp.abs(x) + size))
+
+        whole = trial(xp.ones_like(size))
+        is_tiny = (size <= tol * xp.maximum(largest(x), 1)) & xp.all(xp.isfinite(whole[1]))
+        is_rounding = sc.cond(is_tiny & ~(whole[2] | is_close), is_linear, lambda: no)
+        is_done = is_close | is_rounding
         share, found, is_better = sc.while_loop(
-            lambda each: ~(each[2] | is_close) & (each[0] > _SHORTEST_STEP) & xp.isfinite(size),
+            lambda each: ~(each[2] | is_done) & (each[0] > _SHORTEST_STEP) & xp.isfinite(size),
             lambda each: trial(each[0] / 2),
-            trial(xp.ones_like(size)),
+            whole,
         )
-        # Small entries go on while they gain. Near zero, rounding ends it with a tiny step.
-        is_last = xp.all(xp.abs(move) <= tol * xp.abs(x)) | ~is_better
-        is_solved = is_close | (~is_better & (size <= tol))
-        x, residual = xp.where(is_better, x + share * move, x), xp.where(is_better, found, residual)
+        is_last, moves = is_done | ~is_better, is_better | is_rounding
+        # An entry that falls to zero may gain until it underflows, which maxiter need not wait for.
+        is_solved = is_done | (whole[2] & (size <= tol * tol * largest(x)))
+        x, residual = xp.where(moves, x + share * move, x), xp.where(moves, found, residual)
         return x, residual, move, is_solved, is_last, count + 1
 
-    no = xp.asarray(False)
     x, residual, move, is_solved, is_last, count = sc.while_loop(
         lambda carry: ~carry[4] & (largest(carry[1]) > 0) & (carry[5] < maxiter),
         step,
@@ -75,8 +90,9 @@ def root(
         f: A function whose result is like ``x``.
         x0: The first guess: a tensor or a tree, real or complex.
         *args: Further arguments of ``f``.
-        tol: The iteration ends after a step that is smaller than ``tol`` times ``x``. By default
-            it is the square root of the dtype's precision, so a simple root gets all its digits.
+        tol: The iteration ends after a step that is smaller than ``tol`` times ``x`` in each entry.
+            By default it is the square root of the dtype's precision, so a simple root gets all
+            its digits.
         maxiter: The most iterations.
 
     Returns:

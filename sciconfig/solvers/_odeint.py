@@ -18,11 +18,12 @@ class _Equation(NamedTuple):
     rtol: float
     atol: float
     max_steps: int
+    hmax: float | None
 
 
 def _begin(equation: _Equation, y0: Tensor, t: Tensor, constants: Any) -> Any:
     """The stepper, its first point, and the sign with which the times rise."""
-    f, rtol, atol, max_steps = equation
+    f, rtol, atol, max_steps, hmax = equation
     sign, limits = xp.where(t[-1] < t[0], -1, xp.ones_like(t[0])), xp.finfo(t.dtype)
     floor = max(atol, float(limits.smallest_normal))
     stepper = Stepper(
@@ -30,6 +31,7 @@ def _begin(equation: _Equation, y0: Tensor, t: Tensor, constants: Any) -> Any:
         lambda error, size: rms(error / (floor + rtol * size)),
         max_steps,
         float(limits.eps),
+        longest=hmax,
     )
     start = sign * t[0]
     return stepper, stepper.begin(start, y0, stepper.f(y0, start), xp.abs(t[-1] - t[0])), sign
@@ -128,6 +130,31 @@ def _solve(equation: _Equation, y0: Tensor, t: Tensor, constants: Any) -> Tensor
     return sc.error_if(ys, ~report[0], lambda: _failure(equation, report))
 
 
+def _times(t: Any, dtype: Any) -> Tensor:
+    """The times in the dtype of the state, which must keep their order and their distances."""
+    import numpy as np
+
+    times = xp.asarray(t, dtype=dtype)
+    if len(times.shape) != 1 or not times.shape[0]:
+        raise InvalidValueError(
+            f"t has shape {list(times.shape)}. Pass a vector of times that begins with that of y0."
+        )
+    rounded = sc.stop_gradient(times)
+    gaps = rounded[1:] - rounded[:-1]
+    is_ordered = xp.all(xp.isfinite(times)) & (xp.all(gaps >= 0) | xp.all(gaps <= 0))
+    message = "odeint's t is out of order, or not finite. Pass times that only rise or only fall."
+    times = sc.error_if(times, ~is_ordered, message)
+    is_on_host = not any(map(sc.backend.is_tensor, sc.tree_leaves(t)))
+    given = np.asarray(t, float) if is_on_host else sc.stop_gradient(xp.asarray(t))
+    elapsed = xp.asarray(given - given[0], dtype=dtype)
+    is_coarse = _problem.largest(rounded - rounded[0] - elapsed) > 1e-3 * xp.abs(elapsed[-1])
+    message = (
+        "odeint's times are too close together for their size in float32, the precision of y0. "
+        "Count them from t[0], or use float64."
+    )
+    return sc.error_if(times, is_coarse, message)
+
+
 def odeint(
     f: Callable[..., Any],
     y0: Any,
@@ -136,6 +163,7 @@ def odeint(
     rtol: float | None = None,
     atol: float | None = None,
     max_steps: int = 100_000,
+    hmax: float | None = None,
 ) -> Any:
     """Integrate ``dy/dt = f(y, t, *args)`` by adaptive Dormand-Prince steps.
 
@@ -150,6 +178,7 @@ def odeint(
             the entries. By default it is 1e-8 in float64, and 1e-5 in float32.
         atol: By default it is 1e-10 in float64, and 1e-7 in float32.
         max_steps: The most steps in all, with those that are rejected.
+        hmax: The longest step. Without it, a step may pass over a short pulse in ``f``.
 
     Returns:
         A tree like ``y0``, with a first axis for the times. Inside ``jit``, ``vmap`` or a loop, a
@@ -165,18 +194,11 @@ def odeint(
         0.1353
     """
     packing = Packing(y0, "y0")
-    times = xp.asarray(t, dtype=packing.dtype)
-    if len(times.shape) != 1 or not times.shape[0]:
-        raise InvalidValueError(
-            f"t has shape {list(times.shape)}. Pass a vector of times that begins with that of y0."
-        )
+    times = _times(t, packing.dtype)
     default = 1e-8 if packing.eps < 1e-15 else 1e-5
     relative = default if rtol is None else _problem.tolerance("rtol", rtol, False)
     absolute = default / 100 if atol is None else _problem.tolerance("atol", atol)
-    gaps = sc.stop_gradient(times[1:] - times[:-1])
-    is_ordered = xp.all(xp.isfinite(times)) & (xp.all(gaps >= 0) | xp.all(gaps <= 0))
-    message = "odeint's t is out of order, or not finite. Pass times that only rise or only fall."
-    times = sc.error_if(times, ~is_ordered, message)
+    longest = None if hmax is None else _problem.tolerance("hmax", hmax, False)
     slope, constants = packing.convert(f, "f", args, times[0])
-    equation = _Equation(slope, relative, absolute, _problem.limit("max_steps", max_steps))
+    equation = _Equation(slope, relative, absolute, _problem.limit("max_steps", max_steps), longest)
     return packing.unpack(_solve(equation, packing.vector, times, constants))

@@ -48,9 +48,9 @@ class Packing:
         self.vector = self.pack(self._model, name)
 
     def pack(self, tree: Any, what: str) -> Tensor:
-        likes, parts = iter(self._likes), []
+        likes, parts, supply = iter(self._likes), [], list[Any]()
 
-        def add(_: Any, leaf: Any) -> None:
+        def add(leaf: Any) -> None:
             shape, dtype, is_complex = next(likes)
             x = leaf if hasattr(leaf, "dtype") else xp.asarray(leaf, dtype=dtype)
             if tuple(x.shape) != shape or (
@@ -65,7 +65,15 @@ class Packing:
                 part = part if len(shape) == 1 else xp.reshape(part, (-1,))
                 parts.append(part if part.dtype == self.dtype else xp.astype(part, self.dtype))
 
-        sc.tree_map(add, self._model, tree)
+        try:
+            sc.tree_map(lambda _, leaf: supply.append(leaf), self._model, tree)
+        except InvalidValueError as error:
+            raise InvalidValueError(
+                f"{what} is not a tree like {self._name}. A list counts as a tree, so pass "
+                f"{self._name} as a tensor if it is a vector. {error}"
+            ) from None
+        for leaf in supply:
+            add(leaf)
         return parts[0] if len(parts) == 1 else xp.concat(parts)
 
     def unpack(self, vector: Tensor) -> Any:

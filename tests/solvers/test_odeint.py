@@ -210,3 +210,34 @@ def test_a_failure_raises_or_is_nan(float64, name):
 def test_bad_input_is_named(arguments, keywords, message):
     with pytest.raises(sc.InvalidValueError, match=message):
         solvers.odeint(*arguments, **keywords)
+
+
+@pytest.mark.backends("numpy")
+@pytest.mark.parametrize("y0", [0.9, 1.0, 1.3, 3.0])
+def test_a_blow_up_in_float32_ends_at_once(y0):
+    with pytest.raises(sc.InvalidValueError, match="underflowed"):
+        solvers.odeint(lambda y, t: y * y, y0, [0, 2], max_steps=1000)
+
+
+@pytest.mark.exhaustive_except("numpy")
+def test_hmax_finds_a_pulse():
+    def total(height):
+        def pulse(y, t):
+            return height * xp.exp(-xp.square(t - 20))
+
+        return solvers.odeint(pulse, 0.0, [0, 60], hmax=2)[-1]
+
+    found = sc.tree_map(sc.to_numpy, sc.value_and_grad(total)(1.0))
+    np.testing.assert_allclose(found, np.pi**0.5, rtol=1e-4)
+
+
+@pytest.mark.backends("numpy", "pytorch")
+@pytest.mark.parametrize("t", [[1e8, 1e8 + 1], 1_700_000_000 + np.arange(0, 600, 60)])
+def test_times_that_float32_rounds_together(t):
+    with pytest.raises(sc.InvalidValueError, match="too close together"):
+        solvers.odeint(lambda y, t: -y, 1.0, t)
+
+
+def test_a_list_is_not_a_vector():
+    with pytest.raises(sc.InvalidValueError, match="result of f is not a tree like y0"):
+        solvers.odeint(lambda y, t: xp.stack([y[1], -y[0]]), [1.0, 0.0], [0, 1])

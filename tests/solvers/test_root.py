@@ -107,3 +107,23 @@ def test_a_failure_raises_or_is_nan(float64, name):
         solvers.root(f, x0)
     both = sc.jit(sc.value_and_grad(lambda a: solvers.root(lambda x: f(x) - a, x0)))(0.0)
     assert np.isnan(sc.tree_map(sc.to_numpy, both)).all()
+
+
+@pytest.mark.backends("numpy")
+@pytest.mark.parametrize("large", [1e5, 3e6, 1e12])
+def test_a_large_unknown_does_not_excuse_a_small_one(large):
+    def solve(f):
+        return solvers.root(lambda x: (x[0] * x[0] - 2 * large**2, f(x[1])), (large, 3.0))
+
+    assert_allclose(solve(lambda y: xp.atan(y - 1)), [2**0.5 * large, 1], rtol=1e-6)
+    with pytest.raises(sc.InvalidValueError, match="did not converge"):
+        solve(lambda y: y * y + 1)
+
+
+@pytest.mark.exhaustive_except("numpy")
+def test_entries_at_zero_among_others():
+    rng = np.random.default_rng(0)
+    matrix, wanted = rng.normal(size=(8, 8)) + 4 * np.eye(8), np.arange(8) % 2 * rng.normal(size=8)
+    A, b = sc.as_real(matrix), sc.as_real(matrix @ wanted + np.exp(wanted))
+    found = solvers.root(lambda x: xp.matmul(A, x) + xp.exp(x) - b, xp.ones(8))
+    assert_allclose(sc.to_numpy(found), wanted, atol=2e-6)
