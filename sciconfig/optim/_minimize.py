@@ -13,6 +13,8 @@ import sciconfig as sc
 from sciconfig import xp
 from sciconfig.errors import ConfigWarning, InvalidValueError
 
+_NEWTON_METHODS = ("newton-cg", "trust-ncg", "trust-krylov")
+
 
 class _Objective:
     """The loss and its gradient as a function of SciPy's vector, which is real and float64."""
@@ -32,21 +34,44 @@ class _Objective:
             raise InvalidValueError("minimize got no parameters. Pass a tree that holds a tensor.")
         self._dtype, self._unravel, self._args = start.dtype, unravel, args
         self._wide = np.result_type(start.dtype, np.float64)
-        self._both = sc.jit(sc.value_and_grad(lambda v, *args: loss(unravel(v), *args)))
+
+        def flat(v: Any, *args: Any) -> Any:
+            return loss(unravel(v), *args)
+
+        def curvature(v: Any, direction: Any, *args: Any) -> Any:
+            return sc.vjp(lambda v: sc.grad(flat)(v, *args), v)[1](direction)
+
+        self._both, self._curvature = sc.jit(sc.value_and_grad(flat)), sc.jit(curvature)
         self.start = start.astype(self._wide).view(float)
         #: The precision of the narrowest parameter.
         self.eps = max(float(xp.finfo(x.dtype).eps) for x in [start, *leaves])
         self.best = math.inf
         #: Whether a loss or a gradient has not been finite, since the loss last fell.
         self.is_blocked = False
+        self._last = b"", math.nan
+
+    def _narrow(self, x: Any) -> Any:
+        return x.astype(float).view(self._wide).astype(self._dtype)
+
+    def _widen(self, vector: Any) -> Any:
+        return sc.to_numpy(vector).astype(self._wide).view(float)
 
     def tree(self, x: Any) -> Any:
-        return self._unravel(x.view(self._wide).astype(self._dtype))
+        return self._unravel(self._narrow(x))
+
+    def value_at(self, x: Any) -> float:
+        """An iteration nearly always ends at the point that it tried last."""
+        if x.tobytes() == self._last[0]:
+            return self._last[1]
+        return float(sc.to_numpy(self._both(self._narrow(x), *self._args)[0]))
+
+    def hessp(self, x: Any, direction: Any) -> Any:
+        return self._widen(self._curvature(self._narrow(x), self._narrow(direction), *self._args))
 
     def __call__(self, x: Any) -> tuple[float, Any]:
-        value, gradient = self._both(x.view(self._wide).astype(self._dtype), *self._args)
-        value = float(sc.to_numpy(value))
-        gradient = sc.to_numpy(gradient).astype(self._wide).view(float)
+        value, gradient = self._both(self._narrow(x), *self._args)
+        value, gradient = float(sc.to_numpy(value)), self._widen(gradient)
+        self._last = x.tobytes(), value
         if not math.isfinite(value + abs(gradient).max()):
             self.is_blocked = True
         elif value < self.best:
@@ -64,9 +89,9 @@ def _on_iteration(objective: _Objective, callback: Any, every: int) -> Callable[
         nonlocal count
         count += 1
         if every and count % every == 0:
-            print(f"iteration {count}  loss {objective.best:.6e}", file=sys.stderr)
+            print(f"iteration {count}  loss {objective.value_at(x):.6e}", file=sys.stderr)
         if takes_result:
-            result = OptimizeResult(x=objective.tree(x), fun=objective.best, nit=count)
+            result = OptimizeResult(x=objective.tree(x), fun=objective.value_at(x), nit=count)
             return callback(intermediate_result=result)
         return callback and callback(objective.tree(x), *rest)
 
@@ -128,7 +153,15 @@ def minimize(
             f"minimize does not take {name}. Call minimize(loss, params, *args), which "
             "differentiates the loss itself."
         )
+    if isinstance(keywords.get("bounds"), dict):
+        raise InvalidValueError(
+            "minimize got a dict as bounds. Pass a pair (low, high) for each entry of the vector "
+            "of sciconfig.ravel(params)."
+        )
     objective = _Objective(loss, params, args)
+    # SciPy's own differences of gradients take a step that float32 rounds away.
+    if str(method).lower() in _NEWTON_METHODS and keywords.get("hess") is None:
+        keywords["hessp"] = keywords.get("hessp") or objective.hessp
     keywords["options"] = options = dict(keywords.get("options") or {})
     every, callback = int(options.pop("disp", None) or 0), keywords.get("callback")
     if every or callback:

@@ -71,6 +71,15 @@ def _like(model: Any, leaf: Any) -> Any:
     return leaf
 
 
+def _parts(name: str, state: Any, count: int) -> Any:
+    if not isinstance(state, (tuple, list)) or len(state) != count:
+        raise InvalidValueError(
+            f"{name} got a {type(state).__name__} that is not its state. Call "
+            "update(gradients, state, params), with a state that began with this optimiser's init."
+        )
+    return state
+
+
 def _rate(learning_rate: float | Schedule) -> Schedule:
     if callable(learning_rate):
         return learning_rate
@@ -116,7 +125,7 @@ def sgd(
         return _like(trace, g) + _scalar(decay, trace.dtype) * trace
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, SgdState]:
-        step, trace = state
+        step, trace = _parts("sgd", state, 2)
         if decay is None:
             direction = sc.tree_map(_widened, updates)
         else:
@@ -178,7 +187,7 @@ def adam(
         return AdamState(xp.zeros((), dtype=xp.int32), _zeros(params), nu)
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, AdamState]:
-        step, mu, nu = state
+        step, mu, nu = _parts("adam", state, 3)
         rate, following = rate_at(step), step + 1
         means, squares = [], []
 
@@ -235,7 +244,7 @@ def adamw(
         eps_root: Added inside it.
         weight_decay: Each step takes ``learning_rate * weight_decay`` of a weight away.
         mask: True for each parameter that decays, in a tree like theirs, or a function that makes
-            this tree from the parameters. By default all decay.
+            this tree from the parameters. One boolean may stand for a branch. By default all decay.
         nesterov: Whether the momentum is Nesterov's.
 
     Returns:
@@ -259,14 +268,18 @@ def adamw(
             raise InvalidValueError(
                 "adamw needs the parameters. Call optimizer.update(gradients, state, params)."
             )
-        rate = rate_at(state[0])
+        rate = rate_at(_parts("adamw", state, 3)[0])
 
         def decayed(u: Any, w: Any, decays: bool = True) -> Any:
             if not decays:
                 return u
             return u - _scalar(rate, u.dtype) * _scalar(decay, u.dtype) * _like(u, w)
 
-        masks = [] if mask is None else [mask(params) if callable(mask) else mask]
+        def spread(decays: bool, branch: Any) -> Any:
+            return sc.tree_map(lambda _: decays, branch)
+
+        given = mask(params) if callable(mask) else mask
+        masks = [] if mask is None else [sc.tree_map(spread, given, params)]
         updates, state = inner.update(updates, state)
         return sc.tree_map(decayed, updates, params, *masks), state
 
@@ -291,7 +304,8 @@ def clip_by_global_norm(max_norm: float) -> GradientTransformation:
         >>> [float(sc.to_numpy(g)) for g in clipped]
         [1.5, 2.0]
     """
-    limit = max_norm if max_norm is math.inf else checked("max_norm", max_norm, 1e-300)
+    is_off = isinstance(max_norm, float) and max_norm == math.inf
+    limit = math.inf if is_off else checked("max_norm", max_norm, 1e-300)
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
         updates = sc.tree_map(_widened, updates)

@@ -87,3 +87,33 @@ def test_progress_and_callbacks(capsys):
 def test_bad_input_is_named(params, keywords, message):
     with pytest.raises(sc.InvalidValueError, match=message):
         optim.minimize(xp.sum, params, **keywords)
+
+
+def test_the_callback_gets_the_loss_of_its_own_point():
+    """Under a constraint the loss rises, so the best one so far would be that of the start."""
+    seen = []
+    optim.minimize(
+        lambda x: xp.sum(x * x),
+        sc.as_real([1, 2]),
+        method="SLSQP",
+        constraints={"type": "eq", "fun": lambda x: x.sum() - 30},
+        callback=lambda intermediate_result: seen.append(intermediate_result),
+    )
+    wanted = [np.sum(sc.to_numpy(each.x) ** 2) for each in seen]
+    np.testing.assert_allclose([each.fun for each in seen], wanted, rtol=1e-6)
+    assert seen[-1].fun == pytest.approx(450)
+
+
+@pytest.mark.exhaustive_except("numpy", "pytorch")
+@pytest.mark.parametrize("method", ["Newton-CG", "trust-ncg"])
+def test_newton_methods_get_the_hessian(bkd, method):
+    def loss(z):
+        return xp.sum(xp.square(xp.real(z) - 1) + 5 * xp.square(xp.imag(z) - xp.real(z)))
+
+    found = optim.minimize(loss, np.array([3 + 8j], np.complex64), method=method)
+    np.testing.assert_allclose(sc.to_numpy(found.x), [1 + 1j], atol=1e-4)
+
+
+def test_bounds_are_not_a_dict():
+    with pytest.raises(sc.InvalidValueError, match="dict as bounds"):
+        optim.minimize(rosenbrock, start(), bounds={"head": (0, 1), "tail": (0, 1)})

@@ -186,3 +186,19 @@ def test_making_an_optimiser_loads_nothing(sandbox):
         assert "numpy" not in sys.modules
     """
     sandbox.python(script)
+
+
+@pytest.mark.parametrize("make", [optim.sgd, optim.adam, optim.adamw])
+def test_parameters_in_place_of_the_state(make):
+    params = {"a": 1.0, "b": 2.0, "c": 3.0}
+    with pytest.raises(sc.InvalidValueError, match="dict that is not its state"):
+        make(0.1).update(params, params, params)
+
+
+def test_one_boolean_masks_a_branch_and_an_infinite_norm_clips_nothing():
+    params = {"a": [1.0, 2.0], "b": [3.0, 4.0]}
+    decay = optim.adamw(0.5, weight_decay=1, mask={"b": True, "a": False})
+    optimizer = optim.chain(optim.clip_by_global_norm(float("inf")), decay)
+    zeros = sc.tree_map(lambda _: 0.0, params)
+    updates, _ = optimizer.update(zeros, optimizer.init(params), params)
+    assert [float(sc.to_numpy(u)) for u in sc.tree_leaves(updates)] == [0, 0, -1.5, -2]
