@@ -223,3 +223,17 @@ def test_keras_on_the_other_backends(sandbox, backend):
         np.testing.assert_allclose(sc.to_numpy(model(x)), 9)
     """
     sandbox.python(script, DDE_BACKEND=backend, KERAS_BACKEND=backend.removeprefix("py"))
+
+
+@pytest.mark.backends("paddle")
+def test_paddles_weight_norm_is_no_state(bkd):
+    import paddle
+
+    layer = paddle.nn.utils.weight_norm(paddle.nn.Linear(2, 3))
+    params, apply = sc.functional(layer)
+    own, x = layer.weight, xp.ones((1, 2))
+    found = sc.grad(lambda params: xp.sum(apply(params, x)))(params)
+    assert layer.weight is own
+    layer(x).sum().backward()
+    for name, weight in layer.named_parameters():
+        np.testing.assert_allclose(sc.to_numpy(found[name]), weight.grad.numpy(), atol=1e-5)

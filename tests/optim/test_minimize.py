@@ -104,7 +104,6 @@ def test_the_callback_gets_the_loss_of_its_own_point():
     assert seen[-1].fun == pytest.approx(450)
 
 
-@pytest.mark.exhaustive_except("numpy", "pytorch")
 @pytest.mark.parametrize("method", ["Newton-CG", "trust-ncg"])
 def test_newton_methods_get_the_hessian(bkd, method):
     def loss(z):

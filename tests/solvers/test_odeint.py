@@ -220,7 +220,7 @@ def test_a_blow_up_in_float32_ends_at_once(y0):
 
 
 @pytest.mark.exhaustive_except("numpy")
-def test_hmax_finds_a_pulse():
+def test_hmax_finds_a_pulse(bkd):
     def total(height):
         def pulse(y, t):
             return height * xp.exp(-xp.square(t - 20))

@@ -120,8 +120,8 @@ def test_a_large_unknown_does_not_excuse_a_small_one(large):
         solve(lambda y: y * y + 1)
 
 
-@pytest.mark.exhaustive_except("numpy")
-def test_entries_at_zero_among_others():
+@pytest.mark.exhaustive_except("numpy", "pytorch")
+def test_entries_at_zero_among_others(bkd):
     rng = np.random.default_rng(0)
     matrix, wanted = rng.normal(size=(8, 8)) + 4 * np.eye(8), np.arange(8) % 2 * rng.normal(size=8)
     A, b = sc.as_real(matrix), sc.as_real(matrix @ wanted + np.exp(wanted))

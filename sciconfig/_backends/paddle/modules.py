@@ -29,10 +29,23 @@ def call(module: Any, params: Mapping[str, Tensor], run: Callable[[Any], Any]) -
             "apply cannot replace the weights in a program of to_static. Pass the plain layer."
         )
     own = dict(module.named_parameters())
-    buffers = {name: x for name, x in module.named_buffers() if has_memory(x)}
-    return call_swapped(
-        lambda: run(module), layers, own, buffers, params, lambda x: x.inplace_version, _differ
-    )
+    # weight_norm keeps a weight as a buffer, which is no state: each call makes it from two others.
+    derived = [
+        (layer, name, x)
+        for layer in layers
+        for name, x in layer.named_buffers(include_sublayers=False)
+        if hasattr(layer, f"{name}_g") and hasattr(layer, f"{name}_v")
+    ]
+    skipped = {id(x) for *_, x in derived}
+    buffers = {name: x for name, x in module.named_buffers() if id(x) not in skipped}
+    buffers = {name: x for name, x in buffers.items() if has_memory(x)}
+    try:
+        return call_swapped(
+            lambda: run(module), layers, own, buffers, params, lambda x: x.inplace_version, _differ
+        )
+    finally:
+        for layer, name, x in derived:
+            setattr(layer, name, x)
 
 
 def write(module: Any, params: Mapping[str, Tensor]) -> None:
