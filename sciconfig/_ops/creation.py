@@ -327,7 +327,10 @@ def meshgrid(*arrays: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Te
 
 
 def _triangle(op: str, x: Tensor, k: int, keeps: Any) -> Tensor:
-    rows, columns = (index_range(n, x) for n in matrix_shape(op, x))
+    lengths = matrix_shape(op, x)
+    if (y := native.fast_path(op, x, operator.index(k))) is not None:
+        return y
+    rows, columns = (index_range(n, x) for n in lengths)
     return native.where(
         keeps(columns, native.expand_dims(rows + operator.index(k), 1)), x, constant(0, x)
     )

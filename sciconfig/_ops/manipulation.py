@@ -370,7 +370,7 @@ def pad(
         raise InvalidValueError(f"mode = {show(mode)} is not known. Choices: {', '.join(_MODES)}.")
     pairs = _pad_pairs(pad_width, rank, "pad_width", "iu")
     if mode == "constant" and type(constant_values) is int and not constant_values and rank:
-        padded = native.pad_with_zeros(x, pairs)
+        padded = native.fast_path("pad", x, pairs)
         if padded is not None:
             return padded
     if native.is_tensor(constant_values) and not len(constant_values.shape):

@@ -206,3 +206,19 @@ def test_ranges_identities_and_padding_made_on_the_device(bkd):
     for mode in ("constant", "edge", "reflect", "wrap"):
         for widths in (2, (0, 1), ((2, 0), (1, 3)), [[3, 7], [0, 0]]):
             assert np.array_equal(sc.to_numpy(xp.pad(x, widths, mode)), np.pad(x, widths, mode))
+
+
+@pytest.mark.backends("pytorch", "jax")
+def test_fast_paths_give_numpys_values(bkd):
+    x = np.float32([[np.nan, -0.0, 2], [0, -np.inf, 0.25], [0, 0, 0]])
+    calls = [("tril", {"k": -1}), ("triu", {"k": 1}), ("pad", {"pad_width": ((0, 1), (2, 0))})]
+    calls += [(name, {"axis": axis}) for name in ("any", "all") for axis in (None, -1, (0, 1))]
+    for array in (x, x[:0], x != 0):
+        for name, options in calls:
+            found = sc.to_numpy(getattr(xp, name)(xp.asarray(array), **options))
+            np.testing.assert_array_equal(found, getattr(np, name)(array, **options), strict=True)
+    for bounds in [(-1, 0.5), (None, 0.1), (1, -1), (-1e300, np.nan)]:
+        with np.errstate(over="ignore"):
+            np.testing.assert_array_equal(
+                sc.to_numpy(xp.clip(xp.asarray(x), *bounds)), x.clip(*bounds)
+            )

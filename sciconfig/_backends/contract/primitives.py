@@ -203,8 +203,8 @@ class Primitives:
             self.constant(array, dtype) if like is None else self.constant_like(array, dtype, like)
         )
 
-    def pad_with_zeros(self, x: Tensor, widths: Sequence[Sequence[int]]) -> Tensor | None:
-        """``numpy.pad`` in one kernel, or None to have it composed."""
+    def fast_path(self, name: str, x: Tensor, *parameters: Any) -> Tensor | None:
+        """An op of ``xp`` in one kernel, or None to have it composed. "pad" adds zeros."""
         return None
 
     def full_matmul(self, x: Tensor, y: Tensor) -> Tensor | None:

@@ -208,9 +208,12 @@ def _beside(x: Tensor, like: Tensor) -> Tensor:
     return x
 
 
-def pad_with_zeros(x: Tensor, widths: Any) -> Tensor | None:
-    # In a trace the composed form costs nothing.
-    return None if is_tracked(x) else _pad(x, tuple([(*pair, 0) for pair in widths]))
+def fast_path(name: str, x: Tensor, *parameters: Any) -> Tensor | None:
+    if is_tracked(x) or x.dtype in wide_dtypes.WIDE:  # In a trace the composed form costs nothing.
+        return None
+    if name == "pad":
+        return _pad(x, tuple([(*pair, 0) for pair in parameters[0]]))
+    return getattr(jnp, name)(x, *parameters) if name in ("tril", "triu") else None
 
 
 _pad = jax.jit(lambda x, widths: jax.lax.pad(x, jnp.zeros((), x.dtype), widths), static_argnums=1)

@@ -17,6 +17,7 @@ from sciconfig._backends.torch import (
     _compat,
     convolutions,
     default_device,
+    fast_paths,
     integers,
     precision,
     rules,
@@ -82,6 +83,7 @@ own_rules += ["conv", "conv_transpose", "conv_kernel_gradient"]
 run_convolution = convolutions.run_convolution
 average_pool, max_pool = convolutions.average_pool, convolutions.max_pool
 _CPU, from_dlpack = torch.device("cpu"), torch.from_dlpack
+fast_path = fast_paths.fast_path
 ndim = operator.attrgetter("ndim")
 default_float = precision.default_name
 
@@ -138,12 +140,6 @@ def table(build: Any, args: Any, dtype: str | None, like: Tensor) -> Tensor:
     if device == _CPU:
         return _constant(build(*args), dtype, device)
     return _kept(build, dtype, device, *args).clone()
-
-
-def pad_with_zeros(x: Tensor, widths: Any) -> Tensor | None:
-    if torch.overrides.has_torch_function_unary(x):  # A recorder knows the composed form.
-        return None
-    return torch.constant_pad_nd(x, [n for pair in reversed(widths) for n in pair])
 
 
 def devices() -> list[Any]:
