@@ -15,7 +15,7 @@ from sciconfig._ops.native import native
 from sciconfig._ops.opdef import OpDef, case, define
 from sciconfig._ops.operands import Operand, constant, dtype_of, inexact, is_complex, tensor
 from sciconfig._ops.piecewise import at_least, is_double
-from sciconfig._ops.products import adjoint, as_row, identity
+from sciconfig._ops.products import adjoint, as_row, identity, precise_matmul
 from sciconfig._ops.scaling import at_least_single, in_precision_of
 from sciconfig._ops.shapes import matrix_shape, shape_of
 from sciconfig._ops.value_checks import (
@@ -40,13 +40,13 @@ def _norm(x: Tensor) -> Tensor:
 
 def _exp_minus_identity(x: Tensor, degree: int) -> Tensor:
     """Taylor's series, by Horner's rule in the cube of ``x``."""
-    square = native.matmul(x, x)
-    powers = [x, square, native.matmul(square, x)]
+    square = precise_matmul(x, x)
+    powers = [x, square, precise_matmul(square, x)]
     total = None
     for k in range(degree - 3, -1, -3):
         first, *rest = (power * (1 / math.factorial(k + i)) for i, power in enumerate(powers, 1))
         block = sum(rest, first)
-        total = block if total is None else block + native.matmul(powers[-1], total)
+        total = block if total is None else block + precise_matmul(powers[-1], total)
     return total
 
 
@@ -70,7 +70,7 @@ def _expm(x: Tensor) -> Sequence[Tensor]:
         y, ones = y + moved, ones - moved
         is_due = counts > step
         due = select(is_due, y, 0)
-        y = native.where(is_due, native.matmul(due, y + ones) + native.sum(ones, -1, True) * y, y)
+        y = native.where(is_due, precise_matmul(due, y + ones) + native.sum(ones, -1, True) * y, y)
     return [raise_or_mark(is_too_large, y + ones, lambda: None)]
 
 
@@ -125,7 +125,7 @@ def _resolvent_vjp(g: Tensor, _: Tensor, x: Tensor, *known: Any) -> Tensor:
     shifted = scaled + unit * tensor(native.exp(logarithms), dtype)
     resolvents = native.try_solve(shifted, unit * tensor(roots, dtype))
     total = native.sum(
-        native.matmul(resolvents, native.matmul(for_nodes(g), resolvents)), axis, False
+        precise_matmul(resolvents, precise_matmul(for_nodes(g), resolvents)), axis, False
     )
     factor = native.exp(middle * (power - 1)) * (1 / math.pi if power else 1)
     return total * tensor(mark_invalid(factor, is_too_wide), dtype)
@@ -160,7 +160,7 @@ def _of_definite(op: str, data: Operand) -> Tensor:
             found = native.where(
                 is_near, native.log1p(select(is_near, gaps, 0)), native.log(values)
             )
-        y = native.matmul(vectors * tensor(found, dtype_of(x)), adjoint(vectors))
+        y = precise_matmul(vectors * tensor(found, dtype_of(x)), adjoint(vectors))
         y = native.definite_function(
             x,
             y * 0.5 + adjoint(y) * 0.5,
