@@ -90,6 +90,17 @@ if BACKEND == "jax":
         "on_jax.files",
         "on_jax.gaps",
     ]
+RESUMING = {
+    "another_rate_after_restore": ALL,
+    "restore_before_compile": ALL,
+    "a_trained_network_in_a_new_model": ("pytorch", "jax", TF2, "paddle"),
+    "lbfgs_twice": EAGER,
+    "frozen_layers": ("pytorch",),
+    "assignments_on_jax": ("jax",),
+    "a_loss_weight_changed_in_place": ("jax", *TENSORFLOWS),
+    "a_history_with_other_metrics": ("pytorch",),
+}
+CHECKS += [f"resuming.{name}" for name, where in RESUMING.items() if BACKEND in where]
 BRIDGE = ("-m", "sciconfig", "run", "--deepxde")
 
 pytestmark = [pytest.mark.backends(*ALL), pytest.mark.slow_on("jax", TF2, TF1, "paddle")]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import io
 import os
+import warnings
 import zlib
 from collections.abc import Callable
 from importlib import import_module
@@ -19,7 +20,7 @@ from sciconfig._util.messages import log, warn
 from sciconfig.errors import InvalidValueError
 from sciconfig.integrations.deepxde import _progress, _weights
 from sciconfig.integrations.deepxde._checks import TF1
-from sciconfig.integrations.deepxde._jax_model import set_weights
+from sciconfig.integrations.deepxde._jax_model import set_weights, take_assignments
 from sciconfig.integrations.deepxde._patching import Except, Feature, find, swapped
 from sciconfig.integrations.deepxde._progress import Progress
 
@@ -73,6 +74,8 @@ def _finish(model: Any, saved: Progress | None, path: Any, *lacking: str | None)
     """``lacking`` is what this backend's files did not hold before they had a `Progress`."""
     if saved is not None:
         _progress.restore(model, saved)
+        if "_awaits_compile" in vars(model):
+            model._awaits_compile = saved, path
         lacking = () if saved.variables or _VARIABLES not in lacking else (_VARIABLES,)
     else:
         lacking = (*lacking, _STEP)
@@ -84,6 +87,7 @@ def _finish(model: Any, saved: Progress | None, path: Any, *lacking: str | None)
 
 @feature.wraps("model:Model.state_dict", "self", on=["jax"])
 def _state_dict(original: Any, model: Any) -> Any:
+    take_assignments(model)
     state = {"network": model.net.params, "variables": model.params[1]}
     return bkd.lib.device_get(import_module("flax.serialization").to_state_dict(state))
 
@@ -126,6 +130,7 @@ def _restore_jax(original: Any, model: Any, save_path: Any, *others: Any, **keyw
             f"{_JAX_VERSIONS[-1]}. Restore it with the backend and the sciconfig that saved it."
         )
     progress = _unpacked(model, saved.get(_KEY), save_path)
+    take_assignments(model)
     network = _like(model.net.params, saved["network"])
     has_both = saved["variables"] and model.params[1]
     variables = _like(model.params[1], saved["variables"]) if has_both else model.params[1]
@@ -228,6 +233,21 @@ def _save_dict(original: Any, model: Any, *arguments: Any, **keywords: Any) -> A
         return original(model, *arguments, **keywords)
 
 
+@feature.wraps("model:Model._compile_pytorch", "self lr loss_fn decay", on=["pytorch"])
+def _note_settings(original: Any, model: Any, lr: Any, loss_fn: Any, decay: Any) -> None:
+    model._rate_settings = repr((lr, decay))
+    original(model, lr, loss_fn, decay)
+
+
+def _has_saved_rate(model: Any, groups: Any, saved: Progress | None) -> bool:
+    """Whether the saved rate is one that this model's ``lr`` and ``decay`` have led to."""
+    if not isinstance(model.opt_name, str):  # A script's own optimiser loads as PyTorch has it.
+        return True
+    if saved is not None and saved.settings:
+        return saved.settings == getattr(model, "_rate_settings", "")
+    return bool(groups[0].get("initial_lr", 0) == model.opt.param_groups[0].get("initial_lr"))
+
+
 def _load_torch(model: Any, state: Any, saved: Progress | None) -> bool:
     """PyTorch takes the state of another kind of optimiser, and fails at the next step."""
     own, groups = model.opt.param_groups, state["param_groups"]
@@ -235,12 +255,20 @@ def _load_torch(model: Any, state: Any, saved: Progress | None) -> bool:
     # Each kind has options of its own, and a new version of PyTorch may add some.
     if not (is_same_size and groups[0].keys() - {"initial_lr"} <= own[0].keys()):
         return False
-    model.opt.load_state_dict(state)
+    has_saved_rate = _has_saved_rate(model, groups, saved)
+    if isinstance(model.opt_name, str):  # PyTorch would put the saved options over compile's.
+        taken = ("params", "lr") if has_saved_rate else ("params",)
+        groups = [{**a, **{key: b[key] for key in taken}} for a, b in zip(own, groups)]
+    model.opt.load_state_dict({**state, "param_groups": groups})
     schedule = model.lr_scheduler
     if schedule is not None and saved is not None and saved.schedule is not None:
         position = {"last_epoch": saved.schedule, "_step_count": saved.schedule + 1}
         position["_last_lr"] = [group["lr"] for group in groups]  # type: ignore[assignment]
         schedule.load_state_dict({**schedule.state_dict(), **position})
+        if not has_saved_rate:
+            with warnings.catch_warnings():  # PyTorch has no other way to the rate at a position.
+                warnings.simplefilter("ignore", UserWarning)
+                schedule.step(saved.schedule)
     return True
 
 
@@ -274,6 +302,8 @@ def _load_paddle(model: Any, state: Any, saved: Progress | None) -> bool:
         return False
     shared = {key: state[key] for key in ("LR_Scheduler", "master_weights") if key in state}
     optimizer.set_state_dict({**own, **shared, **{ours[k]: state[theirs[k]] for k in theirs}})
+    if model.lr_scheduler is not None:  # The saved rate came from the other model's settings.
+        model.lr_scheduler.step(model.lr_scheduler.last_epoch)
     return True
 
 
@@ -300,6 +330,26 @@ def _restore_dict(original: Any, model: Any, save_path: Any, *others: Any, **key
         _progress.note_other_optimizer()
     schedule = None if model.lr_scheduler is None else _SCHEDULE
     _finish(model, saved, save_path, _VARIABLES, None if is_loaded else _MOMENTS, schedule)
+
+
+@feature.wraps(*RESTORE)
+def _restore_at_any_time(original: Any, model: Any, *arguments: Any, **keywords: Any) -> None:
+    """On most backends, only ``compile`` makes the weights that a file is read into."""
+    if model.opt_name is None and model.outputs is None:
+        find("model:Model.compile")(model, "sgd", lr=0.0, verbose=0)
+        model.opt_name = model.train_step = model._awaits_compile = None
+    original(model, *arguments, **keywords)
+
+
+@feature.wraps("model:Model.compile", "self")
+def _compile(original: Any, model: Any, *arguments: Any, **keywords: Any) -> None:
+    """A model that was restored before it was compiled learns of its unknowns only now."""
+    original(model, *arguments, **keywords)
+    if getattr(model, "_awaits_compile", None) is not None:
+        saved, path = model._awaits_compile
+        _progress.check(model, saved, path)
+        _progress.restore_variables(model, saved)
+    vars(model).pop("_awaits_compile", None)
 
 
 _LOADERS: dict[str, Callable[..., bool]] = {"pytorch": _load_torch, "paddle": _load_paddle}

@@ -1,4 +1,4 @@
-"""``Model.train`` hands its results to ``sciconfig run --record``, ``--replay`` and ``compare``."""
+"""The results of ``Model.train``: for ``--record``, ``--replay``, ``compare`` and ``saveplot``."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import sciconfig
 from sciconfig import backend as bkd
 from sciconfig.integrations.deepxde._checks import TF1
 from sciconfig.integrations.deepxde._ops import SCRIPT_VARIABLES
-from sciconfig.integrations.deepxde._patching import Feature
+from sciconfig.integrations.deepxde._patching import Feature, swapped
 
 feature = Feature("the recording of its results")
 feature.needs("model:LossHistory.append", "self step loss_train loss_test metrics_test")
@@ -38,3 +38,16 @@ def _train(original: Any, model: Any, *arguments: Any, **keywords: Any) -> Any:
         del found["metrics_test"]
     sciconfig.record(**{f"deepxde.{name}": value for name, value in found.items() if len(value)})
     return result
+
+
+def _padded(rows: list[Any]) -> list[Any]:
+    width = max(map(len, rows), default=0)
+    return [[*row, *[np.nan] * (width - len(row))] for row in rows]
+
+
+@feature.wraps("utils:save_loss_history", "loss_history")
+@feature.wraps("utils:plot_loss_history", "loss_history")
+def _with_any_metrics(original: Any, loss_history: Any, *arguments: Any, **keywords: Any) -> Any:
+    """A later ``compile`` may have other metrics, and DeepXDE raises on rows of unequal length."""
+    with swapped(loss_history, metrics_test=_padded(loss_history.metrics_test)):
+        return original(loss_history, *arguments, **keywords)

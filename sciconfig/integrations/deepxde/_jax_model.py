@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,26 @@ def set_weights(model: Any, weights: Sequence[Any]) -> None:
     model.net.params, values = weights
     for variable, value in zip(model.external_trainable_variables, values):
         variable.value = value
+    _note_weights(model)
+
+
+def _note_weights(model: Any) -> None:
+    model._last_weights = model.net.params, _values(model)
+
+
+def take_assignments(model: Any) -> None:
+    """DeepXDE trains ``model.params``, and a script may assign to ``net.params`` or a variable."""
+    if not _is_ours(model):
+        return
+    (tree, values), (last_tree, last_values) = model.params, model._last_weights
+    assigned = _values(model)
+    if model.net.params is tree and all(map(is_, assigned, values)):
+        return
+    values = [
+        bkd.lib.numpy.asarray(own if new is last else new, last.dtype)
+        for own, new, last in zip(values, assigned, last_values)
+    ]
+    set_weights(model, [tree if model.net.params is last_tree else model.net.params, values])
 
 
 def _values(model: Any) -> list[Any]:
@@ -102,8 +123,11 @@ def _operator(model: Any, operator: Function) -> Function:
 def _compile(original: Any, model: Any, lr: Any, loss_fn: Any, decay: Any) -> None:
     """DeepXDE makes the weights and the optimiser, and the compiled functions are ours."""
     jax, ravel = bkd.lib, import_module("jax.flatten_util").ravel_pytree
+    if model.params is None and getattr(model.net, "params", None) is not None:
+        model.params = [model.net.params, []]  # Or DeepXDE would draw a trained network again.
     with serving(EquationRun()):  # A transform may ask for derivatives while flax finds the shapes.
         original(model, lr, loss_fn, decay)
+    set_weights(model, [model.net.params, [jax.numpy.asarray(x) for x in _values(model)]])
     styles: dict[int, Equation] = {}
     train, test = (_outputs_and_losses(model, loss_fn, mode, styles) for mode in (True, False))
 
@@ -151,6 +175,7 @@ def _is_ours(model: Any) -> bool:
 
 @feature.wraps("model:Model._outputs_losses", "self training inputs targets auxiliary_vars")
 def _outputs_losses(original: Any, model: Any, training: bool, *batch: Any) -> Any:
+    take_assignments(model)
     if batch[-1] is None or not _is_ours(model):
         return original(model, training, *batch)
     compute = model.outputs_losses_train if training else model.outputs_losses_test
@@ -159,8 +184,10 @@ def _outputs_losses(original: Any, model: Any, training: bool, *batch: Any) -> A
 
 @feature.wraps("model:Model._train_step", "self inputs targets auxiliary_vars")
 def _train_step(original: Any, model: Any, *batch: Any) -> None:
+    take_assignments(model)
     if batch[-1] is None or not _is_ours(model):
         original(model, *batch)
+        _note_weights(model)
     else:
         weights, model.opt_state = model.train_step(model.params, model.opt_state, *batch)
         set_weights(model, weights)
@@ -168,6 +195,7 @@ def _train_step(original: Any, model: Any, *batch: Any) -> None:
 
 @feature.wraps("model:Model.predict", "self x operator callbacks")
 def _predict(original: Any, model: Any, x: Any, operator: Any = None, callbacks: Any = None) -> Any:
+    take_assignments(model)
     if operator is None:
         return original(model, x, None, callbacks)
     others: list[Any] = []

@@ -1,4 +1,4 @@
-"""SciPy's L-BFGS, which does nothing on TensorFlow 1 and is missing on JAX."""
+"""L-BFGS: it is missing on JAX, does nothing on TensorFlow 1, and miscounts its steps elsewhere."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from sciconfig.integrations.deepxde._checks import TF1
-from sciconfig.integrations.deepxde._jax_model import set_weights
-from sciconfig.integrations.deepxde._patching import Feature, find
+from sciconfig.integrations.deepxde._jax_model import set_weights, take_assignments
+from sciconfig.integrations.deepxde._patching import Except, Feature, find
 
 feature = Feature("L-BFGS")
 SCIPY_INTERFACE = "optimizers.tensorflow_compat_v1.scipy_optimizer:ExternalOptimizerInterface"
@@ -35,6 +35,27 @@ def _assigning(original: Any, interface: Any, tensors: Any, session: Any, *other
 
 def is_lbfgs(optimizer: Any) -> bool:
     return isinstance(optimizer, str) and optimizer in ("L-BFGS", "L-BFGS-B")
+
+
+@feature.wraps("model:Model._train_pytorch_lbfgs", "self", on=["pytorch"])
+@feature.wraps("model:Model._train_paddle_lbfgs", "self", on=["paddle"])
+def _count_from_here(original: Any, model: Any, *arguments: Any, **keywords: Any) -> Any:
+    """DeepXDE takes the optimiser's count of all its iterations for those of this call."""
+
+    def total() -> int:
+        state = model.opt.state_dict()["state"]
+        return int(state.get(0, state).get("n_iter", 0))
+
+    start, count = total(), 0
+
+    def state_dict() -> dict[str, Any]:
+        nonlocal count
+        # DeepXDE stops after a round of one iteration, and would repeat a round of none for ever.
+        count = max(total() - start, count + 1)
+        return {"state": {"n_iter": count, 0: {"n_iter": count}}}
+
+    counted = Except(model, opt=Except(model.opt, state_dict=state_dict))
+    return original(counted, *arguments, **keywords)
 
 
 @feature.wraps("optimizers:get", "optimizer learning_rate decay", on=["jax"])
@@ -62,7 +83,8 @@ class _Descent:
 
     def __init__(self, model: Any, display_every: int, verbose: int) -> None:
         self._model, self._display_every, self._verbose = model, display_every, verbose
-        start, self._unravel = import_module("jax.flatten_util").ravel_pytree(model.params)
+        self._ravel = import_module("jax.flatten_util").ravel_pytree
+        start, self._unravel = self._ravel(model.params)
         self._dtype, self._weights = start.dtype, np.asarray(start, float)
         self._first_step = self._shown_step = model.train_state.step
         self._evaluations = 0
@@ -72,6 +94,10 @@ class _Descent:
         model.callbacks.on_epoch_begin()
         model.callbacks.on_batch_begin()
         model.train_state.set_data_train(*model.data.train_next_batch(model.batch_size))
+        take_assignments(model)
+        present = np.asarray(self._ravel(model.params)[0])
+        if not np.array_equal(present, self._weights.astype(self._dtype), equal_nan=True):
+            self._weights = present.astype(float)
 
     def _end_round(self) -> None:
         model = self._model
@@ -100,9 +126,9 @@ class _Descent:
             self._end_round()
             if not self._model.stop_training:
                 self._begin_round()
-            # With new points or loss weights, the curvature must be learnt afresh.
+            # With new points, loss weights or weights, the curvature must be learnt afresh.
             is_same = state.X_train is points and np.array_equal(factors, self._model.loss_weights)
-            if self._model.stop_training or not is_same:
+            if self._model.stop_training or not is_same or self._weights is not weights:
                 raise _Interrupt
 
     def run(self, iterations: int) -> None:

@@ -23,6 +23,7 @@ from sciconfig.integrations.deepxde import (
     _output,
     _paddle,
     _predict,
+    _pytorch,
     _resampling,
     _session,
     _steps,
@@ -32,8 +33,8 @@ from sciconfig.integrations.deepxde import (
 _FOR_RANKS = (_data, _steps, _training, _output)
 #: Where two replace one function, the later one wraps the earlier.
 _IN_ORDER = (
-    _nn, _session, _gradients, _paddle, _conditions, _graphs, _jax_model, _optimizers, _jax_gaps,
-    _predict, _checkpoints, _history, *_FOR_RANKS, _resampling, _one_pass,
+    _nn, _session, _gradients, _paddle, _pytorch, _conditions, _graphs, _jax_model, _optimizers,
+    _jax_gaps, _predict, _checkpoints, _history, *_FOR_RANKS, _resampling, _one_pass,
 )  # fmt: skip
 _HINT = "Run `pip install 'deepxde==1.15.*'`."
 

@@ -32,6 +32,8 @@ class Progress(NamedTuple):
     variables: list[Any]
     #: On TensorFlow, the optimiser's variables. The others' files have a place for them.
     moments: list[Any]
+    #: On PyTorch, the ``lr`` and ``decay`` of ``compile``, as text.
+    settings: str = ""
 
     def to_bytes(self) -> bytes:
         counts = {"variables": len(self.variables), "moments": len(self.moments)}
@@ -65,7 +67,7 @@ def optimized(model: Any) -> list[Any]:
 
 
 def _moments(model: Any) -> list[Any]:
-    if bkd.backend_name not in TENSORFLOWS:
+    if bkd.backend_name not in TENSORFLOWS or model.opt_name is None:
         return []
     if bkd.backend_name == TF1:
         if not isinstance(model.opt_name, str):
@@ -90,6 +92,7 @@ def of(model: Any) -> Progress:
         names=[weight.name for weight in optimized(model)] if is_paddle else [],
         variables=_weights.values(model, model.external_trainable_variables),
         moments=_weights.values(model, _moments(model)),
+        settings=getattr(model, "_rate_settings", ""),
     )
 
 
@@ -111,10 +114,14 @@ def note_other_optimizer() -> None:
     log.info("the saved optimiser is not this model's, so its state is not restored")
 
 
-def restore(model: Any, saved: Progress) -> None:
-    model.train_state.step, model.train_state.iteration = saved.step, saved.iteration
+def restore_variables(model: Any, saved: Progress) -> None:
     if saved.variables and model.external_trainable_variables:
         _weights.assign(model, model.external_trainable_variables, saved.variables)
+
+
+def restore(model: Any, saved: Progress) -> None:
+    model.train_state.step, model.train_state.iteration = saved.step, saved.iteration
+    restore_variables(model, saved)
     if bkd.backend_name in TENSORFLOWS:
         moments = _moments(model)
         if saved.optimizer == optimizer_kind(model) and _shapes(moments) == _shapes(saved.moments):

@@ -17,7 +17,7 @@ from sciconfig import parallel
 from sciconfig.errors import UnsupportedError
 from sciconfig.integrations.deepxde._checks import TF1
 from sciconfig.integrations.deepxde._data import Share, Sharing
-from sciconfig.integrations.deepxde._jax_model import descend, set_weights
+from sciconfig.integrations.deepxde._jax_model import descend, set_weights, take_assignments
 from sciconfig.integrations.deepxde._optimizers import is_lbfgs
 from sciconfig.integrations.deepxde._patching import Except, Feature, find, swapped
 
@@ -91,6 +91,7 @@ def _jax(model: Any, sharing: Sharing, compile: Compile) -> Step:
         return descend(model, weights, state, ravel(weights)[1](loss_and_gradient[1:]))
 
     def step(share: Share) -> None:
+        take_assignments(model)
         mean = average(model.params, share)
         weights, model.opt_state = update(model.params, model.opt_state, mean)
         set_weights(model, weights)

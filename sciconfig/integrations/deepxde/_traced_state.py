@@ -59,6 +59,10 @@ def _is_fixed(weight: Any) -> bool:
     return isinstance(weight, bkd.lib.Tensor) and hasattr(weight, "numpy")
 
 
+def _is_equal(new: Any, old: Any) -> bool:
+    return new is old or (is_host([new, old]) and np.array_equal(new, old))
+
+
 class _LossWeights:
     """Gives the entries of ``model.loss_weights``: the same tuple until one of them changes."""
 
@@ -74,6 +78,9 @@ class _LossWeights:
         else:
             entries = tuple(weights) if isinstance(weights, (list, tuple)) else (weights,)
             is_same = len(entries) == len(before) and all(map(operator.is_, entries, before))
+            if np.ndarray in map(type, entries):  # Such an entry can change in place.
+                entries = tuple(x.tolist() if type(x) is np.ndarray else x for x in entries)
+                is_same = len(entries) == len(before) and all(map(_is_equal, entries, before))
         self._entries = before if is_same else entries
         return self._entries
 

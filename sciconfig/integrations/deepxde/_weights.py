@@ -9,7 +9,7 @@ import numpy as np
 
 from sciconfig import backend as bkd
 from sciconfig.integrations.deepxde._checks import TF1
-from sciconfig.integrations.deepxde._jax_model import set_weights
+from sciconfig.integrations.deepxde._jax_model import set_weights, take_assignments
 
 
 def on_host(tensor: Any) -> Any:
@@ -57,6 +57,7 @@ def assign(model: Any, variables: Sequence[Any], arrays: Sequence[Any]) -> None:
 
 def read(model: Any) -> list[Any]:
     if bkd.backend_name == "jax":
+        take_assignments(model)
         return list(map(np.array, bkd.lib.tree_util.tree_leaves(model.params)))
     return values(model, _holders(model))
 
