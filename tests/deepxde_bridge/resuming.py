@@ -1,7 +1,9 @@
 """A DeepXDE script that stops, changes something and goes on. Each function asserts."""
 
+import pickle
 import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import deepxde as dde
 import numpy as np
@@ -138,6 +140,15 @@ def a_loss_weight_changed_in_place():
     model.loss_weights[0] *= 3
     model.train(iterations=0, verbose=0)
     assert_reports_its_loss(model, 3)
+
+
+def a_pickle_on_keras():
+    model, rate = build()
+    model.compile("sgd", lr=0.1, external_trainable_variables=rate, verbose=0)
+    with tempfile.TemporaryDirectory() as folder:
+        found = pickle.loads(Path(model.save(f"{folder}/model", protocol="pickle")).read_bytes())
+    expected = np.concatenate([np.ravel(x) for x in [rate, *model.net.get_weights()]])
+    assert sorted(np.concatenate([np.ravel(x) for x in found.values()])) == sorted(expected)
 
 
 def a_history_with_other_metrics():

@@ -98,6 +98,7 @@ RESUMING = {
     "frozen_layers": ("pytorch",),
     "assignments_on_jax": ("jax",),
     "a_loss_weight_changed_in_place": ("jax", *TENSORFLOWS),
+    "a_pickle_on_keras": (TF2,),
     "a_history_with_other_metrics": ("pytorch",),
 }
 CHECKS += [f"resuming.{name}" for name, where in RESUMING.items() if BACKEND in where]

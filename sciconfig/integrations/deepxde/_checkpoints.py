@@ -148,6 +148,17 @@ def _restore_jax(original: Any, model: Any, save_path: Any, *others: Any, **keyw
     _finish(model, progress, save_path, None if has_both else _VARIABLES)
 
 
+@feature.wraps("model:Model.state_dict", "self", on=["tensorflow"])
+def _state_dict_keras(original: Any, model: Any) -> Any:
+    """Keras 3 has no ``get_weight_paths``. Its weights' paths need not be unique."""
+    if hasattr(model.net, "get_weight_paths"):
+        return original(model)
+    weights = enumerate(model.net.weights)
+    paths = {f"{getattr(w, 'path', w.name)}:{i}": w.numpy() for i, w in weights}
+    with swapped(model, net=Except(model.net, get_weight_paths=lambda: paths)):
+        return original(model)
+
+
 @feature.wraps(*SAVE, on=["tensorflow"])
 def _save_keras(original: Any, model: Any, *arguments: Any, **keywords: Any) -> Any:
     _weights.build(model)
