@@ -24,6 +24,7 @@ nav:
       - docs/random.md
       - docs/nn.md
       - docs/special.md
+      - docs/special.md
       - docs/optimizers.md
       - docs/solvers.md
       - docs/checkpoints.md
