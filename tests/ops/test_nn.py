@@ -429,3 +429,14 @@ def test_pytorch_may_add_a_bias_in_place_and_use_autocast(bkd):
         value = loss(kernel.requires_grad_(), x)
     value.backward()
     same(kernel.grad, wanted, 1e-2)
+
+
+@pytest.mark.backends("tensorflow")
+def test_mapping_over_kernels_logs_no_error(bkd, caplog):
+    logger = bkd.tf.get_logger()
+    logger.addHandler(caplog.handler)
+    try:
+        y = sc.vmap(lambda kernel: xp.nn.conv(xp.ones((1, 3, 1)), kernel))(xp.ones((2, 3, 1, 1)))
+    finally:
+        logger.removeHandler(caplog.handler)
+    assert sc.to_numpy(y).ravel().tolist() == [3, 3] and "pfor" not in caplog.text

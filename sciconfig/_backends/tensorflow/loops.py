@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -179,6 +181,11 @@ def while_loop(keep_going: Callable[[Tensors], Tensor], body: Function, carry: T
         )
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """TensorFlow logs pages of errors for an op that it cannot batch, though a loop takes over."""
+    return "parallel_for" not in record.pathname
+
+
 def vmap(f: Function, xs: Tensors) -> Any:
     def batched(row: Tensors) -> Tensors:
         graph = tf.compat.v1.get_default_graph()
@@ -190,8 +197,13 @@ def vmap(f: Function, xs: Tensors) -> Any:
         return [tf.identity(y) for y in ys]  # XLA fails on a result that the body only closes over.
 
     def run() -> Any:
-        with patches.derivatives:
-            return tf.vectorized_map(batched, xs, fallback_to_while_loop=False)
+        own_filter = functools.partial(_is_news)  # Calls may nest, and each removes its own.
+        tf.get_logger().addFilter(own_filter)
+        try:
+            with patches.derivatives:
+                return tf.vectorized_map(batched, xs, fallback_to_while_loop=False)
+        finally:
+            tf.get_logger().removeFilter(own_filter)
 
     try:
         return _traced(run)() if tf.executing_eagerly() else run()
