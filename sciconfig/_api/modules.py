@@ -10,7 +10,7 @@ from typing import Any
 from sciconfig._backends import registry
 from sciconfig._backends.contract.modules import Modules, StateChanged, Weight
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._transforms import active
+from sciconfig._transforms import active, closures
 from sciconfig._util import tracing
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError, UnsupportedError
@@ -76,7 +76,9 @@ def _checked(
 def _apply(module: Any, names: tuple[str, ...], params: Any, /, *args: Any, **kwargs: Any) -> Any:
     library = _library(module, "apply")
     with _lock:
-        given = _checked("apply", params, _weights(library, module), names)
+        weights = _weights(library, module)
+        closures.note_own_weights(weight.value for weight in weights.values())
+        given = _checked("apply", params, weights, names)
         try:
             return library.call(module, given, lambda each: each(*args, **kwargs))
         except StateChanged as state:

@@ -4,13 +4,30 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from types import MethodType
 from typing import Any
 
 from sciconfig._transforms import active
 from sciconfig._transforms.arguments import check_callable, name_of
 from sciconfig.errors import InvalidValueError
+
+
+class _Thread(threading.local):
+    #: For each conversion whose example is running, the ids that ``note_own_weights`` has seen.
+    listeners: tuple[set[int], ...] = ()
+
+
+_thread = _Thread()
+
+
+def note_own_weights(values: Iterable[Any]) -> None:
+    """``apply`` finds a Keras layer's weights by their variables, so those must stay in place."""
+    if _thread.listeners:
+        ids = set(map(id, values))
+        for each in _thread.listeners:
+            each.update(ids)
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -76,13 +93,18 @@ def closure_convert(f: Callable[..., Any], *example: Any) -> tuple[Callable[...,
         3.0
     """
     check_callable(f, "closure_convert")
-    f(*example)
+    own: set[int] = set()
+    outer, _thread.listeners = _thread.listeners, (*_thread.listeners, own)
+    try:
+        f(*example)
+    finally:
+        _thread.listeners = outer
     operands, holder, count = active.operands(), [f], len(example)
     found: dict[int, Any] = {}
 
     def take(x: Any) -> Any:
         native = operands.native
-        if not native.is_tensor(x) or native.is_sparse(x):
+        if not native.is_tensor(x) or native.is_sparse(x) or id(getattr(x, "value", None)) in own:
             return x
         y = operands.tensor(x)
         if not (operands.is_inexact(operands.dtype_of(y)) and native.is_tracked(y)):

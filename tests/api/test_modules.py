@@ -7,7 +7,7 @@ import pytest
 from support import BACKEND
 
 import sciconfig as sc
-from sciconfig import xp
+from sciconfig import solvers, xp
 from sciconfig.testing.tools import gradient, same, same_tree
 
 pytestmark = pytest.mark.backends("pytorch", "jax", "tensorflow", "paddle")
@@ -237,3 +237,20 @@ def test_paddles_weight_norm_is_no_state(bkd):
     layer(x).sum().backward()
     for name, weight in layer.named_parameters():
         np.testing.assert_allclose(sc.to_numpy(found[name]), weight.grad.numpy(), atol=1e-5)
+
+
+@pytest.mark.backends("tensorflow")
+def test_a_solver_takes_a_keras_layer_as_a_function(layers):
+    params, apply = sc.functional(layers.net())
+
+    def solved(params):
+        def operator(v):
+            return v * xp.exp(xp.sum(apply(params, sc.as_real(X))))
+
+        return solvers.cg(operator, xp.ones(1))[0]
+
+    def direct(params):
+        return xp.exp(-xp.sum(apply(params, sc.as_real(X))))
+
+    found, wanted = (sc.to_numpy(sc.ravel(sc.grad(f)(params))[0]) for f in (solved, direct))
+    np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-12)
