@@ -24,7 +24,6 @@ nav:
       - docs/random.md
       - docs/nn.md
       - docs/special.md
-      - docs/special.md
       - docs/optimizers.md
       - docs/solvers.md
       - docs/checkpoints.md

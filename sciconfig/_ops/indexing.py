@@ -269,6 +269,9 @@ def where(condition: Operand, x1: Operand, x2: Operand, /) -> Tensor:
 
 def _on_line(x: Tensor, start: Tensor, end: Tensor, first: Tensor, last: Tensor) -> Tensor:
     """From the nearer end, so that a knot, and a flat stretch, give their value exactly."""
+    # Halved where the knots are so far apart that their difference would overflow.
+    is_wide = end * 0.5 - start * 0.5 > 1
+    x, start, end = (native.where(is_wide, each * 0.5, each) for each in (x, start, end))
     is_late = native.logical_or(x - start > end - x, end <= start)
     near, far = native.where(is_late, last, first), native.where(is_late, first, last)
     distance = native.where(is_late, end - x, x - start)

@@ -7,8 +7,6 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.gradients import Tensors, filled, pushforward, transposed
@@ -32,6 +30,8 @@ class MixesRows(Exception):
 
 
 def _unit(width: int, column: int) -> Any:
+    import numpy as np  # Not at the top, since naming a transform must not load NumPy.
+
     return np.eye(1, width, column)[0]
 
 

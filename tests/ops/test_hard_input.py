@@ -178,3 +178,9 @@ def test_the_derivative_of_elu_keeps_its_left_tail():
 @pytest.mark.backends("numpy")
 def test_a_mixed_derivative_of_the_power_operator_at_exponent_zero(bkd):
     assert sc.grad(lambda y: sc.grad(lambda x: x**y)(2.0))(0.0) == 0.5
+
+
+def test_interp_between_knots_whose_difference_overflows(bkd):
+    knots = xp.asarray([-3e38, 3e38], dtype=xp.float32)
+    found = xp.interp(xp.asarray([0.0, 1.5e38], dtype=xp.float32), knots, [0.0, 1.0])
+    assert bkd.to_numpy(found).tolist() == [0.5, 0.75]
