@@ -64,7 +64,10 @@ def _processor() -> str:
 
 def _flags(extra: Sequence[str]) -> list[str]:
     native = "-march=native" if platform.machine() in ("x86_64", "amd64") else "-mcpu=native"
-    return ["-std=gnu11", "-O2", native, "-ffp-contract=off", "-fPIC", "-shared", *extra]
+    # CC may hold flags, and Intel's icx has fast math by default. That would drop the additions
+    # with which the elementary functions round.
+    exact = ["-fno-fast-math", "-ffp-contract=off"]
+    return ["-std=gnu11", "-O2", native, *exact, "-fvisibility=default", "-fPIC", "-shared", *extra]
 
 
 def _key(source: str, words: Sequence[str]) -> str:

@@ -3,6 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A wrapper may add its flags after ours, and Intel's classic icc reorders sums by default. */
+#if defined __FAST_MATH__ || defined __ASSOCIATIVE_MATH__ || defined __INTEL_COMPILER
+#error "fast math is on, and would give wrong numbers"
+#endif
+
 /* `thread` is below the count of threads, and no two running tasks of one call share it. Which
    thread gets which task varies, so a result must depend on `index` alone. */
 typedef void (*Task)(void *context, int64_t index, int thread);

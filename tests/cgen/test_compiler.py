@@ -66,6 +66,20 @@ def test_a_damaged_entry_is_built_again(runs, damage):
     assert [compiler.load(SOURCE).answer() for _ in range(2)] == [42, 42] and runs() == 2
 
 
+@pytest.mark.parametrize(
+    "flag", ["-ffast-math", "-Ofast", "-fassociative-math", "-fvisibility=hidden"]
+)
+def test_flags_in_cc_change_no_result(monkeypatch, flag):
+    monkeypatch.setenv("CC", f"cc -fno-signed-zeros -fno-trapping-math {flag}")
+    source = "int rounded(int n) { return (n * 0.1f + 0x1.8p23f - 0x1.8p23f) * 10; }\n"
+    assert compiler.load(source, keeps=False).rounded(27) == 30
+
+
+def test_a_compiler_that_insists_on_fast_math_is_refused():
+    with pytest.raises(compiler.CannotCompile, match="fast math is on"):
+        compiler.load(compiler.text_of("kernel.h"), ["-ffast-math"], keeps=False)
+
+
 def test_many_compile_at_once(runs):
     with ThreadPoolExecutor(6) as pool:
         assert set(pool.map(lambda _: compiler.load(SOURCE).answer(), range(6))) == {42}
