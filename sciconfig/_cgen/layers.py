@@ -54,7 +54,8 @@ class CFormula:
                 " * ".join([*(f"v{i}" for i in pair if i), self._weight(float(weight))])
                 for pair, weight in operands
             ]
-            return " + ".join(terms) if any(a for (a, _), _ in operands) else f"splat({terms[0]})"
+            total = " + ".join(terms) or "0"
+            return total if any(a for (a, _), _ in operands) else f"splat({total})"
         if function in FUNCTIONS:
             return f"v_{function}(v{operands[0]})"
         product = " * ".join([f"v{operands[0]}"] * abs(int(function)))

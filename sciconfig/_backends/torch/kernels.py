@@ -89,12 +89,13 @@ def openmp() -> Any:
 
 
 class _Kernel(torch.autograd.Function):  # type: ignore[misc]
-    """It saves no result, so that one may be changed in place."""
+    """It saves no result, and copies of the biases, so that either may be changed in place."""
 
     @staticmethod
     def forward(ctx: Any, rule: Rule, *xs: Tensor) -> Any:
         ctx.rule = rule
-        ctx.save_for_backward(*xs)
+        ctx.rows = {i: (x, x.clone()) for i, x in enumerate(xs) if x.shape[:-1] in ((), (1,))}
+        ctx.save_for_backward(*(None if i in ctx.rows else x for i, x in enumerate(xs)))
         ctx.set_materialize_grads(False)
         return tuple(rule.function(*xs))
 
@@ -102,7 +103,11 @@ class _Kernel(torch.autograd.Function):  # type: ignore[misc]
     def backward(ctx: Any, *cotangents: Tensor | None) -> Any:
         if all(g is None for g in cotangents):
             return (None,) * len(ctx.needs_input_grad)
-        return None, *ctx.rule.vjp(ctx.saved_tensors, (), cotangents, ctx.needs_input_grad[1:])
+        xs = list(ctx.saved_tensors)
+        for i, (x, copy) in ctx.rows.items():
+            # A higher derivative needs the old value, with the derivative of the tensor itself.
+            xs[i] = copy + (x - x.detach()) if torch.is_grad_enabled() else copy
+        return None, *ctx.rule.vjp(xs, (), cotangents, ctx.needs_input_grad[1:])
 
 
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Any:

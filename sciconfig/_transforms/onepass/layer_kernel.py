@@ -63,6 +63,7 @@ class _Chain:
         y, distinct = chain[-1].nodes[-1].value, list(dict.fromkeys(formulas))
         self._dtype = dtype_of(y)
         self._results = [(tuple(y.shape), self._dtype)] * formulas[-1].in_c.results
+        self._shapes = [x.shape for layer in chain for x in layer.tensors]
         # As read_layers in layers.c reads them.
         self._numbers = [y.shape[0], self._inputs, len(chain)]
         for formula, layer in zip(formulas, chain):
@@ -74,6 +75,14 @@ class _Chain:
 
     def forward(self, *xs: Tensor) -> list[Tensor]:
         return self._kernel(xs, self._results, [0, 0, *self._numbers])
+
+    def _fits(self, xs: Sequence[Tensor], gs: MaybeZeros) -> bool:
+        """C checks no bounds, and a script may have replaced a weight's data since ``forward``."""
+        return (
+            [x.shape for x in xs[self._inputs :]] == self._shapes
+            and all(dtype_of(x) == self._dtype for x in xs)
+            and all(g is None or tuple(g.shape) == self._results[0][0] for g in gs)
+        )
 
     def vjp(
         self, xs: Sequence[Tensor], _: Any, gs: MaybeZeros, wanted: Sequence[bool]
@@ -93,7 +102,7 @@ class _Chain:
 
         # On NumPy, a cotangent may be wider than its result.
         operands[count:] = [tensor(g, self._dtype) for g in operands[count:]]
-        if launch.can_call(operands):
+        if launch.can_call(operands) and self._fits(operands[:count], gs):
             found = launch.support().unless_differentiated(by_kernel, by_ops, operands)
         else:
             found = by_ops(*operands)

@@ -302,6 +302,42 @@ def test_the_frameworks_own_derivative_of_the_value(bkd, chains):
     assert chains == [3]
 
 
+@pytest.mark.backends("pytorch")
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_bias_may_change_before_the_backward_pass(bkd, chains, create_graph):
+    def run():
+        w = [each.requires_grad_() for each in problem()[0]]
+        value = loss(w, problem()[1])
+        with bkd.torch.no_grad():
+            w[1] += 1
+        w[3].data.add_(1)
+        found = bkd.torch.autograd.grad(value, w, create_graph=create_graph)
+        return bkd.torch.autograd.grad(found[0].sum(), w) if create_graph else found
+
+    as_the_ops(run)
+    assert chains == [4]
+
+
+@pytest.mark.backends("pytorch")
+@pytest.mark.parametrize("change", [lambda w: w.float(), lambda w: w[:2]])
+def test_a_weight_whose_data_was_replaced_is_not_read_out_of_bounds(chains, change):
+    w, x = problem()
+    value = loss([each.requires_grad_() for each in w], x)
+    w[2].data = change(w[2].data)
+    with pytest.raises(RuntimeError, match=r"dtype|shapes"):
+        value.backward()
+    assert chains == [4]
+
+
+@pytest.mark.backends("numpy")
+def test_an_activation_with_terms_that_cancel(compare, chains):
+    def f(w, x):
+        return network(w, x, lambda z: xp.tanh(z) + xp.cos(z - z))
+
+    compare(f, weights(2, 5, 1), points(9), wanted=[(0,)])
+    assert chains == [2]
+
+
 @pytest.mark.backends("paddle")
 def test_the_bias_of_paddles_scale_is_kept(bkd, compare, chains):
     def activation(z):
