@@ -78,8 +78,11 @@ def _pullback(x: Any, ends: Sequence[Node]) -> Any:
 
 
 def record(f: Callable[[Any], Any], x: Any, reader: Reader) -> Recording:
-    tracer = reader.eager_tracer(x, _Graph())
+    tracer, hooks = reader.eager_tracer(x, _Graph()), op_hooks.gradient_hooks()
     with op_hooks.traced_by(tracer, reader):
         y = f(x)
     pullback = functools.partial(_pullback, x)
-    return Recording(tracer.finish(y), pullback=pullback, history=lambda: tracer.history(y))
+    # A hook may change the gradient, and only a backward pass through the tensor calls it.
+    is_hooked = op_hooks.gradient_hooks() > hooks
+    output = Node("unknown", "register_hook", y) if is_hooked else tracer.finish(y)
+    return Recording(output, pullback=pullback, history=lambda: tracer.history(y))

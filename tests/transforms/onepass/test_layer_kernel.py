@@ -329,6 +329,19 @@ def test_a_weight_whose_data_was_replaced_is_not_read_out_of_bounds(chains, chan
     assert chains == [4]
 
 
+@pytest.mark.backends("pytorch", "paddle")
+def test_a_hook_on_a_hidden_tensor_takes_effect(bkd, chains):
+    w, x = sc.tree_map(bkd.Variable, (weights(2, 5, 1), points(9)))
+
+    def hooked(z):
+        z.register_hook(lambda g: None if g is None else g * 0)
+        return xp.tanh(z)
+
+    sc.partials(lambda x: network(w, x, hooked), (), (0,))(x)[0].sum().backward()
+    assert not sc.to_numpy(w[0].grad).any() and sc.to_numpy(w[2].grad).all()
+    assert not chains
+
+
 @pytest.mark.backends("numpy")
 def test_an_activation_with_terms_that_cancel(compare, chains):
     def f(w, x):

@@ -37,15 +37,22 @@ def _simplified(name: str, args: Sequence[Any], kwargs: Any) -> tuple[str | None
 
 class _Thread(threading.local):
     tracers: tuple[EagerTracer, ...] = ()
+    gradient_hooks = 0
 
 
 _thread = _Thread()
+
+
+def gradient_hooks() -> int:
+    """How often this thread has called ``register_hook`` while ops were watched."""
+    return _thread.gradient_hooks
 
 
 @functools.lru_cache(maxsize=1024)
 def _watched(name: str, function: Any) -> Callable[..., Any]:
     @functools.wraps(function)
     def op(*args: Any, **kwargs: Any) -> Any:
+        _thread.gradient_hooks += name == "register_hook"
         tracers = _thread.tracers
         _thread.tracers = ()  # What an op is made of is not recorded.
         try:
@@ -66,6 +73,7 @@ def _places(reader: Reader) -> list[tuple[Any, str]]:
     owners = {name: paddle.Tensor if name.startswith("__") else c_ops() for name in reader.ops}
     owners.update(dict.fromkeys(_WITH_AXES, c_ops()))
     owners.update(clone=paddle.Tensor, dropout=c_ops(), under_rule=rules)
+    owners.update(register_hook=paddle.Tensor)
     return [(owner, name) for name, owner in owners.items() if hasattr(owner, name)]
 
 
