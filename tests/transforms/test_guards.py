@@ -37,15 +37,19 @@ def test_derivatives_at_zero(bkd, mode):
 
 
 @pytest.mark.backends("jax")
-def test_an_integer_that_32_bits_cannot_hold_is_refused(bkd):
+def test_an_integer_that_32_bits_cannot_hold_is_kept_or_refused(bkd):
     large = 3_000_000_000
+    can_keep = hasattr(bkd.lib.config, "jax_explicit_x64_dtypes")
     with sc.override(default_float="float32"):
         for attempt in (
             lambda: bkd.as_tensor(large),
             lambda: sc.jit(lambda n: n)(np.array([large])),
             lambda: sc.jit(lambda n: n)(np.int64(large)),
-            lambda: sc.scan(lambda n, _: (n, None), large, length=1),
+            lambda: sc.scan(lambda n, _: (n, None), large, length=1)[0],
         ):
+            if can_keep:
+                assert bkd.to_numpy(attempt()).item() == large
+                continue
             with pytest.raises(sc.ConfigError, match=str(large)):
                 attempt()
 
