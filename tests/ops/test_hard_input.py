@@ -184,3 +184,13 @@ def test_interp_between_knots_whose_difference_overflows(bkd):
     knots = xp.asarray([-3e38, 3e38], dtype=xp.float32)
     found = xp.interp(xp.asarray([0.0, 1.5e38], dtype=xp.float32), knots, [0.0, 1.0])
     assert bkd.to_numpy(found).tolist() == [0.5, 0.75]
+
+
+@pytest.mark.backends("tensorflow", "tensorflow.compat.v1")
+def test_two_negations_around_a_reshape_cancel(bkd):
+    def twice(x):
+        return -xp.reshape(-xp.exp(x), (2, 1))
+
+    x = xp.zeros(2) + bkd.Variable(np.zeros(2, "float32"))
+    for found in (twice(x), sc.jit(twice)(x), sc.jit(lambda y: y + 0)(twice(x))):
+        assert bkd.to_numpy(found).tolist() == [[1], [1]]

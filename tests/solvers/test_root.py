@@ -127,3 +127,9 @@ def test_entries_at_zero_among_others(bkd):
     A, b = sc.as_real(matrix), sc.as_real(matrix @ wanted + np.exp(wanted))
     found = solvers.root(lambda x: xp.matmul(A, x) + xp.exp(x) - b, xp.ones(8))
     assert_allclose(sc.to_numpy(found), wanted, atol=2e-6)
+
+
+@pytest.mark.backends("numpy", "tensorflow.compat.v1")
+def test_a_gradient_outside_jit(bkd):
+    gradient = sc.grad(lambda a: solvers.root(lambda x: x * x - a, 1.0))(4.0)
+    assert_allclose(sc.to_numpy(gradient), 0.25, rtol=1e-5)

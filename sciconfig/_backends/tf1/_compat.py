@@ -19,7 +19,7 @@ def runner(opened: Any, feeds: Sequence[Tensor], fetches: Sequence[Tensor]) -> A
         sys.modules.get("tensorflow.core.protobuf.config_pb2"), "CallableOptions", None
     )
     if not direct or not options:
-        return opened.make_callable(fetches, feeds)
+        return opened.make_callable([tf.identity(y) for y in fetches], feeds)
     # A tensor cannot be both fed and fetched.
     fetched = [tf.identity(y).name for y in fetches]
     return direct(options(feed=[x.name for x in feeds], fetch=fetched))

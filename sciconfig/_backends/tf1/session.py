@@ -11,10 +11,11 @@ import tensorflow.compat.v1 as tf
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.shared.read_guard import report_read
-from sciconfig._backends.tensorflow import tapes
+from sciconfig._backends.tensorflow import rules, tapes
 from sciconfig.errors import InvalidValueError
 
 _lock = threading.RLock()
+_INVOLUTIONS = ("Neg", "Conj", "Invert", "LogicalNot", "Reciprocal")
 
 
 class _Owned:
@@ -39,6 +40,11 @@ def owned(graph: Any) -> _Owned:
 
 def session(graph: Any) -> Any:
     """The graph's session, with every variable initialised once."""
+    if rules.thread.graphs:  # tf.gradients locks the graph, so a run would wait for ever.
+        raise InvalidValueError(
+            "TensorFlow 1 cannot compute a value while it builds a derivative. In a backward "
+            "function, keep to ops on tensors, or use callback."
+        )
     state, variables = owned(graph), graph.get_collection_ref(tf.GraphKeys.GLOBAL_VARIABLES)
     if state.session is None or state.ready < len(variables):
         with _lock:
@@ -48,6 +54,18 @@ def session(graph: Any) -> Any:
                 state.session.run(variables[state.ready].initializer)
                 state.ready += 1
     return state.session
+
+
+def fetch(x: Tensor) -> Tensor:
+    """What to ask a session for, to get the value of ``x``."""
+    # In 2.22, Grappler cancels the pair in -reshape(-x) even if the outer op is fetched, and so
+    # stays. The result has the wrong sign.
+    if isinstance(x, tf.Tensor) and x.op.type in _INVOLUTIONS:
+        if not hasattr(x, "_sciconfig_fetch"):
+            with x.graph.as_default():
+                x._sciconfig_fetch = tf.identity(x)
+        return x._sciconfig_fetch
+    return x
 
 
 def placeholders(tensors: Iterable[Tensor]) -> frozenset[Any]:
@@ -79,12 +97,12 @@ def is_traced(x: Any) -> bool:
     """Whether ``x`` is a tensor that the session cannot compute by itself."""
     if not isinstance(x, tf.Tensor):
         return False
-    return bool(x.graph.building_function or placeholders([x]))
+    return bool(x.graph.building_function or rules.thread.graphs or placeholders([x]))
 
 
 def printed(x: Tensor) -> Any:
     """The values for a format such as ``.3f``, or None if they are not known yet."""
-    return None if is_traced(x) else session(x.graph).run(x)
+    return None if is_traced(x) else session(x.graph).run(fetch(x))
 
 
 def value(x: Tensor) -> Any:
@@ -93,7 +111,8 @@ def value(x: Tensor) -> Any:
         report_read("to_numpy")
     if is_traced(x):
         raise InvalidValueError(
-            f"{x.name} has no value: it depends on a placeholder, or on an argument of jit. "
+            f"{x.name} has no value: it depends on a placeholder, or on an argument of jit or of "
+            "a backward function. "
             "Return it from the jit function, or feed it in a session of your own."
         )
-    return session(x.graph).run(x)
+    return session(x.graph).run(fetch(x))

@@ -17,7 +17,7 @@ from sciconfig._backends.contract.transforms import (
     Tensors,
     Traceable,
 )
-from sciconfig._backends.tensorflow import patches, precision, tapes
+from sciconfig._backends.tensorflow import patches, precision, rules, tapes
 from sciconfig._backends.tensorflow import transforms as graphs
 from sciconfig._backends.tf1 import _compat, session
 from sciconfig.errors import InvalidValueError
@@ -68,7 +68,7 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
     def call(xs: Tensors) -> tuple[Tensors, Any]:
         graph = tf.get_default_graph()
         symbolic = {i: x for i, x in enumerate(xs) if type(x) is not np.ndarray}
-        if threading.get_ident() in tapes.inputs or graph.building_function:
+        if threading.get_ident() in tapes.inputs or graph.building_function or rules.thread.graphs:
             return traced(xs)
         if any(map(is_traced, symbolic.values())):
             return traced(xs)
@@ -77,7 +77,7 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
             if tapes.is_differentiated(ys):
                 return ys, static
         if symbolic:
-            values = session.session(graph).run(symbolic)
+            values = session.session(graph).run({i: session.fetch(x) for i, x in symbolic.items()})
             xs = [np.asarray(values.get(i, x)) for i, x in enumerate(xs)]
         functions = session.owned(graph).functions
         if call not in functions:
@@ -94,7 +94,8 @@ def uncompiled(f: Traceable, options: JitOptions) -> Traceable:
             ys, static = f(xs)
         if any(map(is_traced, ys)) or threading.get_ident() in tapes.inputs:
             return ys, static
-        values = session.session(tf.get_default_graph()).run(list(map(tf.convert_to_tensor, ys)))
+        fetches = [session.fetch(tf.convert_to_tensor(y)) for y in ys]
+        values = session.session(tf.get_default_graph()).run(fetches)
         return [np.array(y) for y in values], static
 
     return call
