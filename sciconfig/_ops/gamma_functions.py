@@ -144,7 +144,9 @@ def _betaln_of_positive(a: Tensor, b: Tensor) -> Tensor:
     large = at_least(high, _LARGE)
     share = low / large
     growth = native.log1p(share)
-    common = _stirling(large) - _stirling(large + at_most(low, 1e30)) - (large - 0.5) * growth
+    # XLA flushes a subnormal share to zero.
+    spread = native.where(share < 1e-30, low * (1 - 0.5 / large), (large - 0.5) * growth)
+    common = _stirling(large) - _stirling(large + at_most(low, 1e30)) - spread
     one = first + small * (1 - native.log(large) - growth) + common
     low = at_least(low, _LARGE)
     both = low * (native.log(low / large) - growth) - native.log(low) * 0.5

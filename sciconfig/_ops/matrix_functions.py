@@ -29,8 +29,8 @@ from sciconfig._util.imports import LateModule
 
 _linalg = LateModule("scipy.linalg")
 _LINALG = "xp.linalg"
-#: The share of its largest entry by which a matrix may differ from its conjugate transpose.
-_ASYMMETRY = 0.01
+#: How far rounding, with TF32 too, may leave a matrix from Hermitian. Half precision gets 1e-2.
+_ASYMMETRY = {"float64": 1e-5, "complex128": 1e-5, "float32": 2e-3, "complex64": 2e-3}
 
 
 def _norm(x: Tensor) -> Tensor:
@@ -140,19 +140,24 @@ OpDef(
 )
 
 
+def _is_skewed(x: Tensor, tolerance: float) -> Tensor:
+    """Each entry is held against its two diagonal ones, so no large block hides a small one."""
+    sizes = native.abs(x)
+    roots = native.sqrt(native.sum(sizes * identity(shape_of(x)[-1], sizes), -1, True))
+    excess = native.abs(x - adjoint(x)) - roots * tolerance * adjoint(roots)
+    return native.max(excess, (-2, -1), True) > 0
+
+
 def _of_definite(op: str, data: Operand) -> Tensor:
     def compute(x: Tensor) -> Sequence[Tensor]:
-        sizes, skew = (
-            native.max(native.abs(native.stop_gradient(each)), (-2, -1), True)
-            for each in (x, x - adjoint(x))
-        )
+        is_skewed = _is_skewed(native.stop_gradient(x), tolerance)
         x, unit = x * 0.5 + adjoint(x) * 0.5, identity(shape_of(x)[-1], x)
         # Near the identity, the digits of the logarithm are those of the difference from it.
         is_near = _norm(x - unit) < 0.5
         gaps, vectors = native.eigh(native.stop_gradient(native.where(is_near, x - unit, x)))
         gaps = as_row(gaps, gaps)
         values = gaps + indicator(is_near, gaps)
-        is_bad = native.logical_or(native.min(values, -1, True) <= 0, skew > sizes * _ASYMMETRY)
+        is_bad = native.logical_or(native.min(values, -1, True) <= 0, is_skewed)
         values = select(is_bad, 1, values)
         if op == "sqrtm":
             found = native.sqrt(values)
@@ -176,6 +181,7 @@ def _of_definite(op: str, data: Operand) -> Tensor:
 
     x = inexact(data)
     matrix_shape(op, x, square=True)
+    tolerance = _ASYMMETRY.get(dtype_of(x), 1e-2)
     if 0 in shape_of(x):
         return x
     return in_precision_of(call_on_finite(compute, at_least_single(x))[0], x)

@@ -85,6 +85,12 @@ def test_betaln_beside_a_large_operand(bkd):
     np.testing.assert_allclose(bkd.to_numpy(found), wanted, 1e-5)
 
 
+def test_betaln_where_the_ratio_of_the_operands_is_subnormal(bkd):
+    a, b = np.float32([1, 0.5]), np.float32([3e38, 1e38])
+    found = sc.jit(xp.special.betaln)(a, b)
+    same(found, special.betaln(a.astype(float), b.astype(float)), 1e-5)
+
+
 @exhaustive_if_compiled
 def test_betaln_at_poles(bkd):
     a, b = np.array([[0, 1], [-3, 2], [-3, 5], [-1.5, 0.5], [-2, -1], [-2, 0.5], [nan, 1.0]]).T
@@ -165,6 +171,17 @@ def test_a_matrix_outside_the_domain_raises_or_marks(bkd, name):
     assert np.isfinite(gradient[0]).all() and np.isnan(gradient[1:]).all()
     assert np.isnan(bkd.to_numpy(op(good * nan))).all()
     assert tuple(op(np.zeros((0, 2, 2))).shape) == (0, 2, 2)
+
+
+@exhaustive_if_compiled
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_only_rounding_may_leave_a_matrix_unsymmetric(bkd, dtype):
+    for matrix in ([[1e3, 0, 0], [0, 1, 0.5], [0, 0, 1]], [[2, 1.01], [1, 2]]):
+        with pytest.raises(np.linalg.LinAlgError, match="not Hermitian"):
+            xp.linalg.logm(np.array(matrix, dtype))
+    turn = np.linalg.qr(_symmetric(0))[0].astype(dtype)
+    rounded = turn * np.array([1, 30, 900], dtype) @ turn.T
+    same(xp.linalg.sqrtm(rounded), linalg.sqrtm(rounded.astype(float)), 1e-4)
 
 
 @exhaustive_if_compiled
