@@ -233,6 +233,22 @@ def test_float16_is_refused_on_the_older_pytorch_that_cannot_compute_in_it(bkd):
 
 
 @pytest.mark.backends("pytorch")
+def test_an_override_of_tf32_gives_back_each_of_pytorchs_switches(bkd):
+    backends = bkd.torch.backends
+    if not hasattr(backends, "fp32_precision"):
+        pytest.skip("This PyTorch has only the older switches.")
+    kinds = backends.cuda.matmul, backends.mkldnn.matmul, backends.cudnn.conv, backends.cudnn.rnn
+    held, backends.cudnn.conv.fp32_precision = backends.cudnn.conv.fp32_precision, "tf32"
+    try:
+        before = [kind.fp32_precision for kind in kinds]
+        with sc.override(tf32=True):
+            assert {kind.fp32_precision for kind in kinds} == {"tf32"}
+        assert [kind.fp32_precision for kind in kinds] == before
+    finally:
+        backends.cudnn.conv.fp32_precision = held
+
+
+@pytest.mark.backends("pytorch")
 def test_tf32_beside_pytorchs_other_switches(sandbox):
     code = """
     import json, torch, sciconfig as sc

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
+from typing import Any
 
 from sciconfig._backends.contract.settings import Control, Targets, Undo
 from sciconfig._backends.shared.floats import SharedFloat
@@ -89,4 +90,18 @@ class Tf32(Control):
         precision = "high" if products else "highest"
         with suppress(RuntimeError):
             precision = torch.get_float32_matmul_precision()
-        return lambda: self._write(precision, convolutions)
+        # The older switches each write several of the newer ones, the CPU's included.
+        backends: Any = torch.backends
+        kinds = []
+        if hasattr(backends, "fp32_precision"):
+            cudnn = backends.cudnn
+            kinds = [backends.cuda.matmul, backends.mkldnn.matmul, cudnn.conv, cudnn.rnn]
+        newer = [(kind, kind.fp32_precision) for kind in kinds]
+
+        def undo() -> None:
+            self._write(precision, convolutions)
+            for kind, value in newer:
+                if kind.fp32_precision != value:
+                    kind.fp32_precision = value
+
+        return undo
