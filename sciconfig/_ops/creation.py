@@ -127,7 +127,10 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
         if not hasattr(x, "__dlpack__"):
             raise InvalidValueError(f"{show(x)} has no __dlpack__. Use asarray.")
         is_on_host = not hasattr(x, "__dlpack_device__") or x.__dlpack_device__()[0] in _HOST_MEMORY
-        x = np.from_dlpack(x) if is_on_host else native.from_dlpack(x)
+        if hasattr(x, "resolve_neg"):  # PyTorch exports a lazily negated view without its sign.
+            x = x.resolve_neg()
+        fits_numpy = is_on_host and "bfloat16" not in str(getattr(x, "dtype", ""))
+        x = np.from_dlpack(x) if fits_numpy else native.from_dlpack(x)
     return asarray(x, device=device, copy=copy)
 
 

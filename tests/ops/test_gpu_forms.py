@@ -197,6 +197,15 @@ def test_from_dlpack_takes_an_array_on_a_gpu_without_numpy(bkd, monkeypatch):
         assert sc.to_numpy(found).dtype == x.dtype and np.array_equal(sc.to_numpy(found), x)
 
 
+@pytest.mark.backends("jax")
+def test_from_dlpack_takes_what_numpy_would_lose(bkd):
+    torch = pytest.importorskip("torch")
+    x = torch.tensor([1.0, 2.5])
+    half = xp.from_dlpack(x.bfloat16())
+    assert half.dtype.name == "bfloat16" and sc.to_numpy(half).tolist() == [1, 2.5]
+    assert sc.to_numpy(xp.from_dlpack((x * 1j).conj().imag)).tolist() == [-1, -2.5]
+
+
 def test_ranges_identities_and_padding_made_on_the_device(bkd):
     for ends in [(5,), (3, -8, -4), (2, 2), (2**30 - 2, 2**30 + 1), (0.5, 2, 0.25)]:
         assert np.array_equal(sc.to_numpy(xp.arange(*ends)), np.arange(*ends))

@@ -216,10 +216,10 @@ class Primitives:
         return True
 
     def from_dlpack(self, x: Any) -> Tensor:
-        """Another library's array that is not in the host's memory, where it is."""
+        """Another library's array that NumPy cannot take, where it is."""
         raise UnsupportedError(
-            "from_dlpack got an array on a GPU, and this backend takes them only from the host. "
-            "Copy it to the CPU first."
+            "from_dlpack got an array on a GPU or in bfloat16, which this backend cannot take. "
+            "Copy it to the CPU first, and cast bfloat16 to float32."
         )
 
     def is_on_host(self, x: Tensor) -> bool:

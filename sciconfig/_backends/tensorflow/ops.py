@@ -204,8 +204,8 @@ def to_device(x: Tensor, device: Any) -> Tensor:
 def from_dlpack(x: Any) -> Tensor:
     if not tf.executing_eagerly():
         raise UnsupportedError(
-            "from_dlpack got an array on a GPU, which a TensorFlow graph cannot take. Call it in "
-            "eager mode, or copy the array to the CPU first."
+            "from_dlpack got an array on a GPU or in bfloat16, which a TensorFlow graph cannot "
+            "take. Call it in eager mode, or pass an array on the CPU in another dtype."
         )
     return tf.experimental.dlpack.from_dlpack(x.__dlpack__())
 
