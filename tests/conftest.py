@@ -7,6 +7,7 @@ test runs once, in NumPy's. ``tests/run.py`` starts them all, and chooses a tier
 
 import os
 import runpy
+import sys
 
 import pytest
 import threadpoolctl
@@ -101,3 +102,11 @@ def fresh(sandbox, monkeypatch):
     runtime.current.clear()
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _new_graph():
+    """TensorFlow 1 takes longer for each new run as its graph grows, so files share none."""
+    yield
+    if BACKEND == "tensorflow.compat.v1" and "tensorflow" in sys.modules:
+        sys.modules["tensorflow"].compat.v1.reset_default_graph()
