@@ -9,8 +9,8 @@ pytestmark = pytest.mark.backends("pytorch")
 
 
 @pytest.mark.slow
-def test_a_step_with_both_kinds_of_laplacian_is_compiled(bkd):
-    torch, runs = bkd.torch, []
+def test_a_step_with_both_kinds_of_laplacian_is_compiled(bkd, capsys):
+    torch = bkd.torch
     layer = torch.nn.Linear(2, 1).requires_grad_(False)
 
     def loss(w, x):
@@ -21,7 +21,7 @@ def test_a_step_with_both_kinds_of_laplacian_is_compiled(bkd):
         return bkd.reduce_mean(residual * bkd.stop_gradient(f(x)))
 
     def step(w, x, rate):
-        runs.append(1)
+        print("run")
         value, gradient = sc.value_and_grad(loss)(w, x)
         return {"w": w - rate * gradient, "loss": value, "name": "step"}
 
@@ -35,10 +35,11 @@ def test_a_step_with_both_kinds_of_laplacian_is_compiled(bkd):
         expected = step(w, square, rate)
         assert got.pop("name") == expected.pop("name")
         torch.testing.assert_close(got, expected)
-    assert len(runs) == 3
+    assert capsys.readouterr().out.count("run") == 3
     with sc.override(torch_compile=True), torch.profiler.profile() as profile:
         jitted(square, square * 2, 0.2)
-    assert "aten::tanh" not in {event.name for event in profile.events()} and len(runs) == 3
+    assert "aten::tanh" not in {event.name for event in profile.events()}
+    assert "run" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
