@@ -8,7 +8,7 @@ from typing import Any
 import paddle
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
-from sciconfig._backends.paddle import backward_engine
+from sciconfig._backends.paddle import backward_engine, nans
 
 
 def _is_smooth(x: Tensor) -> bool:
@@ -20,7 +20,7 @@ class Ruled(paddle.autograd.PyLayer):  # type: ignore[misc]
 
     @staticmethod
     def forward(ctx: Any, call: Any, position: int, is_first: bool, x: Tensor) -> Any:
-        ctx.call, ctx.position = call, position
+        ctx.call, ctx.position, ctx.line = call, position, nans.current_line()
         ctx.set_materialize_grads(False)
         smooth = filter(_is_smooth, call()[2])
         return tuple([y.detach() if is_first else paddle.zeros_like(y) for y in smooth])
@@ -33,7 +33,7 @@ class Ruled(paddle.autograd.PyLayer):  # type: ignore[misc]
             ys = _attach(rule, xs, values) if paddle.is_grad_enabled() else values
             given = [next(supply) if _is_smooth(y) else None for y in values]
             wanted = [i == ctx.position for i in range(len(xs))]
-            with backward_engine.keeping_errors():
+            with backward_engine.keeping_errors(), nans.naming(rule.name, ctx.line):
                 g = rule.vjp(xs, ys, given, wanted)[ctx.position]
         return paddle.zeros_like(xs[ctx.position]) if g is None else g
 

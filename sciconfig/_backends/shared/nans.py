@@ -8,7 +8,9 @@ from types import FrameType
 
 from sciconfig._backends.contract.settings import Control, Targets, Undo
 
-_NOT_THE_USERS = frozenset("sciconfig numpy scipy autograd torch contextlib functools".split())
+_NOT_THE_USERS = frozenset(
+    "sciconfig numpy scipy autograd torch paddle contextlib functools".split()
+)
 
 
 class CheckNans(Control):
