@@ -64,8 +64,14 @@ def _torch() -> dict[str, Op]:
 
 
 def _jax_dtype(dtype: Any) -> Any:
-    """Unless float64 is the default, JAX narrows a 64-bit dtype, which ours refuse."""
+    """Unless float64 is the default, JAX narrows a 64-bit dtype, which ours keep."""
     return None if dtype is None else bkd.lib.dtypes.canonicalize_dtype(dtype)
+
+
+def _narrowed(y: Any) -> Any:
+    if not isinstance(y, bkd.lib.Array) or y.dtype == _jax_dtype(y.dtype):
+        return y
+    return bkd.as_tensor(y, _jax_dtype(y.dtype))
 
 
 class JaxVariable:
@@ -75,7 +81,7 @@ class JaxVariable:
     __array_ufunc__ = None
 
     def __init__(self, initial_value: Any, dtype: Any = None) -> None:
-        self.value = bkd.as_tensor(initial_value, _jax_dtype(dtype))
+        self.value = _narrowed(bkd.as_tensor(initial_value, _jax_dtype(dtype)))
 
     def __repr__(self) -> str:
         return f"Variable({self.value!r})"
@@ -99,7 +105,7 @@ def _on_values(op: Op) -> Op:
 
     @functools.wraps(op)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        return op(*value(arguments), **{name: value(x) for name, x in keywords.items()})
+        return _narrowed(op(*value(arguments), **{name: value(x) for name, x in keywords.items()}))
 
     return call
 
