@@ -311,6 +311,10 @@ def test_random_ways_to_hold_and_reach_a_value(bkd, count):
     for _ in range(count):
         names = rng.choices(list(WAYS), k=rng.randint(2, 4))
         f, writers = build(names, 1.0)
+        try:
+            f(1.0)
+        except TypeError:  # A class holds a function, and so has made it a method.
+            continue
         jitted = rng.choice([sc.jit(f), functools.partial(sc.jit(lambda f, x: f(x)), f)])
         jitted(1.0)
         for value in (2.0, 3.0):
