@@ -213,6 +213,8 @@ def test_against_jax(bkd, sandbox, shape, real):
         ):
             given = [xp.asarray(x) if isinstance(x, np.ndarray) else x for x in arguments]
             found = sc.to_numpy(getattr(random, name)(random.key(seed), *given))
+            if name == "categorical":  # Without replacement, JAX's are int32 even under float64.
+                wanted = wanted.astype(f"int{real[-2:]}")
             assert_same(name, found, wanted, 16 if name == "truncated_normal" else 4)
 
 
