@@ -194,3 +194,10 @@ def test_two_negations_around_a_reshape_cancel(bkd):
     x = xp.zeros(2) + bkd.Variable(np.zeros(2, "float32"))
     for found in (twice(x), sc.jit(twice)(x), sc.jit(lambda y: y + 0)(twice(x))):
         assert bkd.to_numpy(found).tolist() == [[1], [1]]
+
+
+@pytest.mark.backends("numpy", "jax")
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_eigenvalues_at_the_ends_of_the_range(bkd, scale):
+    values = xp.linalg.eigvals(xp.asarray(np.float32([[2, 1], [0, 3]]) * np.float32(scale)))
+    np.testing.assert_allclose(bkd.to_numpy(values), [2 * scale, 3 * scale], rtol=1e-5)

@@ -52,7 +52,7 @@ NATIVE = NativeNames(
     segment_sum="- scatter-add",
     fftn="- fft",
     **{f"a{name}": f"arc{name} a{name}" for name in "sin cos tan sinh cosh tanh".split()},
-    **{name: f"linalg.{name}" for name in ("cholesky", "eig", "eigh", "eigvalsh", "slogdet")},
+    **{name: f"linalg.{name}" for name in ("cholesky", "eigh", "eigvalsh", "slogdet")},
 )
 own_rules = "divide elu selu sinh cosh hypot copysign nextafter remainder".split()
 own_complex_rules = ("abs",)
@@ -333,3 +333,14 @@ def to_dense(x: Any) -> Tensor:
 
 def sparse_matmul(x: Any, y: Tensor) -> Tensor:
     return (x if x.dtype == y.dtype else x.astype(y.dtype)) @ y
+
+
+@jax.jit
+def eig(x: Tensor) -> tuple[Tensor, Tensor]:
+    # In 0.10, the values of a very large or very small matrix come back at the wrong scale.
+    size = jnp.max(jnp.abs(x), (-2, -1), keepdims=True, initial=0)
+    least = 16 * float(jnp.finfo(size.dtype).tiny)  # So that no reciprocal is flushed to zero.
+    is_extreme = (size > 1e6) | ((size < 1e-6) & (size > 0))
+    scale = jnp.where(is_extreme, jnp.clip(size, least, 1 / least), 1)
+    values, vectors = jnp.linalg.eig(x * (1 / scale))
+    return values * scale[..., 0], vectors
