@@ -117,7 +117,7 @@ _define_inverse(
 
 def _over_radius_squared(top: Tensor, y: Tensor, x: Tensor) -> Tensor:
     radius = radius_as_divisor(native.hypot(x, y))  # Its square could overflow or vanish.
-    return top / radius / radius
+    return (top / radius) * (1 / radius)  # XLA would turn two divisions into one by the square.
 
 
 def _hypot(x: Tensor, y: Tensor) -> Tensor:
