@@ -335,7 +335,7 @@ def sparse_matmul(x: Any, y: Tensor) -> Tensor:
     return (x if x.dtype == y.dtype else x.astype(y.dtype)) @ y
 
 
-@jax.jit
+@jax.jit  # type: ignore[untyped-decorator]
 def eig(x: Tensor) -> tuple[Tensor, Tensor]:
     # In 0.10, the values of a very large or very small matrix come back at the wrong scale.
     size = jnp.max(jnp.abs(x), (-2, -1), keepdims=True, initial=0)
