@@ -111,9 +111,7 @@ def _has_state(concrete: Any) -> bool:
     """Whether a traced function uses variables, draws random numbers or calls Python."""
     if any(x.dtype.name == "resource" for x in concrete.captured_inputs):
         return True
-    graph = concrete.graph.as_graph_def()
-    nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
-    return any(node.op == "PyFunc" or node.op.startswith(_RANDOM) for node in nodes)
+    return any(op == "PyFunc" or op.startswith(_RANDOM) for op in xla.op_types(concrete.graph))
 
 
 def _recomputing(step: Step, carry: Tensors, x: Tensors) -> Step:

@@ -38,10 +38,15 @@ def leave(what: str) -> None:
         raise Unfit(what)
 
 
-def has_control_flow(graph: Any) -> bool:
+def op_types(graph: Any) -> set[str]:
+    """The kinds of op in a graph, and in the functions that it calls."""
     whole = graph.as_graph_def()
     nodes = [*whole.node, *(node for f in whole.library.function for node in f.node_def)]
-    return any(node.op.endswith(("While", "If")) for node in nodes)
+    return {node.op for node in nodes}
+
+
+def has_control_flow(graph: Any) -> bool:
+    return any(op.endswith(("While", "If")) for op in op_types(graph))
 
 
 def unfit(function: Callable[..., Any]) -> Callable[..., Any]:
