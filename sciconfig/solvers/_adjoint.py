@@ -110,7 +110,7 @@ def integrate(
                 near = -pieces.start[xp.maximum(place(back.t) - 3, 0)]
                 return own.attempt(back, xp.minimum(end, near))[0]
 
-            back = back._replace(y=z, slope=own.f(z, *solution([back.t])))
+            back = back._replace(y=z, dy_dt=own.f(z, *solution([back.t])))
             return sc.while_loop(functools.partial(is_before, end), step, back), index
 
         return sc.while_loop(

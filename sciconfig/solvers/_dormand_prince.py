@@ -38,7 +38,7 @@ class Point(NamedTuple):
 
     t: Tensor
     y: Tensor
-    slope: Tensor
+    dy_dt: Tensor
     #: The length of the next attempt, and the number of attempts so far.
     dt: Tensor
     attempts: Tensor
@@ -66,8 +66,8 @@ def rms(x: Tensor) -> Tensor:
     return xp.sqrt(xp.sum(x * x) / x.shape[0])
 
 
-def _combined(weights: Sequence[float], slopes: Sequence[Tensor]) -> Tensor:
-    first, *rest = [weight * slope for weight, slope in zip(weights, slopes) if weight]
+def _combined(weights: Sequence[float], stages: Sequence[Tensor]) -> Tensor:
+    first, *rest = [weight * dy_dt for weight, dy_dt in zip(weights, stages) if weight]
     return sum(rest, first)
 
 
@@ -81,25 +81,25 @@ class Stepper(NamedTuple):
     prepare: Callable[[list[Tensor]], list[Any]] = list
     longest: float | None = None
 
-    def begin(self, t: Tensor, y: Tensor, slope: Tensor, span: Tensor) -> Point:
+    def begin(self, t: Tensor, y: Tensor, dy_dt: Tensor, span: Tensor) -> Point:
         dt = xp.maximum(1e-4 * span, 16 * self.eps * xp.abs(t))
-        return Point(t, y, slope, dt, xp.zeros_like(t, dtype=xp.int32))
+        return Point(t, y, dy_dt, dt, xp.zeros_like(t, dtype=xp.int32))
 
     def can_go_on(self, point: Point) -> Tensor:
         return (point.dt > 2 * self.eps * xp.abs(point.t)) & (point.attempts < self.max_steps)
 
     def attempt(self, point: Point, end: Tensor, piece: Piece | None = None) -> tuple[Point, Any]:
         """Try a step that does not pass ``end``. If it fails, ``piece`` stays as it is."""
-        t, y, slope, dt, attempts = point
+        t, y, dy_dt, dt, attempts = point
         dt = dt if self.longest is None else xp.minimum(dt, self.longest)
         later = xp.minimum(t + dt, end)
-        h, slopes = later - t, [slope]
+        h, stages = later - t, [dy_dt]
         *inner, last = self.prepare([*[t + node * h for node in _NODES], later])
         for moment, weights in zip([*inner, last, last], _STAGES):
-            change = h * _combined(weights, slopes)
+            change = h * _combined(weights, stages)
             new = y + change
-            slopes.append(self.f(new, moment))
-        error = self.measure(h * _combined(_ERROR, slopes), xp.maximum(xp.abs(y), xp.abs(new)))
+            stages.append(self.f(new, moment))
+        error = self.measure(h * _combined(_ERROR, stages), xp.maximum(xp.abs(y), xp.abs(new)))
         is_good = error <= 1
         factor = 0.9 * xp.pow(xp.maximum(xp.where(error < 1e3, error, 1e3), 1e-5), -0.2)
         # A step that was cut short says nothing against the length that it should have had.
@@ -111,9 +111,9 @@ class Stepper(NamedTuple):
             return tuple([xp.where(is_good, *pair) for pair in zip(new, old)])
 
         if piece is not None:
-            bend = h * slope - change
-            twist, rest = change - h * slopes[-1] - bend, h * _combined(_DENSE, slopes)
+            bend = h * dy_dt - change
+            twist, rest = change - h * stages[-1] - bend, h * _combined(_DENSE, stages)
             start, length = chosen((t, h), piece[:2])
             piece = Piece(start, length, chosen((y, change, bend, twist, rest), piece.terms))
-        t, y, slope = chosen((later, new, slopes[-1]), point[:3])
-        return Point(t, y, slope, dt, attempts + 1), piece
+        t, y, dy_dt = chosen((later, new, stages[-1]), point[:3])
+        return Point(t, y, dy_dt, dt, attempts + 1), piece

@@ -122,9 +122,9 @@ def _solve(equation: _Equation, y0: Tensor, t: Tensor, constants: Any) -> Tensor
     def backward(args: Any, output: Any, cotangent: Any) -> Any:
         (ys, report), g, (_, t, constants) = output, cotangent[0], args
         by_y0, by_constants = _gradients(equation, report[1], *args, g)
-        slopes = sc.vmap(lambda y, t, c: equation.f(y, t, c), (0, 0, None))(ys, t, constants)
-        by_t = xp.sum(g * slopes, axis=1)
-        return by_y0, xp.concat([by_t[:1] - xp.sum(by_y0 * slopes[0]), by_t[1:]]), by_constants
+        dy_dt = sc.vmap(lambda y, t, c: equation.f(y, t, c), (0, 0, None))(ys, t, constants)
+        by_t = xp.sum(g * dy_dt, axis=1)
+        return by_y0, xp.concat([by_t[:1] - xp.sum(by_y0 * dy_dt[0]), by_t[1:]]), by_constants
 
     ys, report = sc.custom_vjp(odeint, backward)(y0, t, constants)
     return sc.error_if(ys, ~report[0], lambda: _failure(equation, report))
@@ -199,6 +199,8 @@ def odeint(
     relative = default if rtol is None else _problem.tolerance("rtol", rtol, False)
     absolute = default / 100 if atol is None else _problem.tolerance("atol", atol)
     longest = None if hmax is None else _problem.tolerance("hmax", hmax, False)
-    slope, constants = packing.convert(f, "f", args, times[0])
-    equation = _Equation(slope, relative, absolute, _problem.limit("max_steps", max_steps), longest)
+    converted, constants = packing.convert(f, "f", args, times[0])
+    equation = _Equation(
+        converted, relative, absolute, _problem.limit("max_steps", max_steps), longest
+    )
     return packing.unpack(_solve(equation, packing.vector, times, constants))
