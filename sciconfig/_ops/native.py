@@ -79,6 +79,8 @@ def _bind(op: OpDef, module: Any, contract: Primitives) -> Function | None:
 
     own = getattr(module, name, None) or vars(contract).get(name)
     function = contract.wrap_primitive(own) if own else op.default
+    if function is None and any(name in names for names in contract.inaccurate.values()):
+        function = partial(getattr(Primitives, name), native)
     if function is None:
         if hasattr(Primitives, name) or _in_numpy(name) is None:
             return None

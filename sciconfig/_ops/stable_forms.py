@@ -87,4 +87,5 @@ STABLE_FORMS |= {
     ("sqrt", "f"): lambda kernel, x: native.where(native.isinf(native.relu(x)), x, kernel(x)),
     ("softplus", "f"): _softplus,
     ("silu", "f"): _silu,
+    ("gelu", "f"): lambda _, x: x * native.ndtr(x),
 }

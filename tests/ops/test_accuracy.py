@@ -15,12 +15,6 @@ PEER_ERRORS = json.loads(accuracy.PEER_ERRORS.read_text())
 #: The usual run takes one row and dtype in so many. Where each must be compiled, it takes few.
 ONE_IN = {"numpy": 6, "pytorch": 12, "paddle": 12}.get(BACKEND, 40)
 
-#: The inputs on which a backend's own kernel misses the rule. docs/ops.md lists them.
-KNOWN_MISSES = {
-    "paddle": {"nn.gelu": ["ordinary", "near multiples of pi / 2", "tails"]},
-    "tensorflow": {"pow": ["near one, large"], "nn.silu": ["near multiples of pi / 2"]},
-}.get(BACKEND.partition(".")[0], {})
-
 
 def _cases():
     for row in accuracy.ROWS:
@@ -53,7 +47,7 @@ def test_no_op_is_far_less_accurate_than_the_best_peer(row, dtype):
         del ways["jit"]
     misses = {}
     with sc.override(default_float=dtype):
-        for name in row.inputs.keys() - KNOWN_MISSES.get(row.name, ()):
+        for name in row.inputs:
             arrays = accuracy.operands(row, name, dtype)
             exact, most = accuracy.exact_value(row, arrays), limit(row, name, dtype)
             for way, function in ways.items():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 from support import BACKEND, TENSORFLOWS
 
 import sciconfig as sc
@@ -143,11 +144,52 @@ def test_the_derivative_of_a_quotient_does_not_square_the_divisor():
         np.testing.assert_allclose(found, [-1e-20, -1e20], 1e-6)
 
 
-@pytest.mark.skipif(BACKEND in TENSORFLOWS, reason="The manual lists this miss.")
 def test_silu_outlasts_the_sigmoid_in_the_left_tail():
     x = np.float32([-88, -2, 0, 100])
     for found in both_ways(xp.nn.silu, x):
         np.testing.assert_allclose(found, x / (1 + np.exp(-np.float64(x))), 1e-6)
+
+
+def test_gelu_keeps_its_left_tail():
+    x = np.float32([-12, -6, -3, 0, 4])
+    for found in both_ways(xp.nn.gelu, x):
+        np.testing.assert_allclose(found, x * special.ndtr(np.float64(x)), 3e-5)
+
+
+@pytest.mark.backends(*TENSORFLOWS)
+def test_a_large_power_keeps_its_digits_and_its_special_values():
+    rng = np.random.default_rng(0)
+    x = np.r_[1 + np.geomspace(1e-15, 0.4, 100) * rng.choice([-1, 1], 100), rng.uniform(1, 9, 100)]
+    y = rng.uniform(-650, 700, 200) / np.log(x)
+    x = np.r_[x, -1.1, -0.0, 0, 4, 1, np.inf, np.nan, 9, -1.1]
+    y = np.r_[y, 901, 101, -101, 100, np.inf, 20, 20, 1e3, 20.5]
+    with sc.override(default_float="float64"), np.errstate(all="ignore"):
+        for f in (xp.pow, sc.jit(xp.pow)):
+            found = sc.to_numpy(f(xp.asarray(x), xp.asarray(y)))
+            np.testing.assert_allclose(found, np.power(x, y), 7e-16)
+            assert np.signbit(found[201]) and found[203] == 2.0**200
+
+
+@pytest.mark.backends("tensorflow.compat.v1")
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_sums_over_an_open_length_do_not_drift(bkd, axis):
+    x = bkd.tf.placeholder("float32", (None, None if axis else 2))
+    total, mean = xp.sum(x, axis=axis, keepdims=True), xp.mean(x, axis=axis)
+    results = total, mean, bkd.tf.gradients(total, x)[0]
+    long = np.tile(np.float32([293.15, 101.3]), (300_007, 1))
+    with bkd.tf.Session() as session:
+        for rows in (long.T if axis else long, np.float32([[1, np.inf]])):
+            found = session.run(results, {x: rows})
+            np.testing.assert_allclose(found[0], rows.sum(axis, float, keepdims=True), 1e-6)
+            np.testing.assert_allclose(found[1], rows.mean(axis, float), 1e-6)
+            assert (found[2] == 1).all()
+        assert not session.run(total, {x: long[:0]}).any()
+
+
+def test_the_mean_of_float16_is_not_summed_in_float16():
+    for n in (100, 70_000):
+        found = sc.to_numpy(xp.mean(xp.asarray(np.full((n, 2), 1000, "float16")), axis=0))
+        np.testing.assert_array_equal(found, np.float16([1000, 1000]), strict=True)
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

@@ -61,6 +61,7 @@ _SHORT = """
     roll matmul segment_sum remainder
 """.split()
 _SUMMED_IN_BLOCKS = (paddle.float32, paddle.float64, paddle.complex64, paddle.complex128)
+_HALVES = (paddle.float16, paddle.bfloat16)
 _SOLVERS = ("solve", "try_solve", "cholesky")
 without_kernel = {
     **dict.fromkeys(("int8", "int16", "uint8"), _SHORT),
@@ -72,8 +73,8 @@ conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 conv_kernel_gradient = convolutions.conv_kernel_gradient
 own_rules += ["conv", "conv_transpose", "conv_kernel_gradient"]
 inaccurate = {
-    "float32": ("softplus", "sqrt"),
-    "float64": ("softplus",),
+    "float32": ("softplus", "gelu", "sqrt"),
+    "float64": ("softplus", "gelu"),
     **dict.fromkeys(("complex64", "complex128"), ("expm1", "log1p")),
 }
 default_float = precision.default_name
@@ -251,6 +252,8 @@ def _sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
 
 
 def sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    if x.dtype in _HALVES:
+        return sum(x.astype("float32"), axis, keepdims).astype(x.dtype)
     axes = sums.long_axes(x.shape, axis)[0]
     if not axes or x.dtype not in _SUMMED_IN_BLOCKS:
         return paddle.sum(x, axis, keepdim=keepdims)
@@ -258,6 +261,8 @@ def sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
 
 
 def mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    if x.dtype in _HALVES:  # It has no kernel for them on a CPU.
+        return mean(x.astype("float32"), axis, keepdims).astype(x.dtype)
     axes, count = sums.long_axes(x.shape, axis)
     if not axes or x.dtype not in _SUMMED_IN_BLOCKS:
         return paddle.mean(x, axis, keepdims)

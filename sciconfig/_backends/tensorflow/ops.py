@@ -21,7 +21,15 @@ from sciconfig._backends.contract.primitives import (
 from sciconfig._backends.shared import sums
 from sciconfig._backends.shared.matrices import with_vectors
 from sciconfig._backends.shared.names import NativeNames
-from sciconfig._backends.tensorflow import _compat, convolutions, patches, precision, rules, xla
+from sciconfig._backends.tensorflow import (
+    _compat,
+    accuracy,
+    convolutions,
+    patches,
+    precision,
+    rules,
+    xla,
+)
 from sciconfig.errors import UnsupportedError
 
 lib = tf
@@ -33,7 +41,7 @@ NATIVE = NativeNames(
     tf,
     """
     is_tensor cast stop_gradient zeros ones zeros_like ones_like reshape transpose broadcast_to
-    expand_dims squeeze roll sin cos sinh cosh exp sqrt sigmoid abs square pow atan2 cumsum tan asin
+    expand_dims squeeze roll sin cos sinh cosh exp sqrt sigmoid abs square atan2 cumsum tan asin
     acos atan asinh acosh atanh floor round equal not_equal logical_and logical_or logical_not
     """,
     flip="reverse ReverseV2",
@@ -47,6 +55,7 @@ NATIVE = NativeNames(
     softplus="math.softplus",
     conj="math.conj",
     relu="nn.relu",
+    pow="- Pow",
     sum="- Sum",
     mean="- Mean",
     min="reduce_min Min",
@@ -76,12 +85,16 @@ NATIVE = NativeNames(
     matmul="- MatMul BatchMatMul BatchMatMulV2",
 )
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
-solve = xla.unfit(tf.linalg.solve)
+solve, pow = xla.unfit(tf.linalg.solve), accuracy.pow
 own_rules = "hypot copysign nextafter floor_divide remainder softplus gelu".split()
 own_complex_rules = ("abs", "slogdet")
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 unpair = convolutions.unpair
-inaccurate = {"float64": ["erf"], **dict.fromkeys(("complex64", "complex128"), ("log", "log1p"))}
+inaccurate = {
+    "float32": ("silu",),
+    "float64": ("silu", "erf"),
+    **dict.fromkeys(("complex64", "complex128"), ("log", "log1p")),
+}
 _PRODUCTS = ("matmul", "contract")
 without_kernel = {
     **dict.fromkeys(("int8", "int16"), _PRODUCTS),
@@ -144,28 +157,28 @@ def to_numpy(x: Tensor) -> Any:
     return x.numpy()
 
 
-def _long_axes(x: Tensor, axis: Any) -> tuple[Sequence[int], int]:
-    is_exact = x.dtype.is_integer or not x.shape.rank
-    return ((), 0) if is_exact else sums.long_axes(x.shape.as_list(), axis)
-
-
-def _sum_in_blocks(x: Tensor, axes: Sequence[int], keepdims: bool) -> Tensor:
-    x = tf.cast(x, tf.float32) if x.dtype.size == 2 else x
-    return sums.sum_in_blocks(x, axes, keepdims, tf.reduce_sum, tf.reshape)
+def _reduce(x: Tensor, axis: Any, keepdims: bool, is_mean: bool) -> Tensor:
+    own = tf.reduce_mean if is_mean else tf.reduce_sum
+    if x.dtype.is_integer or not x.shape.rank:
+        return own(x, axis, keepdims)
+    if x.dtype.size == 2:
+        return tf.cast(_reduce(tf.cast(x, tf.float32), axis, keepdims, is_mean), x.dtype)
+    lengths = x.shape.as_list()
+    if None in lengths:
+        return accuracy.correct_sum(own(x, axis, keepdims), x, axis, keepdims, is_mean)
+    axes, count = sums.long_axes(lengths, axis)
+    if not axes:
+        return own(x, axis, keepdims)
+    total = sums.sum_in_blocks(x, axes, keepdims, tf.reduce_sum, tf.reshape)
+    return total / count if is_mean else total
 
 
 def sum(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
-    axes = _long_axes(x, axis)[0]
-    if not axes:
-        return tf.reduce_sum(x, axis, keepdims)
-    return tf.cast(_sum_in_blocks(x, axes, keepdims), x.dtype)
+    return _reduce(x, axis, keepdims, False)
 
 
 def mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
-    axes, count = _long_axes(x, axis)
-    if axes:
-        return tf.cast(_sum_in_blocks(x, axes, keepdims) / count, x.dtype)
-    y = tf.reduce_mean(x, axis, keepdims)
+    y = _reduce(x, axis, keepdims, True)
     # Of no complex numbers, its own is zero.
     return y * math.nan if x.dtype.is_complex and 0 in x.shape else y
 
