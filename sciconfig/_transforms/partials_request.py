@@ -25,6 +25,8 @@ def _refusal(item: Any, reason: str) -> InvalidValueError:
 
 
 def _index(key: Any, item: Any) -> Index:
+    if type(key) is tuple and {int}.issuperset(map(type, key)):
+        return key
     is_tuple = isinstance(key, tuple) and not any(isinstance(i, str) for i in key)
     found = [as_integer(i) for i in key] if is_tuple else [None]
     if None in found:
@@ -62,7 +64,7 @@ class PartialsRequest:
         for (item, terms), is_complex in zip(self._given, self._is_complex):
             weights: dict[Index, complex] = {}
             for index, weight in terms:
-                if not all(-width <= i < width for i in index):
+                if index and not -width <= min(index) <= max(index) < width:
                     raise _refusal(item, f"but the points have the coordinates 0 to {width - 1}")
                 key = tuple(sorted([i % width for i in index]))
                 weights[key] = weights.get(key, 0) + weight

@@ -62,12 +62,13 @@ def working_for(states: list[dict[str, Any]]) -> Iterator[None]:
         _owner.states = before
 
 
-@contextmanager
-def differentiating() -> Iterator[None]:
-    state.derivatives += 1
-    try:
-        yield
-    finally:
+class differentiating:
+    """A class, since it is entered at each step, and a generator takes five times as long."""
+
+    def __enter__(self) -> None:
+        state.derivatives += 1
+
+    def __exit__(self, *error: object) -> None:
         state.derivatives -= 1
 
 

@@ -11,7 +11,7 @@ import pytest
 import sciconfig as sc
 from sciconfig import xp
 from sciconfig._cgen import compiler, launch, layers
-from sciconfig._transforms.onepass import layer_chains, layer_kernel
+from sciconfig._transforms.onepass import layer_chains, layer_kernel, outline
 
 #: For each function, its reference and its limits at minus and plus infinity.
 FUNCTIONS = {
@@ -70,6 +70,7 @@ def train(monkeypatch):
     """Gives a loss and its gradients, with many streams, and widths that leave tiles ragged."""
     monkeypatch.setattr(layer_chains, "FEWEST_PRODUCTS", 1)
     monkeypatch.setattr(layer_kernel, "_compiled", layer_kernel._compiled.__wrapped__)
+    monkeypatch.setattr(outline, "_memo", lambda signature: {})
 
     def loss(w, x):
         def network(h):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
+import struct
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -20,8 +20,8 @@ class CFunction(NamedTuple):
 
     def run(self, addresses: Sequence[int], numbers: Sequence[int]) -> None:
         """Call it on the memory of the operands and then of the results, each contiguous."""
-        buffers = (ctypes.c_void_p * len(addresses))(*addresses)
-        if self.library.sciconfig_run(buffers, (ctypes.c_int64 * len(numbers))(*numbers)):
+        buffers = struct.pack(f"{len(addresses)}P", *addresses)
+        if self.library.sciconfig_run(buffers, struct.pack(f"{len(numbers)}q", *numbers)):
             raise MemoryError("A generated kernel could not allocate its work space.")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from autograd.tracer import isbox
@@ -27,3 +28,8 @@ def box_node(y: Any) -> Any:
 def box_value(y: Any) -> Any:
     """What is in a box, which may be a box of an outer trace."""
     return y._value
+
+
+def box_attribute(name: str) -> Any:
+    """A function that reads this attribute of what is in a box."""
+    return operator.attrgetter(f"_value.{name}")

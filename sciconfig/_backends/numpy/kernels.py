@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,16 +21,20 @@ def can_call(xs: Sequence[Tensor]) -> bool:
     return all(type(x) in _PLAIN and x.dtype.isnative for x in map(getval, xs))
 
 
-def _array(x: Tensor) -> Any:
-    return np.asarray(getval(x))
+def _address(x: Any) -> int:
+    """``x.ctypes`` takes ten times as long to make."""
+    if x.flags.writeable and x.size:
+        return ctypes.addressof(ctypes.c_char.from_buffer(x))
+    return int(x.ctypes.data)
 
 
 def call(
     function: CFunction, xs: Sequence[Tensor], results: Sequence[Result], numbers: Sequence[int]
 ) -> list[Tensor]:
-    xs = [x if x.flags.c_contiguous and x.flags.aligned else x.copy() for x in map(_array, xs)]
+    arrays = map(np.asarray, map(getval, xs))
+    xs = [x if x.flags.c_contiguous and x.flags.aligned else x.copy() for x in arrays]
     ys = [np.empty(shape, dtype) for shape, dtype in results]
-    function.run([x.ctypes.data for x in (*xs, *ys)], numbers)
+    function.run(list(map(_address, (*xs, *ys))), numbers)
     return ys
 
 

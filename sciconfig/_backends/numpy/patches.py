@@ -12,6 +12,7 @@ import numpy as np
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import getval
 
+from sciconfig._backends.numpy._compat import box_attribute
 from sciconfig._backends.shared.patching import Function, Patch
 from sciconfig._backends.shared.read_guard import ReadGuard, report_read
 
@@ -39,7 +40,24 @@ def _or_refused(dispatch: Function) -> Function:
     return call
 
 
+def _passed_through(name: str) -> Patch:
+    """autograd asks NumPy through a traced function, which costs more than a small op."""
+
+    def make(own: Any) -> Any:
+        def get(x: Any) -> Any:
+            try:
+                return read(x)
+            except AttributeError:  # A Python float.
+                return own.fget(x)
+
+        return property(get)
+
+    read = box_attribute(name)
+    return ArrayBox, name, make
+
+
 _ADDED: list[Patch] = [
+    *map(_passed_through, ("shape", "dtype", "ndim")),
     (ArrayBox, "__copy__", lambda _: lambda x: x),
     (ArrayBox, "__int__", lambda _: lambda x: int(getval(x))),
 ]

@@ -15,6 +15,8 @@ from sciconfig._backends.contract.primitives import MaybeZeros, Rule, Tensor
 from sciconfig._backends.paddle import rules
 from sciconfig._backends.paddle._compat import c_ops
 
+_CPU = paddle.CPUPlace()
+
 
 def _device(x: Tensor) -> str | None:
     where = getattr(x, "place", None)
@@ -43,7 +45,8 @@ def call(
 ) -> list[Tensor]:
     # Without the detach, contiguous would change the tensor itself.
     xs = [x if x.is_contiguous() else x.detach().contiguous() for x in xs]
-    ys = [paddle.empty(shape, dtype) for shape, dtype in results]
+    empty = c_ops().empty
+    ys = [empty(shape, getattr(paddle, dtype), _CPU) for shape, dtype in results]
     function.run([x.data_ptr() for x in (*xs, *ys)], numbers)
     return ys
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -87,9 +87,10 @@ def has_forward_mode() -> bool:
     return bool(_torch().autograd.forward_ad._current_level >= 0)
 
 
-def has_memory(x: Tensor) -> bool:
+def have_cpu_memory(xs: Iterable[Tensor]) -> bool:
     """Not so a sparse tensor, a symbolic zero, or the batch of ``is_grads_batched``."""
-    return bool(_torch()._C._has_storage(x) and not x._is_zerotensor())
+    has_storage = _torch()._C._has_storage
+    return not [x for x in xs if not x.is_cpu or not has_storage(x) or x._is_zerotensor()]
 
 
 def library_path() -> str:

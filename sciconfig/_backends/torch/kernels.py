@@ -21,7 +21,7 @@ _HAS_CUSTOM_OPS = hasattr(torch.library, "custom_op")
 _in_graphs: dict[str, CFunction] = {}
 _parsed = functools.lru_cache(maxsize=256)(json.loads)
 _CPU = torch.device("cpu")
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_PLAIN = frozenset([torch.Tensor, torch.nn.Parameter])
 
 
 def device(x: Tensor) -> Any:
@@ -45,7 +45,7 @@ def can_call(xs: Sequence[Tensor]) -> bool:
         return False
     if _compat.is_watched() and not (_HAS_CUSTOM_OPS and torch_compile.is_tracing()):
         return False
-    return all(type(x) in _PLAIN and x.is_cpu and _compat.has_memory(x) for x in xs)
+    return _PLAIN.issuperset(map(type, xs)) and _compat.have_cpu_memory(xs)
 
 
 def _run(

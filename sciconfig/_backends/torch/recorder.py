@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -47,7 +47,7 @@ FORMS = {
 }
 _DEFAULTS = {"inplace": False, "approximate": "none"}
 _SPACES = (torch.fft, torch.linalg, torch.nn.functional, torch.special, torch.Tensor, torch)
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_PLAIN = frozenset([torch.Tensor, torch.nn.Parameter])
 
 
 @functools.lru_cache(maxsize=1)
@@ -71,8 +71,7 @@ class _Graph:
     def earlier(self, step: Any) -> Iterable[Any]:
         return [each for each, _ in step.next_functions if each is not None]
 
-    def identity(self, step: Any) -> Hashable:
-        return id(step)
+    identity = staticmethod(id)
 
     def version(self, x: Any) -> Any:
         return _compat.version(x) if isinstance(x, torch.Tensor) and not x.is_inference() else None
@@ -96,12 +95,11 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             self.is_hooked |= function is torch.Tensor.register_hook
             if not isinstance(result, torch.Tensor):  # Anything inside it is found when it is used.
                 return result
-        if any(kind not in _PLAIN for kind in types):
+        if not _PLAIN.issuperset(types):
             name = None  # A subclass can give any function another meaning.
-        options = {
-            k: x for k, x in (kwargs or {}).items() if k not in _DEFAULTS or x != _DEFAULTS[k]
-        }
-        self.tracer.saw(name, function, args, options, result)
+        if kwargs:
+            kwargs = {k: x for k, x in kwargs.items() if k not in _DEFAULTS or x != _DEFAULTS[k]}
+        self.tracer.saw(name, function, args, kwargs or {}, result)
         return result
 
 

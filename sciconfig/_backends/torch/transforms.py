@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -28,12 +28,13 @@ def _is_recording() -> bool:
 
 
 @contextmanager
-def _recording() -> Iterator[None]:
-    if _is_recording():
+def _turned_on() -> Iterator[None]:
+    with torch.inference_mode(False), torch.enable_grad():
         yield
-    else:
-        with torch.inference_mode(False), torch.enable_grad():
-            yield
+
+
+def _recording() -> AbstractContextManager[None]:
+    return nullcontext() if _is_recording() else _turned_on()
 
 
 def _leaf(x: Tensor) -> Tensor:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Optional
 
-import numpy as np
-
 from sciconfig._backends.contract.primitives import Rule, Tensor
 from sciconfig._backends.contract.recording import Form, Node, value_of
 from sciconfig._ops.operands import dtype_of, is_inexact, native
@@ -39,6 +37,8 @@ class Call(NamedTuple):
     def over(self, form: Form) -> Node:
         """A node whose operands are all the data, and whose detail repeats the call on others."""
         operands: list[Any] = []
+        if len(self.args) == 1 and type(self.args[0]) is Node and not self.kwargs:
+            return Node(form, self.name, self.result, self.args, self.function)
 
         def rebuild(swap: Callable[[Any], Any]) -> tuple[Any, Any]:
             def leaf(x: Any) -> Any:
@@ -75,11 +75,6 @@ def substitute(
     return [_visit(leaf, x) for x in args], named
 
 
-def frozen(x: Any) -> Any:
-    """The rules run later, and by then the function may have written to an index array."""
-    return x.copy() if isinstance(x, np.ndarray) else x
-
-
 def ruled(rule: Rule, operands: Sequence[Any], position: int, y: Tensor) -> Node:
     is_data = [is_inexact(dtype_of(value_of(x))) for x in operands]
 
@@ -98,7 +93,10 @@ def ruled(rule: Rule, operands: Sequence[Any], position: int, y: Tensor) -> Node
 def _elementwise(call: Call) -> Node:
     node = call.over("elementwise")
     # An option may change the function, so that it is no longer its op's.
-    if not call.kwargs and sum(x is not None for x in call.args) == len(node.operands):
+    count = len(node.operands)
+    if not call.kwargs and (
+        len(call.args) == count or sum(x is not None for x in call.args) == count
+    ):
         node.op_name = call.op_name
     return node
 
@@ -165,9 +163,9 @@ def _softplus(call: Call) -> Node:
 
 
 def _matmul(call: Call) -> Node | None:
-    if call.is_plain(2) and all(call.is_data(value_of(x)) for x in call.args):
+    if call.is_plain(2):
         a, b = call.args
-        if type(b) is not Node and len(b.shape) == 2:
+        if type(a) is Node and type(b) is not Node and call.is_data(b) and len(b.shape) == 2:
             return Node("dense", call.name, call.result, [a], lambda: b)
     return _bilinear(call)
 

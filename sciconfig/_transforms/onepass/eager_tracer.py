@@ -9,9 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.recording import BackwardGraph, Node
-from sciconfig._transforms.onepass.calls import frozen, substitute
+from sciconfig._transforms.onepass.calls import substitute
 
 _NESTING = frozenset([list, tuple])
 
@@ -51,7 +53,7 @@ class EagerTracer:
         """The node of a tensor that depends on the points. Anything else is given back."""
         step = self._graph.step(x)
         if step is None:
-            return frozen(x)
+            return x.copy() if isinstance(x, np.ndarray) else x  # The function may refill an index.
         node, made_by = self._nodes.get(id(x), (None, None))
         if node is not None and made_by == self._graph.identity(step):
             return node
@@ -67,48 +69,51 @@ class EagerTracer:
         kwargs: Mapping[str, Any],
         result: Any,
     ) -> None:
-        graph, several = self._graph, isinstance(result, (list, tuple))
-        fresh = [
-            (i, y, step)
-            for i, y in (enumerate(result) if several else ((0, result),))
-            if id(y) not in self._nodes and (step := graph.step(y)) is not None
-        ]
-        if not fresh:
+        if isinstance(result, (list, tuple)):
+            for i, y in enumerate(result):
+                self._saw_one(name, function, args, kwargs, y, i)
+        else:
+            self._saw_one(name, function, args, kwargs, result, None)
+
+    def _saw_one(
+        self, name: str | None, function: Any, args: Any, kwargs: Any, y: Any, index: int | None
+    ) -> None:
+        graph, versions = self._graph, self._versions
+        if id(y) in self._nodes or (step := graph.step(y)) is None:
             return
         is_flat = not kwargs and _NESTING.isdisjoint(map(type, args))
-        leaves = list(args) if is_flat else []
-        if not is_flat:
-            substitute(leaves.append, args, kwargs)
-        results = [y for _, y, _ in fresh]
+        leaves = args if is_flat else _leaves(args, kwargs)
         # An op that changed its argument is left for ``_operand`` to find in the backward graph.
-        if not set(map(id, results)).isdisjoint(map(id, leaves)):
+        if id(y) in map(id, leaves):
             return
         operands = list(map(self._operand, leaves))
         if Node not in map(type, operands):
             return
-        for x in leaves + results:
-            if id(x) not in self._versions:
-                self._versions[id(x)] = x, graph.version(x)
-        supply = iter(operands)
-        args, kwargs = (
-            (operands, {}) if is_flat else substitute(lambda _: next(supply), args, kwargs)
-        )
-        for i, y, step in fresh:
-            single = _nth(function, i) if several else function
-            if name == "under_rule":
-                node = self._reader.ruled(args[0], args[1], i, y)
-            elif name is None:
-                node = Node("unknown", getattr(function, "__name__", "an op"), y)
-            else:
-                node = self._reader.call(name, single, args, kwargs, y, graph.is_data)
-            node.call = single, args, kwargs
-            self._keep(node, step)
+        for x in (*leaves, y):
+            if id(x) not in versions:
+                versions[id(x)] = x, graph.version(x)
+        if is_flat:
+            args = operands
+        else:
+            supply = iter(operands)
+            args, kwargs = substitute(lambda _: next(supply), args, kwargs)
+        single = function if index is None else _nth(function, index)
+        if name == "under_rule":
+            node = self._reader.ruled(args[0], args[1], index or 0, y)
+        elif name is None:
+            node = Node("unknown", getattr(function, "__name__", "an op"), y)
+        else:
+            node = self._reader.call(name, single, args, kwargs, y, graph.is_data)
+        node.call = single, args, kwargs
+        self._keep(node, step)
 
     def finish(self, y: Any) -> Any:
         output, graph = self._operand(y), self._graph
-        changed = any(graph.version(x) != version for x, version in self._versions.values())
-        detached = any(graph.step(node.value) is None for node, _ in self._nodes.values())
-        if type(output) is Node and (changed or detached):
+        if type(output) is not Node:
+            return output
+        tensors, versions = zip(*self._versions.values()) if self._versions else ((), ())
+        steps = map(graph.step, [node.value for node, _ in self._nodes.values()])
+        if tuple(map(graph.version, tensors)) != versions or None in steps:
             return Node("unknown", "a change in place", y)
         return output
 
@@ -126,6 +131,12 @@ class EagerTracer:
                 edges.append(places.get(key))
             found.append((step.name(), *edges))
         return [node for node, _ in self._nodes.values()], tuple(found)
+
+
+def _leaves(args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    found: list[Any] = []
+    substitute(found.append, args, kwargs)
+    return found
 
 
 def _nth(function: Callable[..., Any], i: int) -> Callable[..., Tensor]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Union
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.recording import Node
-from sciconfig._cgen import launch, layers
+from sciconfig._cgen import layers
 from sciconfig._ops.operands import dtype_of
-from sciconfig._transforms.onepass import reader
 from sciconfig._transforms.onepass.jet_rules import is_curved
 from sciconfig._transforms.onepass.layer_formulas import ARITHMETIC, Activation, Step
 from sciconfig._transforms.onepass.terms import constant
@@ -20,14 +19,39 @@ FEWEST_POINTS, FEWEST_PRODUCTS = 128, 1_000_000
 #: Past this, the products take most of the time, and the kernel has a third more of them.
 MOST_WEIGHTS = 200 * 200
 
+Needed = Mapping[Node, frozenset[int]]
+#: Where a record holds a constant: the place of a node, and "weights", "offset" or an operand.
+Source = tuple[int, Union[str, int]]
+
 
 class Layer(NamedTuple):
-    #: The product, and then the elementwise ops. Only the last is used outside.
-    nodes: list[Node]
     activation: Activation
-    #: The weights, and then the tensors of the activation.
-    tensors: list[Tensor]
-    numbers: list[float]
+    #: The operators that are needed of the product, and of the layer's result.
+    needed: tuple[frozenset[int], frozenset[int]]
+    #: The weights, and then the tensors and the numbers of the activation.
+    tensors: list[Source]
+    numbers: list[Source]
+
+
+class Chain(NamedTuple):
+    """Layers of which only the last result is used outside. It holds no tensor."""
+
+    layers: list[Layer]
+    #: Those of the products and the elementwise ops.
+    places: list[int]
+    #: What ``layer_kernel`` has prepared for it.
+    memo: dict[Hashable, Any]
+
+
+def constants(sources: Sequence[Source], nodes: Sequence[Node], like: Tensor) -> list[Any]:
+    found = []
+    for place, part in sources:
+        node = nodes[place]
+        if isinstance(part, int):
+            found.append(constant(node.operands[part], like))
+        else:
+            found.append(constant(node.detail() if part == "weights" else node.offset, like))
+    return found
 
 
 def _is_dense(node: Node) -> bool:
@@ -75,31 +99,33 @@ def _closed(region: list[Node], uses: Mapping[Node, int]) -> list[Node]:
     return region[:length]
 
 
-def _layer(nodes: list[Node]) -> Layer:
+def _layer(nodes: list[Node], places: Mapping[Node, int], needed: Needed) -> Layer:
     product = nodes[0]
-    tensors, numbers = [constant(product.detail(), product.value)], list[float]()
+    tensors: list[Source] = [(places[product], "weights")]
+    numbers: list[Source] = []
     steps: list[Step] = []
 
-    def refer(x: Any) -> Any:
+    def refer(x: Any, source: Source) -> Any:
         if type(x) is Node:
-            return places[x]
-        x = constant(x, product.value)
-        if type(x) is float:
-            numbers.append(x)
+            return results[x]
+        if type(constant(x, product.value)) is float:
+            numbers.append(source)
             return "number", len(numbers) - 1
-        tensors.append(x)
+        tensors.append(source)
         return "tensor", len(tensors) - 2
 
     if product.offset is not None:
-        steps.append(("add", (0, refer(product.offset))))
-    places = {product: len(steps)}
+        steps.append(("add", (0, refer(product.offset, (places[product], "offset")))))
+    results = {product: len(steps)}
     for node in nodes[1:]:
-        steps.append((_function(node), tuple(map(refer, node.operands))))
-        places[node] = len(steps)
-    return Layer(nodes, Activation(tuple(steps), len(tensors) - 1, len(numbers)), tensors, numbers)
+        operands = [refer(x, (places[node], i)) for i, x in enumerate(node.operands)]
+        steps.append((_function(node), tuple(operands)))
+        results[node] = len(steps)
+    activation = Activation(tuple(steps), len(tensors) - 1, len(numbers))
+    return Layer(activation, (needed[product], needed[nodes[-1]]), tensors, numbers)
 
 
-def _is_worthwhile(regions: Sequence[list[Node]], needed: Mapping[Node, frozenset[int]]) -> bool:
+def _is_worthwhile(regions: Sequence[list[Node]], needed: Needed) -> bool:
     """A kernel gains on the activations within it, and loses on what it takes in and hands out."""
     count, first = regions[0][0].operands[0].value.shape
     width, products, activations = first, 0, 0
@@ -111,13 +137,9 @@ def _is_worthwhile(regions: Sequence[list[Node]], needed: Mapping[Node, frozense
 
 
 def chains(
-    nodes: Mapping[Node, list[Node]], needed: Mapping[Node, frozenset[int]]
-) -> dict[Node, list[Layer]]:
-    """The layers of each chain, by its first node. ``nodes`` has each after its parents."""
-    points = next(iter(nodes)).value
-    # An enclosing derivative by the points would go beyond what the kernel has.
-    if reader.is_recording() or not launch.can_call([points]):
-        return {}
+    nodes: Mapping[Node, list[Node]], places: Mapping[Node, int], needed: Needed
+) -> dict[Node, Chain]:
+    """Each chain, by its first node. ``nodes`` has each after its parents."""
     regions: dict[Node, list[Node]] = {}
     products: dict[Node, Node] = {}
     for node, parents in nodes.items():
@@ -133,4 +155,11 @@ def chains(
         region, source = _closed(region, uses), product.operands[0]
         by_end[region[-1]] = [*(by_end.pop(source, []) if uses[source] == 1 else []), region]
     found = [each for each in by_end.values() if _is_worthwhile(each, needed)]
-    return {each[0][0]: list(map(_layer, each)) for each in found}
+    return {
+        each[0][0]: Chain(
+            [_layer(region, places, needed) for region in each],
+            [places[node] for region in each for node in region],
+            {},
+        )
+        for each in found
+    }

@@ -11,6 +11,8 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sciconfig._backends.contract.primitives import MaybeZeros, Tensor
 from sciconfig._backends.contract.recording import Node
 from sciconfig._cgen import launch, layers
@@ -20,7 +22,7 @@ from sciconfig._ops.operands import dtype_of, tensor
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms.onepass import layer_check
 from sciconfig._transforms.onepass.basis import Basis
-from sciconfig._transforms.onepass.layer_chains import Layer
+from sciconfig._transforms.onepass.layer_chains import Chain, constants
 from sciconfig._transforms.onepass.layer_formulas import LayerFormula, formula_for
 from sciconfig._transforms.onepass.terms import Jet, Pattern, shape, spread
 
@@ -44,7 +46,7 @@ class _Pass(NamedTuple):
     h: list[Tensor]
 
 
-class _Chain:
+class _Run:
     """Its operands are the streams of the input, and then each layer's weights and tensors.
 
     It holds no tensor. The streams that are patterns are not operands, and follow the others.
@@ -54,55 +56,57 @@ class _Chain:
         self,
         kernel: launch.Kernel,
         formulas: Sequence[LayerFormula],
-        chain: Sequence[Layer],
+        parts: Sequence[tuple[list[Tensor], list[float]]],
         patterns: Sequence[Any],
+        y: Tensor,
     ) -> None:
         self._kernel, self._formulas, self._patterns = kernel, formulas, patterns
-        self._constants = [layer.numbers for layer in chain]
+        self._constants = [numbers for _, numbers in parts]
         self._inputs = formulas[0].in_c.given - len(patterns)
-        y, distinct = chain[-1].nodes[-1].value, list(dict.fromkeys(formulas))
-        self._dtype = dtype_of(y)
+        self._dtype, distinct = dtype_of(y), list(dict.fromkeys(formulas))
         self._results = [(tuple(y.shape), self._dtype)] * formulas[-1].in_c.results
-        self._shapes = [x.shape for layer in chain for x in layer.tensors]
+        shapes = [(y.shape[0], parts[0][0][0].shape[0])] * self._inputs
+        shapes += [tuple(x.shape) for tensors, _ in parts for x in tensors]
+        self._operands = [(each, self._dtype) for each in shapes]
         # As read_layers in layers.c reads them.
-        self._numbers = [y.shape[0], self._inputs, len(chain)]
-        for formula, layer in zip(formulas, chain):
-            weights, *tensors = layer.tensors
+        self._numbers = [y.shape[0], self._inputs, len(formulas)]
+        for formula, ((weights, *tensors), numbers) in zip(formulas, parts):
             self._numbers += [distinct.index(formula), *weights.shape]
             self._numbers += [math.prod(x.shape) for x in tensors]
-            self._numbers += layers.as_bits([*layer.numbers, *formula.in_c.constants])
+            self._numbers += layers.as_bits([*numbers, *formula.in_c.constants])
         self._numbers += layers.as_bits([weight for each in patterns for weight in each])
+        self.operators = formulas[-1].operators
+        self.rule = rule_from_vjp("a chain of dense layers", "other", self.forward, self.vjp)
 
     def forward(self, *xs: Tensor) -> list[Tensor]:
         return self._kernel(xs, self._results, [0, 0, *self._numbers])
 
-    def _fits(self, xs: Sequence[Tensor], gs: MaybeZeros) -> bool:
-        """C checks no bounds, and a script may have replaced a weight's data since ``forward``."""
-        return (
-            [x.shape for x in xs[self._inputs :]] == self._shapes
-            and all(dtype_of(x) == self._dtype for x in xs)
-            and all(g is None or tuple(g.shape) == self._results[0][0] for g in gs)
-        )
+    def fits(self, xs: Sequence[Tensor]) -> bool:
+        """Whether C, which checks no bounds, may read these operands and any cotangents after them.
+
+        A script may have replaced a weight's data since it was recorded.
+        """
+        expected = self._operands + self._results[: len(xs) - len(self._operands)]
+        return launch.can_call(xs) and [(tuple(x.shape), dtype_of(x)) for x in xs] == expected
 
     def vjp(
         self, xs: Sequence[Tensor], _: Any, gs: MaybeZeros, wanted: Sequence[bool]
     ) -> MaybeZeros:
-        seeded = sum(1 << i for i, g in enumerate(gs) if g is not None)
-        operands, count = [*xs, *(g for g in gs if g is not None)], len(xs)
+        # On NumPy, a cotangent may be wider than its result.
+        cotangents = {1 << i: tensor(g, self._dtype) for i, g in enumerate(gs) if g is not None}
+        operands, count, seeded = [*xs, *cotangents.values()], len(xs), sum(cotangents)
         skipped = 0 if any(wanted[: self._inputs]) else self._inputs
 
         def by_kernel(*operands: Tensor) -> list[Tensor]:
-            results = [(tuple(x.shape), self._dtype) for x in operands[skipped:count]]
-            return self._kernel(operands, results, [seeded, not skipped, *self._numbers])
+            numbers = [seeded, not skipped, *self._numbers]
+            return self._kernel(operands, self._operands[skipped:], numbers)
 
         def by_ops(*operands: Tensor) -> list[Tensor]:
             supply = iter(operands[count:])
             given = [next(supply) if seeded >> i & 1 else None for i in range(len(self._results))]
             return self.reverse_by_ops(operands[:count], given)[skipped:]
 
-        # On NumPy, a cotangent may be wider than its result.
-        operands[count:] = [tensor(g, self._dtype) for g in operands[count:]]
-        if launch.can_call(operands) and self._fits(operands[:count], gs):
+        if self.fits(operands):
             found = launch.support().unless_differentiated(by_kernel, by_ops, operands)
         else:
             found = by_ops(*operands)
@@ -154,32 +158,52 @@ class _Chain:
         return layer_check.checked(NAME, key, both, xs, len(self._results))
 
 
-def through(
-    chain: Sequence[Layer], x: Tensor, jet: Jet, needed: Mapping[Node, frozenset[int]], basis: Basis
-) -> tuple[Tensor, Jet] | None:
-    """The value and the jet at the end of a chain, from those of its input. None if it declines."""
-    operators = sorted(needed[chain[0].nodes[0]] & jet.keys())
-    patterns = [c for c in operators if type(jet[c]) is Pattern]
-    patterns = [c for c in patterns if len(jet[c].weights) == x.shape[1]]
-    varying = [c for c in operators if c not in patterns]
-    formulas, given = [], (*varying, *patterns)
-    for layer in chain:
-        wanted = needed[layer.nodes[-1]]
-        is_fit = given and wanted and len(needed[layer.nodes[0]]) < _MOST_STREAMS
-        if not is_fit or not (formula := formula_for(layer.activation, basis, given, wanted)):
+def _prepared(
+    chain: Chain, nodes: Sequence[Node], given: Mapping[int, Any], basis: Basis
+) -> _Run | None:
+    """``given`` has the operators of the input, with the weights of those that are patterns."""
+    formulas, operators = [], tuple(given)
+    for activation, (before, after), _, _ in chain.layers:
+        is_fit = operators and after and len(before) < _MOST_STREAMS
+        if not is_fit or not (formula := formula_for(activation, basis, operators, after)):
             return None
         formulas.append(formula)
-        given = formula.operators
-    tensors = [each for layer in chain for each in layer.tensors]
-    if not launch.can_call([x, *tensors]):
+        operators = formula.operators
+    y = nodes[chain.places[-1]].value
+    if (kernel := _compiled(tuple(dict.fromkeys(formulas)), dtype_of(y))) is None:
         return None
-    dtype = dtype_of(x)
-    if (kernel := _compiled(tuple(dict.fromkeys(formulas)), dtype)) is None:
+    found = [(constants(x.tensors, nodes, y), constants(x.numbers, nodes, y)) for x in chain.layers]
+    patterns = [np.array(each) for each in given.values() if each is not None]
+    return _Run(kernel, formulas, found, patterns, y)
+
+
+def through(
+    chain: Chain, nodes: Sequence[Node], x: Tensor, jet: Jet, basis: Basis
+) -> tuple[Tensor, Jet] | None:
+    """The value and the jet at the end of a chain, from those of its input. None if it declines."""
+    varying, patterns, width = [], {}, x.shape[1]
+    for c in sorted(chain.layers[0].needed[0] & jet.keys()):
+        if type(jet[c]) is Pattern and len(jet[c].weights) == width:
+            patterns[c] = tuple(jet[c].weights.tolist())
+        else:
+            varying.append(c)
+    sources = [each for layer in chain.layers for each in layer.tensors]
+    tensors = constants(sources, nodes, x)
+    numbers = constants([each for layer in chain.layers for each in layer.numbers], nodes, x)
+    key = *varying, *patterns.items(), layers.as_bits(numbers)
+    # One is enough: these change only where a script changes a number from step to step.
+    known, run = chain.memo.get("run", (None, None))
+    if known != key:
+        if not launch.can_call([x, *tensors]):
+            return None
+        run = _prepared(chain, nodes, {**dict.fromkeys(varying), **patterns}, basis)
+        chain.memo["run"] = key, run
+    if run is None:
         return None
-    xs = [x, *(tensor(spread(jet[c], x), dtype) for c in varying), *tensors]
-    run = _Chain(kernel, formulas, chain, [jet[c].weights for c in patterns])
+    xs = [x, *(tensor(spread(jet[c], x), dtype_of(x)) for c in varying), *tensors]
+    if not run.fits(xs):
+        return None
     if runtime.current["kernels"] == "verify":
         xs = run.verify(xs)
-    rule = rule_from_vjp("a chain of dense layers", "other", run.forward, run.vjp)
-    value, *terms = launch.support().under_rule(rule, xs)
-    return value, dict(zip(given, terms))
+    value, *terms = launch.support().under_rule(run.rule, xs)
+    return value, dict(zip(run.operators, terms))

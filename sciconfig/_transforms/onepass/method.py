@@ -11,6 +11,7 @@ from sciconfig._transforms.gradients import Tensors
 from sciconfig._transforms.nested import Field, MixesRows, NoOnePass, Operator
 from sciconfig._transforms.onepass import reader, row_mixing
 from sciconfig._transforms.onepass.basis import basis_for
+from sciconfig._transforms.onepass.outline import Outline
 from sciconfig._transforms.onepass.sweep import sweep
 from sciconfig._util.messages import log
 
@@ -23,12 +24,15 @@ def _report(call: str, reason: str) -> None:
     log.info("%s uses nested derivatives: %s.", call, reason)
 
 
-def _attempt(recording: Recording, wanted: Wanted, call: str) -> Tensors | None:
+def _attempt(recording: Recording, x: Any, wanted: Wanted, call: str) -> tuple[Any, Tensors | None]:
+    """The factor of ``row_mixing.check``, and the results if one pass can give them."""
+    outline = Outline(recording)
+    factor = None if row_mixing.is_plain(outline, x) else row_mixing.check(recording, x)
     try:
-        return sweep(recording.output, basis_for(wanted))
+        return factor, sweep(outline, basis_for(wanted))
     except NoOnePass as reason:
         _report(call, str(reason))
-        return None
+        return factor, None
 
 
 def _scaled(results: Tensors, factor: Any) -> Tensors:
@@ -52,7 +56,7 @@ def derivatives(f: Field, x: Any, wanted: Wanted, call: str) -> Tensors:
     can_record, factor = reader.recorder() is not None, None
     if can_record and active.transforms().jvp is not None:
         recording, can_record = reader.record(f, x), False
-        factor, found = row_mixing.check(recording, x), _attempt(recording, wanted, call)
+        factor, found = _attempt(recording, x, wanted, call)
         if found is None and recording.replay is not None:
             found = nested.combined(nested.over_jvp(recording.replay, x, indices), wanted)
         if found is not None:
@@ -64,7 +68,7 @@ def derivatives(f: Field, x: Any, wanted: Wanted, call: str) -> Tensors:
         if not can_record:
             return _scaled([f(xs[0])], factor), []
         recording = reader.record(f, xs[0])
-        own, found = row_mixing.check(recording, xs[0]), _attempt(recording, wanted, call)
+        own, found = _attempt(recording, xs[0], wanted, call)
         if found is None:
             return _scaled([value_of(recording.output)], own), []
         return [], _scaled(found, own)
@@ -80,9 +84,11 @@ def strictly(f: Field, x: Any, wanted: Wanted, needs_kernel: bool) -> Tensors:
 
     def run(xs: Tensors) -> tuple[Tensors, Tensors]:
         recording = reader.record(f, xs[0])
-        found = sweep(recording.output, basis_for(wanted), needs_kernel)
+        outline = Outline(recording)
+        found = sweep(outline, basis_for(wanted), needs_kernel)
         try:
-            row_mixing.prove(recording, xs[0])
+            if not row_mixing.is_plain(outline, xs[0]):
+                row_mixing.prove(recording, xs[0])
         except MixesRows as op:
             raise NoOnePass(f"{str(op) or 'an op'} may mix rows") from None
         return [], found

@@ -27,6 +27,7 @@ from sciconfig._transforms import active
 from sciconfig._transforms.active import ops
 from sciconfig._transforms.nested import MixesRows
 from sciconfig._transforms.onepass import reader
+from sciconfig._transforms.onepass.outline import Outline
 
 _ELEMENTWISE = frozenset("same add subtract negative multiply divide elementwise power".split())
 #: Ops that are elementwise, though one pass has no rule for them or takes them as linear.
@@ -338,6 +339,15 @@ def _verdict(recording: Recording, x: Any) -> Verdict:
     if type(recording.output) is not Node or ops.shape(x)[0] in (0, 1):
         return Verdict(False)
     return recording.rows() if recording.rows else _of_calls(recording, x)
+
+
+def is_plain(outline: Outline, x: Any) -> bool:
+    """Whether the forms and shapes of an eager record alone prove that it keeps rows apart."""
+    if outline.is_repeated and "is_plain" not in outline.memo:
+        forms = {node.form for node in outline.nodes} - {"input", "dense", "columns"}
+        is_simple = forms <= _ELEMENTWISE and x.shape[0] > 1
+        outline.memo["is_plain"] = is_simple and not _frontier(outline.output, x.shape[0])
+    return bool(outline.memo.get("is_plain"))
 
 
 def prove(recording: Recording, x: Any) -> None:

@@ -1,18 +1,21 @@
-"""Takes the rules through a record, or says which op stands in the way."""
+"""Takes the rules and the kernels through a record, by its plan."""
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.recording import Node
-from sciconfig._ops.operands import dtype_of, is_inexact, native, tensor
+from sciconfig._ops.operands import dtype_of, native, tensor
 from sciconfig._transforms.nested import NoOnePass
-from sciconfig._transforms.onepass import layer_chains, layer_kernel
+from sciconfig._transforms.onepass import layer_kernel
 from sciconfig._transforms.onepass.basis import Basis
-from sciconfig._transforms.onepass.jet_rules import RULES, is_complex_magnitude, is_curved
+from sciconfig._transforms.onepass.jet_rules import RULES
+from sciconfig._transforms.onepass.outline import Outline
+from sciconfig._transforms.onepass.plan import plan_for
 from sciconfig._transforms.onepass.revalued import revalued
 from sciconfig._transforms.onepass.terms import (
     Jet,
@@ -24,55 +27,22 @@ from sciconfig._transforms.onepass.terms import (
     spread,
 )
 
-#: These forms repeat their own op on each term, which converts it as it did the value.
-_CONVERTING = ("linear", "affine", "bilinear", "selection")
-
-
-def ancestors(output: Node) -> dict[Node, list[Node]]:
-    """The nodes that the output needs, with their parents, and each after those."""
-    order: dict[Node, list[Node]] = {}
-    pending = [output]
-    while pending:
-        parents = pending[-1].parents()
-        unmet = [parent for parent in parents if parent not in order]
-        if unmet:
-            pending += unmet
-        else:
-            order[pending.pop()] = parents
-    return order
-
-
-def _check(node: Node, parents: list[Node]) -> bool:
-    """Whether the terms of an operand must be widened to the node's dtype."""
-    if node.form == "unknown" or (node.form != "input" and not parents):
-        raise NoOnePass(f"one pass has no rule for {node.name}")
-    dtype = dtype_of(node.value)
-    if not is_inexact(dtype):
-        raise NoOnePass(f"one pass has no rule for {node.name} in {dtype}")
-    if node.form == "bilinear" and len(parents) > 2:
-        raise NoOnePass(f"one pass has no rule for {node.name} of three varying operands")
-    others = [name for parent in parents if (name := dtype_of(parent.value)) != dtype]
-    if not others or node.form in _CONVERTING or is_complex_magnitude(node):
-        return False
-    for other in others:
-        # Any other change of type follows rules that only the framework knows.
-        if "bfloat16" in (dtype, other) or np.promote_types(other, dtype) != dtype:
-            raise NoOnePass(f"one pass has no rule for {node.name} from {other} to {dtype}")
-    return True
-
 
 def _widened(jet: Jet, like: Tensor) -> Jet:
     return {c: t if is_number(t) else tensor(solid(t), dtype_of(like)) for c, t in jet.items()}
 
 
+@functools.lru_cache(maxsize=16)
+def _first_order(basis: Basis, width: int) -> dict[int, Any]:
+    rows = {c: np.zeros(width) for c, weights in enumerate(basis.first_order) if weights}
+    for c, row in rows.items():
+        row[list(basis.first_order[c])] = list(basis.first_order[c].values())
+    return rows
+
+
 def _seed(points: Tensor, basis: Basis) -> Jet:
-    jet = {}
-    for c, first_order in enumerate(basis.first_order):
-        if first_order:
-            weights = np.zeros(shape(points)[1] or 0)
-            weights[list(first_order)] = list(first_order.values())
-            jet[c] = Pattern(weights, points)
-    return jet
+    rows = _first_order(basis, shape(points)[1] or 0)
+    return {c: Pattern(row.copy(), points) for c, row in rows.items()}
 
 
 def _by_rule(
@@ -91,58 +61,51 @@ def _by_rule(
         ) from error
 
 
-def _carry(output: Node, basis: Basis, needs_kernel: bool) -> tuple[Tensor, Jet]:
-    nodes = ancestors(output)
-    widening = {node for node, parents in nodes.items() if _check(node, parents)}
-    # After the last curved op only the wanted operators matter, which spares a layer's lower ones.
-    needed = {output: basis.results}
-    last_use: dict[Node, Node] = {}
-    for node, parents in reversed(nodes.items()):
-        own = basis.behind(needed[node]) if is_curved(node) else needed[node]
-        for parent in parents:
-            needed[parent] = needed[parent] | own if parent in needed else own
-            last_use.setdefault(parent, node)
-    jets: dict[Node, Jet] = {}
-    chains = layer_chains.chains(nodes, needed)
+def _carry(outline: Outline, basis: Basis, needs_kernel: bool) -> tuple[Tensor, Jet]:
+    nodes, places = outline.nodes, outline.places
+    jets: dict[int, Jet] = {}
     # The nodes that a kernel has covered, and the copies that hold values which come from one.
-    covered: set[Node] = set()
+    covered: set[int] = set()
     newer: dict[Node, Node] = {}
-    for node, parents in nodes.items():
-        if node in chains:
-            chain, x = chains[node], newer.get(parents[0], parents[0]).value
-            if found := layer_kernel.through(chain, x, jets[parents[0]], needed, basis):
-                end = chain[-1].nodes[-1]
-                newer[end], jets[end] = Node(end.form, end.name, found[0]), found[1]
-                covered.update(each for layer in chain for each in layer.nodes)
-        if node not in covered:
-            given = {i: jets[x] for i, x in enumerate(node.operands) if type(x) is Node}
-            if not newer.keys().isdisjoint(parents):
+    for place, (needed, widens, spent, chain) in enumerate(plan_for(outline, basis)):
+        node = nodes[place]
+        if chain is not None:
+            source = node.operands[0]
+            x, jet = newer.get(source, source).value, jets[places[source]]
+            if found := layer_kernel.through(chain, nodes, x, jet, basis):
+                end = nodes[chain.places[-1]]
+                newer[end], jets[places[end]] = Node(end.form, end.name, found[0]), found[1]
+                covered.update(chain.places)
+        if place not in covered:
+            given = {i: jets[places[x]] for i, x in enumerate(node.operands) if type(x) is Node}
+            if newer and not newer.keys().isdisjoint(node.parents()):
                 newer[node] = revalued(node, newer)
-            jets[node] = _by_rule(
-                newer.get(node, node), given, needed[node], basis, node in widening
+            jets[place] = _by_rule(newer.get(node, node), given, needed, basis, widens)
+        for parent in spent:
+            jets.pop(parent, None)
+    if needs_kernel:
+        are_covered = [i in covered for i, node in enumerate(nodes) if node.form == "dense"]
+        if 2 * sum(are_covered) <= len(are_covered):
+            raise NoOnePass(
+                "one pass would be no faster, since no generated kernel takes this network"
             )
-        for parent in parents:
-            if last_use[parent] is node:
-                jets.pop(parent, None)
-    if needs_kernel and sum(1 if n in covered else -1 for n in nodes if n.form == "dense") <= 0:
-        raise NoOnePass("one pass would be no faster, since no generated kernel takes this network")
-    return newer.get(output, output).value, jets[output]
+    return newer.get(nodes[-1], nodes[-1]).value, jets[len(nodes) - 1]
 
 
-def sweep(output: Any, basis: Basis, needs_kernel: bool = False) -> list[Tensor]:
+def sweep(outline: Outline, basis: Basis, needs_kernel: bool = False) -> list[Tensor]:
     """Each wanted operator of a recorded output."""
-    is_varying = type(output) is Node
-    value = output.value if is_varying else output
+    value = outline.output.value if outline.nodes else outline.output
     jet: Jet = {}
-    if is_varying and (basis.results or value is None):
-        value, jet = _carry(output, basis, needs_kernel)
-    results = []
+    if outline.nodes and (basis.results or value is None):
+        value, jet = _carry(outline, basis, needs_kernel)
+    results, dtype = [], dtype_of(value)
     for of_value, weights in basis.wanted:
         total: Jet = {}
         if of_value:
             add_to(total, 0, value, of_value)
         for c in weights.keys() & jet.keys():
             add_to(total, 0, jet[c], weights[c])
-        found = spread(total[0], value) if total else native.zeros_like(value)
-        results.append(tensor(found, dtype_of(value)))
+        results.append(
+            tensor(spread(total[0], value) if total else native.zeros_like(value), dtype)
+        )
     return results

@@ -16,6 +16,7 @@ from sciconfig._ops.operands import dtype_of, native, tensor
 
 Term = Any
 Jet = dict[int, Term]
+_NUMBERS = float, int, complex
 
 
 class Pattern:
@@ -41,7 +42,7 @@ class Scaled:
 
 
 def is_number(term: Term) -> bool:
-    return type(term) in (float, int, complex)
+    return type(term) in _NUMBERS
 
 
 def solid(term: Term) -> Term:
@@ -59,9 +60,9 @@ def constant(operand: Any, like: Tensor) -> Term:
 
 
 def times(a: Term, b: Term) -> Term:
-    if is_number(a):
+    if type(a) in _NUMBERS:
         a, b = b, a
-    if not is_number(b):
+    if type(b) not in _NUMBERS:
         return solid(a) * solid(b)
     if b == 1:
         return a
@@ -73,7 +74,7 @@ def times(a: Term, b: Term) -> Term:
 def add_to(jet: Jet, operator: int, term: Term, weight: float = 1.0) -> None:
     """Add ``weight * term`` to what the jet holds for an operator."""
     if operator not in jet:
-        jet[operator] = times(term, weight)
+        jet[operator] = term if weight == 1 else times(term, weight)
     elif weight == -1:
         jet[operator] = solid(jet[operator]) - solid(term)
     else:
@@ -81,7 +82,7 @@ def add_to(jet: Jet, operator: int, term: Term, weight: float = 1.0) -> None:
 
 
 def shape(term: Term) -> tuple[int | None, ...]:
-    return () if is_number(term) else tuple(native.shape(term))
+    return () if type(term) in _NUMBERS else tuple(native.shape(term))
 
 
 def is_small(term: Term, like: Tensor) -> bool:

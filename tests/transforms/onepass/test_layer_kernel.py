@@ -1,7 +1,9 @@
 """The generated kernel for dense layers is compared with nested reverse mode, and with the ops."""
 
+import functools
 import itertools
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from support import BACKEND
 import sciconfig as sc
 from sciconfig import kernels, xp
 from sciconfig._cgen import launch
-from sciconfig._transforms.onepass import layer_chains, layer_check, layer_kernel
+from sciconfig._transforms.onepass import layer_chains, layer_check, layer_kernel, outline, plan
 from sciconfig._transforms.pointwise import NoOnePass, partials_in_one_pass
 
 pytestmark = pytest.mark.backends("numpy", "pytorch", "jax", "paddle")
@@ -32,12 +34,13 @@ def chains(monkeypatch):
 
     def counted(chain, *rest):
         found = through(chain, *rest)
-        depths.extend([len(chain)] if found else [])
+        depths.extend([len(chain.layers)] if found else [])
         return found
 
     monkeypatch.setattr(layer_chains, "FEWEST_POINTS", 2)
     monkeypatch.setattr(layer_chains, "FEWEST_PRODUCTS", 1)
     monkeypatch.setattr(layer_kernel, "through", counted)
+    monkeypatch.setattr(outline, "_memo", functools.lru_cache(lambda signature: {}))
     return depths
 
 
@@ -111,6 +114,43 @@ def test_float32_on_many_blocks(chains):
     with sc.override(default_float="float32"):
         as_the_ops(sc.value_and_grad(loss, (0, 1)), *problem(1001), tolerance=2e-5)
     assert chains == [4]
+
+
+@pytest.mark.backends("numpy", "pytorch", "paddle")
+def test_a_plan_serves_other_values_and_no_other_program(chains, monkeypatch):
+    plans, make = [], plan._planned
+    monkeypatch.setattr(plan, "_planned", lambda *args: plans.append(1) or make(*args))
+
+    def check(seed=0, count=37, slope=2.0, power=2, column=0, width=6, scale=1.0):
+        w, x = sc.tree_map(sc.as_real, (weights(2, 7, width, 1, seed=seed), points(count)))
+
+        def f(w, x):
+            u = network(w, x * scale, lambda z: xp.tanh(z * slope) ** power)
+            return u * x[:, column : column + 1]
+
+        def total(w, mode):
+            return sum(
+                xp.sum(y * y) for y in sc.partials(lambda x: f(w, x), *BURGERS, mode=mode)(x)
+            )
+
+        before = len(plans)
+        assert_same(*(sc.value_and_grad(total)(w, mode) for mode in (None, "reverse")))
+        return len(plans) - before
+
+    assert check() == 1
+    assert check(seed=1) == check(slope=0.5) == check(column=1) == check(scale=3.0) == 0
+    assert check(power=3) == check(width=8) == check(count=70) == 1
+    assert check(slope=sc.as_real(0.5)) == 1
+    assert chains == [3] * 9
+
+
+@pytest.mark.backends("numpy")
+def test_a_plan_keeps_no_tensor(chains):
+    w, x = problem()
+    loss(w, x)
+    kept = [weakref.ref(each) for each in (*w, x)]
+    del w, x
+    assert chains == [4] and [each() for each in kept] == [None] * 9
 
 
 def fourier_and_constraint(w, x):

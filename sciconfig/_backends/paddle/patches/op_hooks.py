@@ -13,6 +13,7 @@ import paddle
 from sciconfig._backends.contract.recording import EagerTracer, Reader
 from sciconfig._backends.paddle import rules
 from sciconfig._backends.paddle._compat import c_ops
+from sciconfig._backends.shared.patching import Patches
 
 #: They have no rule, but their arguments decide whether they mix rows.
 _WITH_AXES = """
@@ -48,7 +49,6 @@ def gradient_hooks() -> int:
     return _thread.gradient_hooks
 
 
-@functools.lru_cache(maxsize=1024)
 def _watched(name: str, function: Any) -> Callable[..., Any]:
     @functools.wraps(function)
     def op(*args: Any, **kwargs: Any) -> Any:
@@ -60,7 +60,7 @@ def _watched(name: str, function: Any) -> Callable[..., Any]:
         finally:
             _thread.tracers = tracers
         for tracer in tracers:
-            options = {key: x for key, x in kwargs.items() if x is not None and key != "name"}
+            options = kwargs and {k: x for k, x in kwargs.items() if x is not None and k != "name"}
             read_as, given, options = _simplified(name, args, options)
             tracer.saw(read_as, op, given, options, result)
         return result
@@ -69,51 +69,20 @@ def _watched(name: str, function: Any) -> Callable[..., Any]:
 
 
 @functools.lru_cache(maxsize=1)
-def _places(reader: Reader) -> list[tuple[Any, str]]:
+def _patches(reader: Reader) -> Patches:
+    """In place while any thread records. They pass the calls of other threads straight on."""
     owners = {name: paddle.Tensor if name.startswith("__") else c_ops() for name in reader.ops}
     owners.update(dict.fromkeys(_WITH_AXES, c_ops()))
     owners.update(clone=paddle.Tensor, dropout=c_ops(), under_rule=rules)
     owners.update(register_hook=paddle.Tensor)
-    return [(owner, name) for name, owner in owners.items() if hasattr(owner, name)]
-
-
-class _OpPatches:
-    """In place while any thread records. They pass the calls of other threads straight on."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._replaced: list[tuple[Any, str, Any]] = []
-
-    @contextmanager
-    def installed(self, reader: Reader) -> Iterator[None]:
-        with self._lock:
-            self._users += 1
-            if self._users == 1:
-                self._install(reader)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                while self._replaced and not self._users:
-                    setattr(*self._replaced.pop())
-
-    def _install(self, reader: Reader) -> None:
-        for owner, name in _places(reader):
-            function = getattr(owner, name)
-            self._replaced.append((owner, name, function))
-            setattr(owner, name, _watched(name, function))
-
-
-_patches = _OpPatches()
+    return Patches((x, name, functools.partial(_watched, name)) for name, x in owners.items())
 
 
 @contextmanager
 def traced_by(tracer: EagerTracer, reader: Reader) -> Iterator[None]:
     """Show ``tracer`` each op that this thread runs."""
     outer = _thread.tracers
-    with _patches.installed(reader):
+    with _patches(reader):
         _thread.tracers = (*outer, tracer)
         try:
             yield
