@@ -36,7 +36,7 @@ def _open(node: Any) -> tuple[Any, list[Any]]:
 def _mark(item: Any) -> Any:
     """Differs after ``t += dt`` too, which some backends do in place."""
     operands = active.operands()
-    if type(item) not in operands.tensor_types:
+    if not operands.native.is_tensor(item):
         return id(item)
     is_number = operands.native.host_arrays and hasattr(item, "ctypes") and not item.ndim
     return id(item), item.tobytes() if is_number else active.transforms().version(item)

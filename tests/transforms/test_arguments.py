@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sciconfig as sc
+from sciconfig._transforms import active
 from sciconfig.testing.tools import same
 
 
@@ -127,3 +128,14 @@ PICKLED = '''
 
 def test_functions_pickle_as_their_originals_do(sandbox):
     assert sandbox.python(PICKLED, DDE_BACKEND="numpy").stdout == "9 27 4 4 -3 decorated\n"
+
+
+@pytest.mark.backends("jax")
+def test_the_first_trace_of_a_process_leaves_a_list_alone(bkd):
+    import jax
+
+    known = active.operands().tensor_types
+    known -= {kind for kind in known if issubclass(kind, jax.core.Tracer)}
+    weights = [1.0, 2.0]
+    sc.jit(lambda w: sc.xp.add(*w))(weights)
+    assert list(map(type, weights)) == [float, float]
