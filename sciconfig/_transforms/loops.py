@@ -274,6 +274,7 @@ def _repeated(
             pass
         except SideEffect as found:
             effect = found
+    step = active.loops().in_while_loop(step)
     while True:
         goes_on = test(carry)
         if effect is not None:

@@ -284,6 +284,23 @@ def test_ten_thousand_steps_exhaust_no_stack(bkd, checkpoint):
     same(value, 1)
 
 
+@pytest.mark.backends("pytorch", "paddle")
+def test_a_while_loop_that_takes_derivatives_builds_no_graph_across_its_steps(bkd):
+    is_tracked, tracked = active.operands().native.is_tracked, []
+
+    def descend(rate):
+        def body(x):
+            tracked.append(is_tracked(x))
+            return x - rate * sc.grad(xp.square)(x) + 0 * sc.grad(lambda y: y + y)(x)
+
+        return sc.while_loop(lambda x: x > 1, body, 8.0)
+
+    same(sc.grad(lambda a: a * descend(0.25))(3.0), 1)
+    assert tracked == [False] * 3
+    with pytest.raises(sc.UnsupportedError, match="while_loop has no derivative"):
+        sc.grad(descend)(0.25)
+
+
 @each_eager
 def test_a_checkpointed_step_runs_once_more_and_must_repeat_itself(bkd):
     def f(a, factors):

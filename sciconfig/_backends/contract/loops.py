@@ -40,6 +40,10 @@ class Loops:
         """The step to call in a loop in Python, which may have any number of them."""
         return step
 
+    def in_while_loop(self, body: Function) -> Function:
+        """The body to call in a ``while_loop`` in Python, whose memory must not grow."""
+        return body
+
     def checkpointed(self, step: Step) -> Step:
         """A step that keeps only its arguments, and runs again in the reverse pass."""
         raise Declined("this backend cannot run a step again")

@@ -11,13 +11,13 @@ from __future__ import annotations
 
 import itertools
 import sys
-import weakref
 from collections import deque
 from contextlib import suppress
 
 from sciconfig._backends.contract.loops import Step
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.contract.transforms import Tensors
+from sciconfig._backends.paddle import backward_engine
 
 _STRETCH = 128
 #: From this many steps on, the usual 8 MiB of stack may be too little.
@@ -31,17 +31,12 @@ class _Reference:
 
     def __init__(self, carry: Tensors) -> None:
         self._carry = carry
-        alive.add(self)
 
     def __call__(self, gradient: Tensor) -> None:
         return None
 
     def __del__(self) -> None:
         self.released.append(self._carry)
-
-
-#: Not empty while the graph of a long loop lives.
-alive: weakref.WeakSet[_Reference] = weakref.WeakSet()
 
 
 def free_released() -> None:
@@ -71,6 +66,7 @@ def in_long_loop(step: Step) -> Step:
             reference, earlier = _Reference(earlier), [x for x in carry if not x.stop_gradient]
             for each in earlier:
                 each.register_hook(reference)
+            backward_engine.thread.is_large = True
             if earlier and count % _DEEP == 0:
                 _let_stack_grow()
         return step(carry, x)

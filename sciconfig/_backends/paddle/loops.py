@@ -15,7 +15,7 @@ from sciconfig._backends.paddle.patches import higher_order, saved_tensors
 from sciconfig._backends.shared.remat import SLACK, DeviceCheck, Rematerializer
 from sciconfig._util.messages import warn
 
-in_long_loop = deep_graphs.in_long_loop
+in_long_loop, in_while_loop = deep_graphs.in_long_loop, transforms.tape.pruning
 
 
 def users_rule(rule: Rule) -> Rule:
@@ -61,20 +61,23 @@ _ON_DEVICE = DeviceCheck(_is_on_host, _one_or_nan, _scaling_cotangent)
 def checkpointed(step: Step) -> Step:
     as_now = transforms.tape.as_now()
     remat = Rematerializer(_hooks, paddle.enable_grad, _values, _ON_DEVICE)
-    transforms.rematerializers.add(remat)
-    can_repeat: list[bool] = []
+    backward_engine.thread.is_large = True
+    can_repeat = True
 
     def call(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
         def run() -> tuple[Tensors, Tensors]:
             with as_now(), higher_order.nestable():  # Both runs must save the same tensors.
                 return step(carry, x)
 
-        if can_repeat:
-            return remat(run) if can_repeat[0] else run()
-        before = backward_engine.passes()
-        result = run()
-        can_repeat.append(backward_engine.passes() == before)
-        if not can_repeat[0]:
+        def took_no_derivative() -> bool:
+            return backward_engine.thread.passes == before
+
+        nonlocal can_repeat
+        if not can_repeat:
+            return run()
+        before = backward_engine.thread.passes
+        result = remat(run, took_no_derivative)
+        if not (can_repeat := took_no_derivative()):
             warn(
                 "scan ignores checkpoint = True and keeps all its work: on Paddle, a step that "
                 "takes a derivative cannot run again."

@@ -29,7 +29,8 @@ class Ruled(paddle.autograd.PyLayer):  # type: ignore[misc]
     def backward(ctx: Any, *cotangents: Tensor | None) -> Tensor:
         rule, xs, values = ctx.call()
         supply, g = iter(cotangents), None
-        if any(each is not None for each in cotangents):
+        is_needed = backward_engine.is_needed(xs[ctx.position])
+        if is_needed and any(each is not None for each in cotangents):
             ys = _attach(rule, xs, values) if paddle.is_grad_enabled() else values
             given = [next(supply) if _is_smooth(y) else None for y in values]
             wanted = [i == ctx.position for i in range(len(xs))]

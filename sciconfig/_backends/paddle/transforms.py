@@ -22,8 +22,6 @@ _ours: dict[int, Any] = {}
 #: Those whose tensors are gone. An open transform may still meet them in its graph. Later they
 #: must go: small blocks that outlive their step split up the heap.
 _spent: list[int] = []
-#: The scans with ``checkpoint`` whose graphs are alive.
-rematerializers: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def _leaf(x: Tensor) -> Tensor:
@@ -68,8 +66,7 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
     given = [_leaf(g) if keep and g.stop_gradient else g for g in given]
     with composite_rules(keep), _guards if keep else nullcontext():
         # paddle.grad works on a copy of the graph, which it frees by recursion.
-        is_large = rematerializers or deep_graphs.alive
-        if is_large and not (retain or tape.is_open() or _is_foreign(ys)):
+        if backward_engine.thread.is_large and not (retain or tape.is_open() or _is_foreign(ys)):
             return backward_engine.backward(ys, xs, given)
         return backward_engine.grad(ys, xs, given, retain, keep)
 
@@ -90,6 +87,8 @@ vjp, nestable = tape.vjp, higher_order.nestable
 
 
 def value_and_grad(f: Differentiable, xs: Tensors, ones_like: Any) -> Any:
+    if not tape.is_open():
+        backward_engine.thread.is_large = False
     with nestable() if tape.is_open() else nullcontext():
         results = tape.value_and_grad(f, xs, ones_like)
     deep_graphs.free_released()

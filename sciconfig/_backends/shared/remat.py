@@ -92,7 +92,10 @@ class Rematerializer:
         finally:
             _thread.is_hooked = before
 
-    def __call__(self, run: Run) -> tuple[Tensors, Tensors]:
+    def __call__(
+        self, run: Run, can_repeat: Callable[[], bool] = lambda: True
+    ) -> tuple[Tensors, Tensors]:
+        """``can_repeat`` is asked after the run. If it says no, the step keeps its work."""
         if _thread.is_hooked:
             return run()
         saved: Tensors = []
@@ -125,6 +128,8 @@ class Rematerializer:
         # A derivative that the step takes itself still finds what it needs.
         with self._saving(saved, recall):
             after, ys = run()
+        if not can_repeat():
+            return after, ys
         first, count = [y.detach() for y in (*after, *ys)], len(saved)
         self._dropped += sum(math.prod(x.shape) * x.element_size() for x in saved)
         saved.clear()

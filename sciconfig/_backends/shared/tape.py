@@ -50,6 +50,7 @@ class Tape:
         carried.append(self._open)
         #: The inputs of the functions that any thread is differentiating right now.
         self._inputs: dict[int, Tensors] = {}
+        self._passes = 0
 
     def is_open(self) -> bool:
         """Whether this thread is inside a function that is being differentiated."""
@@ -86,6 +87,23 @@ class Tape:
 
         return nested
 
+    def pruning(self, body: Callable[[Tensors], Tensors]) -> Callable[[Tensors], Tensors]:
+        """The body of a loop, whose carry drops a graph that nothing can differentiate.
+
+        A derivative inside an open function always stays on the graph, which would grow for good.
+        """
+        keep = False
+
+        def pruned(carry: Tensors) -> Tensors:
+            nonlocal keep
+            before, carry = self._passes, body(carry)
+            if keep or self._passes == before or not any(map(self.tracked, carry)):
+                return carry
+            keep = self.is_foreign(carry) or self._depends_on_inputs(carry)
+            return _released(carry, keep)
+
+        return pruned
+
     def _depends_on_inputs(self, tensors: Tensors) -> bool:
         """Whether they depend on the inputs of an open function, which may be another thread's."""
         inputs = [x for each in list(self._inputs.values()) for x in each]
@@ -119,6 +137,7 @@ class Tape:
         used = [i for i, y in enumerate(ys) if cotangents[i] is not None and self.tracked(y)]
         if not used or not inputs:
             return [None] * len(inputs)
+        self._passes += 1
         given = [cotangents[i] for i in used]
         keep = self.enabled() and (keep or self.is_open() or any(map(self.tracked, given)))
         return list(self.grad([ys[i] for i in used], inputs, given, retain or keep, keep))

@@ -23,6 +23,10 @@ def users_rule(rule: Rule) -> Rule:
     return rule._replace(vjp=transforms.tape.as_nested(rule.vjp))
 
 
+def in_while_loop(body: Function) -> Function:
+    return body if rules.in_torch_func() else transforms.tape.pruning(body)
+
+
 def _values(x: Any) -> Any:
     return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
 
