@@ -206,17 +206,17 @@ def leaves_like(model: Any, tree: Any, what: str, opens: Opens = holds_tensor) -
     return leaves_at(flatten(model, opens)[1], tree, what)
 
 
-def leaves_at(structure: Structure, tree: Any, what: str) -> list[Any]:
-    """What ``tree`` holds where a structure has its leaves."""
+def leaves_at(structure: Structure, tree: Any, what: str, model: str = "") -> list[Any]:
+    """What ``tree`` holds where a structure has its leaves. ``model`` may name that structure."""
     if structure is None:
         return [tree]
     opened = branch(tree, always)
     items = [] if opened is None else list(opened[1])
     given = opened and (type(tree), opened[0], items)
     if given is None or _signature(given) != _signature(structure):
+        needed = f"{model} has {outline(structure)}" if model else f"{outline(structure)} is needed"
         raise InvalidValueError(
-            f"{what} is {outline(given)}, where {outline(structure)} is needed. "
-            "Pass trees of one structure."
+            f"{what} is {outline(given)}, where {needed}. Pass trees of one structure."
         )
     keys = dict_keys(structure)
     if keys is not None:
@@ -226,7 +226,7 @@ def leaves_at(structure: Structure, tree: Any, what: str) -> list[Any]:
         items = [by_label[label] for label in labels(structure)]
     found = []
     for label, child, item in zip(labels(structure), structure[2], items):
-        found += leaves_at(child, item, what + label)
+        found += leaves_at(child, item, what + label, model)
     return found
 
 
@@ -252,7 +252,7 @@ def outline(structure: Structure) -> str:
     return f"a dict with the keys {show(list(keys))}"
 
 
-def tree_map(f: Callable[..., Any], tree: Any, *rest: Any) -> Any:
+def tree_map(f: Callable[..., Any], tree: Any, *rest: Any, names: Sequence[str] = ()) -> Any:
     """Apply a function to each leaf of a tree.
 
     Args:
@@ -260,6 +260,7 @@ def tree_map(f: Callable[..., Any], tree: Any, *rest: Any) -> Any:
         tree: Nested lists, tuples, dicts and dataclasses that hold tensors, and on JAX whatever
             is registered there.
         *rest: Further trees of that structure. Dicts are matched by key.
+        names: What an error calls each of the trees. By default it counts them.
 
     Returns:
         A tree like the first, with what ``f`` gave for each leaf.
@@ -275,5 +276,8 @@ def tree_map(f: Callable[..., Any], tree: Any, *rest: Any) -> Any:
     columns = [leaves]
     for i, other in enumerate(rest, 2):
         found, shape = flatten(other)
-        columns.append(found if shape == structure else leaves_at(structure, other, f"Tree {i}"))
+        if shape != structure:
+            what = names[i - 1] if i <= len(names) else f"Tree {i}"
+            found = leaves_at(structure, other, what, *names[:1])
+        columns.append(found)
     return unflatten(structure, [f(*row) for row in zip(*columns)])

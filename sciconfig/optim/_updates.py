@@ -20,7 +20,7 @@ class GradientTransformation(NamedTuple):
 
     #: ``init(params)`` gives the first state.
     init: Callable[[Any], Any]
-    #: ``update(gradients, state, params=None)`` gives the updates and the next state.
+    #: ``update(grads, state, params=None)`` gives the updates and the next state.
     update: Callable[..., tuple[Any, Any]]
 
 
@@ -75,7 +75,7 @@ def _parts(name: str, state: Any, count: int) -> Any:
     if not isinstance(state, (tuple, list)) or len(state) != count:
         raise InvalidValueError(
             f"{name} got a {type(state).__name__} that is not its state. Call "
-            "update(gradients, state, params), with a state that began with this optimiser's init."
+            "update(grads, state, params), with a state that began with this optimiser's init."
         )
     return state
 
@@ -121,16 +121,19 @@ def sgd(
     def init(params: Any) -> SgdState:
         return SgdState(xp.zeros((), dtype=xp.int32), None if decay is None else _zeros(params))
 
-    def accumulate(trace: Any, g: Any) -> Any:
-        return _like(trace, g) + _scalar(decay, trace.dtype) * trace
+    def accumulate(trace: Any, grads: Any) -> Any:
+        def leaf(t: Any, g: Any) -> Any:
+            return _like(t, g) + _scalar(decay, t.dtype) * t
+
+        return sc.tree_map(leaf, trace, grads, names=("state", "grads"))
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, SgdState]:
         step, trace = _parts("sgd", state, 2)
         if decay is None:
             direction = sc.tree_map(_widened, updates)
         else:
-            trace = sc.tree_map(accumulate, trace, updates)
-            direction = sc.tree_map(accumulate, trace, updates) if nesterov else trace
+            trace = accumulate(trace, updates)
+            direction = accumulate(trace, updates) if nesterov else trace
         rate = -rate_at(step)
         moves = sc.tree_map(lambda d: _scalar(rate, d.dtype) * d, direction)
         return moves, SgdState(step + 1, trace)
@@ -183,8 +186,8 @@ def adam(
     has_root = type(eps_root) is not float or eps_root > 0
 
     def init(params: Any) -> AdamState:
-        nu = sc.tree_map(lambda w: xp.zeros_like(xp.abs(_widened(w))), params)
-        return AdamState(xp.zeros((), dtype=xp.int32), _zeros(params), nu)
+        mu = _zeros(params)
+        return AdamState(xp.zeros((), dtype=xp.int32), mu, sc.tree_map(xp.abs, mu))
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, AdamState]:
         step, mu, nu = _parts("adam", state, 3)
@@ -217,7 +220,7 @@ def adam(
             top = times(ahead, m) + times(size, fresh) if nesterov else times(size, m)
             return xp.divide(top, xp.sqrt(v + inside if has_root else v) + outside)
 
-        moves = sc.tree_map(move, mu, nu, updates)
+        moves = sc.tree_map(move, mu, nu, updates, names=("state", "state.nu", "grads"))
         return moves, AdamState(following, _filled(mu, means), _filled(mu, squares))
 
     return GradientTransformation(init, update)
@@ -266,7 +269,7 @@ def adamw(
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
         if params is None:
             raise InvalidValueError(
-                "adamw needs the parameters. Call optimizer.update(gradients, state, params)."
+                "adamw needs the parameters. Call optimizer.update(grads, state, params)."
             )
         rate = rate_at(_parts("adamw", state, 3)[0])
 
@@ -279,9 +282,10 @@ def adamw(
             return sc.tree_map(lambda _: decays, branch)
 
         given = mask(params) if callable(mask) else mask
-        masks = [] if mask is None else [sc.tree_map(spread, given, params)]
+        names = "mask", "params"
+        masks = [] if mask is None else [sc.tree_map(spread, given, params, names=names)]
         updates, state = inner.update(updates, state)
-        return sc.tree_map(decayed, updates, params, *masks), state
+        return sc.tree_map(decayed, updates, params, *masks, names=("grads", "params")), state
 
     return GradientTransformation(inner.init, update)
 
@@ -342,13 +346,8 @@ def chain(*links: GradientTransformation) -> GradientTransformation:
             )
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
-        if len(state) != len(links):
-            raise InvalidValueError(
-                f"This chain has {len(links)} links, and the state has {len(state)} parts. Pass a "
-                "state that began with this chain's init."
-            )
         following = []
-        for link, own in zip(links, state):
+        for link, own in zip(links, _parts("chain", state, len(links))):
             updates, own = link.update(updates, own, params)
             following.append(own)
         return updates, tuple(following)
@@ -380,4 +379,4 @@ def apply_updates(params: Any, updates: Any) -> Any:
             w = xp.asarray(float(w) if type(w) is int else w)
         return w + _like(w, u)
 
-    return sc.tree_map(moved, params, updates)
+    return sc.tree_map(moved, params, updates, names=("params", "updates"))

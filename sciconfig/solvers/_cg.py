@@ -9,7 +9,9 @@ import sciconfig as sc
 from sciconfig import xp
 from sciconfig.errors import InvalidValueError
 from sciconfig.solvers import _problem
-from sciconfig.solvers._problem import Function, Packing, Tensor
+from sciconfig.solvers._problem import Function, Parts, Tensor, flat
+
+Tensors = list[Tensor]
 
 
 class _System(NamedTuple):
@@ -23,19 +25,24 @@ class _System(NamedTuple):
     eps: float
 
 
-def _dot(a: Tensor, b: Tensor) -> Tensor:
-    return xp.matmul(a, b)
+def _dot(a: Tensors, b: Tensors) -> Tensor:
+    first, *rest = [xp.matmul(flat([x]), flat([y])) for x, y in zip(a, b)]
+    return sum(rest, first)
 
 
-def _iterate(system: _System, b: Tensor, x0: Tensor, of_A: Any, of_M: Any) -> tuple[Tensor, Any]:
+def _plus(a: Tensors, factor: Any, b: Tensors) -> Tensors:
+    return [x + factor * y for x, y in zip(a, b)]
+
+
+def _iterate(system: _System, b: Tensors, x0: Tensors | None, of_A: Any, of_M: Any) -> Any:
+    """The leaves keep their shapes, since XLA fuses less of a stencil across a reshape."""
     A, product, M, tol, atol, maxiter, eps = system
-    unit = _problem.unit_of(b)
-    b = b / unit
+    unit = _problem.unit_of(flat(b))
+    b = [each / unit for each in b]
     size = xp.sqrt(_dot(b, b))
     wanted = xp.maximum(max(tol, eps / 16) * size, atol / unit)
-    x = xp.zeros_like(b) if x0 is None else xp.where(size > 0, x0 / unit, 0)
 
-    def preconditioned(r: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def preconditioned(r: Tensors) -> tuple[Tensors, Tensor, Tensor]:
         z, rr = r if M is None else M(r, of_M), _dot(r, r)
         return z, rr if M is None else _dot(r, z), rr
 
@@ -48,24 +55,28 @@ def _iterate(system: _System, b: Tensor, x0: Tensor, of_A: Any, of_M: Any) -> tu
         Ap = product(p, of_A)
         curvature = _dot(p, Ap)
         length = rz / xp.where(curvature > 0, curvature, 1)
-        r = r - length * Ap
+        r = _plus(r, -length, Ap)
         z, new_rz, rr = preconditioned(r)
-        return x + length * p, r, z + new_rz / rz * p, new_rz, rr, curvature, count + 1
+        return _plus(x, length, p), r, _plus(z, new_rz / rz, p), new_rz, rr, curvature, count + 1
 
-    r = b if x0 is None else b - product(x, of_A)
+    x, r = list(map(xp.zeros_like, b)), b
+    if x0 is not None:
+        x = [xp.where(size > 0, each / unit, 0) for each in x0]
+        r = _plus(b, -1, product(x, of_A))
     start = x, r, *preconditioned(r), xp.ones_like(size), _problem.counter()
     x, _, _, rz, rr, curvature, count = sc.while_loop(goes_on, step, start)
 
     # The residual of the recurrence falls without end. The true one stops at about eps |A| |x|,
     # and stays above that if A is singular or not linear.
-    r = b - A(x, of_A)
+    r = _plus(b, -1, A(x, of_A))
     residual, norm = xp.sqrt(_dot(r, r)), xp.linalg.vector_norm
-    steps = xp.astype(count, b.dtype)
-    gain = norm(product(r / xp.where(residual > 0, residual, 1), of_A))
-    rounding = xp.minimum(4 * eps * xp.sqrt(steps + 1) * gain * norm(x), size / 100)
+    steps = xp.astype(count, size.dtype)
+    gain = norm(flat(product([each / xp.where(residual > 0, residual, 1) for each in r], of_A)))
+    rounding = xp.minimum(4 * eps * xp.sqrt(steps + 1) * gain * norm(flat(x)), size / 100)
     is_indefinite = (curvature <= 0) | ((rz <= 0) & (rr > wanted * wanted))
     is_solved = (rr <= wanted * wanted) & (residual <= 2 * wanted + rounding) & ~is_indefinite
-    return x * unit, (is_solved, is_indefinite, count, residual / xp.where(size > 0, size, 1))
+    report = is_solved, is_indefinite, count, residual / xp.where(size > 0, size, 1)
+    return [each * unit for each in x], report
 
 
 def _failure(system: _System, report: Any) -> str:
@@ -86,16 +97,17 @@ def _failure(system: _System, report: Any) -> str:
     )
 
 
-def _solve(system: _System, b: Tensor, x0: Tensor, of_A: Any, of_M: Any) -> Tensor:
+def _solve(system: _System, b: Tensors, x0: Tensors | None, of_A: Any, of_M: Any) -> Any:
     # The solve may get by with a matrix that is not quite symmetric, as with rows for boundary
     # values. So the adjoint's residual is that of the true transpose.
-    def transposed(v: Tensor, constants: Any) -> Tensor:
+    def transposed(v: Tensors, constants: Any) -> Any:
         return sc.vjp(lambda u: system.A(u, constants), v)[1](v)
 
     def backward(args: Any, output: Any, cotangent: Any) -> Any:
         *_, of_A, of_M = args
         adjoint = _solve(system._replace(A=transposed, atol=0.0), cotangent[0], None, of_A, of_M)
-        by_A = sc.vjp(lambda c: system.A(output[0], c), of_A)[1](-adjoint) if of_A else None
+        minus = [-each for each in adjoint]
+        by_A = sc.vjp(lambda c: system.A(output[0], c), of_A)[1](minus) if of_A else None
         return adjoint, None, by_A, None
 
     def cg(*args: Any) -> Any:
@@ -165,12 +177,10 @@ def cg(
     tol, atol = _problem.tolerance("tol", tol), _problem.tolerance("atol", atol)
     if not callable(A) and isinstance(b, (list, tuple)):
         b, x0 = xp.asarray(b), None if x0 is None else xp.asarray(x0)
-    packing = Packing(b, "b")
+    packing = Parts(b, "b")
     product, of_A = packing.convert(_product(A, "A", b), "A")
     inverse, of_M = (None, []) if M is None else packing.convert(_product(M, "M", b), "M")
-    maxiter = _problem.limit(
-        "maxiter", 10 * packing.vector.shape[0] if maxiter is None else maxiter
-    )
+    maxiter = _problem.limit("maxiter", 10 * sum(packing.sizes) if maxiter is None else maxiter)
     system = _System(product, product, inverse, tol, atol, maxiter, packing.eps)
     start = None if x0 is None else packing.pack(x0, "x0")
-    return packing.unpack(_solve(system, packing.vector, start, of_A, of_M))
+    return packing.unpack(_solve(system, packing.packed, start, of_A, of_M))

@@ -9,7 +9,7 @@ from typing import Any
 import sciconfig as sc
 from sciconfig import xp
 from sciconfig.solvers import _problem
-from sciconfig.solvers._problem import Packing, Tensor, largest
+from sciconfig.solvers._problem import Tensor, Vector, largest
 
 _SHORTEST_STEP = 2.0**-20
 
@@ -107,7 +107,7 @@ def root(
         >>> [round(float(sc.to_numpy(y)), 4) for y in sc.value_and_grad(cube_root)(8.0)]
         [2.0, 0.0833]
     """
-    packing, steps = Packing(x0, "x0"), _problem.limit("maxiter", maxiter)
+    packing, steps = Vector(x0, "x0"), _problem.limit("maxiter", maxiter)
     within = math.sqrt(packing.eps) if tol is None else _problem.tolerance("tol", tol, False)
     residual, constants = packing.convert(f, "f", args)
 
@@ -122,5 +122,5 @@ def root(
         adjoint = xp.linalg.solve(xp.matrix_transpose(jacobian), cotangent[0])
         return None, sc.vjp(lambda c: residual(x, c), constants)[1](-adjoint)
 
-    x, report = sc.custom_vjp(root, backward)(packing.vector, constants)
+    x, report = sc.custom_vjp(root, backward)(packing.packed, constants)
     return packing.unpack(sc.error_if(x, ~report[0], lambda: _failure(report)))

@@ -10,7 +10,7 @@ from sciconfig import xp
 from sciconfig.errors import InvalidValueError
 from sciconfig.solvers import _adjoint, _problem
 from sciconfig.solvers._dormand_prince import Point, Stepper, no_piece, rms
-from sciconfig.solvers._problem import Function, Packing, Tensor
+from sciconfig.solvers._problem import Function, Tensor, Vector
 
 
 class _Equation(NamedTuple):
@@ -87,7 +87,7 @@ def _gradients(equation: _Equation, steps: Tensor, *args: Any) -> Any:
 
     def adjoint(steps: Tensor, y0: Tensor, t: Tensor, constants: Any, g: Tensor) -> Any:
         stepper, first, sign = _begin(equation, y0, t, constants)
-        packing = Packing([y0, *constants], "The adjoint")
+        packing = Vector([y0, *constants], "The adjoint")
 
         def pullback(y: Tensor, s: Tensor, a: Tensor) -> Tensor:
             found = sc.vjp(lambda x: equation.f(x[0], sign * s, x[1:]), [y, *constants])[1](
@@ -193,7 +193,7 @@ def odeint(
         >>> round(float(sc.to_numpy(ys)[-1]), 4)
         0.1353
     """
-    packing = Packing(y0, "y0")
+    packing = Vector(y0, "y0")
     times = _times(t, packing.dtype)
     default = 1e-8 if packing.eps < 1e-15 else 1e-5
     relative = default if rtol is None else _problem.tolerance("rtol", rtol, False)
@@ -203,4 +203,4 @@ def odeint(
     equation = _Equation(
         converted, relative, absolute, _problem.limit("max_steps", max_steps), longest
     )
-    return packing.unpack(_solve(equation, packing.vector, times, constants))
+    return packing.unpack(_solve(equation, packing.packed, times, constants))

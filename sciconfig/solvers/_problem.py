@@ -1,4 +1,4 @@
-"""A user's problem as the solvers see it: a function of one real vector and a list of tensors."""
+"""A user's problem as the solvers see it: a function of real tensors, and its constants."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from sciconfig import xp
 from sciconfig.errors import InvalidValueError
 
 Tensor = Any
-#: ``f(vector, constants)``, or for an ODE ``f(vector, t, constants)``, gives a vector.
+#: ``f(packed, constants)``, or for an ODE ``f(packed, t, constants)``, gives a packed tree.
 Function = Callable[..., Tensor]
 
 
@@ -21,80 +21,70 @@ def _is_complex(dtype: Any) -> bool:
     return bool(xp.isdtype(dtype, "complex floating"))
 
 
+def _as(x: Tensor, dtype: Any) -> Tensor:
+    return x if x.dtype == dtype else xp.astype(x, dtype)
+
+
 def as_inexact(leaf: Any) -> Tensor:
     x = xp.asarray(leaf)
     return x if xp.isdtype(x.dtype, ("real floating", "complex floating")) else sc.as_real(x)
 
 
-class Packing:
-    """Puts trees like one model into a real vector. A complex entry takes two places."""
+def flat(parts: Sequence[Tensor]) -> Tensor:
+    vectors = [x if len(x.shape) == 1 else xp.reshape(x, (-1,)) for x in parts]
+    return vectors[0] if len(vectors) == 1 else xp.concat(vectors)
+
+
+class Parts:
+    """Turns trees like one model into lists of real tensors. A complex leaf gives two of them."""
 
     def __init__(self, model: Any, name: str) -> None:
         self._name, self._model = name, sc.tree_map(as_inexact, model)
         leaves = sc.tree_leaves(self._model)
         self._likes = [(tuple(x.shape), x.dtype, _is_complex(x.dtype)) for x in leaves]
-        #: How many places each leaf takes.
-        self.sizes = sizes = [
-            math.prod(shape) * (1 + is_complex) for shape, _, is_complex in self._likes
-        ]
-        self._ends = [0, *itertools.accumulate(sizes)]
-        if not sum(sizes):
+        self._shapes = [shape for shape, _, is_two in self._likes for _ in range(1 + is_two)]
+        self.sizes = list(map(math.prod, self._shapes))
+        if not sum(self.sizes):
             raise InvalidValueError(f"{name} is empty. Pass at least one number.")
         is_wide = any(xp.finfo(x.dtype).bits > 32 for x in leaves)
         self.dtype = xp.float64 if is_wide else xp.float32
         #: The precision of the narrowest leaf.
         self.eps = max(float(xp.finfo(x.dtype).eps) for x in leaves)
-        #: The model itself.
-        self.vector = self.pack(self._model, name)
+        self.packed = self.pack(self._model, name)
 
-    def pack(self, tree: Any, what: str) -> Tensor:
-        likes, parts, supply = iter(self._likes), [], list[Any]()
-
-        def add(leaf: Any) -> None:
-            shape, dtype, is_complex = next(likes)
+    def pack(self, tree: Any, what: str) -> Any:
+        leaves, parts = list[Any](), list[Tensor]()
+        try:
+            sc.tree_map(lambda _, x: leaves.append(x), self._model, tree, names=(self._name, what))
+        except InvalidValueError as error:
+            hint = f"A list counts as a tree, so pass {self._name} as a tensor if it is a vector."
+            raise InvalidValueError(f"{error} {hint}") from None
+        for leaf, (shape, dtype, is_complex) in zip(leaves, self._likes):
             x = leaf if hasattr(leaf, "dtype") else xp.asarray(leaf, dtype=dtype)
-            if tuple(x.shape) != shape or (
-                x.dtype != dtype and not is_complex and _is_complex(x.dtype)
-            ):
+            loses_a_part = x.dtype != dtype and not is_complex and _is_complex(x.dtype)
+            if tuple(x.shape) != shape or loses_a_part:
                 raise InvalidValueError(
                     f"{what} has {x.dtype} of shape {list(x.shape)}, where {self._name} has "
                     f"{dtype} of shape {list(shape)}. Make them agree."
                 )
             x = xp.asarray(x, dtype=dtype)
-            for part in (xp.real(x), xp.imag(x)) if is_complex else (x,):
-                part = part if len(shape) == 1 else xp.reshape(part, (-1,))
-                parts.append(part if part.dtype == self.dtype else xp.astype(part, self.dtype))
+            parts += [xp.real(x), xp.imag(x)] if is_complex else [x]
+        return [_as(x, self.dtype) for x in parts]
 
-        try:
-            sc.tree_map(lambda _, leaf: supply.append(leaf), self._model, tree)
-        except InvalidValueError as error:
-            raise InvalidValueError(
-                f"{what} is not a tree like {self._name}. A list counts as a tree, so pass "
-                f"{self._name} as a tensor if it is a vector. {error}"
-            ) from None
-        for leaf in supply:
-            add(leaf)
-        return parts[0] if len(parts) == 1 else xp.concat(parts)
-
-    def unpack(self, vector: Tensor) -> Any:
-        """A stack of vectors gives a tree of stacks."""
-        spans = zip(self._ends, self._ends[1:], self._likes)
+    def unpack(self, packed: Any) -> Any:
+        likes, parts = iter(self._likes), iter(packed)
 
         def leaf(_: Any) -> Tensor:
-            start, end, (shape, dtype, is_complex) = next(spans)
-            x = vector if len(self._likes) == 1 else vector[..., start:end]
-            x = x if x.dtype == dtype else xp.astype(x, dtype)
-            if is_complex:
-                half = (end - start) // 2
-                x = x[..., :half] + xp.multiply(x[..., half:], 1j)
-            return x if len(shape) == 1 else xp.reshape(x, (*vector.shape[:-1], *shape))
+            _, dtype, is_complex = next(likes)
+            x = _as(next(parts), dtype)
+            return x + xp.multiply(_as(next(parts), dtype), 1j) if is_complex else x
 
         return sc.tree_map(leaf, self._model)
 
     def convert(
         self, f: Any, name: str, args: Sequence[Any] = (), *example: Tensor
     ) -> tuple[Function, list[Tensor]]:
-        """``f(tree, *example, *args)`` on vectors, and the constants to differentiate by."""
+        """``f(tree, *example, *args)`` on packed trees, and the constants to differentiate by."""
         if not callable(f):
             raise InvalidValueError(f"{name} = {f!r} is not a function. Pass the function itself.")
         if self.eps > 1e-6:
@@ -103,13 +93,27 @@ class Packing:
             xp.asarray(x) if hasattr(x, "__array_interface__") else x for x in sc.tree_leaves(args)
         ]
 
-        def flat(vector: Tensor, *rest: Tensor) -> Tensor:
+        def on_packed(packed: Any, *rest: Tensor) -> Any:
             supply = iter(leaves)
             given = sc.tree_map(lambda _: next(supply), args)
-            return self.pack(f(self.unpack(vector), *rest, *given), f"The result of {name}")
+            return self.pack(f(self.unpack(packed), *rest, *given), f"The result of {name}")
 
-        converted, constants = sc.closure_convert(flat, self.vector, *example)
+        converted, constants = sc.closure_convert(on_packed, self.packed, *example)
         return lambda *given: converted(*given[:-1], *given[-1]), constants
+
+
+class Vector(Parts):
+    """Puts those parts into one vector. A stack of vectors unpacks to a tree of stacks."""
+
+    def pack(self, tree: Any, what: str) -> Tensor:
+        return flat(super().pack(tree, what))
+
+    def unpack(self, packed: Tensor) -> Any:
+        parts = []
+        for end, size, shape in zip(itertools.accumulate(self.sizes), self.sizes, self._shapes):
+            x = packed if len(self.sizes) == 1 else packed[..., end - size : end]
+            parts.append(x if len(shape) == 1 else xp.reshape(x, (*packed.shape[:-1], *shape)))
+        return super().unpack(parts)
 
 
 def tolerance(name: str, value: Any, may_be_zero: bool = True) -> float:

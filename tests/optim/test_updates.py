@@ -164,7 +164,7 @@ def test_a_staircase_drops_at_the_very_step(bkd):
         (lambda: optim.adam(1).init(xp.arange(2)), "as_real"),
         (lambda: optim.clip_by_global_norm(0), "max_norm = 0"),
         (lambda: optim.chain([optim.sgd(1)]), "each optimiser by itself"),
-        (lambda: optim.chain(optim.sgd(1)).update(1.0, ()), "has 0 parts"),
+        (lambda: optim.chain(optim.sgd(1)).update(1.0, ()), "chain got a tuple that is not its"),
         (lambda: optim.adamw(1).update(1.0, optim.adamw(1).init(1.0)), "needs the parameters"),
         (lambda: optim.adam(1).update(xp.ones(1), optim.adam(1).init(xp.ones(3))), "shape"),
         (lambda: optim.apply_updates(xp.ones((3, 1)), xp.ones(3)), "shape"),
@@ -175,6 +175,22 @@ def test_a_staircase_drops_at_the_very_step(bkd):
 def test_bad_input_is_named(call, message):
     with pytest.raises(sc.InvalidValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "grads", "params", "message"),
+    [
+        (optim.adam(1), [1.0], None, "length 1, where state has a list of length 2"),
+        (optim.sgd(1, 0.5), {}, None, r"grads is a dict with the keys \[\], where state has"),
+        (optim.adamw(1), [1.0, 2.0], [1.0], "params is a list of length 1, where grads has"),
+        (optim.adamw(1, mask=[True]), [1.0, 2.0], [1.0, 2.0], "where mask has a list"),
+    ],
+)
+def test_a_tree_of_another_structure_is_named(optimizer, grads, params, message):
+    with pytest.raises(sc.InvalidValueError, match=message):
+        optimizer.update(grads, optimizer.init([1.0, 2.0]), params)
+    with pytest.raises(sc.InvalidValueError, match=r"updates\['w'\] is None, where params has"):
+        optim.apply_updates({"w": [1.0]}, {"w": None})
 
 
 def test_making_an_optimiser_loads_nothing(sandbox):

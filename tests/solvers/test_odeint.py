@@ -239,5 +239,7 @@ def test_times_that_float32_rounds_together(t):
 
 
 def test_a_list_is_not_a_vector():
-    with pytest.raises(sc.InvalidValueError, match="result of f is not a tree like y0"):
+    with pytest.raises(
+        sc.InvalidValueError, match="result of f is .*, where y0 has .* as a tensor"
+    ):
         solvers.odeint(lambda y, t: xp.stack([y[1], -y[0]]), [1.0, 0.0], [0, 1])
