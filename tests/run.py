@@ -25,6 +25,29 @@ SHARE_CORES = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0", "OPENBLAS_THR
 QUICK = "not (not_quick or slow or mpich)"
 #: Slowest first, so that the workers finish together.
 FRAMEWORKS = (*TENSORFLOWS, "jax", "pytorch", "paddle")
+#: On JAX, these compile thousands of programs that run once. None is about rounding or speed.
+MANY_PROGRAMS = (
+    "tests/api",
+    "tests/kernels",
+    "tests/ops/test_against_strict.py",
+    "tests/ops/test_aliases.py",
+    "tests/ops/test_conformance.py",
+    "tests/ops/test_nn.py",
+    "tests/ops/test_placement.py",
+    "tests/ops/test_rules.py",
+    "tests/ops/test_sweeps.py",
+    "tests/ops/test_xp.py",
+    "tests/optim",
+    "tests/parallel",
+    "tests/solvers",
+    "tests/transforms",
+)
+#: They halve the time to compile. XLA aborts at a flag that it does not know, so they are set
+#: here, where JAX's version is pinned.
+QUICK_TO_COMPILE = (
+    "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1 "
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+)
 #: That environment lacks what the other files import.
 HOROVOD_FILES = (
     "tests/backends/test_precision.py",
@@ -41,6 +64,7 @@ class Job(NamedTuple):
     markers: str
     paths: tuple = ()
     ignored: tuple = ()
+    xla_flags: str = ""
 
     def split(self, *paths):
         """This job without the paths, and a job for each path."""
@@ -51,7 +75,7 @@ def python_of(environment):
     return ROOT / ".venvs" / environment / "bin" / "python"
 
 
-def plan(tier, with_horovod, may_split):
+def plan(tier, with_horovod, may_split, xla_flags):
     """The jobs, in the order in which they start. No test is in two jobs of one backend."""
 
     def split(job, *paths):
@@ -65,10 +89,17 @@ def plan(tier, with_horovod, may_split):
         return jobs
     markers = "not horovod" if tier == "full" else "not (slow or mpich or horovod)"
     # The bridge is tested in child processes, so a job of its own imports no framework again.
-    parts = [split(Job(name, "all", markers), "tests/deepxde_bridge") for name in FRAMEWORKS]
-    jobs += [first for first, *_ in parts]
+    parts = {name: split(Job(name, "all", markers), "tests/deepxde_bridge") for name in FRAMEWORKS}
+    if may_split and xla_flags:
+        rest, bridge = parts["jax"]
+        parts["jax"] = [
+            rest._replace(paths=MANY_PROGRAMS, xla_flags=xla_flags),
+            rest._replace(ignored=(*rest.ignored, *MANY_PROGRAMS)),
+            bridge._replace(xla_flags=xla_flags),
+        ]
+    jobs += [first for first, *_ in parts.values()]
     jobs += [Job("numpy", "all", f"{markers} and not ({QUICK})")]
-    jobs += [job for _, *others in parts for job in others]
+    jobs += [job for _, *others in parts.values() for job in others]
     for backend in (*TENSORFLOWS, "pytorch") if with_horovod else ():
         jobs.append(Job(backend, "horovod", "horovod", HOROVOD_FILES))
     return jobs
@@ -80,6 +111,8 @@ def run(job, variables, markers, options):
     variables = {**SHARE_CORES, **os.environ, **variables, "DDE_BACKEND": job.backend}
     # Or each of the tests' many processes would compile the package again.
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    if job.xla_flags:
+        variables.setdefault("XLA_FLAGS", job.xla_flags)
     if job.environment == "horovod":
         variables["TEST_HOROVOD"] = "1"
     selection = ["-m", f"({job.markers}) and ({markers})" if markers else job.markers]
@@ -103,6 +136,7 @@ def run(job, variables, markers, options):
         counts["failed"] = max(counts["failed"], 1)
     if done.returncode != NO_TESTS:
         title = " ".join([job.backend, *job.paths, f"in .venvs/{job.environment}"])
+        title += f" with XLA_FLAGS={variables['XLA_FLAGS']!r}" if job.xla_flags else ""
         print(f"=== {title}, {time.monotonic() - start:.0f} s\n{done.stdout}", flush=True)
     return counts
 
@@ -128,7 +162,10 @@ def main():
         if os.environ.get("CI"):
             return 1
     names_paths = any(os.path.exists(ROOT / word.partition("::")[0]) for word in options)
-    jobs = plan(args.tier, with_horovod, may_split=not names_paths)
+    xla_flags = (
+        "" if os.environ.get("TEST_EXHAUSTIVE") or args.markers == "gpu" else QUICK_TO_COMPILE
+    )
+    jobs = plan(args.tier, with_horovod, not names_paths, xla_flags)
     variables = {"TEST_MPICH_PYTHON": str(python_of("mpich"))} if is_full else {}
     environments = sorted({job.environment for job in jobs} | ({"mpich"} if is_full else set()))
 
