@@ -23,8 +23,10 @@ OPT_IN = {"exhaustive": "TEST_EXHAUSTIVE", "horovod": "TEST_HOROVOD", "mpich": "
 
 
 def pytest_itemcollected(item):
-    if any(BACKEND in marker.args for marker in item.iter_markers("slow_on")):
-        item.add_marker(pytest.mark.slow)
+    for tier in ("slow", "exhaustive"):
+        markers = [marker for marker in item.iter_markers(f"{tier}_on") if BACKEND in marker.args]
+        if any(marker.kwargs.get("matching", "") in item.name for marker in markers):
+            item.add_marker(tier)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -44,6 +46,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "backends(*names): run on these backends only")
+    config.addinivalue_line("markers", "exhaustive_on(*names): exhaustive on these backends")
 
 
 @pytest.fixture(scope="session")

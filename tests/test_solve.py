@@ -34,6 +34,7 @@ def in_a_process(sandbox, *flags, **variables):
     return sandbox.run(sys.executable, SCRIPT, *flags, DDE_BACKEND="numpy", **variables)
 
 
+@pytest.mark.slow_on("pytorch", "paddle")
 def test_with_no_flags_the_error_is_below_one_percent(solve, capsys, backend):
     result = solve(capsys)
     assert (result["backend"], result["default_float"]) == (backend, "float32")
@@ -101,6 +102,7 @@ runpy.run_path({str(SCRIPT)!r}, run_name="__main__")
 RESUMED = ("--json", "--steps", "20", "--points", "31", "--checkpoint", "run.npz")
 
 
+@pytest.mark.slow_on("jax")
 def test_a_stopped_run_goes_on_bit_for_bit(solve, capsys, sandbox, monkeypatch, backend, bkd):
     def new_graph():
         # As in a new process: TensorFlow 1 orders a sum by the names of its terms in the graph.

@@ -35,6 +35,7 @@ print(json.dumps(found))
 """
 
 
+@pytest.mark.slow_on("jax", "pytorch")
 @pytest.mark.parametrize(
     "order",
     [
@@ -52,6 +53,7 @@ def test_keras_follows_whichever_is_imported_first(sandbox, backend, order):
     assert found["after"] == "float32"
 
 
+@pytest.mark.slow_on("pytorch")
 @pytest.mark.backends("pytorch")
 def test_a_keras_on_another_framework_refuses_our_tensors(sandbox):
     code = """

@@ -74,6 +74,7 @@ def types_by_layer(bkd, backend):
             yield name, keras_types(layer, bkd)
 
 
+@pytest.mark.slow_on("tensorflow")
 @pytest.mark.backends("pytorch", "paddle", *TENSORFLOWS)
 def test_every_layer_follows_or_is_listed(bkd, backend):
     # A graph with an op that has no kernel for float64 cannot run at all, so this one is apart.

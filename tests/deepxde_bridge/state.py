@@ -129,7 +129,7 @@ def sequence(seed, folder, num_test=None):
 def sequences():
     dde.config.set_default_float("float64")
     is_cheap = os.environ.get("TEST_EXHAUSTIVE") or not (IS_TF or IS_JAX)
-    for seed in range(8 if is_cheap else 2):
+    for seed in range(8) if is_cheap else [1]:
         one_pass, num_test = seed % 2 == 0, 6 if seed % 4 in (1, 2) else None
         with tempfile.TemporaryDirectory() as folder, sciconfig.override(deepxde_one_pass=one_pass):
             sequence(seed, folder, num_test)

@@ -33,8 +33,9 @@ def job(launcher, engine, size, *backends, exhaustive=False):
 
 JOBS = [
     job("mpi", "mpi", 3, "pytorch"),
-    job("mpi", "mpi", 2, "jax", TF2, TF1, "paddle"),
+    job("mpi", "mpi", 2, "jax", TF2, "paddle"),
     job("mpi", "horovod", 2, TF1),
+    job("mpi", "mpi", 2, TF1, exhaustive=True),
     job("mpi", "mpi", 3, "jax", TF2, TF1, "paddle", exhaustive=True),
     job("mpi", "horovod", 3, "pytorch", TF2, TF1, exhaustive=True),
     job("torchrun", "torch", 3, "pytorch", "jax", TF2, TF1, "paddle", exhaustive=True),

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import TENSORFLOWS
+from support import TENSORFLOWS, Sandbox
 
 pytestmark = pytest.mark.backends("pytorch", "jax", *TENSORFLOWS, "paddle")
 RUN = (sys.executable, "-m", "sciconfig", "run")
@@ -25,10 +25,17 @@ SCRIPT = """
 """
 
 
-@pytest.mark.slow_on("jax", *TENSORFLOWS, "paddle")
-def test_the_history_and_the_variables_are_recorded_and_replayed(sandbox, caches):
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory, caches):
+    """One in which the script has been recorded."""
+    sandbox = Sandbox(tmp_path_factory.mktemp("recorded"))
     sandbox.write("s.py", SCRIPT)
     sandbox.run(*RUN, "--deepxde", "--record=run.json", "s.py", **caches)
+    return sandbox
+
+
+@pytest.mark.slow_on("jax", *TENSORFLOWS, "paddle")
+def test_the_history_and_the_variables_are_recorded(sandbox):
     values = json.loads((sandbox.cwd / "run.json").read_text())["values"]
     with np.load(sandbox.cwd / "seen.npz") as seen:
         assert set(values) == {f"deepxde.{name}" for name in seen}
@@ -37,5 +44,8 @@ def test_the_history_and_the_variables_are_recorded_and_replayed(sandbox, caches
             (recorded,) = values[f"deepxde.{name}"]
             assert recorded["data"] == seen[name].ravel().tolist(), name
 
+
+@pytest.mark.exhaustive_on("jax", *TENSORFLOWS, "paddle")
+def test_the_replay_agrees(sandbox, caches):
     done = sandbox.run(*RUN, "--replay=run.json", "--check", **caches)
     assert "The replay agrees" in done.stdout + done.stderr

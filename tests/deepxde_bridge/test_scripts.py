@@ -12,6 +12,15 @@ from support import BACKEND, TENSORFLOWS, Sandbox
 TF2, TF1 = TENSORFLOWS
 ALL = ("pytorch", "jax", TF2, TF1, "paddle")
 SCRIPT = Path(__file__).with_name("problems.py")
+#: Each is much like another that stays, and on these backends each trace takes seconds.
+EXHAUSTIVE_ON = {
+    "l1": TENSORFLOWS,
+    "fractional": TENSORFLOWS,
+    "one_pass.first_order": ("jax", *TENSORFLOWS),
+    "faults.weights_after_each_seed": TENSORFLOWS,
+    "operators.new_functions": TENSORFLOWS,
+    "state.integral_equations": ("jax", TF2),
+}
 
 #: Each problem, with the backends on which DeepXDE alone solves it, and those that we add.
 PROBLEMS = {
@@ -75,8 +84,7 @@ CHECKS += {
     TF1: ["state.weights_that_are_variables", "faults.a_new_graph_takes_the_seed"],
     "paddle": ["faults.derivatives_of_any_order", "faults.the_rate_decays"],
 }.get(BACKEND, [])
-if BACKEND not in ("jax", TF2) or os.environ.get("TEST_EXHAUSTIVE"):
-    CHECKS += ["state.integral_equations"]
+CHECKS += ["state.integral_equations"]
 if BACKEND != "jax":
     CHECKS += ["operators.residuals", "operators.new_functions", "operators.resampling"]
 if BACKEND in ("pytorch", TF2, "paddle"):
@@ -102,6 +110,11 @@ RESUMING = {
     "a_history_with_other_metrics": ("pytorch",),
 }
 CHECKS += [f"resuming.{name}" for name, where in RESUMING.items() if BACKEND in where]
+if not os.environ.get("TEST_EXHAUSTIVE"):
+    LEFT_OUT = {name for name, where in EXHAUSTIVE_ON.items() if BACKEND in where}
+    SHARED = [name for name in SHARED if name not in LEFT_OUT]
+    CHECKS = [name for name in CHECKS if name not in LEFT_OUT]
+    ONE_PASS = {name: lines for name, lines in ONE_PASS.items() if name not in LEFT_OUT}
 BRIDGE = ("-m", "sciconfig", "run", "--deepxde")
 
 pytestmark = [pytest.mark.backends(*ALL), pytest.mark.slow_on("jax", TF2, TF1, "paddle")]

@@ -52,6 +52,7 @@ print(json.dumps([counts, effective, same, other, after, refusal(sc.set_num_thre
 """
 
 
+@pytest.mark.exhaustive_on(*TENSORFLOWS, matching="[2]")
 @pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 @pytest.mark.parametrize("limit", [1, 2])
@@ -73,6 +74,7 @@ def test_the_limit_holds_in_the_framework_and_in_blas(sandbox, backend, limit):
         assert inter_op.startswith("UnsupportedError: inter_op_threads")
 
 
+@pytest.mark.exhaustive_on("tensorflow.compat.v1")
 @pytest.mark.slow_on(*TENSORFLOWS)
 @pytest.mark.backends("pytorch", *TENSORFLOWS)
 def test_inter_op_threads_after_the_load_and_a_seed(sandbox, backend):

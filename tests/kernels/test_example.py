@@ -18,6 +18,7 @@ def example():
     return SimpleNamespace(**runpy.run_path(str(ROOT / "examples" / "kernels.py")))
 
 
+@pytest.mark.exhaustive_on("jax", "tensorflow.compat.v1")
 def test_each_kernel_passes_verify_and_follows_its_formula(bkd, example):
     value, ahead, reward = np.array([[1.0, 2, 4], [2, 4, 8], [1, 0, 3]])[..., None]
     data = example.Rollout(*map(bkd.as_real, (value, ahead, reward, [[0], [1], [0]])))

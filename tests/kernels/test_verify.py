@@ -202,6 +202,7 @@ def bent(x, power):
     return shift * shift if power == 2 else shift * shift * shift
 
 
+@pytest.mark.exhaustive_on("tensorflow.compat.v1")
 def test_higher_derivatives_are_verified(bkd):
     x = bkd.as_real(X)
     with pytest.raises(KernelMismatchError, match="in the second derivative by x"):

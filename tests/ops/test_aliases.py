@@ -31,6 +31,7 @@ def operands():
     return [*(xp.asarray(values, dtype=name) for name in ("int32", "float32")), values * 0.5, 2]
 
 
+@pytest.mark.exhaustive_on("tensorflow.compat.v1")
 def test_an_alias_of_two_operands_gives_what_its_op_gives(bkd):
     for alias, op in [
         (bkd.maximum, xp.maximum),

@@ -32,6 +32,7 @@ TRANSFORMS = {
 }
 
 
+@pytest.mark.slow_on("jax", "tensorflow", "tensorflow.compat.v1")
 def test_each_transform_runs_with_nothing_else_imported(sandbox, backend):
     """The first of them finds every op defined, so no later one can depend on an import."""
     script = f"""

@@ -56,7 +56,10 @@ def test_one_process_passes_the_same_checks_and_imports_no_engine(bkd):
 
 @pytest.mark.slow_on("jax", *TENSORFLOWS, "paddle")
 @pytest.mark.not_quick
-@pytest.mark.parametrize("ranks", [launch(2, on=("numpy", "pytorch")), launch(3, on=BACKENDS)])
+@pytest.mark.parametrize(
+    "ranks",
+    [launch(2, on=("numpy", *TENSORFLOWS)), launch(3, on=("numpy", "pytorch", "jax", "paddle"))],
+)
 @isolated
 def test_open_mpi(sandbox, ranks):
     check_job(sandbox, "openmpi", ranks, "mpi")
@@ -70,7 +73,7 @@ def test_mpich(sandbox, ranks):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ranks", [launch(2, on=("pytorch", "paddle")), launch(3, on=["pytorch"])])
+@pytest.mark.parametrize("ranks", [launch(2, on=["paddle"]), launch(3, on=["pytorch"])])
 @isolated
 def test_torchrun(sandbox, ranks):
     check_job(sandbox, "torchrun", ranks, "torch")

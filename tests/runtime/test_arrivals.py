@@ -39,6 +39,7 @@ print(json.dumps([early, look()]))
 """
 
 
+@pytest.mark.slow_on("tensorflow")
 @pytest.mark.backends("numpy", "pytorch", "jax", "tensorflow", "paddle")
 def test_variables_and_files_hold_in_either_order(sandbox, backend):
     sandbox.write("sciconfig.toml", 'default_float = "float64"')
@@ -50,6 +51,7 @@ def test_variables_and_files_hold_in_either_order(sandbox, backend):
         assert early == after_a_setter and early[0] == "float64"
 
 
+@pytest.mark.slow_on("tensorflow.compat.v1")
 @pytest.mark.backends("tensorflow.compat.v1")
 def test_an_early_seed_reaches_the_graphs_of_tensorflow_1(sandbox, backend):
     code = """

@@ -24,6 +24,8 @@ from sciconfig.testing.tools import dtype, same, same_tree
 pytestmark = pytest.mark.usefixtures("in_float64")
 
 
+@pytest.mark.exhaustive_on("tensorflow.compat.v1", matching="scan_to_third_order[True]")
+@pytest.mark.slow_on(*TENSORFLOWS, matching="scan_to_third_order")
 @pytest.mark.usefixtures("bkd")
 class TestLoops(LoopChecks):
     pass
@@ -46,6 +48,8 @@ def _adjoint(args, x, g):
 solve = sc.custom_vjp(_by_scipy, _adjoint)
 
 
+@pytest.mark.slow_on("jax")
+@pytest.mark.exhaustive_on("jax", matching="[1]")
 @pytest.mark.parametrize("unit", [1, 1 + 0.5j])
 def test_a_rule_that_calls_its_own_function(bkd, unit):
     sc.check_derivatives(solve, A * unit, B * unit)

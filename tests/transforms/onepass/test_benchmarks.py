@@ -32,6 +32,7 @@ def test_losses_that_differ_stop_it(sandbox):
     assert done.returncode and "The losses differ" in done.stderr
 
 
+@pytest.mark.exhaustive_on("tensorflow.compat.v1")
 @pytest.mark.slow
 @pytest.mark.backends("pytorch", "jax", "tensorflow", "tensorflow.compat.v1", "paddle")
 def test_every_contender_of_a_framework_takes_the_same_steps(sandbox, backend):

@@ -96,6 +96,7 @@ def networks(bkd):
     }
 
 
+@pytest.mark.slow_on("jax", "tensorflow.compat.v1", matching="[attention]")
 @pytest.mark.parametrize("name", networks(None))
 def test_real_networks_take_one_pass(bkd, compare, name):
     third = [] if bkd.jax or bkd.tf else [(0, 0, 1)]  # Nesting it takes long to compile.

@@ -67,7 +67,11 @@ def draw(seed, dim=WIDTH, steps=1):
     return rng, weights, rng.normal(size=(N, dim))
 
 
-@pytest.mark.parametrize("group", range(3))
+@pytest.mark.slow_on("jax")
+@pytest.mark.exhaustive_on("tensorflow.compat.v1")
+@pytest.mark.parametrize(
+    "group", [0, *(pytest.param(n, marks=pytest.mark.exhaustive_on("jax")) for n in (1, 2))]
+)
 def test_each_rule_on_the_points_and_deeper(bkd, compare, group):
     steps = list(smooth(bkd).values())[group::3]
     _, w, x = draw(group)
