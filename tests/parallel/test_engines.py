@@ -225,3 +225,24 @@ def test_large_trees_go_in_parts(sandbox):
         assert np.array_equal(sc.parallel.sum(rows[0] * rank), rows[0] * 3)
     """
     launchers.python(sandbox, "mpi", 3, code, DDE_BACKEND="numpy")
+
+
+@pytest.mark.exhaustive
+def test_more_than_2_gib_reach_the_other_rank(sandbox):
+    """The two ranks need about 14 GB."""
+    code = """
+        import numpy as np, sciconfig as sc
+
+        n = 2**29 + 1001  # Of four bytes each.
+
+        def check(found):
+            assert found.shape == (n,) and found.dtype == np.int32
+            for start in range(0, n, 2**24):
+                part = found[start : start + 2**24]
+                assert np.array_equal(part, np.arange(start, start + len(part), dtype=np.int32))
+
+        own = np.arange(n, dtype=np.int32) if sc.rank else np.zeros(n, np.int32)
+        check(sc.parallel.broadcast(own, 1))
+        check(sc.parallel.gather(own[5:] if sc.rank else np.arange(5, dtype=np.int32)))
+    """
+    launchers.python(sandbox, "mpi", 2, code, DDE_BACKEND="numpy")
