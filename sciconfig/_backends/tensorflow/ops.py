@@ -25,6 +25,8 @@ from sciconfig._backends.tensorflow import (
     _compat,
     accuracy,
     convolutions,
+    gathers,
+    ordering,
     patches,
     precision,
     rules,
@@ -63,7 +65,7 @@ NATIVE = NativeNames(
     tanh="- Tanh",
     to_complex="- Complex",
     take="- GatherV2 ResourceGather",
-    segment_sum="math.unsorted_segment_sum UnsortedSegmentSum",
+    segment_sum="- UnsortedSegmentSum",
     contract="- Einsum",
     remainder="math.floormod FloorMod",
     floor_divide="math.floordiv FloorDiv",
@@ -89,6 +91,10 @@ solve, pow = xla.unfit(tf.linalg.solve), accuracy.pow
 own_rules = "hypot copysign nextafter floor_divide remainder softplus gelu".split()
 own_complex_rules = ("abs", "slogdet")
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
+signbit, argmax, argmin = ordering.signbit, ordering.argmax, ordering.argmin
+argsort, searchsorted = ordering.argsort, ordering.searchsorted
+take, take_in_rows, segment_sum = gathers.take, gathers.take_in_rows, gathers.segment_sum
+takes_host_data = tf.executing_eagerly
 unpair = convolutions.unpair
 inaccurate = {
     "float32": ("silu",),
@@ -233,36 +239,6 @@ def on_host(function: Callable[..., Any], xs: Sequence[Tensor]) -> Tensor:
     return tf.ensure_shape(found, sample.shape)
 
 
-def _bits(x: Tensor) -> Tensor:
-    return tf.bitcast(tf.stop_gradient(x), tf.as_dtype(f"int{8 * x.dtype.size}"))
-
-
-def signbit(x: Tensor) -> Tensor:
-    return _bits(x) < 0
-
-
-def _keys(x: Tensor, sign: int = 1) -> Tensor:
-    """Integers in the order of ``sign * x``. NaN, which TensorFlow does not order, comes last."""
-    if x.dtype.is_floating:
-        size = tf.cast(_bits(tf.abs(x)), tf.int64)
-        return tf.where(tf.math.is_nan(x), tf.int64.max, tf.where(x < 0, -size, size) * sign)
-    keys = tf.cast(x, tf.int64) + (tf.int64.min if x.dtype == tf.uint64 else 0)
-    return keys if sign > 0 else tf.bitwise.invert(keys)
-
-
-def _first_largest(keys: Tensor, axis: int) -> Tensor:
-    # A GPU has no ArgMax of int64.
-    return tf.argmax(tf.cast(tf.equal(keys, tf.reduce_max(keys, axis, True)), tf.float32), axis)
-
-
-def argmax(x: Tensor, axis: int) -> Tensor:
-    return _first_largest(_keys(x), axis)
-
-
-def argmin(x: Tensor, axis: int) -> Tensor:
-    return _first_largest(_keys(x, -1), axis)
-
-
 def min(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     if x.dtype.base_dtype != tf.int64:
         return tf.reduce_min(x, axis, keepdims)
@@ -276,32 +252,6 @@ def flip(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     # A GPU has no ReverseV2 of int64.
     rank = len(x.shape)
     return x[tuple([slice(None, None, -1 if {i, i - rank} & {*axes} else 1) for i in range(rank)])]
-
-
-def argsort(x: Tensor) -> Tensor:
-    length = shape(x)[-1] or tf.shape(x)[-1]
-    return tf.math.top_k(tf.bitwise.invert(_keys(x)), length).indices
-
-
-def searchsorted(ordered: Tensor, values: Tensor, side: str) -> Tensor:
-    row, keys, n = _keys(ordered), _keys(values), shape(ordered)[0]
-    if n is None or not _compat.is_under_xla():
-        return tf.searchsorted(row, keys, side)
-    # XLA's own compares every value with every entry. This is a binary search.
-    count, is_before = tf.zeros_like(keys), tf.less if side == "left" else tf.less_equal
-    for bit in reversed(range(n.bit_length())):
-        further = tf.minimum(count + 2**bit, n)
-        count = tf.where(is_before(tf.gather(row, further - 1), keys), further, count)
-    return count
-
-
-def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
-    return tf.gather(x, indices, axis=axis)
-
-
-def take_in_rows(x: Tensor, indices: Tensor) -> Tensor:
-    last = len(x.shape) - 1
-    return tf.gather(x, indices, axis=last, batch_dims=last)
 
 
 def contract(x: Tensor, y: Tensor, equation: str) -> Tensor:
@@ -416,8 +366,8 @@ def sparse_matmul(x: Any, y: Tensor) -> Tensor:
     x = tf.cast(x, y.dtype.base_dtype)
     if not _compat.is_under_xla():
         return tf.sparse.sparse_dense_matmul(x, y)
-    terms = x.values[:, None] * tf.gather(y, x.indices[:, 1])  # XLA has no sparse product.
-    return tf.math.unsorted_segment_sum(terms, x.indices[:, 0], x.shape[0] or x.dense_shape[0])
+    terms = x.values[:, None] * take(y, x.indices[:, 1], 0)  # XLA has no sparse product.
+    return segment_sum(terms, x.indices[:, 0], x.shape[0] or x.dense_shape[0])
 
 
 def regularizer(l1: float | None, l2: float | None, penalty: Unary) -> Any:
