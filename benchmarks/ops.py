@@ -1,10 +1,11 @@
 """Each op's CPU time beside the framework's own, on PyTorch or JAX. Prints those that miss.
 
 An op meets the target if it takes at most twice the native time, or at most 5 microseconds more.
+A time is the process's CPU time with one thread, and the least of several interleaved turns.
 """
 
 import argparse
-import functools
+import gc
 import time
 
 import numpy as np
@@ -13,6 +14,7 @@ import sciconfig as sc
 from sciconfig import xp
 from sciconfig._ops.op_table import EXPORTS
 
+ACTIVATIONS = "relu elu selu gelu silu sigmoid softplus".split()
 #: The arguments of the ops that take more than their test case's count of matrices.
 ARGUMENTS = {
     "reshape": "x, (-1,)",
@@ -44,6 +46,12 @@ ARGUMENTS = {
     **dict.fromkeys(["arange", "eye", "fft.fftfreq", "fft.rfftfreq"], "len(row)"),
     "linspace": "0, 1, len(row)",
     "full": "tuple(x.shape), 2.0",
+    "isin": "x, row",
+    "linalg.expm": "small",
+    "pow": "x, y",
+    "imag": "spectrum",
+    "segment_sum": "x, picks, len(row)",
+    **dict.fromkeys(["scatter", "scatter_add"], "x, picks, y"),
 }
 #: PyTorch's calls, where its name or its arguments differ.
 IN_TORCH = {
@@ -63,6 +71,34 @@ IN_TORCH = {
     "meshgrid": "lib.meshgrid(row, row, indexing='xy')",
     "unstack": "lib.unbind(x)",
     "bitwise_invert": "lib.bitwise_not(whole)",
+    "broadcast_arrays": "lib.broadcast_tensors(x, y)",
+    "segment_sum": "lib.zeros_like(x).index_add_(0, picks, x)",
+    "scatter": "lib.index_copy(x, 0, picks, y)",
+    "scatter_add": "lib.index_add(x, 0, picks, y)",
+    "vecdot": "lib.linalg.vecdot(x, y)",
+    "linalg.outer": "lib.outer(row, row)",
+    "linalg.trace": "lib.trace(definite)",
+    "linalg.solve_triangular": "lib.linalg.solve_triangular(definite, definite, upper=True)",
+    "linalg.expm": "lib.linalg.matrix_exp(small)",
+    "nn.softmax": "lib.softmax(x, -1)",
+    "special.logsumexp": "lib.logsumexp(x, (0, 1))",
+    "special.log_expit": "lib.nn.functional.logsigmoid(x)",
+    **{f"special.{n}": f"lib.{n}(x.ravel(), 0).view_as(x)" for n in ("softmax", "log_softmax")},
+    **{f"special.{n}": f"lib.special.bessel_{n}(x)" for n in "j0 j1 y0 y1".split()},
+    **{f"nn.{n}": f"lib.nn.functional.{n}(x)" for n in ACTIVATIONS},
+}
+#: JAX's, where they are not in ``jax.numpy``. Its ``jax.scipy.special`` has our names.
+IN_JAX = {
+    "top_k": "jax.lax.top_k(x, 2)",
+    "segment_sum": "jax.ops.segment_sum(x, picks, len(row))",
+    "scatter": "x.at[picks].set(y)",
+    "scatter_add": "x.at[picks].add(y)",
+    "linalg.solve_triangular": "jax.scipy.linalg.solve_triangular(definite, definite)",
+    "linalg.expm": "jax.scipy.linalg.expm(small)",
+    "special.sinc": "lib.sinc(x)",
+    "special.log_expit": "jax.nn.log_sigmoid(x)",
+    **{f"nn.{n}": f"jax.nn.{n}(x)" for n in (*ACTIVATIONS, "softmax")},
+    "nn.gelu": "jax.nn.gelu(x, approximate=False)",
 }
 
 
@@ -72,15 +108,16 @@ def operands(n):
     arrays = {
         "x": x, "y": y, "row": np.sort(x[0]), "lifted": x[None], "triples": x[:, :3].copy(),
         "mask": x > y, "picks": rng.integers(0, n, n), "whole": rng.integers(0, n, (n, n)),
-        "definite": x @ x.T + n * np.eye(n, dtype="float32"),
+        "definite": x @ x.T + n * np.eye(n, dtype="float32"), "small": x / n,
+        "spectrum": (x + 1j * y).astype("complex64"),
     }  # fmt: skip
     if sc.backend_name == "jax":
         arrays.update({name: arrays[name].astype("int32") for name in ("picks", "whole")})
     return {name: xp.asarray(array) for name, array in arrays.items()}
 
 
-def calls(lib):
-    """For each op, our call and the native one, which is None if the framework has no such op."""
+def calls():
+    """For each op, our call and the native one, which may not exist."""
     for path, export in EXPORTS.items():
         name = path.removeprefix("xp.")
         if name == path or not (export.cases or name in ARGUMENTS):
@@ -88,54 +125,68 @@ def calls(lib):
         count = len(export.cases[0].operands) if export.cases else 0
         first = {"bitwis": "whole", "logica": "mask", "linalg": "definite"}.get(name[:6], "x")
         given = ARGUMENTS.get(name, ", ".join([first, "y" if first == "x" else first][:count]))
-        exists = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), lib)
-        native = f"lib.{name}({given})" if exists else None
-        is_torch = sc.backend_name == "pytorch"
-        yield name, f"xp.{name}({given})", IN_TORCH.get(name, native) if is_torch else native
+        home, native = "lib", (IN_JAX if sc.backend_name == "jax" else IN_TORCH).get(name)
+        if sc.backend_name == "jax" and name.startswith("special."):
+            home = "jax.scipy"
+        yield name, f"xp.{name}({given})", native or f"{home}.{name}({given})"
 
 
-def microseconds(statements, names, seconds):
-    """The best of five interleaved turns."""
+def turn(f, number, wait):
+    start = time.process_time()
+    for _ in range(number):
+        wait(f())
+    return (time.process_time() - start) / number
+
+
+def microseconds(pairs, rounds, seconds):
+    """Our time and the native one, for each name.
+
+    A round gives every op its turns, so a burst of other work cannot spoil all of one op's.
+    """
     wait = getattr(sc.backend.lib, "block_until_ready", lambda y: y)
-    functions = [eval(f"lambda: {statement}", names) for statement in statements]
-
-    def turn(f, number):
-        start = time.process_time()
-        for _ in range(number):
-            wait(f())
-        return (time.process_time() - start) / number
-
-    once = max(min(turn(f, 1), turn(f, 1)) for f in functions)
-    number = max(1, int(seconds / max(once, 1e-6)))
-    turns = [[turn(f, number) for f in functions] for _ in range(5)]
-    return [1e6 * min(times) for times in zip(*turns)]
+    best = {name: [np.inf, np.inf] for name in pairs}
+    for index in range(rounds):
+        for name, functions in pairs.items():
+            if index > 1 and min(best[name]) > 20 * seconds:  # A long call varies little.
+                continue
+            for side, f in [*enumerate(functions)][:: 1 if index % 2 else -1]:
+                took = turn(f, 1, wait)  # It compiles, and fills the caches.
+                if took < 20 * seconds or not index:
+                    number = int(seconds / max(min(took, best[name][side]), 1e-6))
+                    took = turn(f, max(number, 1), wait)
+                best[name][side] = min(best[name][side], took)
+    return {name: [1e6 * each for each in times] for name, times in best.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[8, 512], help="rows of a matrix")
-    parser.add_argument("--seconds", type=float, default=0.002, help="the length of one turn")
-    parser.add_argument("--only", nargs="+", help="the names of ops")
+    parser.add_argument("--rounds", type=int, default=10, help="how many turns each call has")
+    parser.add_argument("--seconds", type=float, default=0.001, help="the length of one turn")
+    parser.add_argument("--only", nargs="+", help="the names of ops, whose times are all printed")
     args = parser.parse_args()
     sc.set_num_threads(1)
-    lib = sc.backend.lib.numpy if sc.backend_name == "jax" else sc.backend.lib
+    modules = {"xp": xp, "lib": sc.backend.lib}
+    if sc.backend_name == "jax":
+        modules.update(jax=sc.backend.lib, lib=sc.backend.lib.numpy)
+    gc.disable()
     for n in args.sizes:
-        names, met, misses, alone = {**operands(n), "xp": xp, "lib": lib}, 0, [], []
-        for name, ours, native in calls(lib):
+        names, pairs, alone = {**operands(n), **modules}, {}, []
+        for name, *statements in calls():
             if args.only and name not in args.only:
                 continue
             try:
-                eval(native or "lib.missing", names)
-            except (AttributeError, TypeError, RuntimeError):
+                eval(statements[1].partition("(")[0], names)
+                pairs[name] = [eval(f"lambda: {each}", names) for each in statements]
+            except AttributeError:
                 alone.append(name)
-                continue
-            our_time, native_time = microseconds([ours, native], names, args.seconds)
-            if our_time <= max(2 * native_time, native_time + 5):
-                met += 1
-            else:
-                misses.append(f"{name} {our_time:.0f}/{native_time:.0f}")
-        print(f"{n} by {n}: {met} of {met + len(misses)} meet the target.")
-        print(f"  Misses, as our/native microseconds: {', '.join(misses)}")
+        times = microseconds(pairs, args.rounds, args.seconds)
+        misses = [name for name, (ours, own) in times.items() if ours > max(2 * own, own + 5)]
+        shown = times if args.only else misses
+        listed = (f"{name} {times[name][0]:.0f}/{times[name][1]:.0f}" for name in shown)
+        print(f"{n} by {n}: {len(times) - len(misses)} of {len(times)} meet the target.")
+        title = "Times" if args.only else "Misses"
+        print(f"  {title}, as our/native microseconds: {', '.join(listed)}", flush=True)
     print(f"No native op to compare with: {', '.join(alone)}")
 
 

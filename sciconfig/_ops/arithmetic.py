@@ -23,7 +23,6 @@ from sciconfig._ops.operands import (
     kind_of,
     promote,
     tensor,
-    tensor_types,
 )
 from sciconfig._ops.value_checks import raise_or_mark
 from sciconfig.errors import InvalidValueError
@@ -222,8 +221,6 @@ def _saturate(bound: Operand, dtype: str) -> Operand:
 )
 def clip(x: Operand, /, min: Operand = None, max: Operand = None) -> Tensor:
     """``x`` held between two bounds, in its own dtype. The derivative at a bound is one."""
-    if type(x) in tensor_types and (y := native.fast_path("clip", x, min, max)) is not None:
-        return y
     y = checked_operand("clip", tensor(x, None, first_tensor([x, min, max])), "iuf")
     for bound, is_beyond in ((min, native.less), (max, native.greater)):
         if bound is None:

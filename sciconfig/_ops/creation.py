@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops import operands
+from sciconfig._ops import operands, ranges
 from sciconfig._ops.derivatives import LinearRule
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import OpDef, case, define
@@ -134,10 +134,6 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
     return asarray(x, device=device, copy=copy)
 
 
-def _float_range(*ends: Any) -> Any:
-    return np.arange(*map(float, ends))
-
-
 def _whole_range(values: range, dtype: Dtype) -> Tensor:
     name, ends = resolve_dtype(dtype, "i"), [*values[:1], *values[-1:]]
     if dtype is not None:
@@ -145,6 +141,8 @@ def _whole_range(values: range, dtype: Dtype) -> Tensor:
     if max(map(abs, [*ends, values.step])) >= 2**30 or not values:  # int32 might overflow.
         array = np.arange(values.start, values.stop, values.step, dtype=np.int64)
         return tensor(array, None if dtype is None else name)
+    if len(values) <= 1024 and native.takes_host_data():
+        return native.constant(np.arange(values.start, values.stop, values.step), name)
     steps = index_range(len(values), native.zeros((), "bool"))
     steps = steps if values.step == 1 else steps * values.step
     return tensor(steps + values.start if values.start else steps, name)
@@ -177,12 +175,8 @@ def arange(
         for end in ends:  # Beyond int64, NumPy would turn to floats.
             operands.check_fits(np.array(int(end), object), "int64")
         return to_device(_whole_range(range(*ends), dtype), device)
-    return to_device(native.table(_float_range, ends, resolve_dtype(dtype, "f"), None), device)
-
-
-def _shares(num: int, endpoint: bool) -> Any:
-    share = np.linspace(0, 1, num, endpoint)
-    return np.stack([1 - share, share])
+    start, stop, step = map(float, ends)
+    return to_device(ranges.arange(start, stop, step, resolve_dtype(dtype, "f")), device)
 
 
 @define(
@@ -207,12 +201,12 @@ def linspace(
 ) -> Tensor:
     """``num`` evenly spaced values. The ends may be tensors with no axes."""
     num = as_count(num, "num")
+    if type(start) in _REALS and type(stop) in _REALS:
+        name = resolve_dtype(dtype, "f")
+        if operands.is_inexact(name):
+            return to_device(ranges.linspace(start, stop, num, bool(endpoint), name), device)
     like = operands.first_tensor([x for x in (start, stop) if not isinstance(x, np.generic)])
     name = resolve_dtype(dtype, "c" if operands.holds_complex([start, stop]) else "f")
-    if like is None and operands.is_inexact(name) and {type(start), type(stop)} <= _REALS:
-        return to_device(
-            native.table(np.linspace, (start, stop, num, endpoint), name, None), device
-        )
     if like is None:
         spaced: Any = np.linspace(start, stop, num, endpoint)
         ends = [int(x) for x in (start, stop) if isinstance(x, (int, np.integer))]
@@ -221,8 +215,10 @@ def linspace(
             spaced = [ends[0] + (ends[1] - ends[0]) * i // steps for i in range(num)]
         return to_device(convert("linspace", spaced, name), device)
     first, last = map(operands.inexact, promote((start, stop)))
-    shares = native.table(_shares, (num, endpoint), dtype_of(first), first)
-    values = first * shares[0] + last * shares[1]
+    falling, rising = (
+        ranges.linspace(end, 1 - end, num, bool(endpoint), dtype_of(first), first) for end in (1, 0)
+    )
+    values = first * falling + last * rising
     return to_device(convert("linspace", values, dtype), device)
 
 
@@ -331,8 +327,6 @@ def meshgrid(*arrays: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Te
 
 def _triangle(op: str, x: Tensor, k: int, keeps: Any) -> Tensor:
     lengths = matrix_shape(op, x)
-    if (y := native.fast_path(op, x, operator.index(k))) is not None:
-        return y
     rows, columns = (index_range(n, x) for n in lengths)
     return native.where(
         keeps(columns, native.expand_dims(rows + operator.index(k), 1)), x, constant(0, x)

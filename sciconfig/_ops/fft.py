@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops import operands
+from sciconfig._ops import operands, ranges
 from sciconfig._ops.creation import DeviceLike, to_device
 from sciconfig._ops.derivatives import LinearRule, conjugate
 from sciconfig._ops.manipulation import roll
@@ -240,12 +240,11 @@ def _define_fftfreq(name: str, doc: str) -> None:
             raise InvalidValueError("n = 0 has no frequencies. Pass a length from 1 up.")
         plain, wanted = getattr(np.fft, name), resolve_dtype(dtype, "f")
         if isinstance(d, (int, float)):
-            return to_device(native.table(plain, (int(n), d), wanted, None), device)
+            return to_device(ranges.frequencies(name, int(n), d, wanted), device)
         if not operands.holds_tensors(d):
             return to_device(tensor(plain(n, d), wanted), device)
-        return to_device(
-            native.table(plain, (int(n),), wanted, tensor(d)) / tensor(d, wanted), device
-        )
+        per_sample = ranges.frequencies(name, int(n), 1.0, wanted, tensor(d))
+        return to_device(per_sample / tensor(d, wanted), device)
 
     frequencies.__name__, frequencies.__doc__ = name, doc
     define(namespace=_FFT, args={**_ARGS, "n": "The length of the signal."})(frequencies)

@@ -36,7 +36,14 @@ from sciconfig._ops.shapes import (
     shape_of,
     size_of,
 )
-from sciconfig._ops.value_checks import OutOfRangeError, any_true, concrete_value, mark_invalid
+from sciconfig._ops.value_checks import (
+    OutOfRangeError,
+    any_true,
+    concrete_value,
+    is_all_false,
+    is_assuming,
+    mark_invalid,
+)
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing
 from sciconfig.errors import InvalidValueError
@@ -68,7 +75,8 @@ def _check_indices(
     if fit and (is_on_host or not runtime.backend().is_symbolic):
         return (indices if ends[0] >= 0 else native.where(indices < 0, indices + n, indices)), None
     is_invalid = native.logical_or(indices < lowest, indices >= n)
-    return select(is_invalid, 0, native.where(indices < 0, indices + n, indices)), is_invalid
+    chosen = select(is_invalid, 0, native.where(indices < 0, indices + n, indices))
+    return chosen, None if is_assuming() and is_all_false(is_invalid) else is_invalid
 
 
 def _take_by_slices(x: Tensor, indices: Tensor, axis: int) -> Tensor:

@@ -296,13 +296,6 @@ def tile(x: Operand, repetitions: Sequence[int], /) -> Tensor:
 _MODES = ("constant", "edge", "reflect", "wrap")
 
 
-def _is_pair_of_counts(pair: Any) -> bool:
-    if type(pair) not in (tuple, list) or len(pair) != 2:
-        return False
-    before, after = pair
-    return type(before) is type(after) is int and 0 <= before < 2**31 and 0 <= after < 2**31
-
-
 def _padding(x: Tensor, axis: int, widths: Sequence[int], mode: str) -> list[Tensor] | None:
     """``x`` between slices of itself, or None if it must be repeated to fill the widths."""
     n, (before, after) = x.shape[axis], widths
@@ -329,10 +322,6 @@ def _pad_indices(n: int, before: int, after: int, mode: Any) -> Any:
 def _pad_pairs(value: Any, rank: int, what: str, kinds: str) -> Any:
     if type(value) is int and 0 <= value < 2**31:
         return [(value, value)] * rank
-    if type(value) in (tuple, list):
-        pairs = [value] * rank if value and type(value[0]) is int else value
-        if len(pairs) == rank > 0 and all(map(_is_pair_of_counts, pairs)):
-            return pairs
     try:
         sides = np.broadcast_to(np.asarray(value), (rank, 2))
         if sides.dtype.kind in kinds and (what != "pad_width" or (sides >= 0).all()):
@@ -369,10 +358,6 @@ def pad(
     if mode not in _MODES:
         raise InvalidValueError(f"mode = {show(mode)} is not known. Choices: {', '.join(_MODES)}.")
     pairs = _pad_pairs(pad_width, rank, "pad_width", "iu")
-    if mode == "constant" and type(constant_values) is int and not constant_values and rank:
-        padded = native.fast_path("pad", x, pairs)
-        if padded is not None:
-            return padded
     if native.is_tensor(constant_values) and not len(constant_values.shape):
         values = [[constant_values] * 2] * rank
     else:

@@ -70,6 +70,11 @@ def _by_dtype(op: OpDef, general: Function, special: dict[str, Function]) -> Fun
     return primitive
 
 
+def _first_of(kernel: Function, general: Function, *arguments: Any) -> Tensor:
+    y = kernel(*arguments)
+    return general(*arguments) if y is None else y
+
+
 def _bind(op: OpDef, module: Any, contract: Primitives) -> Function | None:
     """The op's primitive, or None where the contract composes it or there is none."""
     name = op.name
@@ -85,6 +90,8 @@ def _bind(op: OpDef, module: Any, contract: Primitives) -> Function | None:
         if hasattr(Primitives, name) or _in_numpy(name) is None:
             return None
         return with_rule(_on_host(name, contract))
+    if name in contract.partial_kernels:
+        function = partial(_first_of, contract.partial_kernels[name], function)
     special = {
         dtype: with_rule(function) for dtype in _COMPLEX if name in contract.own_complex_rules
     }

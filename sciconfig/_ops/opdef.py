@@ -5,9 +5,10 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from sciconfig._backends.contract.primitives import Kind
+from sciconfig._ops.fast_paths import with_fast_path
 
 Function = Callable[..., Any]
 _F = TypeVar("_F", bound=Function)
@@ -103,13 +104,14 @@ def define(
         name, key = function.__name__, primitive or function.__name__
         op = OPS[key] if primitive in OPS and not fields else OpDef(key, **fields)
         module, described = function.__module__, args or {}
-        entry = Export(op, function, module, reference or name, cases, described, returns)
-        EXPORTS[f"{namespace}.{name}"] = entry
-        EXPORTS.update({f"{other}.{name}": entry._replace(cases=()) for other in also_in})
         # Pickle finds a function by these, and help() lists it there.
         function.__module__, function.__qualname__ = f"sciconfig.{namespace}", name
         function.__doc__ = _docstring(function, described, returns)
-        return function
+        public: Any = with_fast_path(f"{namespace}.{name}", function)
+        entry = Export(op, public, module, reference or name, cases, described, returns)
+        EXPORTS[f"{namespace}.{name}"] = entry
+        EXPORTS.update({f"{other}.{name}": entry._replace(cases=()) for other in also_in})
+        return cast(_F, public)
 
     return export
 

@@ -353,16 +353,12 @@ def _any(flags: Tensor, axis: Any, keepdims: bool) -> Tensor:
 @define(case("with_zeros", axis=0), returns="Booleans, without those axes.")
 def any(x: Operand, /, *, axis: Axes | None = None, keepdims: bool = False) -> Tensor:
     """Whether any entry along the axes is true, or other than zero."""
-    if type(x) in tensor_types and (y := native.fast_path("any", x, axis, keepdims)) is not None:
-        return y
     return _any(as_bool(x), axis, keepdims)
 
 
 @define(case("with_zeros", axis=0), returns="Booleans, without those axes.")
 def all(x: Operand, /, *, axis: Axes | None = None, keepdims: bool = False) -> Tensor:
     """Whether every entry along the axes is true, or other than zero."""
-    if type(x) in tensor_types and (y := native.fast_path("all", x, axis, keepdims)) is not None:
-        return y
     flags = as_bool(x)
     return native.logical_not(_any(native.logical_not(flags), axis, keepdims))
 

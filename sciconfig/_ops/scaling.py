@@ -12,7 +12,7 @@ from sciconfig._ops.elementwise import select, squared_magnitude
 from sciconfig._ops.native import native
 from sciconfig._ops.operands import constant, dtype_of, is_complex, tensor
 from sciconfig._ops.shapes import full_along, reshape_dynamic, shape_of, slice_axis
-from sciconfig._ops.value_checks import can_read, eager_value
+from sciconfig._ops.value_checks import can_read, eager_value, is_all_false, is_assuming
 
 _HALVES = ("float16", "bfloat16")
 
@@ -30,6 +30,8 @@ def largest_exponent(x: Tensor) -> int:
 def is_moderate(sizes: Tensor, share: float = 1.0) -> bool:
     """Whether it is certain that all exponents lie within this share of the dtype's range."""
     values, limit = eager_value(sizes), 2.0 ** (largest_exponent(sizes) * share)
+    if is_assuming():
+        return is_all_false(~((sizes >= 1 / limit) & (sizes <= limit)))
     return values is not None and bool(((values >= 1 / limit) & (values <= limit)).all())
 
 

@@ -55,6 +55,8 @@ def normalize_axis(value: Any, rank: int) -> int:
 
 def as_count(value: Any, what: str) -> int:
     """An argument that must be an int from zero up."""
+    if type(value) is int and value >= 0:
+        return value
     found = as_ints(value, what)
     if len(found) != 1 or found[0] < 0:
         raise InvalidValueError(f"{what} = {show(value)} is not a count. Pass an int from 0 up.")

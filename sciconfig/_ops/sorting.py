@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, SupportsIndex
 
 import numpy as np
 
-from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.primitives import Tensor, TopK
 from sciconfig._ops.derivatives import ZeroRule
 from sciconfig._ops.elementwise import select
 from sciconfig._ops.indexing import take, take_along_last
@@ -99,13 +99,6 @@ def sort(
     """The entries along an axis, in order."""
     x, order, back = _sort_last("sort", x, axis, descending)
     return back(take_along_last(x, order))
-
-
-class TopK(NamedTuple):
-    """What ``top_k`` gives."""
-
-    values: Tensor
-    indices: Tensor
 
 
 @define(

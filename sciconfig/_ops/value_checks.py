@@ -70,9 +70,14 @@ def _is_eager() -> bool:
     return not (tracing.state.depth or runtime.backend().is_symbolic)
 
 
+def is_assuming() -> bool:
+    """Whether ``is_all_false`` holds for any flags, since they are checked after the op has run."""
+    return tracing.state.assumed is not None
+
+
 def can_read(x: Tensor) -> bool:
     """Whether a branch on the values of ``x`` is worth trying."""
-    return _is_eager() and not transforms().is_traced(x)
+    return is_assuming() or (_is_eager() and not transforms().is_traced(x))
 
 
 def eager_value(x: Tensor) -> Any:
@@ -82,6 +87,9 @@ def eager_value(x: Tensor) -> Any:
 
 def is_all_false(flags: Tensor) -> bool:
     """Whether it is certain that no flag is set."""
+    if tracing.state.assumed is not None:
+        tracing.state.assumed.append(flags)
+        return True
     found = eager_value(flags)
     return found is not None and not found.any()
 
@@ -132,7 +140,7 @@ def check_result(y: Tensor, inputs: Sequence[Tensor], message: str) -> Tensor:
 def call_on_finite(function: Callable[[Tensor], Sequence[Tensor]], x: Tensor) -> Sequence[Tensor]:
     """NaN for each matrix that is not finite. At one, the frameworks raise, hang or guess."""
     is_invalid = is_nonfinite(x)
-    if is_all_false(is_invalid):
+    if not is_assuming() and is_all_false(is_invalid):
         return function(x)
     rows, columns = shape_of(x)[-2:]
     ys = function(native.where(is_invalid, tensor(diagonal_mask(rows, columns, x), dtype_of(x)), x))

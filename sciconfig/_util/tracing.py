@@ -22,6 +22,8 @@ class _Thread(threading.local):
     derivatives = 0
     #: While a function is traced, this is told of each dataclass that is taken apart as a tree.
     on_open: Callable[[Any], None] | None = None
+    #: While one op is compiled for usual values, the flags that were taken to be all false.
+    assumed: list[Any] | None = None
 
 
 state = _Thread()
@@ -70,6 +72,16 @@ class differentiating:
 
     def __exit__(self, *error: object) -> None:
         state.derivatives -= 1
+
+
+@contextmanager
+def assuming() -> Iterator[list[Any]]:
+    """Gives a list of flags. What is computed inside holds only if none of them is set."""
+    before, state.assumed = state.assumed, []
+    try:
+        yield state.assumed
+    finally:
+        state.assumed = before
 
 
 class SideEffect(Exception):

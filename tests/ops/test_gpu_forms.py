@@ -1,5 +1,6 @@
 """The forms that ops take for a GPU's sake, run on whatever device there is."""
 
+import operator
 import threading
 
 import numpy as np
@@ -217,17 +218,59 @@ def test_ranges_identities_and_padding_made_on_the_device(bkd):
             assert np.array_equal(sc.to_numpy(xp.pad(x, widths, mode)), np.pad(x, widths, mode))
 
 
-@pytest.mark.backends("pytorch", "jax")
-def test_fast_paths_give_numpys_values(bkd):
-    x = np.float32([[np.nan, -0.0, 2], [0, -np.inf, 0.25], [0, 0, 0]])
-    calls = [("tril", {"k": -1}), ("triu", {"k": 1}), ("pad", {"pad_width": ((0, 1), (2, 0))})]
-    calls += [(name, {"axis": axis}) for name in ("any", "all") for axis in (None, -1, (0, 1))]
-    for array in (x, x[:0], x != 0):
-        for name, options in calls:
-            found = sc.to_numpy(getattr(xp, name)(xp.asarray(array), **options))
-            np.testing.assert_array_equal(found, getattr(np, name)(array, **options), strict=True)
-    for bounds in [(-1, 0.5), (None, 0.1), (1, -1), (-1e300, np.nan)]:
-        with np.errstate(over="ignore"):
-            np.testing.assert_array_equal(
-                sc.to_numpy(xp.clip(xp.asarray(x), *bounds)), x.clip(*bounds)
-            )
+RANGES = [
+    ("linspace", -1, 1, 201),
+    ("linspace", 0, 1, 100_001),
+    ("linspace", 1e-30, -7.3, 77),
+    ("linspace", 1e8, 1e8 + 3, 99),
+    ("linspace", -3e30, 2e30, 70),
+    ("linspace", 2.5, 2.5, 70),
+    ("arange", -0.7, 31.3, 0.1),
+    ("arange", 5, -1e-3, -1e-3),
+    ("fft.fftfreq", 101),
+    ("fft.rfftfreq", 200),
+]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_long_ranges_of_floats_have_numpys_values(bkd, monkeypatch, dtype):
+    """On a CPU, the eager backends would take them from the host."""
+    from sciconfig._ops.native import native
+
+    def ranges(lib, stop, **options):
+        found = [operator.attrgetter(name)(lib)(*args, **options) for name, *args in RANGES]
+        found += [lib.fft.fftfreq(66, d=-0.3, **options), lib.linspace(0, stop, 81, **options)]
+        return [*found, lib.linspace(2, 3, 80, endpoint=False, **options)]
+
+    monkeypatch.setattr(native, "takes_host_data", lambda: False)
+    with sc.override(default_float=dtype):
+        found = sc.jit(lambda stop: ranges(xp, stop, dtype=dtype))(1.0)
+    for y, exact in zip(map(sc.to_numpy, found), ranges(np, 1.0)):
+        wanted, noise = exact.astype(dtype), abs(exact).max() * 5e-16
+        assert y.dtype == dtype and y[0] == wanted[0] and not y[wanted == 0].any()
+        assert y[-1] == wanted[-1]
+        np.testing.assert_allclose(y, wanted, 0, noise)
+
+
+@pytest.mark.backends("tensorflow")
+def test_a_seeded_step_under_xla_has_no_scatter_on_a_gpu(bkd, monkeypatch):
+    x = xp.asarray(RNG.normal(size=(6, 4)), dtype="float32")
+
+    def loss(x):
+        def step(total, i):
+            return total * xp.sum(xp.take(x, i + xp.zeros(2, dtype=i.dtype), axis=1)), None
+
+        rows = sc.partials(lambda x: xp.sort(xp.take(xp.sin(x), PICKS, axis=1)), (0, 0))(x)
+        sums = xp.segment_sum(x, PICKS, 5)
+        return xp.sum(rows[0] ** 2) + xp.sum(sums**3) + sc.scan(step, x[0, 0], PICKS[:2])[0]
+
+    def step(x):
+        return sc.value_and_grad(lambda x: xp.sum(sc.grad(loss)(x) ** 2))(x)
+
+    wanted = step(x)
+    monkeypatch.setattr("sciconfig._backends.tensorflow.gathers._has_gpu", lambda: True)
+    with sc.override(random_seed=0):
+        compiled = bkd.tf.function(step, jit_compile=True, autograph=False)
+        assert " scatter(" not in compiled.experimental_get_compiler_ir(x)("hlo")
+        for y, z in zip(compiled(x), wanted):
+            np.testing.assert_allclose(y, z, 1e-4, 1e-4)

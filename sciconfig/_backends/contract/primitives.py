@@ -31,6 +31,13 @@ Kind = Literal["elementwise", "linear", "bilinear", "other"]
 MaybeZeros = Sequence[Optional[Tensor]]
 
 
+class TopK(NamedTuple):
+    """What ``top_k`` gives."""
+
+    values: Tensor
+    indices: Tensor
+
+
 class Rule(NamedTuple):
     """A function of tensors, with the derivative that it is to have.
 
@@ -145,6 +152,8 @@ class Primitives:
     without_kernel: Mapping[str, Collection[str]] = MappingProxyType({})
     #: For a dtype, the primitives that lose digits. They run in their stable form, under a rule.
     inaccurate: Mapping[str, Collection[str]] = MappingProxyType({})
+    #: Kernels that run before an op's default, and give None for operands that they leave to it.
+    partial_kernels: Mapping[str, Callable[..., Tensor | None]] = MappingProxyType({})
     #: The framework's dtype for each name in ``FURTHER_DTYPES`` that it has.
     further_dtypes: Mapping[str, Any] = MappingProxyType({})
 
@@ -203,8 +212,18 @@ class Primitives:
             self.constant(array, dtype) if like is None else self.constant_like(array, dtype, like)
         )
 
-    def fast_path(self, name: str, x: Tensor, *parameters: Any) -> Tensor | None:
-        """An op of ``xp`` in one kernel, or None to have it composed. "pad" adds zeros."""
+    def takes_host_data(self) -> bool:
+        """False where an array would be uploaded to a GPU, or become a constant of a program."""
+        return True
+
+    def fast_path(
+        self, name: str, op: Callable[..., Any], operands: int | None
+    ) -> Callable[..., Any] | None:
+        """A faster form of the composed ``op`` of ``xp``, such as "linalg.cross", or None.
+
+        It takes the same arguments, and gives None for a call that it leaves to ``op``. Unless
+        ``operands`` is None, so many tensors come first, and the rest only say what to compute.
+        """
         return None
 
     def full_matmul(self, x: Tensor, y: Tensor) -> Tensor | None:

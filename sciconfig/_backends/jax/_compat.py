@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 #: See ``Transforms.machinery``.
@@ -18,6 +19,11 @@ LAX = "jax._src.lax.lax"
 def array_class() -> Any:
     """The class of concrete arrays. Making one to ask would start the runtime."""
     return sys.modules["jax._src.array"].ArrayImpl
+
+
+def top_level_check() -> Callable[[], bool]:
+    """A function that tells whether no transform of JAX is running. It may err to False."""
+    return getattr(sys.modules["jax._src.core"], "trace_state_clean", lambda: False)
 
 
 def runtime_started() -> bool:

@@ -14,9 +14,18 @@ import numpy as np
 from jax.scipy import linalg, special
 
 from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
-from sciconfig._backends.jax import _compat, convolutions, patches, precision, rules, wide_dtypes
+from sciconfig._backends.jax import (
+    _compat,
+    convolutions,
+    fast_paths,
+    patches,
+    precision,
+    rules,
+    wide_dtypes,
+)
 from sciconfig._backends.shared.names import NativeNames
 from sciconfig._backends.shared.read_guard import report_read
+from sciconfig._util import tracing
 
 lib = jax
 dtypes = {name: getattr(jnp, name.replace("bool", "bool_")) for name in (*DTYPES, "bfloat16")}
@@ -83,8 +92,14 @@ def _logarithm(base: int, x: Tensor) -> Tensor:
 log2, log10 = (jax.jit(functools.partial(_logarithm, base)) for base in (2, 10))
 
 
+fast_path = fast_paths.fast_path
+takes_host_data = is_top_level = fast_paths.is_top_level
+_Tracer = jax.core.Tracer
+
+
 def is_tracked(x: Tensor) -> bool:
-    return isinstance(x, jax.core.Tracer)
+    # The program of a fast path is never differentiated.
+    return isinstance(x, _Tracer) and tracing.state.assumed is None
 
 
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -95,7 +110,11 @@ def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
 @functools.cache
 def fuse(function: Callable[..., Any], *parameters: Any) -> Callable[..., Any]:
     # A derivative of higher order calls it many times, and this way it is traced once.
-    return wrap_primitive(jax.jit(lambda *xs: function(*xs, *parameters)))
+    def plain(*xs: Tensor) -> Any:
+        return function(*xs, *parameters)
+
+    compiled = jax.jit(plain)
+    return wrap_primitive(lambda *xs: (compiled if tracing.state.assumed is None else plain)(*xs))
 
 
 def _hyperbolic(own: Callable[[Tensor], Tensor], sign: int) -> Callable[[Tensor], Tensor]:
@@ -185,8 +204,17 @@ def holds(dtype: str) -> bool:
     return dtype not in ("int64", "uint64", "float64", "complex128") or wide_dtypes.are_held()
 
 
+#: For a number, it is many times faster than ``jnp.asarray``. It would narrow one of 64 bits.
+_upload = jax.jit(jnp.asarray)
+_NARROW = ("float32", "int32", "bool", "complex64")
+
+
 def constant(array: np.ndarray[Any, Any], dtype: str | None) -> Tensor:
     name = dtype or array.dtype.name
+    if not array.ndim and name in _NARROW and is_top_level():
+        number = np.asarray(array, name)
+        if np.isfinite(number):  # ``check_nans`` would take any other for a result.
+            return _upload(number)
     if holds(name):
         return jnp.asarray(array, name)
     check_range(array.astype(name, copy=False))
@@ -203,20 +231,10 @@ def index_range(n: int, like: Tensor) -> Tensor:
 
 def _beside(x: Tensor, like: Tensor) -> Tensor:
     # An array that is committed to no device follows the others, but a result may have no other.
-    if not is_tracked(like) and getattr(like, "committed", False) and len(like.devices()) == 1:
+    is_committed = not isinstance(like, _Tracer) and getattr(like, "committed", False)
+    if is_committed and len(like.devices()) == 1:
         return jax.device_put(x, *like.devices())
     return x
-
-
-def fast_path(name: str, x: Tensor, *parameters: Any) -> Tensor | None:
-    if is_tracked(x) or x.dtype in wide_dtypes.WIDE:  # In a trace the composed form costs nothing.
-        return None
-    if name == "pad":
-        return _pad(x, tuple([(*pair, 0) for pair in parameters[0]]))
-    return getattr(jnp, name)(x, *parameters) if name in ("tril", "triu") else None
-
-
-_pad = jax.jit(lambda x, widths: jax.lax.pad(x, jnp.zeros((), x.dtype), widths), static_argnums=1)
 
 
 def from_dlpack(x: Any) -> Tensor:
@@ -237,7 +255,7 @@ def to_device(x: Tensor, device: Any) -> Tensor:
 def to_numpy(x: Tensor) -> Any:
     if _compat.is_differentiated(x):
         report_read("to_numpy")
-    return np.asarray(jax.lax.stop_gradient(x) if is_tracked(x) else x)
+    return np.asarray(jax.lax.stop_gradient(x) if isinstance(x, _Tracer) else x)
 
 
 def cast(x: Tensor, dtype: str) -> Tensor:

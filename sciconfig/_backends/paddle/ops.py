@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,7 +31,7 @@ NATIVE = NativeNames(
     is_tensor zeros ones zeros_like ones_like reshape transpose broadcast_to squeeze flip roll
     concat stack sin cos sinh cosh tanh exp expm1 log sqrt erf lgamma abs conj atan2 where
     cumsum mean real imag tan asin acos atan asinh acosh atanh log1p log2 log10 copysign nextafter
-    floor ceil trunc round signbit isnan isinf isfinite logical_and logical_or
+    floor ceil trunc round isnan isinf isfinite logical_and logical_or
     logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_left_shift
     bitwise_right_shift remainder floor_divide
     """,
@@ -62,6 +63,7 @@ _SHORT = """
 """.split()
 _SUMMED_IN_BLOCKS = (paddle.float32, paddle.float64, paddle.complex64, paddle.complex128)
 _HALVES = (paddle.float16, paddle.bfloat16)
+_FILLED = frozenset(_NAMES.values()) - {"bfloat16"}
 _SOLVERS = ("solve", "try_solve", "cholesky")
 without_kernel = {
     **dict.fromkeys(("int8", "int16", "uint8"), _SHORT),
@@ -99,6 +101,11 @@ def softplus(x: Tensor) -> Tensor:
 
 def negative(x: Tensor) -> Tensor:
     return x * paddle.full([], -1, x.dtype)  # Its own adds zero, which loses the sign of a zero.
+
+
+def signbit(x: Tensor) -> Tensor:
+    x = x.detach()  # Its own uploads a Python list as long as the tensor.
+    return paddle.copysign(paddle.ones_like(x), x) < 0
 
 
 def square(x: Tensor) -> Tensor:
@@ -192,10 +199,22 @@ def dtype_name(dtype: Any) -> str | None:
     return _NAMES.get(dtype) if isinstance(dtype, paddle.dtype) else None
 
 
+def takes_host_data() -> bool:
+    return bool(paddle.get_device() == "cpu")
+
+
+def _is_gpu_in_use(place: Any) -> bool:
+    """Whether the place, or None for the default, is the device that is in use and no CPU."""
+    return not takes_host_data() and (place is None or place == paddle.empty([]).place)
+
+
 def constant(array: np.ndarray[Any, Any], dtype: str | None, place: Any = None) -> Tensor:
     name = dtype or array.dtype.name
     if name in ("uint16", "uint32", "uint64"):
         raise UnsupportedError(f"Paddle has no {name}. Convert the data to int32 or int64.")
+    if not array.ndim and name in _FILLED and _is_gpu_in_use(place):
+        with np.errstate(over="ignore"):
+            return paddle.full([], array.astype(name).item(), name)  # A copy would wait for it.
     if "bfloat16" in (dtype, array.dtype.name):
         return paddle.to_tensor(array.astype(np.float32), place=place).astype(name)
     return paddle.to_tensor(np.asarray(array, dtype, order="C"), place=place)
@@ -208,6 +227,18 @@ def constant_like(array: np.ndarray[Any, Any], dtype: str | None, like: Tensor) 
 def index_range(n: int, like: Tensor) -> Tensor:
     indices = paddle.arange(n, dtype="int64")
     return indices if indices.place == like.place else indices.to(like.place)
+
+
+@functools.lru_cache(maxsize=64)
+def _kept(build: Any, dtype: str | None, _device: str, *args: Any) -> Tensor:
+    return constant(build(*args), dtype)
+
+
+def table(build: Any, args: Any, dtype: str | None, like: Tensor) -> Tensor:
+    place = None if like is None else like.place
+    if not _is_gpu_in_use(place):
+        return constant(build(*args), dtype, place)
+    return _kept(build, dtype, paddle.get_device(), *args).clone()
 
 
 def from_dlpack(x: Any) -> Tensor:

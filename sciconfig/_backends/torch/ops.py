@@ -83,7 +83,7 @@ own_rules += ["conv", "conv_transpose", "conv_kernel_gradient"]
 run_convolution = convolutions.run_convolution
 average_pool, max_pool = convolutions.average_pool, convolutions.max_pool
 _CPU, from_dlpack = torch.device("cpu"), torch.from_dlpack
-fast_path = fast_paths.fast_path
+fast_path, partial_kernels = fast_paths.fast_path, fast_paths.partial_kernels
 ndim = operator.attrgetter("ndim")
 default_float = precision.default_name
 
@@ -135,8 +135,16 @@ def _kept(build: Any, dtype: str | None, device: Any, *args: Any) -> Tensor:
         return _constant(build(*args), dtype, device)
 
 
+def _new_device() -> Any:
+    return torch.empty((), device=default_device.device).device
+
+
+def takes_host_data() -> bool:
+    return bool(_new_device() == _CPU)
+
+
 def table(build: Any, args: Any, dtype: str | None, like: Tensor) -> Tensor:
-    device = (zeros((), "bool") if like is None else like).device
+    device = _new_device() if like is None else like.device
     if device == _CPU:
         return _constant(build(*args), dtype, device)
     return _kept(build, dtype, device, *args).clone()
