@@ -36,7 +36,7 @@ def _silu_derivative(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _gelu_derivative(x: Tensor, y: Tensor) -> Tensor:
-    below = native.erf(x * math.sqrt(0.5)) * 0.5 + 0.5
+    below = native.erfc(x * -math.sqrt(0.5)) * 0.5  # 1 + erf would cancel in the left tail.
     return below + x * native.exp(native.square(x) * -0.5) * (1 / math.sqrt(2 * math.pi))
 
 

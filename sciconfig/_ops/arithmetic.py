@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from sciconfig._ops.operands import (
     promote,
     tensor,
 )
+from sciconfig._ops.piecewise import polynomial
 from sciconfig._ops.value_checks import raise_or_mark
 from sciconfig.errors import InvalidValueError
 
@@ -76,19 +79,38 @@ def _is_zero(x: Tensor) -> Tensor:
     return native.abs(native.stop_gradient(x)) <= 0
 
 
-def _derivative_by_base(x: Tensor, y: Tensor, _: Tensor) -> Tensor:
-    # Each derivative lowers a whole exponent by one. Once that is zero it stays there wherever
-    # a negative power of x could overflow, since 0 * inf would be NaN.
-    smallest = {"float16": 0.1, "float64": 1e-60, "complex128": 1e-60}.get(dtype_of(x), 1e-9)
-    is_small = native.abs(native.stop_gradient(x)) < smallest
-    return y * native.power(x, select(is_small, select(_is_zero(y), 0, y - 1), y - 1))
+def _power_derivative(x: Tensor, y: Tensor, by_base: int = 0, by_exponent: int = 0) -> Tensor:
+    """Of ``x ** y``, at any order: ``x ** (y - by_base)`` times a polynomial in ``log(x)``."""
+    if not by_base and not by_exponent:
+        return native.pow(x, y)
+    terms: list[Tensor] = [1, *[0] * by_exponent]  # The highest power of the logarithm is first.
+    for k in range(by_base):
+        lowered = [terms[i] * (by_exponent - i) for i in range(by_exponent)]
+        terms = [(y - k) * term + more for term, more in zip(terms, [0, *lowered])]
+    if not by_exponent:
+        return terms[0] * native.pow(select(_is_zero(terms[0]), 1, x), y - by_base)
+    power = native.pow(x, y - by_base)
+    return power * polynomial(native.log(select(_is_zero(power), 1, x)), terms)
 
 
-_POWER = ElementwiseRule(
-    _derivative_by_base, lambda x, y, z: z * native.log(select(_is_zero(x), 1, x))
+class _PowerRule(ElementwiseRule):
+    def product(self, g: Tensor, derivative: Any, position: int, parameters: Sequence[Any]) -> Any:
+        # A derivative by the exponent may not be finite where those by the base are.
+        if (position or any(parameters[1:])) and not is_complex(g):
+            return native.multiply_if_used(derivative, g)
+        return g * derivative
+
+
+# A derivative times a cotangent. A backend that gives unused results a cotangent of zeros may
+# have the product be zero there, whatever the derivative.
+OpDef("multiply_if_used", default=operator.mul)
+_POWER = _PowerRule(
+    lambda x, y, _, i=0, j=0: native.power(x, y, i + 1, j),
+    lambda x, y, _, i=0, j=0: native.power(x, y, i, j + 1),
 )
-# ``pow`` for exponents that may be whole. Every framework's own rule reaches 0 * inf at zero.
-OpDef("power", "elementwise", _POWER, default=lambda *xs: native.pow(*xs), always_uses_rule=True)
+# ``pow`` for exponents that may be whole. Every framework's own rule reaches 0 * inf at zero, or
+# avoids it by a choice that makes the mixed derivatives wrong.
+OpDef("power", "elementwise", _POWER, default=_power_derivative, always_uses_rule=True)
 
 
 @define(

@@ -102,14 +102,20 @@ class ElementwiseRule(_DerivativeRule):
     def __init__(self, *partials: Function) -> None:
         self.partials, self.operands = partials, len(partials)
 
+    def product(self, g: Tensor, derivative: Any, position: int, parameters: Sequence[Any]) -> Any:
+        """The cotangent times the partial derivative by one operand."""
+        return g * derivative
+
     def rule(self, name: str, kind: Kind, function: Function, parameters: Sequence[Any]) -> Rule:
         def vjp(xs: Tensors, ys: Tensors, gs: MaybeZeros, wanted: Sequence[bool]) -> MaybeZeros:
             g: Tensor = gs[0]
             g = native.to_complex(g) if is_complex(xs[0]) and not is_complex(g) else g
-            return [
-                unbroadcast(g * conjugate(partial(*xs, ys[0], *parameters)), x) if on else None
-                for partial, x, on in zip(self.partials, xs, wanted)
-            ]
+
+            def gradient(i: int) -> Tensor:
+                derivative = conjugate(self.partials[i](*xs, ys[0], *parameters))
+                return unbroadcast(self.product(g, derivative, i, parameters), xs[i])
+
+            return [gradient(i) if on else None for i, on in enumerate(wanted)]
 
         def jvp(xs: Tensors, ys: Tensors, tangents: MaybeZeros) -> MaybeZeros:
             pairs = zip(self.partials, tangents)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops.derivatives import LinearRule
+from sciconfig._ops.derivatives import ElementwiseRule, LinearRule
 from sciconfig._ops.dispatch import Elementwise
 from sciconfig._ops.elementwise import radius_as_divisor, select
 from sciconfig._ops.native import native
@@ -76,14 +76,25 @@ def _define_inverse(
         default=default,
         reference=f"arc{of}",
         samples=f"{sample}, complex",
-        # The frameworks' own derivatives square the operand, which overflows long before they do.
-        always_uses_rule=of in ("sinh", "cosh"),
+        # The frameworks' own derivatives square the operand, which overflows long before they do,
+        # or cancels near one.
+        always_uses_rule=of != "tan",
     )
+
+
+# The product keeps its digits near one, but its own derivative would lose them near zero.
+OpDef(
+    "one_minus_square",
+    "elementwise",
+    ElementwiseRule(lambda x, y: x * -2),
+    default=lambda x: (1 - x) * (1 + x),
+    always_uses_rule=True,
+)
 
 
 def _cosine(x: Tensor) -> Tensor:
     """Of the angle whose sine is ``x``."""
-    return native.sqrt((1 - x) * (1 + x))
+    return native.sqrt(native.one_minus_square(x))
 
 
 def _asinh(x: Tensor) -> Tensor:
@@ -110,7 +121,7 @@ _define_inverse(
 _define_inverse(
     "tanh",
     "hyperbolic tangent",
-    lambda x, y: 1 / ((1 - x) * (1 + x)),
+    lambda x, y: 1 / native.one_minus_square(x),
     lambda x: (native.log1p(x) - native.log1p(-x)) * 0.5,
 )
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 
 import mpmath
 import numpy as np
@@ -120,6 +121,103 @@ def test_the_weight_gradient_of_a_square_at_a_boundary_point():
         return xp.sum(sc.partials(lambda x: (x * (t + 1)) ** 2, (0, 0))(xp.zeros((1, 1)))[0])
 
     assert at_zero(sc.grad(loss)) == 4
+
+
+def by(f, *positions):
+    """The derivative of an elementwise function by the operands at these positions, in turn."""
+    for i in positions:
+        f = sc.grad(lambda *xs, f=f: xp.sum(f(*xs)), i)
+    return f
+
+
+def on_float32(f, *operands):
+    found = sc.jit(f)(*(xp.asarray(np.array(x, "float32")) for x in operands))
+    return [sc.to_numpy(y) for y in found]
+
+
+POWERS = {"xp.pow": xp.pow, "**": operator.pow}
+
+
+@pytest.mark.parametrize("name", list(sampled(POWERS, POWERS, ["xp.pow"])))
+def test_the_mixed_derivatives_of_a_power_at_whole_exponents(name):
+    f, x, y = POWERS[name], np.array([2, 1e-10, 3, 0.5]), np.array([0, 0, 1, 2])
+
+    def mixed(x, y):
+        both = sc.grad(lambda x, y: xp.sum(f(x, y)), (0, 1))
+        return by(f, 0, 1)(x, y), by(f, 1, 0)(x, y), by(lambda *xs: both(*xs)[0], 1)(x, y)
+
+    def third(x, y):
+        one_pass = sc.partials(lambda p, y: f(p, y[:, None]), (0, 0))
+        return by(f, 0, 0, 1)(x, y), by(lambda y: one_pass(x[:, None], y)[0], 0)(y)
+
+    for found in on_float32(mixed, x, y):
+        np.testing.assert_allclose(found, x ** (y - 1) * (1 + y * np.log(x)), 1e-5)
+    for found in on_float32(third, x, y):
+        np.testing.assert_allclose(
+            found, x ** (y - 2) * (2 * y - 1 + y * (y - 1) * np.log(x)), 1e-5
+        )
+
+
+@pytest.mark.slow_on(*TENSORFLOWS)
+def test_the_derivatives_of_pow_by_its_exponent_at_zero():
+    def derivatives(x, y):
+        return [by(xp.pow, *order)(x, y) for order in ((1,), (0, 1), (1, 0), (0, 1, 0))]
+
+    found = np.array(on_float32(derivatives, [0, 0, 0, 0], [0, 1, 2, 3]))
+    # Of x ** y * log(x), the derivatives below the order y tend to zero, and the others diverge.
+    is_zero = np.arange(4) > np.array([[0], [1], [1], [2]])
+    np.testing.assert_array_equal(
+        np.where(np.isfinite(found), found, NAN), np.where(is_zero, 0, NAN)
+    )
+
+
+@pytest.mark.backends("tensorflow")
+def test_the_derivative_by_an_exponent_that_nobody_asks_for_spoils_nothing():
+    total = sc.jit(lambda x, y: xp.sum(xp.pow(x, y)))
+    found = by(total, 0, 0)(xp.asarray([[0.0], [-1.0]]), xp.asarray([0.0, 1, 2]))
+    assert sc.to_numpy(found).tolist() == [[2], [2]]
+
+
+QUOTIENTS = {"/": operator.truediv, "xp.divide": xp.divide}
+
+
+@pytest.mark.parametrize("name", list(sampled(QUOTIENTS, QUOTIENTS, ["/"])))
+def test_the_derivative_of_a_quotient_does_not_square_the_divisor(name):
+    f, x, y = QUOTIENTS[name], np.array([[1e30, 1e-35], [3e30, 2e-35]]), np.array([1e20, 1e-23])
+
+    def derivatives(x, y):
+        forward = sc.jvp(lambda y: xp.sum(f(x, y), axis=0), y, xp.ones_like(y))[1]
+        return by(f, 1)(x, y), forward, by(f, 1, 1)(x, y)
+
+    with sc.override(**({"xla_jit": True} if BACKEND == "tensorflow" else {})):
+        found = on_float32(derivatives, x, y)
+    np.testing.assert_allclose(found, x.sum(0) * [-(y**-2), -(y**-2), 2 * y**-3], 1e-6)
+
+
+TAILS = {
+    "gelu": (xp.nn.gelu, lambda x: x * mpmath.ncdf(x), [-10, -5.5, 5]),
+    "sigmoid": (xp.nn.sigmoid, mpmath.sigmoid, [-80, -30, -10]),
+    "softplus": (xp.nn.softplus, lambda x: mpmath.log1p(mpmath.exp(x)), [-80, -30, 3]),
+    **{
+        name: (getattr(xp, name), getattr(mpmath, name), [-0.9998, 1e-5, 0.9998])
+        for name in ("asin", "acos", "atanh")
+    },
+}
+
+
+@pytest.mark.parametrize("name", list(sampled(TAILS, TAILS, ["gelu"])))
+def test_derivatives_keep_their_digits_in_a_tail_and_near_an_end(name):
+    f, reference, x = TAILS[name]
+    with mpmath.workdps(40):
+        wanted = [
+            [float(mpmath.diff(reference, float(np.float32(v)), n)) for v in x] for n in (1, 2)
+        ]
+
+    def derivatives(x):
+        one_pass = sc.partials(f, (0,), (0, 0))(x[:, None])
+        return by(f, 0)(x), by(f, 0, 0)(x), *(y[:, 0] for y in one_pass)
+
+    np.testing.assert_allclose(on_float32(derivatives, x), wanted * 2, 1e-5)
 
 
 def normal(*shape, seed=0, is_complex=False):
@@ -247,6 +345,33 @@ def test_vectors_that_are_not_determined_have_no_derivative(name, dtype):
         return xp.sum(xp.multiply(product(xp.astype(line(t, a, v), dtype)), v.astype(dtype)))
 
     assert np.isnan(orders(f, "r")[1]) and np.isnan(orders(f, "f")[1])
+
+
+SEPARATED = {
+    "eigh": lambda a: xp.linalg.eigh(a)[1][:, 2],
+    "svd": lambda a: xp.linalg.svd(a)[0][:, 0],
+    "eig": lambda a: xp.real(xp.linalg.eig(a)[1][:, 2]),
+}
+
+
+@pytest.mark.parametrize("name", list(sampled(SEPARATED, ["eigh"])))
+def test_the_vector_of_a_separated_value_has_its_derivative_in_forward_mode(name):
+    found = at_zero(
+        lambda t: sc.jvp(lambda t: SEPARATED[name](line(t, np.diag([1, 1, 3.0]), STRAIN)), t, t + 1)
+    )
+    np.testing.assert_allclose(found[1], [*STRAIN[:2, 2] / 2, 0], 0, 1e-14)
+
+
+@pytest.mark.backends("numpy", "pytorch")
+def test_a_cotangent_of_zero_does_not_show_that_a_vector_is_unused():
+    """Here all cotangents of the repeated pair are zero, and the true gradient is not."""
+
+    def shear(a):
+        values, vectors = xp.linalg.eigh(a)
+        strain = (vectors * xp.log(values)) @ xp.matrix_transpose(vectors)
+        return strain[0, 1] + strain[2, 2]
+
+    assert np.isnan(sc.to_numpy(sc.grad(shear)(np.diag([1, 1, 3.0])))[0, 1])
 
 
 @pytest.mark.backends("numpy", "pytorch", "paddle")

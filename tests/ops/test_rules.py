@@ -65,7 +65,6 @@ def test_each_elementwise_derivative_is_that_of_its_reference(bkd, native):
     from sciconfig.testing.samples import SAMPLES
 
     paths = [p for p, export in EXPORTS.items() if type(export.op.derivative) is ElementwiseRule]
-    paths.remove("xp.pow")  # Its first case has integers. Its alias has one of floats.
     assert len(paths) > 50
     for path in paths:
         f, xs = reference_of(path), [SAMPLES[name] for name in EXPORTS[path].cases[0].operands]

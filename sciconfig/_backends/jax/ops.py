@@ -34,6 +34,7 @@ further_dtypes = {name: getattr(jnp, name) for name in FURTHER_DTYPES}
 default_float, cumsum_is_pairwise = precision.default_name, True
 check_range, wrap_primitive = wide_dtypes.check_range, wide_dtypes.keeping_precision
 patches.keep_wide_dtypes()
+patches.divide_without_square()
 NATIVE = NativeNames(
     jnp,
     """
@@ -63,7 +64,7 @@ NATIVE = NativeNames(
     **{f"a{name}": f"arc{name} a{name}" for name in "sin cos tan sinh cosh tanh".split()},
     **{name: f"linalg.{name}" for name in ("cholesky", "eigh", "eigvalsh", "slogdet")},
 )
-own_rules = "divide elu selu sinh cosh hypot copysign nextafter remainder".split()
+own_rules = "softplus elu selu sinh cosh hypot copysign nextafter remainder".split()
 own_complex_rules = ("abs",)
 abs = jax.jit(patches.magnitude)
 inaccurate = dict.fromkeys(("float32", "float64"), ("lgamma", "silu"))

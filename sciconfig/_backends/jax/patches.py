@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.interpreters import ad
 
 from sciconfig._backends.jax import _compat, loop_cache, scatters, wide_dtypes
 from sciconfig._backends.shared.patching import Function, Patches
@@ -94,6 +95,21 @@ def keep_wide_dtypes() -> None:
         ]
         reduce = sys.modules.get(_compat.LAX), "reduce", wide_dtypes.keeping_precision
         Patches([*operators, reduce]).__enter__()
+
+
+def _by_divisor(t: Any, z: Any, x: Any, y: Any) -> Any:
+    lax = jax.lax
+    derivative = lax.div(lax.neg(z), y)
+    return lax.mul(t, lax.select(lax.eq(z, z), derivative, lax.full_like(z, np.nan)))
+
+
+def divide_without_square() -> None:
+    """JAX's derivative of ``x / y`` squares ``y``, which overflows or vanishes long before it does.
+
+    XLA would bring the square back, by joining two divisions. A negation keeps them apart, and at
+    higher orders a selection that changes no value.
+    """
+    ad.defjvp2(jax.lax.div_p, lambda t, z, x, y: jax.lax.div(t, y), _by_divisor)
 
 
 #: For all code that may run a loop or a branch outside ``jit``.

@@ -111,8 +111,6 @@ def _node(equation: Any, operands: Sequence[Any], position: int, y: Any, reader:
     is_rule = name == "custom_jvp_call" and reads_all(equation.params["call_jaxpr"].jaxpr)
     if is_rule and len(equation.outvars) == 1 and _is_pointwise(equation, reader):
         form, op_name = "elementwise", _ruled_op(equation)
-        if op_name == "divide" and len(operands) == 2:
-            return Node("divide", name, y, operands)
     elif len(places) != {"bilinear": 2, "selection": 1}.get(form, len(places)):
         form = "unknown"
     data, op_name = [operands[i] for i in places], op_name if len(places) == len(operands) else None

@@ -84,7 +84,7 @@ NATIVE = NativeNames(
 own_rules = f"""
     {_PLAIN} abs erf lgamma sigmoid softplus gelu relu min max asin acos atan asinh acosh
     atanh copy segment_sum argsort searchsorted solve try_solve solve_triangular cholesky eigh
-    eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn divide
+    eigvalsh slogdet qr svd singular_values fftn ifftn rfftn irfftn
 """.split()
 inaccurate = {
     **dict.fromkeys(("float32", "float64"), ("lgamma",)),

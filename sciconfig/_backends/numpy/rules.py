@@ -134,10 +134,32 @@ take = linear("take", lambda x, rows: x[rows], lambda g, x, rows: add_rows(g, ro
 add_rows: Function = linear("add_rows", _add_rows, lambda g, _, rows, count: take(g, rows))
 
 
-def power_derivative(x: Tensor, y: Tensor) -> Tensor:
-    """The derivative of ``x ** y`` in ``x``. autograd's own turns float32 into float64."""
+def _power_by_base(x: Tensor, y: Tensor) -> Tensor:
     if isinstance(y, (int, float)):
         return x * y if y == 2 else x ** (y - 1) * y if y else anp.zeros_like(x)
     # An exponent of zero stays only where 0 * inf looms, since its own derivative needs the rest.
-    is_lowered = (getval(y) != 0) | (np.abs(getval(x)) > 1e-9)
+    is_lowered = (getval(y) != 0) | (np.abs(getval(x)) > (0 if isbox(y) else 1e-9))
     return x ** (y - np.asarray(is_lowered, getval(y).dtype)) * y
+
+
+def _power_by_exponent(x: Tensor, z: Tensor) -> Tensor:
+    return z * anp.log(x + np.asarray((getval(x) == 0) & (getval(z) == 0), z.dtype))
+
+
+#: In place of autograd's rules, as ``product(g, x, y, result)`` for each operand. Its own square
+#: the divisor, turn float32 into float64, and have a wrong mixed derivative at an exponent of zero.
+PRODUCTS: dict[Any, tuple[Function, Function]] = {
+    anp.power: (
+        lambda g, x, y, z: g * _power_by_base(x, y),
+        lambda g, x, y, z: g * _power_by_exponent(x, z),
+    ),
+    **dict.fromkeys(
+        (anp.divide, anp.true_divide),
+        (lambda g, x, y, z: g / y, lambda g, x, y, z: g * (-z / y)),
+    ),
+}
+
+
+def pulled_back(g: Tensor, like: Tensor) -> Tensor:
+    """The gradient of an operand that was broadcast, and may have met a complex one."""
+    return unbroadcast(anp.real(g) if g.dtype.kind == "c" != like.dtype.kind else g, like.shape)

@@ -50,10 +50,11 @@ class _VjpNode(VJPNode):  # type: ignore[misc]
             made.add(self)
         if len(args) > len(argnums) and fun not in _NEEDS_NO_VALUES and not _thread.pullbacks:
             args = [x if i in argnums else _frozen(x) for i, x in enumerate(args)]
-        if fun is anp.power and argnums == (0,):
-            x, y = args
-            self.parents = parents
-            self.vjp = lambda g: (rules.unbroadcast(g * rules.power_derivative(x, y), x.shape),)
+        if fun in rules.PRODUCTS:
+            products, self.parents = rules.PRODUCTS[fun], parents
+            self.vjp = lambda g: [
+                rules.pulled_back(products[i](g, *args, value), args[i]) for i in argnums
+            ]
         else:
             VJPNode.__init__(self, value, fun, args, kwargs, argnums, parents)
         if nans.is_on:
@@ -68,8 +69,9 @@ class _JvpNode(JVPNode):  # type: ignore[misc]
     def _jvp(
         self, value: Any, fun: Any, args: Any, kwargs: Any, argnums: Any, parents: Any
     ) -> None:
-        if fun is anp.power and argnums == (0,):
-            self.g = parents[0].g * rules.power_derivative(*args)
+        if fun in rules.PRODUCTS:
+            terms = [rules.PRODUCTS[fun][i](p.g, *args, value) for i, p in zip(argnums, parents)]
+            self.g = sum(terms[1:], terms[0])
         else:
             JVPNode.__init__(self, value, fun, args, kwargs, argnums, parents)
         # Some rules forget that an operand broadcasts.

@@ -6,10 +6,11 @@ Each accessor gives None where a release has moved the thing, and each use has a
 from __future__ import annotations
 
 import ctypes
+import functools
 import random
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -87,6 +88,14 @@ def custom_gradient_module() -> Any:
 def gradient_kernels() -> Any:
     """The module in which the gradients of the math ops look up their kernels."""
     return _private("ops.math_grad", "gen_math_ops")
+
+
+def wrap_gradient(op: str, wrapper: Callable[..., Any], *others: str) -> None:
+    """Register ``wrapper``. It first takes the gradients of ``op`` and of the ``others``."""
+    entries = getattr(_private("framework.ops", "_gradient_registry"), "_registry", {})
+    if all("type" in entries.get(name, ()) for name in (op, *others)):
+        own = [entries[name]["type"] for name in (op, *others)]
+        entries[op]["type"] = functools.partial(wrapper, *own)
 
 
 def autograph_config() -> Any:

@@ -116,9 +116,12 @@ def tanh(x: Tensor) -> Tensor:
     return tf.raw_ops.Tanh(x=x)
 
 
+def erfc(x: Tensor) -> Tensor:
+    return tf.math.erfc(tf.clip_by_value(x, -30, 30))  # In float64, that of a huge number is NaN.
+
+
 def gelu(x: Tensor) -> Tensor:
-    held = tf.clip_by_value(x, -40, 40)  # In float64, its erfc of a huge number is NaN.
-    return tf.math.erfc(held * -math.sqrt(0.5)) * 0.5 * x
+    return erfc(x * -math.sqrt(0.5)) * 0.5 * x
 
 
 def to_complex(x: Tensor) -> Tensor:

@@ -95,8 +95,19 @@ def _update_slice_gradient(op: Any, g: Tensor) -> list[Tensor | None]:
     return [_compat.xla_update_slice(g, tf.zeros_like(update), start), inside, None]
 
 
+def _divide_gradient(own: Function, of_add: Function, op: Any, g: Tensor) -> Any:
+    """XLA would turn ``(-x / y) / y`` into a division by the square, which can overflow."""
+    by_x, by_y = own(op, g)
+    if by_y is None or tf.executing_eagerly():
+        return by_x, by_y
+    x, y = op.inputs
+    # A negation between the divisions keeps them apart. The gradient of a sum unbroadcasts.
+    return by_x, of_add(op, g * tf.math.conj(-(x / y) / y))[1]
+
+
 def install() -> None:
-    """Make the two additions that stay for the rest of the process. 2.15 to 2.22 need both."""
+    """Make the changes that stay for the rest of the process. 2.15 to 2.22 need them all."""
+    _compat.wrap_gradient("RealDiv", _divide_gradient, "AddV2")
     # Under XLA this op is the gradient of a slice, and so the second derivative of a concatenation.
     with suppress(KeyError):  # It has one already.
         tf.RegisterGradient("XlaDynamicUpdateSlice")(_update_slice_gradient)

@@ -1,7 +1,8 @@
 """The mode in which a function runs whose derivative may be differentiated.
 
 It decomposes layer and instance normalization into ops that the one-pass method has rules for, and
-copies a NumPy index, whose memory the backward pass would share. Every version needs both.
+a power of two varying tensors into ops whose mixed derivatives are right. It copies a NumPy index,
+whose memory the backward pass would share. Every version needs all three.
 """
 
 from __future__ import annotations
@@ -46,10 +47,25 @@ def _instance_norm(
     return _standardized(input, axes, weight, bias, eps)
 
 
+def _power(input: Any, exponent: Any) -> Any:
+    """PyTorch takes the derivative by the base for a constant wherever the exponent is zero.
+
+    Each order lowers the exponent, so the mixed derivatives are wrong at every whole one.
+    """
+    x, y = input, exponent
+    if not all(torch.is_tensor(t) and t.requires_grad and t.is_floating_point() for t in (x, y)):
+        return None
+    is_regular = (x > 0) & (x + y).isfinite()
+    base, power = x.where(is_regular, 1), y.where(is_regular, 0)
+    regular = base ** power.detach() * ((power - power.detach()) * base.log()).exp()
+    return regular.where(is_regular, x.where(~is_regular, 1) ** y)
+
+
 _DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     torch.layer_norm: _layer_norm,
     torch.nn.functional.layer_norm: _layer_norm,
     torch.nn.functional.instance_norm: _instance_norm,
+    **dict.fromkeys((torch.pow, torch.Tensor.pow, torch.Tensor.__pow__), _power),
 }
 
 
