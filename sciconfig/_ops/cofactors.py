@@ -8,7 +8,8 @@ rest is inverted. Its Schur complement has three rows, and cofactors that are po
 from __future__ import annotations
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops.decompositions import first_large, on_diagonal, resolution
+from sciconfig._ops.decomposition_rules import on_diagonal, resolution
+from sciconfig._ops.decompositions import first_large
 from sciconfig._ops.derivatives import conjugate
 from sciconfig._ops.elementwise import indicator, select, squared_magnitude, undefined_from
 from sciconfig._ops.native import native

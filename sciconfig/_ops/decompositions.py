@@ -1,8 +1,4 @@
-"""Matrix decompositions. Their signs and order are fixed, so every backend gives the same.
-
-The vectors of a repeated value have no derivative. Their formula divides rounding error by
-rounding error there, so it is marked as NaN.
-"""
+"""Matrix decompositions. Their signs and order are fixed, so every backend gives the same."""
 
 from __future__ import annotations
 
@@ -12,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._ops import decomposition_rules as rules
 from sciconfig._ops.derivatives import FactorsRule, VjpRule, conjugate
-from sciconfig._ops.dtypes import finfo
-from sciconfig._ops.elementwise import indicator, select, squared_magnitude
+from sciconfig._ops.elementwise import select, squared_magnitude
 from sciconfig._ops.indexing import take_along_last
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import case, define
@@ -27,14 +23,12 @@ from sciconfig._ops.operands import (
     is_complex,
     tensor,
 )
-from sciconfig._ops.products import adjoint, as_row, precise_matmul
+from sciconfig._ops.products import adjoint, precise_matmul
 from sciconfig._ops.scaling import scale_of
 from sciconfig._ops.shapes import matrix_shape, shape_of
 from sciconfig._ops.value_checks import (
-    any_true,
     call_on_finite,
     check_result,
-    raise_or_mark,
     results_if_empty,
 )
 from sciconfig._util.messages import show
@@ -82,72 +76,6 @@ def _phases_reference(vectors: Any) -> Any:
     return abs(pivots) / pivots
 
 
-def resolution(x: Tensor) -> float:
-    """The share of a matrix's size below which a number may be rounding error.
-
-    A quotient by a larger one keeps about a quarter of its digits.
-    """
-    return float(finfo(x).eps ** 0.75)
-
-
-def _sizes(x: Tensor) -> Tensor:
-    return native.abs(native.stop_gradient(x))
-
-
-def _gaps(values: Tensor) -> Tensor:
-    """``values[j] - values[i]`` in row ``i`` and column ``j``."""
-    rank = len(values.shape)
-    return native.expand_dims(values, rank - 1) - native.expand_dims(values, rank)
-
-
-def _offsets(x: Tensor) -> Tensor:
-    """For each entry of square matrices, how far it lies above the diagonal."""
-    return _gaps(native.cumsum(native.ones_like(_sizes(x[..., 0, :])), len(x.shape) - 2))
-
-
-def on_diagonal(x: Tensor) -> Tensor:
-    """A mask of the diagonal of each square matrix."""
-    return native.abs(_offsets(x)) < 1
-
-
-def _diagonal_row(x: Tensor) -> Tensor:
-    return native.sum(select(on_diagonal(x), x, 0), -2, True)
-
-
-def _nan_where(flags: Tensor, y: Tensor) -> Tensor:
-    return raise_or_mark(flags, y, lambda: None)
-
-
-def _noise(values: Tensor) -> Tensor:
-    """How far rounding may have moved the values of each Hermitian matrix, or singular values."""
-    return native.max(_sizes(values), -1, True)[..., None] * resolution(values)
-
-
-def _is_repeated(gaps: Tensor, noise: Tensor) -> Tensor:
-    return native.logical_and(_sizes(gaps) <= noise, native.logical_not(on_diagonal(gaps)))
-
-
-def _inverse_gaps(values: Tensor, noise: Tensor) -> Tensor:
-    """``1 / (values[j] - values[i])``, with zero on the diagonal and NaN for a repeated value."""
-    gaps = _gaps(values)
-    is_apart = _sizes(gaps) > noise
-    inverse = native.divide(indicator(is_apart, gaps), select(is_apart, gaps, 1))
-    return _nan_where(_is_repeated(gaps, noise), inverse)
-
-
-def _share_evenly(g: Tensor, values: Tensor, noise: Tensor) -> Tensor:
-    """Equal values share their cotangents, so that no choice of vectors shows in the gradient.
-
-    Small values must agree in their own digits too. They are exact in a diagonal matrix, and a
-    function such as the logarithm tells them apart.
-    """
-    distances = _sizes(_gaps(values))
-    own_digits = _sizes(values)[..., None] * finfo(values).eps ** 0.5
-    is_equal = native.logical_and(distances <= noise, distances <= own_digits)
-    total = native.sum(select(is_equal, as_row(g, g), 0), -1, False)
-    return native.divide(total, native.sum(indicator(is_equal, g), -1, False))
-
-
 def _complete_basis(q: Tensor) -> Tensor:
     """Orthonormal columns, with further ones that make the matrix square."""
     rows, columns = shape_of(q)[-2:]
@@ -159,20 +87,6 @@ def _complete_basis(q: Tensor) -> Tensor:
     return native.concat([q, rest * _phases(rest)], len(q.shape) - 1)
 
 
-def _upper_half(x: Tensor) -> Tensor:
-    """The Hermitian matrix with the upper triangle of ``x``."""
-    offsets = _offsets(x)
-    half = x * ((indicator(offsets > 0, x) + indicator(offsets >= 0, x)) * 0.5)
-    return half + adjoint(half)
-
-
-def _cholesky_vjp(g: Tensor, factor: Tensor, x: Tensor) -> Tensor:
-    upper, inner = adjoint(factor), _upper_half(precise_matmul(adjoint(g), factor)) * 0.5
-    return native.solve_triangular(
-        upper, adjoint(native.solve_triangular(upper, inner, False)), False
-    )
-
-
 def _symmetrize(x: Any) -> Any:
     return (x + x.conj().swapaxes(-1, -2)) / 2
 
@@ -182,7 +96,7 @@ def _symmetrize(x: Any) -> Any:
     case("complex_square"),
     namespace=_LINALG,
     reference=lambda x: np.linalg.cholesky(_symmetrize(x)),
-    derivative=VjpRule(_cholesky_vjp),
+    derivative=VjpRule(rules.cholesky_vjp),
     args={"upper": "Whether to give the conjugate transpose of ``L``."},
 )
 def cholesky(x: Operand, /, *, upper: bool = False) -> Tensor:
@@ -202,19 +116,6 @@ class Eigh(NamedTuple):
     eigenvectors: Tensor
 
 
-def _eigh_values_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
-    values, vectors = factors
-    shared = _share_evenly(g, values, _noise(values))
-    return precise_matmul(vectors * as_row(shared, x), adjoint(vectors))
-
-
-def _eigh_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
-    values, vectors = factors
-    weights = tensor(_inverse_gaps(values, _noise(values)), dtype_of(x))
-    core = precise_matmul(adjoint(vectors), g) * weights
-    return precise_matmul(vectors, precise_matmul(core, adjoint(vectors)))
-
-
 def _eigh_reference(x: Any) -> Any:
     values, vectors = np.linalg.eigh(_symmetrize(x))
     return values, vectors * _phases_reference(vectors)
@@ -225,7 +126,7 @@ def _eigh_reference(x: Any) -> Any:
     case("complex_square"),
     namespace=_LINALG,
     reference=_eigh_reference,
-    derivative=FactorsRule(_eigh_values_vjp, _eigh_vectors_vjp),
+    derivative=FactorsRule(rules.eigh_values_vjp, rules.eigh_vectors_vjp),
     always_uses_rule=True,
     returns="The named tuple ``(eigenvalues, eigenvectors)``. The vectors are the columns.",
 )
@@ -245,7 +146,7 @@ def eigh(x: Operand, /) -> Eigh:
     case("complex_square"),
     namespace=_LINALG,
     reference=lambda x: np.linalg.eigvalsh(_symmetrize(x)),
-    derivative=VjpRule(lambda g, _, x: _eigh_values_vjp(g, native.eigh(x), x)),
+    derivative=VjpRule(lambda g, _, x: rules.eigh_values_vjp(g, native.eigh(x), x)),
     always_uses_rule=True,
 )
 def eigvalsh(x: Operand, /) -> Tensor:
@@ -263,16 +164,6 @@ class QR(NamedTuple):
     R: Tensor
 
 
-def _qr_vjp(gs: Sequence[Tensor], ys: Sequence[Tensor], x: Tensor, is_complete: bool) -> Tensor:
-    q, r = ys
-    inner = _upper_half(precise_matmul(gs[1], adjoint(r)) - precise_matmul(adjoint(q), gs[0]))
-    # A column that depends on those before it gives q no direction.
-    is_dependent = _sizes(_diagonal_row(r)) <= native.max(_sizes(r), -2, True) * resolution(r)
-    regular = select(native.logical_and(is_dependent, on_diagonal(r)), 1, r)
-    found = native.solve_triangular(regular, adjoint(gs[0] + precise_matmul(q, inner)), False)
-    return _nan_where(any_true(is_dependent, -1, True), adjoint(found))
-
-
 def _qr_reference(x: Any, mode: Any = "reduced") -> Any:
     q, r = np.linalg.qr(x, mode)
     phases, ends = _phases_reference(q), np.diagonal(r, 0, -2, -1)
@@ -286,7 +177,7 @@ def _qr_reference(x: Any, mode: Any = "reduced") -> Any:
     case("complex"),
     namespace=_LINALG,
     reference=_qr_reference,
-    derivative=VjpRule(_qr_vjp, several_results=True),
+    derivative=VjpRule(rules.qr_vjp, several_results=True),
     always_uses_rule=True,
     returns="The named tuple ``(Q, R)``.",
     args={"mode": 'With "complete", ``Q`` is square.'},
@@ -302,7 +193,7 @@ def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR
         scale = tensor(scale_of(x, (last - 1, last)), dtype_of(x))  # Some square the entries.
         q, r = native.qr(native.divide(x[..., :rows] if columns > rows else x, scale), False)
         r = native.multiply(r, scale)
-        phases = _unit_phase(_diagonal_row(r))
+        phases = _unit_phase(rules.diagonal_row(r))
         q, r = q * phases, r * adjoint(phases)
         if columns > rows:
             return q, native.concat([r, precise_matmul(adjoint(q), x[..., rows:])], last)
@@ -315,38 +206,6 @@ def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR
     return QR(
         *(results_if_empty(lambda x: np.linalg.qr(x, mode), x) or call_on_finite(decompose, x))
     )
-
-
-def _singular_values_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
-    u, s, vh = factors
-    return precise_matmul(u * as_row(_share_evenly(g, s, _noise(s)), x), vh)
-
-
-def _singular_vectors_vjp(g: Tensor, u: Tensor, s: Tensor, vh: Tensor, has_phase: bool) -> Tensor:
-    """For ``u``. Of the two sides, one ``has_phase``: it follows a complex matrix that turns."""
-    row, noise, inside = as_row(s, s), _noise(s), precise_matmul(adjoint(u), g)
-    is_zero = row <= noise
-    sums = row + adjoint(row)
-    weights = _inverse_gaps(s, noise) * (row / select(sums > 0, sums, 1))
-    inverse = tensor(_nan_where(is_zero, 1 / select(is_zero, 1, row)), dtype_of(u))
-    turn = inside - adjoint(inside)
-    core = turn * tensor(weights, dtype_of(u))
-    if has_phase:
-        core = core + select(on_diagonal(turn), turn * inverse * 0.5, 0)
-    found = precise_matmul(u, core)
-    if u.shape[-2] > u.shape[-1]:
-        found = found + (g - precise_matmul(u, inside)) * inverse
-    return precise_matmul(found, vh)
-
-
-def _left_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
-    u, s, vh = factors
-    return _singular_vectors_vjp(g, u, s, vh, is_complex(x))
-
-
-def _right_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
-    u, s, vh = factors
-    return adjoint(_singular_vectors_vjp(adjoint(g), adjoint(vh), s, adjoint(u), False))
 
 
 class SVD(NamedTuple):
@@ -371,7 +230,9 @@ def _svd_reference(x: Any, full_matrices: bool = True) -> Any:
     namespace=_LINALG,
     reference=_svd_reference,
     # The primitive is the reduced form.
-    derivative=FactorsRule(_left_vectors_vjp, _singular_values_vjp, _right_vectors_vjp),
+    derivative=FactorsRule(
+        rules.left_vectors_vjp, rules.singular_values_vjp, rules.right_vectors_vjp
+    ),
     always_uses_rule=True,
     returns="The named tuple ``(U, S, Vh)``.",
     args={"full_matrices": "Whether ``U`` and ``Vh`` are square."},
@@ -409,7 +270,7 @@ def _svdvals_reference(x: Any) -> Any:
     namespace=_LINALG,
     primitive="singular_values",
     reference=_svdvals_reference,
-    derivative=VjpRule(lambda g, _, x: _singular_values_vjp(g, native.svd(x), x)),
+    derivative=VjpRule(lambda g, _, x: rules.singular_values_vjp(g, native.svd(x), x)),
     always_uses_rule=True,
 )
 def svdvals(x: Operand, /) -> Tensor:
@@ -440,34 +301,6 @@ def _eigenvalue_order(values: Tensor) -> Tensor:
     return as_index(native.argsort(native.real(values) + native.imag(values) * _TILT))
 
 
-def _left_vectors_and_noise(factors: Sequence[Tensor], x: Tensor) -> tuple[Tensor, Tensor]:
-    """The inverse of the vectors, and for each pair of values how far rounding may move them.
-
-    That grows as two vectors near each other. Unlike a norm, it ignores the rows' units.
-    """
-    values, vectors = factors
-    left = native.try_solve(vectors, indicator(on_diagonal(x), x))
-    moves = _diagonal_row(precise_matmul(_sizes(left), precise_matmul(_sizes(x), _sizes(vectors))))
-    return left, (moves + adjoint(moves)) * resolution(x) + _noise(values)
-
-
-def _eig_values_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
-    (values, vectors), (left, noise) = factors, _left_vectors_and_noise(factors, x)
-    # A repeated value that lacks a vector moves as a root of the perturbation does.
-    lacks_vector = native.max(_sizes(left), -1, True) > resolution(x) ** -0.5
-    is_defective = native.logical_and(lacks_vector, _is_repeated(_gaps(values), noise))
-    shared = as_row(_share_evenly(g, values, _noise(values)), x)
-    found = precise_matmul(adjoint(left) * shared, adjoint(vectors))
-    return _nan_where(any_true(is_defective, (-2, -1), True), found)
-
-
-def _eig_vectors_vjp(g: Tensor, factors: Sequence[Tensor], x: Tensor) -> Tensor:
-    """It holds for a function that does not depend on the vectors' scales, as ``eig`` makes it."""
-    (values, vectors), (left, noise) = factors, _left_vectors_and_noise(factors, x)
-    core = precise_matmul(adjoint(vectors), g) * _inverse_gaps(native.conj(values), noise)
-    return precise_matmul(adjoint(left), precise_matmul(core, adjoint(vectors)))
-
-
 def _eig_reference(x: Any) -> Any:
     values, vectors = np.linalg.eig(x + 0j)
     order = np.argsort(values.real + values.imag * _TILT)
@@ -480,7 +313,7 @@ def _eig_reference(x: Any) -> Any:
     case("complex_square"),
     namespace=_LINALG,
     reference=_eig_reference,
-    derivative=FactorsRule(_eig_values_vjp, _eig_vectors_vjp),
+    derivative=FactorsRule(rules.eig_values_vjp, rules.eig_vectors_vjp),
     always_uses_rule=True,
     returns="The named tuple ``(eigenvalues, eigenvectors)``. The vectors are the columns.",
 )
@@ -505,7 +338,7 @@ def eig(x: Operand, /) -> Eig:
     case("complex_square"),
     namespace=_LINALG,
     reference=lambda x: _eig_reference(x)[0],
-    derivative=VjpRule(lambda g, _, x: _eig_values_vjp(g, native.eig(x), x)),
+    derivative=VjpRule(lambda g, _, x: rules.eig_values_vjp(g, native.eig(x), x)),
     default=lambda x: native.eig(x)[0],
     always_uses_rule=True,
 )
