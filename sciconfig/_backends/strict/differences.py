@@ -149,6 +149,18 @@ DIFFERENCES = {
         "float(xp.sum(x))",
         "float(sc.to_numpy(xp.sum(x)))",
     ),
+    "subnormal": Difference(
+        "A subnormal number in a logarithm, a root or a divisor",
+        "jax tf tf1",
+        "xp.log(x * 1e-310)",
+        "xp.log(x) + math.log(1e-310)",
+    ),
+    "branch cut": Difference(
+        "A complex number on a branch cut, with a part of -0,",
+        "numpy torch tf tf1 paddle",
+        "xp.imag(xp.sqrt(xp.conj(xp.astype(-x, xp.complex128))))",
+        "xp.imag(xp.sqrt(xp.astype(-x, xp.complex128)))",
+    ),
     "kink": Difference(
         "A second derivative at a kink",
         "all",

@@ -7,11 +7,12 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from autograd.tracer import getval
 
 from sciconfig._backends.contract.primitives import Rule
 from sciconfig._backends.numpy import ops as _numpy
-from sciconfig._backends.strict import findings, tensor
+from sciconfig._backends.strict import findings, hard_values, tensor
 from sciconfig._backends.strict.tensor import Tensor, bare, wrapped
 from sciconfig._util import tracing
 
@@ -21,11 +22,20 @@ _NATIVE = _numpy.NATIVE.functions()
 
 #: Where each primitive that has a kink is on it.
 _KINKS: dict[str, Callable[..., Any]] = {
+    "copysign": lambda a, b: a == 0,
     "hypot": lambda a, b: (a == 0) & (b == 0),
     "maximum": operator.eq,
     "minimum": operator.eq,
 }
-_KINKS.update(dict.fromkeys(("abs", "relu", "sqrt"), functools.partial(operator.eq, 0)))
+_KINKS.update(dict.fromkeys(("abs", "relu", "sqrt", "i0e", "i1e"), lambda a: a == 0))
+
+
+def _has_tie(rule: Rule, x: Any) -> Any:
+    """Whether equal entries share the gradient of a ``max`` or a ``min``."""
+    xs = [Tensor(x)]
+    ys = rule.function(*xs)
+    shares = bare(rule.vjp(xs, ys, [Tensor(np.ones_like(bare(ys[0])))], [True])[0])
+    return (shares > 0) & (shares < 1)
 
 
 def is_tensor(x: Any) -> bool:
@@ -55,6 +65,8 @@ def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
 def under_rule(rule: Rule, xs: Sequence[Tensor]) -> Sequence[Tensor]:
     if rule.name in _KINKS and rule.kind == "elementwise":
         tensor.at_a_kink(_KINKS[rule.name], *xs)
+    elif rule.name in ("max", "min"):
+        tensor.at_a_kink(functools.partial(_has_tie, rule), *xs)
     parts = {part: _on_arrays(getattr(rule, part)) for part in ("function", "vjp", "jvp")}
     ys: Sequence[Tensor] = wrapped(_numpy.under_rule(rule._replace(**parts), bare(list(xs))))  # type: ignore[arg-type]
     return ys
@@ -67,4 +79,10 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(name)
     if not callable(found):
         return found
-    return lambda *arguments: wrapped(found(*bare(arguments)))
+
+    def primitive(*arguments: Any) -> Any:
+        if name in hard_values.WITH_CUTS:
+            hard_values.check_operands(name, found, *map(getval, bare(arguments)))
+        return wrapped(found(*bare(arguments)))
+
+    return primitive

@@ -15,6 +15,7 @@ from autograd.tracer import getval, isbox
 from sciconfig._backends.numpy._compat import box_value
 from sciconfig._backends.shared._compat import is_formatting
 from sciconfig._backends.shared.read_guard import READS, report_read
+from sciconfig._backends.strict import hard_values
 from sciconfig._backends.strict.findings import NoSuchAttribute, Place, place, report
 from sciconfig._util import tracing
 
@@ -87,6 +88,10 @@ class Tensor:
     def __pos__(self) -> Tensor:
         report("unary plus")
         return Tensor(self.value, self.stage)
+
+    def __abs__(self) -> Tensor:
+        at_a_kink(lambda x: x == 0, self)
+        return Tensor(abs(self.value), self.stage)
 
     def __bool__(self) -> bool:
         return bool(self._read("traced branch"))
@@ -223,14 +228,20 @@ def _check(name: str, a: Any, b: Any) -> None:
         report(key)
     if name in ("lt", "le", "gt", "ge"):
         at_a_kink(operator.eq, a, b, within=_KINKED)
+    elif name == "truediv":
+        hard_values.check_subnormal(getval(_beside(b, a)))
+    elif name == "pow":
+        hard_values.check_operands(name, np.power, getval(bare(a)), getval(bare(b)))
 
 
 def _by_operator(name: str, a: Any, b: Any, dtype: Any) -> str | None:
     """The difference in one operator between operands whose dtypes agree, if there is one."""
     if name == "pow" and isinstance(b, float) and np.dtype(dtype).char in "dD":
         return "inexact exponent" if float(np.float32(b)) != b else None
-    if name == "pow" and type(b) is Tensor and order(a):
-        return "tensor exponent" if np.any(getval(bare(a)) == 0) else None
+    if name == "pow" and isinstance(b, (Tensor, np.ndarray)) and (order(a) or order(b)):
+        base, exponent = getval(bare(a)), getval(bare(b))
+        is_hard = (base == 0) & ((exponent == 0) | bool(order(a)))
+        return "tensor exponent" if np.any(is_hard) else None
     if name == "mod" and (order(a) > 1 or order(b)):
         return "remainder"
     if name in ("and", "or", "xor") and type(a) is not type(b):
@@ -282,7 +293,7 @@ for _name in (*_ARITHMETIC, "and", "or", "xor"):
     setattr(Tensor, f"__i{_name}__", _in_place(_name))
 for _name in (*_ARITHMETIC, "and", "or", "xor", "lt", "le", "gt", "ge", "eq", "ne"):
     setattr(Tensor, f"__{_name}__", lambda a, b, name=_name: _operate(name, a, b))
-for _unary in (operator.neg, operator.abs, operator.invert):
+for _unary in (operator.neg, operator.invert):
     setattr(Tensor, f"__{_unary.__name__}__", lambda x, f=_unary: Tensor(f(x.value), x.stage))
 for _convert in (int, operator.index):
     setattr(Tensor, f"__{_convert.__name__}__", lambda x, f=_convert: f(x._read()))

@@ -87,6 +87,7 @@ NATIVE = NativeNames(
     matmul="- MatMul BatchMatMul BatchMatMulV2",
 )
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
+multiply_if_used = tf.math.multiply_no_nan
 solve, pow = xla.unfit(tf.linalg.solve), accuracy.pow
 own_rules = "hypot copysign nextafter floor_divide remainder softplus gelu".split()
 own_complex_rules = ("abs", "slogdet")
