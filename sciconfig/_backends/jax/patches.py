@@ -100,7 +100,7 @@ def keep_wide_dtypes() -> None:
 def _by_divisor(t: Any, z: Any, x: Any, y: Any) -> Any:
     lax = jax.lax
     derivative = lax.div(lax.neg(z), y)
-    return lax.mul(t, lax.select(lax.eq(z, z), derivative, lax.full_like(z, np.nan)))
+    return lax.mul(t, lax.select(lax.eq(z, z), derivative, z))
 
 
 def divide_without_square() -> None:

@@ -152,8 +152,8 @@ DIFFERENCES = {
     "subnormal": Difference(
         "A subnormal number in a logarithm, a root or a divisor",
         "jax tf tf1",
-        "xp.log(x * 1e-310)",
-        "xp.log(x) + math.log(1e-310)",
+        "xp.log(xp.astype(x, xp.float64) * 1e-310)",
+        "xp.log(xp.astype(x, xp.float64)) + math.log(1e-310)",
     ),
     "branch cut": Difference(
         "A complex number on a branch cut, with a part of -0,",
