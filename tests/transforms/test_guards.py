@@ -145,6 +145,22 @@ def test_equality_is_not_taken_for_a_condition(bkd):
 
 @each_mode
 @pytest.mark.backends("pytorch")
+def test_weights_that_were_made_in_inference_mode(bkd, mode):
+    torch = bkd.torch
+    with torch.inference_mode():
+        layer, x = torch.nn.Linear(1, 1, bias=False), torch.as_tensor(POINT)
+        w, slot = layer.to(x.dtype).weight.fill_(2), torch.zeros_like(x)
+        same(sc.laplacian(lambda x: layer(x).sin() @ w.T, mode=mode)(x), -8 * np.sin(2 * POINT))
+        same(
+            sc.grad(lambda a: sc.scan(lambda u, r: (u * r, 0), a, x, checkpoint=True)[0][0])(x[0]),
+            [0.3],
+        )
+        with pytest.raises(RuntimeError, match="inference tensor"):
+            sc.grad(lambda x: (slot[0].add_(x[0]), slot.sum())[1])(x)
+
+
+@each_mode
+@pytest.mark.backends("pytorch")
 def test_inference_mode(bkd, mode):
     torch = bkd.torch
     for inner in (contextlib.nullcontext, torch.enable_grad):

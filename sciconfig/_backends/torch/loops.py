@@ -62,7 +62,7 @@ _ON_DEVICE = DeviceCheck(_is_on_host, _one_or_nan, _scaling_cotangent)
 def _recording_again() -> Iterator[None]:
     if rules.in_torch_func():
         raise Declined("a step of scan must run again for each row")
-    with torch.enable_grad():
+    with transforms.tape.recording():
         yield
 
 

@@ -19,7 +19,7 @@ from sciconfig._backends.contract.transforms import (
 )
 from sciconfig._backends.shared.tape import Tape
 from sciconfig._backends.torch import _compat, deep_graphs, default_device, rules, torch_compile
-from sciconfig._backends.torch.patches import backward, decomposition_mode, reads
+from sciconfig._backends.torch.patches import backward, decomposition_mode, inference_tensors, reads
 
 
 def _is_recording() -> bool:
@@ -29,7 +29,9 @@ def _is_recording() -> bool:
 
 @contextmanager
 def _turned_on() -> Iterator[None]:
-    with torch.inference_mode(False), torch.enable_grad():
+    in_inference = torch.is_inference_mode_enabled()
+    operands = inference_tensors.OrdinaryOperands() if in_inference else nullcontext()
+    with torch.inference_mode(False), torch.enable_grad(), operands:
         yield
 
 
