@@ -1,8 +1,11 @@
 """What the stable form of an op costs, as a multiple of the framework's own op.
 
 Run it with ``DDE_BACKEND`` set to numpy, pytorch or jax. On JAX both sides are compiled.
+Words on the command line choose the cases whose names hold one of them.
 """
 
+import sys
+import time
 import timeit
 
 import numpy as np
@@ -17,6 +20,15 @@ la = xp.linalg
 
 def tensor(*shape, scale=1.0, offset=0.0):
     return xp.asarray((rng.normal(size=shape) * scale + offset).astype("float32"))
+
+
+def gradients_of_det(lib):
+    ours, own = (sc.grad(lambda x, det=det: det(x).sum()) for det in (la.det, lib.linalg.det))
+    return {
+        "det's gradient, 3 rows": (ours, own, tensor(20_000, 3, 3)),
+        "det's gradient, 4 rows": (ours, own, tensor(2000, 4, 4)),
+        "det's gradient, 50 rows": (ours, own, tensor(20, 50, 50, scale=0.2)),
+    }
 
 
 def cases(lib):
@@ -37,6 +49,7 @@ def cases(lib):
         "dot product": (xp.matmul, lib.matmul, line, line + 1),
         "det, 3 rows": (la.det, lib.linalg.det, tensor(20_000, 3, 3)),
         "det, 50 rows": (la.det, lib.linalg.det, tensor(20, 50, 50, scale=0.2)),
+        **({} if lib is np else gradients_of_det(lib)),
         "lstsq": (la.lstsq, lambda a, b: lib.linalg.lstsq(a, b)[0], rows, tensor(20_000, 1)),
         "cosh": (xp.cosh, lib.cosh, line),
         "log2": (xp.log2, lib.log2, xp.abs(line)),
@@ -49,9 +62,11 @@ def cases(lib):
 def seconds(function, operands):
     run = bkd.jax.jit(function) if bkd.jax else function
     sc.to_numpy(run(*operands))
-    return min(timeit.repeat(lambda: sc.to_numpy(run(*operands)), number=1, repeat=9))
+    timer = timeit.Timer(lambda: sc.to_numpy(run(*operands)), timer=time.process_time)
+    return float(np.median(timer.repeat(15, 1)))
 
 
 if __name__ == "__main__":
     for name, (ours, own, *operands) in cases(bkd.jax.numpy if bkd.jax else bkd.lib).items():
-        print(f"{name:16}{seconds(ours, operands) / seconds(own, operands):5.1f}")
+        if any(word in name for word in sys.argv[1:] or [""]):
+            print(f"{name:24}{seconds(ours, operands) / seconds(own, operands):5.1f}")

@@ -15,6 +15,7 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops import (
     arithmetic,
     creation,
+    cumulative,
     indexing,
     linear_systems,
     manipulation,
@@ -130,7 +131,7 @@ def cumsum(
     """With no axis, it runs along all entries as one flat row."""
     axis = _dim_or_axis("cumsum", dim, axis)
     x = manipulation.reshape(input_tensor, (-1,)) if axis is None else input_tensor
-    return reductions.cumulative_sum(x, axis=axis)
+    return cumulative.cumulative_sum(x, axis=axis)
 
 
 @_alias("xp.asarray")

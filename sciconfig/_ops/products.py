@@ -251,8 +251,10 @@ def _sum_of_products(x: Tensor, y: Tensor, equation: str) -> Tensor:
     if set(left) == set(right) and is_inexact(dtype_of(x)):
         inner = tuple([i for i, label in enumerate(left) if label not in result])
         if (size_of([shape_of(x)[i] for i in inner]) or 0) > _LONGEST_PLAIN_DOT:
-            terms = native.multiply(at_least_single(x), at_least_single(_permute(y, right, left)))
-            total = tensor(native.sum(terms, inner, False), dtype_of(x))
+            factors = at_least_single(x), at_least_single(_permute(y, right, left))
+            if not result:
+                return tensor(native.long_dot(*factors), dtype_of(x))
+            total = tensor(native.sum(native.multiply(*factors), inner, False), dtype_of(x))
             return _permute(total, "".join(c for c in left if c in result), result)
     return (native.contract if native.has_product(x) else _contract)(x, y, equation)
 

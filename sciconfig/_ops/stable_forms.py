@@ -10,6 +10,7 @@ from sciconfig._ops.elementwise import select
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import STABLE_FORMS, Function
 from sciconfig._ops.operands import constant, dtype_of
+from sciconfig._ops.scaling import can_read, is_finite
 
 
 def _complex(real: Tensor, imaginary: Tensor) -> Tensor:
@@ -61,6 +62,10 @@ def _complex_acos(_: Unary, z: Tensor) -> Tensor:
 
 def _hyperbolic(kernel: Unary, x: Tensor) -> Tensor:
     """It fits the dtype a little longer than ``exp`` does."""
+    if can_read(x) and native.is_on_host(x):
+        y = kernel(x)
+        if is_finite(native.abs(native.sum(y, None, False))):
+            return y
     limit = 700 if dtype_of(x) == "float64" else 80
     held = _clamp(x, limit)
     return kernel(held) * native.exp(native.abs(x - held))

@@ -75,11 +75,6 @@ def is_assuming() -> bool:
     return tracing.state.assumed is not None
 
 
-def can_read(x: Tensor) -> bool:
-    """Whether a branch on the values of ``x`` is worth trying."""
-    return is_assuming() or (_is_eager() and not transforms().is_traced(x))
-
-
 def eager_value(x: Tensor) -> Any:
     """The values as an array, or None unless they are the only ones that ``x`` will have."""
     return concrete_value(x) if _is_eager() else None

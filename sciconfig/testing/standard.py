@@ -15,15 +15,16 @@ from sciconfig.testing.cases import STANDARD_CASES, Case
 from sciconfig.testing.orders import check_orders, is_smooth, results
 from sciconfig.testing.tools import Checks, dtype, same
 
+_BEYOND_PRIMITIVES = tuple(
+    "decompositions linear_systems determinants least_squares matrix_functions norms fft".split()
+)
 _SINGLE = {"float64": "float32", "complex128": "complex64"}
 
 
 def _is_composed(case: Case) -> bool:
     """Whether it stands on the primitives that every backend has."""
     arrays = [*case.operands, *results(case.reference(*case.operands))]
-    return not any(map(np.iscomplexobj, arrays)) and not case.module.endswith(
-        ("decompositions", "linear_systems", "matrix_functions", "norms", "fft")
-    )
+    return not any(map(np.iscomplexobj, arrays)) and not case.module.endswith(_BEYOND_PRIMITIVES)
 
 
 def _each(cases: Sequence[Case]) -> pytest.MarkDecorator:

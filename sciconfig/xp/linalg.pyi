@@ -4,7 +4,7 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.operands import Dtype, Operand
 from sciconfig._ops.shapes import Axes
 from sciconfig._ops.decompositions import Eig, Eigh, QR, SVD
-from sciconfig._ops.linear_systems import Slogdet
+from sciconfig._ops.determinants import Slogdet
 
 __all__ = [
     "cholesky",

@@ -21,7 +21,7 @@ PEER_ERRORS = Path(__file__).parents[1] / "samples" / "peer-errors.json"
 FLOOR = 0.5
 DTYPES = ("float32", "float64")
 #: The ops that take a shorter way where they can read their values.
-BRANCHING = ("linalg", "std", "prod", "cumulative_prod")
+BRANCHING = ("linalg", "var", "std", "prod", "cumulative_prod")
 mp = mpmath.mp.clone()
 mp.prec = 400
 
@@ -408,7 +408,10 @@ def _add_short_rows():
     ranges = plain | _at_both_ends(_rows())
     add("mean", _by_row(lambda x: mp.fsum(x) / len(x)), _at_both_ends(_rows(1, 3)), call=last)
     add("var", _by_row(_row_variance), plain | _at_both_ends(_rows(), 0.5), call=last)
-    add("std", _by_row(lambda x: mp.sqrt(_row_variance(x))), ranges, call=last, limit=5)
+    outlier = {"outlier": lambda rng, f: rng.normal(size=(12, 12)) + np.eye(12) * 3 * f.max**0.5}
+    add("var at the top", _by_row(_row_variance), outlier, call=last, limit=5)
+    top = {"top": lambda rng, f: rng.uniform(-1, 1, (6, 12)) * f.max}
+    add("std", _by_row(lambda x: mp.sqrt(_row_variance(x))), ranges | top, call=last, limit=5)
     for order in (2, 1, 0.5, 3, 8, -2):
         add(
             f"linalg.vector_norm {order}",
@@ -428,6 +431,12 @@ def _add_short_rows():
         ),
     }
     add("prod", lambda x: x.prod(-1), factors, call=last)
+    in_runs = {
+        "in runs": lambda rng, f: (
+            rng.uniform(0.8, 1, (4, 300)) * float(f.max) ** np.repeat([0.9, -0.9, -0.5, 0.5], 75)
+        )
+    }
+    add("prod in runs", lambda x: x.prod(-1), in_runs, call=last, limit=20)
     add("cumulative_prod", lambda x: x.cumprod(-1), factors, call=last)
     add("diff", lambda x: np.diff(x, 2), ranges, call=lambda op, x: op(x, n=2), axes=1)
     add("nn.softmax", _by_row(_softmax), ranges | {"wide": _rows(20)}, call=last)

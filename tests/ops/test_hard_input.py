@@ -54,6 +54,16 @@ def test_a_norm_that_fits_is_right_and_so_is_its_gradient(order):
         np.testing.assert_allclose(found, [(v / size) ** (order - 1)] * 4, 1e-4, 1e-12)
 
 
+def test_the_gradient_of_a_weighted_norm_at_the_ends_of_the_range():
+    x, weights = np.float32([[3e37, 4e37], [3e-37, 4e-37]]), np.float32([1e3, 1e-3])
+
+    def gradient(x):
+        return sc.vjp(lambda x: xp.linalg.vector_norm(x, axis=1), x)[1](xp.asarray(weights))
+
+    for found in both_ways(gradient, x):
+        np.testing.assert_allclose(found, np.outer(weights, [0.6, 0.8]), 1e-6)
+
+
 def test_the_statistics_of_long_columns_do_not_drift():
     row = np.float32([293.15, 101.3])
     x = xp.asarray(np.tile(row, (300_007, 1)))
@@ -97,6 +107,36 @@ def test_a_product_that_fits_is_right_in_any_order():
         np.testing.assert_allclose(found, [1, 1, 0], 1e-6)
     for found in both_ways(lambda x: xp.cumulative_prod(x, axis=1), x):
         np.testing.assert_allclose(found, np.cumprod(x, 1), 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("count", [1, pytest.param(600, marks=pytest.mark.backends("jax"))])
+def test_a_product_may_leave_the_range_on_the_way(count):
+    rows = [[1e30] * 4 + [1e-30] * 4, [1e-30] * 4 + [1e30] * 4, [1e30] * 7 + [0], [3e38] * 8]
+    for found in both_ways(lambda x: xp.prod(x, axis=1), np.float32(rows * count)):
+        np.testing.assert_allclose(found, [1, 1, 0, np.inf] * count, 1e-6)
+
+
+@pytest.mark.backends("jax")
+def test_both_branches_of_a_large_product_have_its_gradient():
+    gradient = sc.jit(sc.grad(lambda x: xp.sum(xp.prod(x, axis=1))))
+    for row, wanted in ([2, 0, 3, 1], [0, 6, 0, 0]), ([1e30, 1e-30] * 2, [1e-30, 1e30] * 2):
+        np.testing.assert_allclose(gradient(np.float32([row] * 1024)), [wanted] * 1024, 1e-6)
+
+
+@pytest.mark.parametrize(("name", "size"), [("var", 3e19), ("std", 3e38)])
+def test_a_spread_that_fits_is_right_and_so_is_its_gradient(name, size):
+    x = np.float32([[size, -size, 0, 0, 0, 0, 0, 0], [1e6 + 1, 1e6 - 1, *[1e6] * 6], [1e30] * 8])
+    deviations = x - x.mean(1, float, keepdims=True)
+
+    def results(x):
+        y, pullback = sc.vjp(lambda x: getattr(xp, name)(x, axis=1, keepdims=True), x)
+        return xp.concat([y, pullback(xp.ones_like(y) * 64)], axis=1)
+
+    wanted = getattr(np, name)(deviations, 1, keepdims=True)
+    gradient = 16 * deviations if name == "var" else 16 * np.sign(deviations)
+    for found in both_ways(results, x):
+        np.testing.assert_allclose(found, np.hstack([wanted, gradient]), 1e-6, 1e-6)
 
 
 def test_interp_beside_values_that_are_not_finite():
@@ -175,7 +215,7 @@ def test_a_large_power_keeps_its_digits_and_its_special_values():
 def test_sums_over_an_open_length_do_not_drift(bkd, axis):
     x = bkd.tf.placeholder("float32", (None, None if axis else 2))
     total, mean = xp.sum(x, axis=axis, keepdims=True), xp.mean(x, axis=axis)
-    results = total, mean, bkd.tf.gradients(total, x)[0]
+    results = total, mean, bkd.tf.gradients(total, x)[0], xp.cumulative_sum(x, axis=axis or 0)
     long = np.tile(np.float32([293.15, 101.3]), (300_007, 1))
     with bkd.tf.Session() as session:
         for rows in (long.T if axis else long, np.float32([[1, np.inf]])):
@@ -183,6 +223,7 @@ def test_sums_over_an_open_length_do_not_drift(bkd, axis):
             np.testing.assert_allclose(found[0], rows.sum(axis, float, keepdims=True), 1e-6)
             np.testing.assert_allclose(found[1], rows.mean(axis, float), 1e-6)
             assert (found[2] == 1).all()
+            np.testing.assert_allclose(found[3], rows.cumsum(axis or 0, float), 1e-6)
         assert not session.run(total, {x: long[:0]}).any()
 
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy import linalg, special
 
-from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor
+from sciconfig._backends.contract.primitives import DTYPES, FURTHER_DTYPES, Rule, Tensor, Unary
 from sciconfig._backends.jax import (
     _compat,
     convolutions,
@@ -96,6 +96,20 @@ log2, log10 = (jax.jit(functools.partial(_logarithm, base)) for base in (2, 10))
 fast_path = fast_paths.fast_path
 takes_host_data = is_top_level = fast_paths.is_top_level
 _Tracer = jax.core.Tracer
+
+
+def two_to(exponents: Tensor) -> Tensor:
+    # XLA's pow takes one entry at a time.
+    info = jnp.finfo(exponents.dtype)
+    bits = (stop_gradient(exponents).astype(f"int{info.bits}") + (1 - info.minexp)) << info.nmant
+    return jax.lax.bitcast_convert_type(bits, exponents.dtype)
+
+
+def shortcut(x: Tensor, is_safe: Unary, plain: Unary, general: Unary) -> Tensor:
+    # A GPU would wait for the predicate, and a small operand does not repay compiling both.
+    if x.size < 4096 or is_gpu_available() or not is_tracked(stop_gradient(x)):
+        return general(x)
+    return jax.lax.cond(is_safe(x), plain, general, x)
 
 
 def is_tracked(x: Tensor) -> bool:

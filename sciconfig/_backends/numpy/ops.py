@@ -193,6 +193,16 @@ def mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     return result / x.dtype.type(x.size // (result.size or 1))
 
 
+def long_dot(x: Tensor, y: Tensor) -> Tensor:
+    # BLAS takes each block, so no array of the products is made.
+    block = 256
+    if is_tracked(x) or is_tracked(y) or x.size < 64 * block:
+        return sum(x * y, None, False)
+    x, y, end = x.reshape(-1), y.reshape(-1), x.size - x.size % block
+    totals = np.matmul(x[:end].reshape(-1, 1, block), y[:end].reshape(-1, block, 1))
+    return totals.sum() + x[end:] @ y[end:]
+
+
 def pivot_product(x: Tensor) -> Tensor:
     if x.dtype.char in "fF":  # NumPy goes by way of the logarithm, in double precision.
         return np.linalg.det(x)
