@@ -19,6 +19,7 @@ from sciconfig._ops.native import native
 from sciconfig._ops.opdef import EXPORTS, STABLE_FORMS, Function, OpDef, case, define
 from sciconfig._ops.operands import Operand, checked_operand, dtype_of, promote
 from sciconfig._ops.piecewise import (
+    at_least,
     at_most,
     half_turns,
     in_full_precision,
@@ -359,4 +360,9 @@ def log_softmax(x: Operand, axis: Axes | None = None) -> Tensor:
     if not axes or 0 in x.shape:
         return x - x
     gaps = wide - native.max(native.stop_gradient(wide), axes, True)
+    if native.is_tracked(gaps):
+        # No shift changes the result. This one spares the largest share's derivative a 1 - share.
+        is_top = gaps >= 0
+        count = at_least(native.sum(indicator(is_top, gaps), axes, True), 1)
+        gaps = gaps - native.sum(select(is_top, gaps, 0), axes, True) / count
     return in_precision_of(gaps - _log_of_total(gaps, axes), x)

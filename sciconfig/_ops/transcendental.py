@@ -148,6 +148,27 @@ def _logaddexp(x: Tensor, y: Tensor) -> Tensor:
     return larger + native.log1p(native.exp(gap))
 
 
+def _direction_cosine(x: Tensor, y: Tensor) -> Tensor:
+    radius = native.hypot(x, y)
+    return x / select(radius <= 0, 1, radius)
+
+
+def _turn(x: Tensor, y: Tensor) -> Tensor:
+    """The derivative by ``x`` of the angle of ``(y, x)``. It is NaN at the origin."""
+    return native.direction_cosine(y, x) * (1 / native.hypot(x, y))
+
+
+# The quotient rule would give the derivative of ``x / hypot(x, y)`` as a difference that cancels.
+OpDef(
+    "direction_cosine",
+    "elementwise",
+    ElementwiseRule(
+        lambda x, y, z: native.direction_cosine(y, x) * _turn(x, y),
+        lambda x, y, z: -z * _turn(x, y),
+    ),
+    default=_direction_cosine,
+    always_uses_rule=True,
+)
 _of_reals.binary(
     "atan2",
     "The angle of the point ``(x2, x1)``.",
@@ -160,8 +181,8 @@ _of_reals.binary(
 _of_reals.binary(
     "hypot",
     "``sqrt(x1 ** 2 + x2 ** 2)``, without overflow. The derivative at the origin is zero.",
-    lambda x, y, z: x / radius_as_divisor(z),
-    lambda x, y, z: y / radius_as_divisor(z),
+    lambda x, y, z: native.direction_cosine(x, y),
+    lambda x, y, z: native.direction_cosine(y, x),
     default=_hypot,
     samples="with_zeros row",
 )

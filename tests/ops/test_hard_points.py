@@ -198,6 +198,12 @@ TAILS = {
     "gelu": (xp.nn.gelu, lambda x: x * mpmath.ncdf(x), [-10, -5.5, 5]),
     "sigmoid": (xp.nn.sigmoid, mpmath.sigmoid, [-80, -30, -10]),
     "softplus": (xp.nn.softplus, lambda x: mpmath.log1p(mpmath.exp(x)), [-80, -30, 3]),
+    "hypot": (lambda x: xp.hypot(x, 1.0), lambda x: mpmath.hypot(x, 1), [1e-4, 1e3, 1e4]),
+    "log_softmax": (
+        lambda x: xp.special.log_softmax(xp.stack([x, 0 * x], axis=-1), -1)[..., 0],
+        lambda x: -mpmath.log1p(mpmath.exp(-x)),
+        [-20, 0, 20],
+    ),
     **{
         name: (getattr(xp, name), getattr(mpmath, name), [-0.9998, 1e-5, 0.9998])
         for name in ("asin", "acos", "atanh")
@@ -218,6 +224,18 @@ def test_derivatives_keep_their_digits_in_a_tail_and_near_an_end(name):
         return by(f, 0)(x), by(f, 0, 0)(x), *(y[:, 0] for y in one_pass)
 
     np.testing.assert_allclose(on_float32(derivatives, x), wanted * 2, 1e-5)
+
+
+@pytest.mark.backends("numpy", "pytorch", "jax", *TENSORFLOWS)
+def test_the_gradient_of_a_bias_does_not_drift():
+    if BACKEND in TENSORFLOWS and sc.backend.tf.__version__.startswith("2.15."):
+        pytest.skip("This version sums inside each op's gradient.")
+
+    def gradients(x, b):
+        uses = (lambda b: x + b, lambda b: (x + 1) * b, lambda b: xp.broadcast_to(b, x.shape))
+        return [by(lambda b, use=use: use(b) * 0.1, 0)(b) for use in uses]
+
+    np.testing.assert_allclose(on_float32(gradients, np.zeros((100_003, 2)), [1, 1]), 10000.3, 1e-5)
 
 
 def normal(*shape, seed=0, is_complex=False):
@@ -276,6 +294,14 @@ def test_the_gradient_of_det_is_the_matrix_of_cofactors():
 def test_the_fourth_derivative_of_det_where_the_rank_is_three_short():
     a, v = SINGULAR["3 short"], normal(6, 6, seed=3)
     check(lambda t: xp.linalg.det(line(t, a, v)), det_derivatives(a, v, 5), ["rrrr"])
+
+
+@pytest.mark.backends("numpy", "pytorch", *TENSORFLOWS)
+def test_the_derivatives_of_slogdet_at_repeated_and_tiny_singular_values():
+    a, v = np.diag([1, 1, 1e-17]), normal(3, 3) * [[1], [1], [1e-17]]
+    step = np.linalg.solve(a, v)
+    wanted = [math.log(1e-17), np.trace(step), -np.trace(step @ step)]
+    check(lambda t: xp.linalg.slogdet(line(t, a, v))[1], wanted)
 
 
 TURN = np.linalg.qr(normal(3, 3))[0]

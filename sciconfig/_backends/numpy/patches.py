@@ -1,19 +1,23 @@
 """What sciconfig replaces in autograd, while a function is being differentiated.
 
-In every version, NumPy takes a box apart into an array of objects. These patches refuse the read.
+In every version, NumPy takes a box apart into an array of objects. Most of these refuse the read.
 """
 
 from __future__ import annotations
 
+import math
 import weakref
 from typing import Any
 
 import numpy as np
+from autograd.numpy import numpy_vjps
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import getval
 
+from sciconfig._backends.numpy import rules
 from sciconfig._backends.numpy._compat import box_attribute
-from sciconfig._backends.shared.patching import Function, Patch
+from sciconfig._backends.shared import sums
+from sciconfig._backends.shared.patching import Function, Patch, Patches
 from sciconfig._backends.shared.read_guard import ReadGuard, report_read
 
 #: By their ids, the copies that a loop gave its body, which nothing else refers to.
@@ -65,3 +69,15 @@ read_guard = ReadGuard(ArrayBox, "autograd", lambda x: True, getval).patches(
     [(ArrayBox, "__array__", lambda _: _as_objects), (ArrayBox, "__array_ufunc__", _or_refused)],
     _ADDED,
 )
+
+
+def _without_drift(own: Function) -> Function:
+    def unbroadcast(g: Any, target: Any, broadcast_idx: int = 0) -> Any:
+        is_long = broadcast_idx == 0 and getattr(g, "size", 1) > sums.SHORT * math.prod(target[0])
+        return own(rules.unbroadcast(g, target[0]) if is_long else g, target, broadcast_idx)
+
+    return unbroadcast
+
+
+#: For a backward pass. autograd adds up the gradient of a bias row by row, which drifts.
+accurate_sums = Patches([(numpy_vjps, "unbroadcast", _without_drift)])

@@ -145,7 +145,9 @@ def vjp(f: Differentiable, xs: Tensors) -> tuple[Tensors, Tensors, Pullback]:
         found.grads = grads = [None] * len(xs)
         _thread.pullbacks += 1
         try:
-            backward_pass(None, node([end for end, _ in pairs], lambda _: [g for _, g in pairs]))
+            last = node([end for end, _ in pairs], lambda _: [g for _, g in pairs])
+            with patches.accurate_sums:
+                backward_pass(None, last)
         finally:
             _thread.pullbacks -= 1
         return [_conjugated(_like(x, g)) for x, g in zip(xs, grads)]

@@ -20,6 +20,8 @@ from sciconfig._backends.contract.primitives import Tensor
 MACHINERY = tuple(f"tensorflow.python.{x}" for x in ("framework", "eager", "client", "distribute"))
 #: The function inside ``tf.tanh`` that has a gradient of its own.
 TANH_FLOAT64 = "_tanh_float64"
+#: The function in ``math_gradients`` that sums the gradient of a broadcast operand. 2.15 has none.
+UNBROADCAST = "_ReduceGradientArg"
 
 
 def _module(name: str) -> Any:
@@ -88,6 +90,10 @@ def custom_gradient_module() -> Any:
 def gradient_kernels() -> Any:
     """The module in which the gradients of the math ops look up their kernels."""
     return _private("ops.math_grad", "gen_math_ops")
+
+
+def math_gradients() -> Any:
+    return _module("ops.math_grad")
 
 
 def wrap_gradient(op: str, wrapper: Callable[..., Any], *others: str) -> None:

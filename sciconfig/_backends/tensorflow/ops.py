@@ -89,8 +89,9 @@ NATIVE = NativeNames(
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
 multiply_if_used = tf.math.multiply_no_nan
 solve, pow = xla.unfit(tf.linalg.solve), accuracy.pow
-own_rules = "hypot copysign nextafter floor_divide remainder softplus gelu".split()
-own_complex_rules = ("abs", "slogdet")
+# In 2.22 slogdet's gradient is a truncated SVD, whose derivatives are wrong at repeated values.
+own_rules = "hypot copysign nextafter floor_divide remainder softplus gelu slogdet".split()
+own_complex_rules = ("abs",)
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
 signbit, argmax, argmin = ordering.signbit, ordering.argmax, ordering.argmin
 argsort, searchsorted = ordering.argsort, ordering.searchsorted

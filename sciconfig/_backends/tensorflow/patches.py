@@ -11,10 +11,14 @@ import numpy as np
 import tensorflow as tf
 
 from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.shared import sums
 from sciconfig._backends.shared.patching import Function, Patch, Patches
 from sciconfig._backends.shared.powers import is_low_whole, multiplied_out
 from sciconfig._backends.shared.read_guard import ReadGuard
 from sciconfig._backends.tensorflow import _compat
+
+#: Up to so many terms, the gradient of a bias keeps its one kernel, and is right to 1e-4 at worst.
+_LONGEST_PLAIN_SUM = 4096
 
 
 def _except_for_tanh(custom_gradient: Function) -> Function:
@@ -58,10 +62,33 @@ def _exact_at_zero(power: Function) -> Function:
     return operator
 
 
+def _summed_in_blocks(g: Tensor, shape: Tensor) -> Tensor:
+    """For an operand of this shape, ``g`` with its very long sums done. The kernel's drift."""
+    if not isinstance(g, tf.Tensor) or (g.shape.num_elements() or 0) <= _LONGEST_PLAIN_SUM:
+        return g
+    lengths, known = g.shape.as_list(), tf.get_static_value(shape)
+    if known is None:
+        return g
+    own = [1] * (len(lengths) - len(known)) + list(known)
+    axes, count = sums.long_axes(lengths, [i for i, n in enumerate(own) if n != lengths[i]])
+    if count <= _LONGEST_PLAIN_SUM:
+        return g
+    return sums.sum_in_blocks(g, axes, True, tf.reduce_sum, tf.reshape)
+
+
+def _without_drift(unbroadcast: Function) -> Function:
+    return lambda g, plan: unbroadcast(_summed_in_blocks(g, plan[0]) if plan[2] else g, plan)
+
+
+def _broadcast_gradient(own: Function, op: Any, g: Tensor) -> Any:
+    return own(op, _summed_in_blocks(g, tf.shape(op.inputs[0])))
+
+
 #: A context for all code that may be differentiated.
 derivatives = Patches(
     [
         (_compat.custom_gradient_module(), "custom_gradient", _except_for_tanh),
+        (_compat.math_gradients(), _compat.UNBROADCAST, _without_drift),
         *_COMPLEX_GRADIENTS,
         *((owner, "__pow__", _exact_at_zero) for owner in (tf.Tensor, tf.Variable)),
     ]
@@ -108,6 +135,7 @@ def _divide_gradient(own: Function, of_add: Function, op: Any, g: Tensor) -> Any
 def install() -> None:
     """Make the changes that stay for the rest of the process. 2.15 to 2.22 need them all."""
     _compat.wrap_gradient("RealDiv", _divide_gradient, "AddV2")
+    _compat.wrap_gradient("BroadcastTo", _broadcast_gradient)
     # Under XLA this op is the gradient of a slice, and so the second derivative of a concatenation.
     with suppress(KeyError):  # It has one already.
         tf.RegisterGradient("XlaDynamicUpdateSlice")(_update_slice_gradient)
