@@ -61,3 +61,13 @@ def test_a_recurrent_layer_has_a_jacobian(bkd, name):
     x = bkd.as_real(X[0])
     wanted = finite_difference(lambda t: sc.to_numpy(f(x + bkd.as_real([t, 0, 0]))))
     same(sc.jacobian(f)(x)[..., 0], wanted, 1e-9)
+
+
+@pytest.mark.backends("pytorch", "paddle")
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_dropout_in_training_has_one_mask_for_all_orders(bkd, mode):
+    dropout = bkd.lib.nn.Dropout(0.5)
+    x = sc.as_real(np.linspace(1, 2, 64)[:, None])
+    u, u_xx = map(sc.to_numpy, sc.partials(lambda x: dropout(x**3), (), (0, 0), mode=mode)(x))
+    assert 0 < np.count_nonzero(u) < 64
+    np.testing.assert_allclose(u_xx, (u != 0) * 12 * sc.to_numpy(x), rtol=1e-6)

@@ -12,15 +12,19 @@ from typing import Any
 Function = Callable[..., Any]
 #: A module or class, the name of a function in it, and what makes its replacement from it.
 Patch = tuple[Any, str, Callable[[Any], Function]]
+
 _INHERITED = object()
+_lock = threading.RLock()
+#: For each module or class, the layers that are in place, with the newest last.
+_stacks: dict[Any, list[_Layer]] = {}
 
 
-class _Owner:
-    """The patches of one module or class. They go in and out at each step, so in bulk."""
+class _Layer:
+    """Patches for one module or class. They go in and out at each step, so in bulk."""
 
     def __init__(self, owner: Any, makers: list[tuple[str, Any]]) -> None:
-        self._owner, self._makers = owner, makers
-        self._names = list(dict(makers))
+        self._owner, self._makers, self._names = owner, makers, list(dict(makers))
+        self._stack, self._users = _stacks.setdefault(owner, []), 0
         self._own: list[Any] = []
         self._make = functools.lru_cache(maxsize=8)(self._replacements)
 
@@ -30,13 +34,20 @@ class _Owner:
             made[name] = make(made[name])
         return made
 
-    def patch(self) -> None:
-        owner, names = self._owner, self._names
-        self._own = list(map(vars(owner).get, names, repeat(_INHERITED)))
-        self._write(self._make(*map(getattr, repeat(owner), names, repeat(None))).items())
+    def enter(self) -> None:
+        if self not in self._stack:
+            owner, names = self._owner, self._names
+            self._own = list(map(vars(owner).get, names, repeat(_INHERITED)))
+            self._write(self._make(*map(getattr, repeat(owner), names, repeat(None))).items())
+            self._stack.append(self)
+        self._users += 1
 
-    def restore(self) -> None:
-        self._write(zip(self._names, self._own))
+    def leave(self) -> None:
+        """Threads leave in any order. A layer stays until those that were put over it are gone."""
+        self._users -= 1
+        while self._stack and not self._stack[-1]._users:
+            top = self._stack.pop()
+            top._write(zip(top._names, top._own))
 
     def _write(self, functions: Iterable[tuple[str, Any]]) -> None:
         if type(self._owner) is ModuleType and _INHERITED not in self._own:
@@ -56,23 +67,18 @@ class Patches:
     """
 
     def __init__(self, entries: Iterable[Patch], may_add: Collection[str] = ()) -> None:
-        self._lock, self._users = threading.Lock(), 0
         makers: dict[Any, list[tuple[str, Any]]] = {}
         for owner, name, make in entries:
             if hasattr(owner, name) or (owner and name in may_add):
                 makers.setdefault(owner, []).append((name, make))
-        self._owners = [_Owner(*each) for each in makers.items()]
+        self._layers = [_Layer(*each) for each in makers.items()]
 
     def __enter__(self) -> None:
-        with self._lock:
-            self._users += 1
-            if self._users == 1:
-                for owner in self._owners:
-                    owner.patch()
+        with _lock:
+            for layer in self._layers:
+                layer.enter()
 
     def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                for owner in self._owners:
-                    owner.restore()
+        with _lock:
+            for layer in self._layers:
+                layer.leave()

@@ -16,6 +16,7 @@ from sciconfig._util.tolerances import TOLERANCES
 from sciconfig.errors import KernelMismatchError
 
 _verified: set[Hashable] = set()
+_MOST_KEPT = 256
 
 
 def _compare(name: str, key: Hashable, results: int, arrays: Sequence[Any]) -> list[Any]:
@@ -34,6 +35,8 @@ def _compare(name: str, key: Hashable, results: int, arrays: Sequence[Any]) -> l
                 f"where {bound:.3g} is allowed. Run with kernels = 'off', and report this with the "
                 "output of `sciconfig doctor`."
             )
+    if len(_verified) >= _MOST_KEPT:
+        _verified.clear()
     _verified.add(key)
     return [np.ones((), arrays[0].dtype)]
 

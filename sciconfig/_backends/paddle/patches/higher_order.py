@@ -191,6 +191,17 @@ def _only_real(native: Function) -> Function:
     return op
 
 
+def _by_mask(native: Function) -> Function:
+    """The composite rule of ``dropout`` crashes the process."""
+
+    def dropout(x: Tensor, seed: Any, rate: Any, is_test: bool, *rest: Any) -> Tensor:
+        if is_test or not _is_tracked(x):
+            return native(x, seed, rate, is_test, *rest)
+        return x * native(paddle.ones_like(x), seed, rate, is_test, *rest)
+
+    return dropout
+
+
 def _standardized(x: Tensor, axes: Sequence[int], eps: float) -> Tensor:
     x = x - x.mean(axes, keepdim=True)
     variance = (x * x).mean(axes, keepdim=True)
@@ -321,6 +332,7 @@ ALWAYS = [
             "group_norm": _decomposed(_group_norm),
             "batch_norm": _decomposed(_batch_norm),
             "scale": _scale,
+            "dropout": _by_mask,
         },
     ),
     (*legacy_activation(), _activated),
