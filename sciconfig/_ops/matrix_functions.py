@@ -12,7 +12,7 @@ from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.derivatives import VjpRule
 from sciconfig._ops.elementwise import indicator, select
 from sciconfig._ops.native import native
-from sciconfig._ops.opdef import OpDef, case, define
+from sciconfig._ops.opdef import Function, OpDef, case, define
 from sciconfig._ops.operands import Operand, constant, dtype_of, inexact, is_complex, tensor
 from sciconfig._ops.piecewise import at_least, is_double
 from sciconfig._ops.products import adjoint, as_row, identity, precise_matmul
@@ -50,6 +50,26 @@ def _exp_minus_identity(x: Tensor, degree: int) -> Tensor:
     return total
 
 
+def _iterate(state: list[Tensor], step: Function, count: int) -> list[Tensor]:
+    for _ in range(count):
+        state = step(*state)
+    return state
+
+
+# A backend whose compiler is slow on a long unrolled loop has a real one.
+OpDef("iterate", default=_iterate)
+
+
+def _square(y: Tensor, ones: Tensor, counts: Tensor) -> list[Tensor]:
+    """Of ``y + ones``, in the same two parts, for each matrix whose count is not used up."""
+    entries = native.stop_gradient(y)
+    moved = select((native.real(entries) if is_complex(y) else entries) < -0.5, ones, 0)
+    y, ones, is_due = y + moved, ones - moved, counts > 0
+    due = select(is_due, y, 0)
+    square = precise_matmul(due, y + ones) + native.sum(ones, -1, True) * y
+    return [native.where(is_due, square, y), ones, counts - 1]
+
+
 def _expm(x: Tensor) -> Sequence[Tensor]:
     """By scaling and squaring. Each matrix of a stack has a count of squarings of its own.
 
@@ -63,14 +83,9 @@ def _expm(x: Tensor) -> Sequence[Tensor]:
     is_too_large = counts > most
     scale = select(is_too_large, 0, native.pow(constant(0.5, counts), counts))
     y = _exp_minus_identity(x * tensor(scale, dtype_of(x)), degree)
-    ones = identity(shape_of(x)[-1], x)
-    for step in range(most):
-        entries = native.stop_gradient(y)
-        moved = select((native.real(entries) if is_complex(y) else entries) < -0.5, ones, 0)
-        y, ones = y + moved, ones - moved
-        is_due = counts > step
-        due = select(is_due, y, 0)
-        y = native.where(is_due, precise_matmul(due, y + ones) + native.sum(ones, -1, True) * y, y)
+    ones = identity(shape_of(x)[-1], x) + native.zeros_like(native.stop_gradient(y))
+    iterate = native.iterate if known is None else _iterate
+    y, ones, _ = iterate([y, ones, counts], _square, most)
     return [raise_or_mark(is_too_large, y + ones, lambda: None)]
 
 

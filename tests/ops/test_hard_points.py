@@ -226,7 +226,6 @@ def test_derivatives_keep_their_digits_in_a_tail_and_near_an_end(name):
     np.testing.assert_allclose(on_float32(derivatives, x), wanted * 2, 1e-5)
 
 
-@pytest.mark.backends("numpy", "pytorch", "jax", *TENSORFLOWS)
 def test_the_gradient_of_a_bias_does_not_drift():
     if BACKEND in TENSORFLOWS and sc.backend.tf.__version__.startswith("2.15."):
         pytest.skip("This version sums inside each op's gradient.")

@@ -132,6 +132,11 @@ def fuse(function: Callable[..., Any], *parameters: Any) -> Callable[..., Any]:
     return wrap_primitive(lambda *xs: (compiled if tracing.state.assumed is None else plain)(*xs))
 
 
+def iterate(state: list[Tensor], step: Callable[..., Any], count: int) -> Any:
+    with patches.cache_loops:
+        return jax.lax.scan(lambda state, _: (step(*state), None), state, None, count)[0]
+
+
 def _hyperbolic(own: Callable[[Tensor], Tensor], sign: int) -> Callable[[Tensor], Tensor]:
     """JAX's own add the logarithm of a half to the operand, which costs a large one its digits."""
 

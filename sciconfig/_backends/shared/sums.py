@@ -15,6 +15,8 @@ from sciconfig._backends.contract.primitives import Reduction, Shape, Tensor
 _BLOCK = 16
 #: Up to so many entries, a plain sum is as good.
 SHORT = 128
+#: Up to so many terms, the gradient of a bias keeps its one kernel, and is right to 1e-4 at worst.
+LONGEST_BROADCAST = 4096
 
 
 def long_axes(shape: Shape, axis: Any) -> tuple[Sequence[int], int]:

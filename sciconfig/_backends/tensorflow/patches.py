@@ -17,9 +17,6 @@ from sciconfig._backends.shared.powers import is_low_whole, multiplied_out
 from sciconfig._backends.shared.read_guard import ReadGuard
 from sciconfig._backends.tensorflow import _compat
 
-#: Up to so many terms, the gradient of a bias keeps its one kernel, and is right to 1e-4 at worst.
-_LONGEST_PLAIN_SUM = 4096
-
 
 def _except_for_tanh(custom_gradient: Function) -> Function:
     """In float64, 2.22 builds the gradient of ``tanh`` from ``abs(x)``. 2.15 does not.
@@ -64,14 +61,14 @@ def _exact_at_zero(power: Function) -> Function:
 
 def _summed_in_blocks(g: Tensor, shape: Tensor) -> Tensor:
     """For an operand of this shape, ``g`` with its very long sums done. The kernel's drift."""
-    if not isinstance(g, tf.Tensor) or (g.shape.num_elements() or 0) <= _LONGEST_PLAIN_SUM:
+    if not isinstance(g, tf.Tensor) or (g.shape.num_elements() or 0) <= sums.LONGEST_BROADCAST:
         return g
     lengths, known = g.shape.as_list(), tf.get_static_value(shape)
     if known is None:
         return g
     own = [1] * (len(lengths) - len(known)) + list(known)
     axes, count = sums.long_axes(lengths, [i for i, n in enumerate(own) if n != lengths[i]])
-    if count <= _LONGEST_PLAIN_SUM:
+    if count <= sums.LONGEST_BROADCAST:
         return g
     return sums.sum_in_blocks(g, axes, True, tf.reduce_sum, tf.reshape)
 

@@ -22,6 +22,7 @@ from sciconfig._backends.paddle._compat import (
     legacy_activation,
     state_splitter,
 )
+from sciconfig._backends.paddle.patches import broadcasts
 from sciconfig._backends.shared.patching import Function, Patch, Patches
 from sciconfig._backends.shared.powers import is_low_whole, multiplied_out
 from sciconfig.errors import UnsupportedError
@@ -311,6 +312,8 @@ _NOT_LINEAR = """
 """
 #: For every derivative, since the framework's own ``backward`` may go on from a first one.
 ALWAYS = [
+    *_entries(paddle.Tensor, {"__add__ __sub__ __mul__ __truediv__": broadcasts.in_operator}),
+    (c_ops(), "expand", broadcasts.in_expand),
     *_entries(
         paddle.Tensor,
         {
