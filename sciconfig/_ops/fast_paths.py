@@ -17,7 +17,7 @@ from sciconfig._runtime.state import runtime
 OPERANDS: dict[str, int | None] = {
     **dict.fromkeys(
         """
-        arange eye full full_like astype meshgrid clip sinh cosh broadcast_to broadcast_arrays
+        arange eye full full_like astype meshgrid clip pow sinh cosh broadcast_to broadcast_arrays
         unstack cumulative_sum
         """.split()
     ),

@@ -145,6 +145,18 @@ def reciprocal(x: Any, /) -> Any:
     return torch.reciprocal(x) if _is_constant(x, _FLOATS) else None
 
 
+@_register
+def pow(x1: Any, x2: Any, /) -> Any:
+    is_usual = _are_alike(x1, x2, _FLOATS) and not (x1.requires_grad or x2.requires_grad)
+    return torch.pow(x1, x2) if is_usual else None
+
+
+@_register
+def sign(x: Any, /) -> Any:
+    # Its own gives zero for NaN.
+    return x.abs().clamp_(max=1).ceil_().copysign_(x) if _is_constant(x, _FLOATS) else None
+
+
 def _hyperbolic(kernel: Function) -> Function:
     def path(x: Any, /) -> Any:
         if not (_is_constant(x, _FLOATS) and _is_readable(x)):
@@ -296,6 +308,34 @@ def cumulative_sum(
     return x.cumsum(axis) if _is_axis(axis, x) else None
 
 
+def _stays_in_range(x: Any, axis: Any) -> bool:
+    """Whether no product of some entries can leave the range, unless that of all of them does."""
+    is_usual = _is_constant(x, _FLOATS) and (axis is None or _is_axis(axis, x))
+    if not (is_usual and x.numel() and _is_readable(x)):
+        return False
+    low, high = map(float, x.abs().aminmax())
+    if high <= 1 or (low >= 1 and high < math.inf):
+        return True
+    bound = 2.0 ** (120 / (x.numel() if axis is None else x.shape[axis]))
+    return bool(1 / bound < low and high < bound)
+
+
+@_register
+def prod(x: Any, /, *, axis: Any = None, dtype: Any = None, keepdims: Any = False) -> Any:
+    if dtype is not None or keepdims or not _stays_in_range(x, axis):
+        return None
+    return x.prod() if axis is None else x.prod(axis)
+
+
+@_register
+def cumulative_prod(
+    x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: Any = False
+) -> Any:
+    if dtype is not None or include_initial or not _stays_in_range(x, axis):
+        return None
+    return x.cumprod(axis or 0) if axis is not None or x.ndim == 1 else None
+
+
 @_register
 def diff(x: Any, /, *, axis: Any = -1, n: Any = 1, prepend: Any = None, append: Any = None) -> Any:
     is_usual = prepend is append is None and type(n) is int and n == 1 and _is_plain(x, _REALS)
@@ -341,6 +381,17 @@ def segment_sum(x: Any, ids: Any, count: Any) -> Any:
         return None
     try:
         return x.new_zeros((count, *x.shape[1:])).index_add_(0, ids, x)
+    except (IndexError, RuntimeError):
+        return None
+
+
+@_register
+def scatter_add(x: Any, indices: Any, updates: Any, axis: Any = 0) -> Any:
+    is_usual = _can_index(x, indices) and _are_alike(x, updates, _REALS) and _is_axis(axis, x)
+    if not (is_usual and indices.ndim == 1 and updates.ndim == x.ndim):
+        return None
+    try:  # The updates are summed first, so that small ones are not lost beside a large entry.
+        return torch.zeros_like(x).index_add_(axis, indices, updates).add_(x)
     except (IndexError, RuntimeError):
         return None
 
