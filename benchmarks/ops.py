@@ -147,7 +147,7 @@ def microseconds(pairs, rounds, seconds):
     best = {name: [np.inf, np.inf] for name in pairs}
     for index in range(rounds):
         for name, functions in pairs.items():
-            if index > 1 and min(best[name]) > 20 * seconds:  # A long call varies little.
+            if index and min(best[name]) > 20 * seconds:  # A long call varies little.
                 continue
             for side, f in [*enumerate(functions)][:: 1 if index % 2 else -1]:
                 took = turn(f, 1, wait)  # It compiles, and fills the caches.
@@ -170,6 +170,9 @@ def main():
     if sc.backend_name == "jax":
         modules.update(jax=sc.backend.lib, lib=sc.backend.lib.numpy)
     gc.disable()
+    # After this, glibc keeps the blocks that results free. Otherwise either side may pay for page
+    # faults, by the luck of the heap.
+    np.empty(31 << 20, np.uint8)
     for n in args.sizes:
         names, pairs, alone = {**operands(n), **modules}, {}, []
         for name, *statements in calls():

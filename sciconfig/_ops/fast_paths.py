@@ -51,6 +51,7 @@ def with_fast_path(path: str, composed: Callable[..., Any]) -> Callable[..., Any
     name = path.removeprefix("xp.")
     if name not in OPERANDS:
         return composed
+    first: Callable[..., Any]
 
     def bind(*args: Any, **kwargs: Any) -> Any:
         nonlocal first
@@ -59,7 +60,7 @@ def with_fast_path(path: str, composed: Callable[..., Any]) -> Callable[..., Any
         first = (find and find(name, composed, OPERANDS[name])) or composed
         return first(*args, **kwargs)
 
-    first: Callable[..., Any] = bind
+    first = bind
 
     @functools.wraps(composed)
     def op(*args: Any, **kwargs: Any) -> Any:

@@ -114,7 +114,8 @@ def scaled_squares(x: Tensor, axes: Any, keepdims: bool) -> tuple[Tensor, Tensor
                 total = native.long_dot(x, x)
             else:
                 total = native.sum(squared_magnitude(x), axes, keepdims)
-        if is_moderate(total, 0.25):  # The derivatives of its root must stay in range too.
+        # The derivatives of its root must stay in range too.
+        if is_moderate(total, 0.25 if native.is_tracked(x) else 0.5):
             return total, None
     scale = scale_for_root(x, axes)
     parts = (native.real(x), native.imag(x)) if is_complex(x) else (x,)
@@ -165,7 +166,7 @@ def product_in_range(x: Tensor, axis: int, is_running: bool) -> Tensor:
         reach = native.sum(native.abs(_log_sizes(x)), axis, False)
         return native.max(reach, None, False) < largest_exponent(x)
 
-    if can_read(x):
+    if can_read(x) and not is_assuming():  # A product out of range is not rare enough.
         with np.errstate(all="ignore"):
             y = plain(x)
         if is_moderate(native.abs(native.stop_gradient(y)), 0.5):

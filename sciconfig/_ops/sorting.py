@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple, SupportsIndex
 
 import numpy as np
 
-from sciconfig._backends.contract.primitives import Tensor, TopK
+from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.primitives import TopK as TopK
 from sciconfig._ops.derivatives import ZeroRule
 from sciconfig._ops.elementwise import select
 from sciconfig._ops.indexing import take, take_along_last

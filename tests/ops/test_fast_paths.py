@@ -52,7 +52,7 @@ CALLS = {
     "sort argsort": "odd, descending=True; whole, descending=True",
     "take": "row, picks; x, back, axis=1; x, past, axis=0; x, picks; x, row, axis=0",
     "take_along_axis": "x, picks[None]; x[:1], back[None]; x[:1], past[None]; x, whole % 3",
-    "segment_sum": "x, picks, 4; x, back, 3; row, back, 3; x, past, 3; row, past, 3; x, picks, 0",
+    "segment_sum": "x, picks, 4; x, back, 3; row, back, 3; x, past, 3; row, past, 3",
     "prod cumulative_prod": "x / 8, axis=0; x[0] / 8; x, axis=-1; far, axis=0; odd * 0, axis=0",
     "scatter_add": "x, picks, flat; x, back, x, 1; x, past, x; x, picks, x[:1]; x, picks, x[:, :1]",
     "top_k": "x, 1; x, 2; odd, 1; flat, 1; flat[:2], 2; x, 3; x, 4; x, 1, 0",

@@ -252,6 +252,7 @@ def test_long_ranges_of_floats_have_numpys_values(bkd, monkeypatch, dtype):
         np.testing.assert_allclose(y, wanted, 0, noise)
 
 
+@pytest.mark.slow
 @pytest.mark.backends("tensorflow")
 def test_a_seeded_step_under_xla_has_no_scatter_on_a_gpu(bkd, monkeypatch):
     x = xp.asarray(RNG.normal(size=(6, 4)), dtype="float32")

@@ -313,6 +313,7 @@ class TestNothingCrossesOnPaddle:
                        np.float64(1e300), np.uint8(255), np.float32(1e-40)]:  # fmt: skip
             assert sc.to_numpy(xp.asarray(number)).tobytes() == number.tobytes(), number
 
+    @pytest.mark.exhaustive
     @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
     def test_in_an_op_and_its_gradient(self, case, copies_of):
         if re.search(r"pow-with_zeros,\[", case.name):

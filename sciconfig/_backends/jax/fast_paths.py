@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.contract.primitives import Tensor, TopK
 from sciconfig._backends.jax import _compat, precision
 from sciconfig._util import tracing
 
@@ -91,7 +91,21 @@ def _unstack(op: Function) -> Function:
     return call if hasattr(jnp, "unstack") else op
 
 
+def _top_k(op: Function) -> Function:
+    def top_k(x: Tensor, *parameters: Any, **options: Any) -> TopK:
+        by_sorting: TopK = op(x, *parameters, **options)  # XLA drops it unless it is the result.
+        flags, k = tracing.state.assumed, by_sorting.values.shape[-1]
+        if flags is None or x.dtype != _SINGLE or options or len(parameters) != 1 or not k:
+            return by_sorting
+        values, indices = jax.lax.top_k(x, k)
+        flags += [jnp.isnan(x), values == 0]  # It orders those by their signs.
+        return TopK(values, indices.astype(by_sorting.indices.dtype))
+
+    return _compiled(top_k, 1)
+
+
 _SPECIAL = {
+    "top_k": _top_k,
     "clip": _with_numbers,
     "full_like": _with_numbers,
     "meshgrid": _meshgrid,
@@ -100,6 +114,6 @@ _SPECIAL = {
 
 
 def fast_path(name: str, op: Function, operands: int | None) -> Function | None:
-    if operands is not None:
-        return _compiled(op, operands)
-    return _SPECIAL[name](op) if name in _SPECIAL else None
+    if name in _SPECIAL:
+        return _SPECIAL[name](op)
+    return None if operands is None else _compiled(op, operands)
