@@ -53,6 +53,12 @@ def is_differentiated(x: Any) -> bool:
     return False
 
 
+def discrete_tangent_dtype(dtype: Any) -> Any:
+    """What a ``custom_jvp`` must give for an integer or a boolean. It is float0 from 0.4.34."""
+    converts = hasattr(sys.modules["jax._src.interpreters.ad"], "recast_to_float0")
+    return dtype if converts else sys.modules["jax"].dtypes.float0
+
+
 def is_logaddexp(jaxpr: Any) -> bool:
     """Whether it was traced from JAX's own function of that name, which is behind ``softplus``."""
     where = getattr(jaxpr.debug_info, "func_src_info", None) or ""

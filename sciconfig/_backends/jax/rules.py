@@ -11,7 +11,7 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 from sciconfig._backends.contract.primitives import Rule, Tensor
-from sciconfig._backends.jax import markers
+from sciconfig._backends.jax import _compat, markers
 
 
 def _is_smooth(x: Tensor) -> bool:
@@ -28,7 +28,7 @@ ELEMENTWISE = "sciconfig_op_"
 
 def _tangent(t: Tensor | None, y: Tensor) -> Tensor:
     if not _is_smooth(y):
-        return np.zeros(y.shape, jax.dtypes.float0)
+        return np.zeros(y.shape, _compat.discrete_tangent_dtype(y.dtype))
     return jnp.zeros_like(y) if t is None else t.astype(y.dtype)
 
 
