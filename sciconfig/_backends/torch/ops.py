@@ -88,6 +88,16 @@ ndim = operator.attrgetter("ndim")
 default_float = precision.default_name
 
 
+def _broadcasting(op: Any) -> Any:
+    return lambda x, y: op(*torch.broadcast_tensors(x, y))
+
+
+if torch.__version__ < "2.3":  # In 2.1 these warn of a resized output where x is the smaller.
+    logical_and, logical_or, logical_xor = map(
+        _broadcasting, (torch.logical_and, torch.logical_or, torch.logical_xor)
+    )
+
+
 def is_tracked(x: Tensor) -> bool:
     # A batched tensor does not say whether the one inside it is.
     return bool(x.requires_grad or rules.in_torch_func())
