@@ -289,7 +289,8 @@ def test_a_batch_of_unknown_length(bkd):
     feeds, ys = {}, []
     for case in CASES:
         x, *rest = case.operands
-        feeds[given := bkd.tf.placeholder("float64", (None, *x.shape[1:]))] = x
+        given = bkd.tf.placeholder("float64", (None, *x.shape[1:]))
+        feeds[given] = x
         ys.append(case.op(given, *rest))
     with bkd.tf.Session() as session:
         for case, y, found in zip(CASES, ys, session.run(ys, feeds)):

@@ -22,13 +22,13 @@ NEEDS_VALUES = (
 def no_mixing(bkd, request):
     """``meta`` lets itself be mixed with the CPU in many ops, where a GPU raises."""
     from torch.utils._python_dispatch import TorchDispatchMode
-    from torch.utils._pytree import tree_leaves
+    from torch.utils._pytree import tree_flatten
 
     torch = bkd.torch
 
     class NoMixing(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            tensors = [x for x in tree_leaves((args, kwargs)) if torch.is_tensor(x)]
+            tensors = [x for x in tree_flatten((args, kwargs))[0] if torch.is_tensor(x)]
             is_lenient = torch.Tag.pointwise in function.tags  # There a GPU takes a CPU's scalar.
             places = {x.device for x in tensors if x.ndim or x.is_meta or not is_lenient}
             assert len(places) < 2, f"{function} mixes {places}"

@@ -155,7 +155,7 @@ def _is_predicate():
 def counting(torch, monkeypatch):
     """Gives a list of the transfers, the waits, the float64 tensors and the missing kernels."""
     from torch.utils._python_dispatch import TorchDispatchMode
-    from torch.utils._pytree import tree_leaves
+    from torch.utils._pytree import tree_flatten
 
     faults = []
     waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
@@ -163,7 +163,7 @@ def counting(torch, monkeypatch):
     class Counter(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):
             name, kwargs = function.overloadpacket.__name__, kwargs or {}
-            xs = [x for x in tree_leaves((args, kwargs)) if torch.is_tensor(x)]
+            xs = [x for x in tree_flatten((args, kwargs))[0] if torch.is_tensor(x)]
             places = {x.is_cpu for x in xs if x.ndim or not x.is_cpu or "copy" in name}
             if xs and kwargs.get("device"):
                 places |= {kwargs["device"].type == "cpu"} if "copy" in name else set()
@@ -173,7 +173,7 @@ def counting(torch, monkeypatch):
             if False in places and (True in places or is_waiting or has_no_kernel):
                 faults.append(f"{name} at {_callers()}")
             found = function(*args, **kwargs)
-            ys = [y for y in tree_leaves(found) if torch.is_tensor(y) and not y.is_cpu]
+            ys = [y for y in tree_flatten(found)[0] if torch.is_tensor(y) and not y.is_cpu]
             faults.extend(f"{name} in {y.dtype}" for y in ys if str(y.dtype)[6:] in NARROWER)
             return found
 

@@ -134,7 +134,7 @@ def test_large_integers_are_kept_where_the_result_can_be_right():
     for found in (results(xp.asarray(n)), sc.jit(results)(n)):
         assert [sc.to_numpy(y).tolist() for y in found] == [[1, 0, 0], [0, 1, 1], [1, 1, 1], 0.5]
     assert sc.to_numpy(xp.less(xp.asarray(2.0**24), ODD))
-    assert sc.to_numpy(xp.divide(xp.ones(()), 10**20 + 1)) == pytest.approx(1e-20, abs=0)
+    assert sc.to_numpy(xp.divide(xp.ones(()), 10**20 + 1)) == np.float32(1e-20)
     assert sc.to_numpy(sc.as_real(ODD)) == ODD - 1
 
 
