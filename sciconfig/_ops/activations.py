@@ -13,6 +13,7 @@ from sciconfig._ops.elementwise import indicator, select
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import case, define
 from sciconfig._ops.operands import Operand, checked_operand
+from sciconfig._ops.scaling import at_least_single, in_precision_of
 from sciconfig._ops.shapes import Axes, normalize_axes
 from sciconfig._util.imports import LateModule
 
@@ -115,4 +116,6 @@ def softmax(x: Operand, /, axis: Axes | None = -1) -> Tensor:
     axes = normalize_axes(range(rank) if axis is None else axis, rank)
     if not axes or 0 in x.shape:
         return native.exp(x - x)
-    return native.softmax(x, axes[0]) if len(axes) == 1 else _softmax(x, axes)
+    wide = at_least_single(x)  # The sum of the powers may pass the largest float16.
+    y = native.softmax(wide, axes[0]) if len(axes) == 1 else _softmax(wide, axes)
+    return in_precision_of(y, x)

@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
+from sciconfig._backends.shared import sums
 from sciconfig._ops import operands
 from sciconfig._ops.derivatives import LinearRule, VjpRule, unbroadcast
 from sciconfig._ops.elementwise import as_bool, select
@@ -25,6 +26,7 @@ from sciconfig._ops.operands import (
     tensor,
     tensor_types,
 )
+from sciconfig._ops.scaling import at_least_single, in_precision_of
 from sciconfig._ops.shapes import (
     as_count,
     axis_length,
@@ -159,6 +161,19 @@ def _sum_by_slices(x: Tensor, ids: Tensor, count: int) -> Tensor:
     return native.concat(sums or [x[:0]], 0)
 
 
+def _add_rows(x: Tensor, ids: Tensor, count: int) -> Tensor:
+    """Kernels add one row after another, so long segments are summed block by block."""
+    wide, (n, *rest) = at_least_single(x), shape_of(x)
+    is_rounded = operands.is_inexact(dtype_of(x))
+    if not (is_rounded and sums.has_long_segments(n or 0, count) and size_of(rest)):
+        return in_precision_of(native.segment_sum(wide, ids, count), x)
+    length = sums.SHORT * count
+    blocks = -(-n // length)
+    block = native.floor_divide(index_range(n, ids), operands.constant(length, ids))
+    totals = native.segment_sum(wide, ids + block * count, blocks * count)
+    return in_precision_of(native.sum(native.reshape(totals, (blocks, count, *rest)), 0, False), x)
+
+
 def _segment_sum_reference(x: Any, ids: Any, count: int) -> Any:
     total = np.zeros((count, *x.shape[np.ndim(ids) :]), x.dtype)
     np.add.at(total, ids, x)
@@ -190,7 +205,7 @@ def segment_sum(x: Operand, ids: Operand, count: int) -> Tensor:
             "Give one id for each row."
         )
     rows = x if len(front) == 1 else reshape_dynamic(x, (size_of(front), *shape[len(front) :]))
-    y = native.segment_sum(rows, ravel(chosen), count)
+    y = _add_rows(rows, ravel(chosen), count)
     return y if is_invalid is None else mark_invalid(y, any_true(is_invalid))
 
 
@@ -244,7 +259,8 @@ def scatter_add(x: Operand, indices: Operand, updates: Operand, axis: SupportsIn
 
     def add(x: Tensor, indices: Tensor, new: Tensor) -> Tensor:
         operands.check_kind("scatter_add", dtype_of(x), "iufc")
-        return native.add(x, native.segment_sum(new, indices, x.shape[0]))
+        totals = _add_rows(at_least_single(new), indices, x.shape[0])
+        return in_precision_of(native.add(at_least_single(x), totals), x)
 
     return _scatter("scatter_add", x, indices, updates, axis, add)
 

@@ -139,7 +139,9 @@ def _times_two_to(x: Tensor, exponents: Tensor) -> Tensor:
 def _balanced_product(x: Tensor, axis: int, is_running: bool) -> Tensor:
     """Powers of two move between neighbours until every stretch of them has a product in range."""
     sizes = _log_sizes(x)
-    totals = native.cumsum(sizes, axis)
+    # Without large factors nothing comes back from underflow, and a scale would harm the gradient.
+    has_large = native.sum(native.relu(sizes), axis, True) > 16
+    totals = native.cumsum(select(has_large, sizes, 0), axis)
     # Half of a moderate exponent stays, which leaves the derivatives room on both sides.
     exponents = native.trunc(totals - clipped(totals * 0.5, largest_exponent(x) // 2 - 2))
     earlier = native.concat([full_along(sizes, axis, 1, 0), exponents], axis)

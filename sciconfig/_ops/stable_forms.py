@@ -5,7 +5,7 @@ Each takes that kernel first. It gives the value alone, since it runs under the 
 
 from __future__ import annotations
 
-from sciconfig._backends.contract.primitives import Tensor, Unary
+from sciconfig._backends.contract.primitives import Binary, Tensor, Unary
 from sciconfig._ops.elementwise import select
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import STABLE_FORMS, Function
@@ -60,6 +60,14 @@ def _complex_acos(_: Unary, z: Tensor) -> Tensor:
     return _complex(native.abs(native.imag(w)), native.copysign(native.real(w), -native.imag(z)))
 
 
+def _complex_pow(kernel: Binary, z: Tensor, w: Tensor) -> Tensor:
+    """The kernel takes the logarithm of a zero, which makes ``0 ** 0`` NaN."""
+    is_zero = native.abs(z) <= 0
+    is_vanishing = native.logical_and(is_zero, native.real(w) > 0)
+    is_defined = native.logical_or(is_vanishing, native.logical_and(is_zero, native.abs(w) <= 0))
+    return select(is_vanishing, 0, kernel(select(is_defined, 1, z), w))
+
+
 def _hyperbolic(kernel: Unary, x: Tensor) -> Tensor:
     """It fits the dtype a little longer than ``exp`` does."""
     if can_read(x) and native.is_on_host(x):
@@ -87,6 +95,7 @@ STABLE_FORMS |= {
     ("erf", "f"): lambda kernel, x: kernel(_clamp(x, 10)),
     ("expm1", "c"): _near_zero(_expm1_parts),
     ("acos", "c"): _complex_acos,
+    ("pow", "c"): _complex_pow,
     ("sinh", "f"): _hyperbolic,
     ("cosh", "f"): _hyperbolic,
     ("sqrt", "f"): lambda kernel, x: native.where(native.isinf(native.relu(x)), x, kernel(x)),

@@ -227,10 +227,48 @@ def test_sums_over_an_open_length_do_not_drift(bkd, axis):
         assert not session.run(total, {x: long[:0]}).any()
 
 
-def test_the_mean_of_float16_is_not_summed_in_float16():
-    for n in (100, 70_000):
-        found = sc.to_numpy(xp.mean(xp.asarray(np.full((n, 2), 1000, "float16")), axis=0))
-        np.testing.assert_array_equal(found, np.float16([1000, 1000]), strict=True)
+def test_float16_is_not_summed_in_float16():
+    def results(x, ids):
+        totals = xp.segment_sum(x[:50], ids, 1), xp.scatter_add(x[:1], ids, x[:50])
+        return xp.mean(x), xp.mean(x[:100]), xp.nn.softmax(x)[0], *totals
+
+    found = sc.jit(results)(np.full(2**16, 1001, "float16"), np.zeros(50, int))
+    for y, wanted in zip(map(sc.to_numpy, found), np.float16([1001, 1001, 2**-16, 50050, 51051])):
+        assert y.dtype == "float16" and y == wanted
+
+
+def test_long_segments_do_not_drift():
+    x, ids = np.full((300_007, 2), 0.1, "float32"), np.arange(300_007) % 3 // 2
+    for found in both_ways(lambda x, ids: xp.segment_sum(x, ids, 3), x, ids):
+        np.testing.assert_allclose(found, [[20000.5] * 2, [10000.2] * 2, [0, 0]], 1e-5)
+
+
+@pytest.mark.parametrize(
+    "xla", [False, pytest.param(True, marks=pytest.mark.backends("tensorflow"))]
+)
+def test_a_compiler_keeps_a_quotient_exact_and_a_nan(xla):
+    def results(x, y):
+        quotients = [xp.divide(x, 41.0), xp.divide(x, y), xp.divide(np.float32([41, 82]), y)]
+        return xp.stack(
+            [*quotients, xp.divide(x, xp.multiply(y, -0.0)), xp.log(xp.pow(-x, y + 0.5))]
+        )
+
+    with sc.override(**{"xla_jit": True} if xla else {}), np.errstate(all="ignore"):
+        for found in both_ways(results, np.float32([41, 82]), np.array(41, "float32")):
+            np.testing.assert_array_equal(found, [[1, 2]] * 3 + [[-np.inf] * 2, [np.nan] * 2])
+
+
+def test_powers_of_a_complex_zero():
+    for found in both_ways(xp.pow, np.complex64([0, 0, 0, 1j]), np.complex64([0, 2, 0.5, 2])):
+        np.testing.assert_allclose(found, [1, 0, 0, -1], atol=1e-6)
+
+
+def test_a_product_that_underflows_keeps_its_gradient():
+    def gradients(x):
+        return xp.stack([sc.grad(xp.prod)(x), sc.grad(lambda x: xp.cumulative_prod(x)[2])(x)])
+
+    for found in both_ways(gradients, np.float32([1e-30, 1e-30, 2])):
+        np.testing.assert_allclose(found, [[2e-30, 2e-30, 0]] * 2, 1e-6)
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

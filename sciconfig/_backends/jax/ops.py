@@ -46,7 +46,7 @@ NATIVE = NativeNames(
     """,
     flip="flip rev",
     concat="concatenate",
-    pow="power pow",
+    pow="- power pow",
     atan2="arctan2 atan2",
     maximum="maximum max",
     minimum="minimum min",
@@ -96,6 +96,26 @@ log2, log10 = (jax.jit(functools.partial(_logarithm, base)) for base in (2, 10))
 fast_path = fast_paths.fast_path
 takes_host_data = is_top_level = fast_paths.is_top_level
 _Tracer = jax.core.Tracer
+
+
+def _opaque(value: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """``value`` plus a zero that depends on the operands, so that no rewrite of XLA's matches."""
+    if not jnp.issubdtype(value.dtype, jnp.floating):
+        return value
+    zero = jnp.zeros((), value.dtype)
+    return value + jnp.where(jnp.isnan(stop_gradient(x) + stop_gradient(y)), zero, -zero)
+
+
+@jax.jit  # type: ignore[untyped-decorator]
+def divide(x: Tensor, y: Tensor) -> Tensor:
+    # XLA multiplies by the reciprocal of a constant or a broadcast, and 41 / 41 is then below one.
+    return x / _opaque(y, x, y)
+
+
+@jax.jit  # type: ignore[untyped-decorator]
+def pow(x: Tensor, y: Tensor) -> Tensor:
+    # XLA takes its logarithm for y * log(abs(x)), which turns a NaN into a number.
+    return _opaque(jnp.power(x, y), x, y)
 
 
 def two_to(exponents: Tensor) -> Tensor:

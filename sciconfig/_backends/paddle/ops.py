@@ -77,7 +77,7 @@ own_rules += ["conv", "conv_transpose", "conv_kernel_gradient"]
 inaccurate = {
     "float32": ("softplus", "gelu", "sqrt"),
     "float64": ("softplus", "gelu"),
-    **dict.fromkeys(("complex64", "complex128"), ("expm1", "log1p")),
+    **dict.fromkeys(("complex64", "complex128"), ("expm1", "log1p", "pow")),
 }
 default_float = precision.default_name
 integers.install()

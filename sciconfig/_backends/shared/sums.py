@@ -29,6 +29,11 @@ def long_axes(shape: Shape, axis: Any) -> tuple[Sequence[int], int]:
     return sorted([i % rank for i in axes]) if count > SHORT else (), count
 
 
+def has_long_segments(rows: int, count: int) -> bool:
+    """Whether ``count`` segments have so many rows on average that their plain sums drift."""
+    return 0 < 8 * SHORT * count < rows
+
+
 def sum_in_blocks(
     x: Tensor, axes: Sequence[int], keepdims: bool, total: Reduction, reshape: Any
 ) -> Tensor:

@@ -92,16 +92,35 @@ def _exact_pow(x: Tensor, y: Tensor, exponent: Tensor, mantissa: Tensor) -> Tens
     return power + power * tf.math.expm1((y - leading) * head + y * rest)
 
 
+def _opaque(value: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """``value`` plus a zero that depends on the operands, so that no rewrite of a graph matches."""
+    if not value.dtype.is_floating:
+        return value
+    zero, minus_zero = (tf.constant(each, value.dtype.base_dtype) for each in (0.0, -0.0))
+    is_nan = tf.math.is_nan(tf.stop_gradient(x) + tf.stop_gradient(y))
+    return value + tf.where(is_nan, zero, minus_zero)
+
+
+def divide(x: Tensor, y: Tensor) -> Tensor:
+    """A graph multiplies by the reciprocal of a constant, and ``41 / 41`` is then below one."""
+    if tf.executing_eagerly() or not (tf.is_tensor(x) and tf.is_tensor(y)):
+        return x / y
+    is_kept = x.shape == y.shape and tf.get_static_value(y) is None and not _compat.is_under_xla()
+    return x / (y if is_kept else _opaque(y, x, y))
+
+
 def _is_plain(x: Tensor, y: Tensor) -> bool:
     """Whether it is certain that the kernel is accurate."""
     base, exponent = tf.get_static_value(x), tf.get_static_value(y)
     is_low = exponent is not None and np.all(np.abs(exponent) <= _LARGEST_PLAIN_EXPONENT)
-    return bool(is_low or (base is not None and np.all(base == 2)) or _compat.is_under_xla())
+    return bool(is_low or (base is not None and np.all(base == 2)))
 
 
 def pow(x: Tensor, y: Tensor) -> Tensor:
     """In float64, the kernel of TensorFlow 2.22 is off by ``y * log(mantissa) / 2`` times eps."""
     rough = tf.pow(x, y)
+    if _compat.is_under_xla():  # It takes the logarithm of this for y * log(abs(x)), and loses NaN.
+        return _opaque(rough, x, y)
     if rough.dtype != tf.float64 or _is_plain(x, y):
         return rough
     x, y, size = tf.abs(tf.stop_gradient(x)), tf.stop_gradient(y), tf.abs(tf.stop_gradient(rough))

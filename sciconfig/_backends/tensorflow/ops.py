@@ -88,7 +88,7 @@ NATIVE = NativeNames(
 )
 matmul, under_rule = with_vectors(tf.matmul, tf.expand_dims), rules.under_rule
 multiply_if_used = tf.math.multiply_no_nan
-solve, pow = xla.unfit(tf.linalg.solve), accuracy.pow
+solve, divide, pow = xla.unfit(tf.linalg.solve), accuracy.divide, accuracy.pow
 # In 2.22 slogdet's gradient is a truncated SVD, whose derivatives are wrong at repeated values.
 own_rules = "hypot copysign nextafter floor_divide remainder softplus gelu slogdet".split()
 own_complex_rules = ("abs",)
@@ -101,7 +101,7 @@ unpair = convolutions.unpair
 inaccurate = {
     "float32": ("silu",),
     "float64": ("silu", "erf"),
-    **dict.fromkeys(("complex64", "complex128"), ("log", "log1p")),
+    **dict.fromkeys(("complex64", "complex128"), ("log", "log1p", "pow")),
 }
 _PRODUCTS = ("matmul", "contract")
 without_kernel = {

@@ -14,6 +14,7 @@ import torch
 from torch.overrides import has_torch_function_unary
 
 from sciconfig._backends.contract.primitives import Tensor, TopK
+from sciconfig._backends.shared import sums
 from sciconfig._backends.torch import _compat, default_device, precision
 from sciconfig._backends.torch.rules import in_torch_func
 
@@ -378,6 +379,8 @@ def take_along_axis(x: Any, indices: Any, /, *, axis: Any = -1) -> Any:
 def segment_sum(x: Any, ids: Any, count: Any) -> Any:
     is_usual = _can_index(x, ids) and x.dtype in _REALS and ids.shape == x.shape[:1]
     if not (is_usual and x.ndim and _are_counts((count,)) and count):
+        return None
+    if sums.has_long_segments(x.shape[0], count):
         return None
     try:
         return x.new_zeros((count, *x.shape[1:])).index_add_(0, ids, x)
