@@ -7,7 +7,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -80,31 +80,69 @@ def _shaped(ys: Sequence[Tensor], likes: Tensors) -> Tensors:
     return ys
 
 
+class _Stack(NamedTuple):
+    """Makes and uses lists of rows. The gradient of a push or a pop takes constant time.
+
+    That of a ``TensorArray``'s read or write goes through the whole list.
+    """
+
+    shape: Any
+    dtype: Any
+
+    def _row(self) -> dict[str, Any]:
+        lengths = [-1 if n is None else n for n in self.shape]
+        return {"element_shape": tf.constant(lengths, tf.int32), "element_dtype": self.dtype}
+
+    def empty(self, count: Any) -> Tensor:
+        return tf.raw_ops.EmptyTensorList(max_num_elements=count, **self._row())
+
+    def of(self, x: Tensor) -> Tensor:
+        return tf.raw_ops.TensorListFromTensor(tensor=x, element_shape=self._row()["element_shape"])
+
+    def pop(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        rows, row = tf.raw_ops.TensorListPopBack(input_handle=rows, **self._row())
+        row.set_shape(self.shape)
+        return rows, row
+
+    def stacked(self, rows: Tensor, length: int | None) -> Tensor:
+        y = tf.raw_ops.TensorListStack(input_handle=rows, num_elements=length or -1, **self._row())
+        y.set_shape([length, *self.shape])
+        return y
+
+
+def _push(rows: Tensor, row: Tensor) -> Tensor:
+    return tf.raw_ops.TensorListPushBack(input_handle=rows, tensor=tf.identity(row))
+
+
 def scan(step: Step, carry: Tensors, xs: Tensors, length: int | None, reverse: bool) -> Any:
     with _in_graph():
         if length is not None and length <= _thread.most_unrolled:
             raise Declined
         count = tf.shape(xs[0])[0] if length is None else length
-        rows = [tf.TensorArray(x.dtype, count, element_shape=x.shape[1:]).unstack(x) for x in xs]
+        inputs = [_Stack(x.shape[1:], x.dtype) for x in xs]
 
-        def body(i: Tensor, carry: Tensors, columns: Any) -> Any:
-            place = count - 1 - i if reverse else i
-            after, ys = step(list(carry), [each.read(place) for each in rows])
-            if columns is None:
-                columns = [tf.TensorArray(y.dtype, count, element_shape=y.shape) for y in ys]
-            else:
-                tapes.carried(carry, start[1], after)
-            return i + 1, _shaped(after, carry), [c.write(place, y) for c, y in zip(columns, ys)]
+        def advance(carry: Tensors, rows: Tensors) -> tuple[Tensors, Tensors, Tensors]:
+            popped = list(map(_Stack.pop, inputs, rows))
+            after, ys = step(list(carry), [x for _, x in popped])
+            return after, [rest for rest, _ in popped], ys
+
+        def body(i: Tensor, carry: Tensors, rows: Tensors, columns: Tensors) -> Any:
+            after, rest, ys = advance(carry, rows)
+            tapes.carried(carry, start[1], after)
+            tapes.carried(rows, start[2], rest)
+            return i + 1, _shaped(after, carry), rest, list(map(_push, columns, ys))
 
         # The first step stands before the loop, which must know the outputs' types.
-        start = body(tf.constant(0), carry, None)
-        _, last, columns = tf.while_loop(
+        rows = [each.of(x if reverse else tf.reverse(x, [0])) for each, x in zip(inputs, xs)]
+        after, rows, ys = advance(carry, rows)
+        outputs = [_Stack(y.shape, y.dtype) for y in ys]
+        columns = [_push(each.empty(count), y) for each, y in zip(outputs, ys)]
+        start = tf.constant(1), _shaped(after, carry), rows, columns
+        _, last, _, columns = tf.while_loop(
             lambda i, *_: i < count, body, start, maximum_iterations=count - 1
         )
-        stacked = [each.stack() for each in columns]
-    for y in stacked:
-        y.set_shape([length, *y.shape[1:]])
-    return list(last), stacked
+        stacked = [each.stacked(rows, length) for each, rows in zip(outputs, columns)]
+    return list(last), [tf.reverse(y, [0]) if reverse else y for y in stacked]
 
 
 def _has_state(concrete: Any) -> bool:

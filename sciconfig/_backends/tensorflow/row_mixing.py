@@ -238,6 +238,8 @@ class _GraphRowTracker(lb.RowTracker):
             return self.merge(name, xs, rank)
         if name == "TensorListFromTensor" and lb.changes(x, [0]):
             self._entries[id(y)] = x
+        if name == "TensorListPopBack" and id(op.inputs[0]) in self._entries:
+            self._entries[id(y)] = self._entries[id(op.inputs[0])]
         if name.startswith("TensorList"):
             return self._listed(name, xs, rank)
         if name == "BiasAdd" and (xs[1] is None or rank == 2):
