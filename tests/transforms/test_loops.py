@@ -7,6 +7,7 @@ import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -397,6 +398,8 @@ def test_the_graph_of_a_long_gradient_is_freed_on_a_small_stack(bkd, sandbox):
         one = sc.as_real(1.0)
         most = resource.getrlimit(resource.RLIMIT_STACK)[1]
         resource.setrlimit(resource.RLIMIT_STACK, (512 << 10, most))
+        assert float(sc.grad(f)(one)) == 3000
+        assert resource.getrlimit(resource.RLIMIT_STACK)[0] == 512 << 10
         print([float(sc.vjp(f, one)[1](one)), float(sc.grad(sc.grad(f))(one))])
     """
     assert sandbox.json(code, DDE_BACKEND="paddle") == [3000, 3000 * 2999]
@@ -417,7 +420,7 @@ def test_a_hundred_thousand_steps(sandbox, backend):
         from sciconfig import xp
 
         def f(a):
-            return xp.sum(sc.scan(lambda u, x: (u * a * x, u), a, xp.ones(100_000))[1])
+            return xp.sum(sc.scan(lambda u, x: (u * x, u), a, a * xp.ones(100_000))[1])
 
         sc.set_default_float("float64")
         print(float(sc.to_numpy(sc.jit(sc.grad(f))(1.0))))
@@ -449,6 +452,37 @@ def test_checkpoint_saves_memory(sandbox, backend):
     """
     _, start, recomputed, kept = sandbox.json(script, DDE_BACKEND=backend)
     assert kept - start > 300 and recomputed - start < (kept - start) / 4
+
+
+@pytest.mark.backends("jax")
+@pytest.mark.exhaustive
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads the memory from /proc.")
+def test_memory_stays_flat_over_ten_thousand_calls(bkd):
+    def megabytes_after(count):
+        for _ in range(count):
+            sc.while_loop(lambda u: u < 2, lambda u: u + 1, sc.scan(step, x, length=2)[0])
+        return int(Path("/proc/self/statm").read_text().split()[1]) / 256
+
+    def step(u, _):
+        return sc.cond(u > 0, xp.sin, xp.cos, u), None
+
+    x = xp.asarray(1.0)
+    start = megabytes_after(300)
+    assert megabytes_after(10_000) - start < 50
+
+
+@pytest.mark.backends("tensorflow")
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize(("reverse", "wanted"), [(False, [10, 24, 40]), (True, [21, 51, 84])])
+def test_slices_and_outputs_of_several_dtypes_in_a_graph(bkd, xla, reverse, wanted):
+    def f(a):
+        xs = a * xp.asarray([1.0, 2.0, 3.0]), xp.asarray([0, 1, 2])
+        _, ys = sc.scan(lambda u, x: (u * x[0], (u, x[1], x[1] > 0)), a, xs, reverse=reverse)
+        return xp.sum(ys[0] * xp.astype(ys[1] + 1, a.dtype) * xp.where(ys[2], 1.0, 2.0))
+
+    with sc.override(xla_jit=xla):
+        same(sc.jit(lambda a: xp.stack([f(a), sc.grad(f)(a), sc.grad(sc.grad(f))(a)]))(1.0), wanted)
 
 
 @pytest.mark.backends("tensorflow")

@@ -3,15 +3,17 @@
 Paddle 3.3 frees a graph by recursion. So the nodes of every few hundredth carry hold a second
 reference to the one before, at which that recursion stops. A loop then frees the rest.
 
-That cannot reach the copy that ``paddle.grad`` makes, or the graph of a gradient. For those, the
-main thread's stack is allowed to grow.
+That cannot reach the copy that ``paddle.grad`` makes, or the graph of a gradient. Only for those,
+the main thread's stack is allowed to grow.
 """
 
 from __future__ import annotations
 
 import itertools
 import sys
+import weakref
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from sciconfig._backends.contract.loops import Step
@@ -39,22 +41,27 @@ class _Reference:
         self.released.append(self._carry)
 
 
+#: Not empty while a graph of ``_DEEP`` steps lives.
+_deep: weakref.WeakSet[_Reference] = weakref.WeakSet()
+
+
 def free_released() -> None:
     with suppress(IndexError):  # Another thread has taken the last.
         while _Reference.released:
             _Reference.released.pop()
 
 
-def _let_stack_grow() -> None:
-    """Only Linux heeds a new limit in a running process."""
-    if sys.platform == "linux":
+def before_copy() -> None:
+    """Let the stack grow. Only Linux heeds a new limit in a running process."""
+    if sys.platform == "linux" and _deep:
         import resource
 
         most = resource.getrlimit(resource.RLIMIT_STACK)[1]
         resource.setrlimit(resource.RLIMIT_STACK, (most, most))
 
 
-def in_long_loop(step: Step) -> Step:
+def in_long_loop(step: Step, is_ours: Callable[[], bool]) -> Step:
+    """Unless one of our transforms is open, the user may call ``paddle.grad`` at any time."""
     free_released()
     counts = itertools.count(1)
     earlier: Tensors = []
@@ -68,7 +75,9 @@ def in_long_loop(step: Step) -> Step:
                 each.register_hook(reference)
             backward_engine.thread.is_large = True
             if earlier and count % _DEEP == 0:
-                _let_stack_grow()
+                _deep.add(reference)
+                if not is_ours():
+                    before_copy()
         return step(carry, x)
 
     return call

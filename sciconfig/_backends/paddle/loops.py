@@ -15,7 +15,11 @@ from sciconfig._backends.paddle.patches import higher_order, saved_tensors
 from sciconfig._backends.shared.remat import SLACK, DeviceCheck, Rematerializer
 from sciconfig._util.messages import warn
 
-in_long_loop, in_while_loop = deep_graphs.in_long_loop, transforms.tape.pruning
+in_while_loop = transforms.tape.pruning
+
+
+def in_long_loop(step: Step) -> Step:
+    return deep_graphs.in_long_loop(step, transforms.tape.is_open)
 
 
 def users_rule(rule: Rule) -> Rule:

@@ -68,6 +68,7 @@ def _grad(ys: Tensors, xs: Tensors, given: Tensors, retain: bool, keep: bool) ->
         # paddle.grad works on a copy of the graph, which it frees by recursion.
         if backward_engine.thread.is_large and not (retain or tape.is_open() or _is_foreign(ys)):
             return backward_engine.backward(ys, xs, given)
+        deep_graphs.before_copy()
         return backward_engine.grad(ys, xs, given, retain, keep)
 
 
