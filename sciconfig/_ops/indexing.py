@@ -87,6 +87,19 @@ def _take_by_slices(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     return native.concat(rows or [x[(*before, slice(0, 0))]], axis)
 
 
+def _take_from_copies(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    """An entry that is taken very often gets copies, so that its gradient is summed in blocks."""
+    shape, n = shape_of(x), shape_of(indices)[0] or 0
+    is_often = None not in shape and 0 not in shape and sums.has_long_segments(n, shape[axis])
+    if not (is_often and operands.is_inexact(dtype_of(x)) and native.is_tracked(x)):
+        return native.take(x, indices, axis)
+    before, count, after = shape[:axis], shape[axis], shape[axis + 1 :]
+    blocks = math.isqrt(n // count)
+    copies = native.broadcast_to(native.expand_dims(x, axis), (*before, blocks, count, *after))
+    block = native.floor_divide(index_range(n, x), operands.constant(-(-n // blocks), indices))
+    return native.take(native.reshape(copies, (*before, -1, *after)), indices + block * count, axis)
+
+
 def _take_vjp(g: Tensor, x: Tensor, indices: Tensor, axis: int) -> Tensor:
     return move_axis(native.segment_sum(move_axis(g, axis, 0), indices, x.shape[axis]), 0, axis)
 
@@ -106,7 +119,7 @@ def take(x: Operand, indices: Operand, /, *, axis: SupportsIndex | None = None) 
     x = ravel(x) if axis is None else x
     along = 0 if axis is None else normalize_axis(axis, len(x.shape))
     chosen, is_invalid = _check_indices("take", indices, axis_length("take", x, along), x)
-    y, shape = native.take(x, ravel(chosen), along), shape_of(x)
+    y, shape = _take_from_copies(x, ravel(chosen), along), shape_of(x)
     if is_invalid is not None:
         y = mark_invalid(y, reshape_dynamic(is_invalid, (-1, *[1] * (len(shape) - along - 1))))
     if len(chosen.shape) == 1:

@@ -226,12 +226,13 @@ def test_derivatives_keep_their_digits_in_a_tail_and_near_an_end(name):
     np.testing.assert_allclose(on_float32(derivatives, x), wanted * 2, 1e-5)
 
 
-def test_the_gradient_of_a_bias_does_not_drift():
+def test_the_gradient_of_an_entry_that_is_used_very_often_does_not_drift():
     if BACKEND in TENSORFLOWS and sc.backend.tf.__version__.startswith("2.15."):
         pytest.skip("This version sums inside each op's gradient.")
 
     def gradients(x, b):
         uses = (lambda b: x + b, lambda b: (x + 1) * b, lambda b: xp.broadcast_to(b, x.shape))
+        uses += (lambda b: xp.take(b, xp.arange(2 * x.shape[0]) % 2),)
         return [by(lambda b, use=use: use(b) * 0.1, 0)(b) for use in uses]
 
     np.testing.assert_allclose(on_float32(gradients, np.zeros((100_003, 2)), [1, 1]), 10000.3, 1e-5)

@@ -357,8 +357,10 @@ def take(x: Any, indices: Any, /, *, axis: Any = None) -> Any:
     if not (_can_index(x, indices) and indices.ndim == 1):
         return None
     axis = 0 if axis is None and x.ndim == 1 else axis
+    if not _is_axis(axis, x) or sums.has_long_segments(indices.shape[0], x.shape[axis]):
+        return None
     try:
-        return x.index_select(axis, indices) if _is_axis(axis, x) else None
+        return x.index_select(axis, indices)
     except (IndexError, RuntimeError):
         return None
 
