@@ -63,7 +63,7 @@ def seconds(function, operands):
     run = bkd.jax.jit(function) if bkd.jax else function
     sc.to_numpy(run(*operands))
     timer = timeit.Timer(lambda: sc.to_numpy(run(*operands)), timer=time.process_time)
-    return float(np.median(timer.repeat(15, 1)))
+    return min(timer.repeat(15, 1))
 
 
 if __name__ == "__main__":
