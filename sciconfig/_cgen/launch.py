@@ -92,7 +92,9 @@ class Kernel:
 @functools.cache
 def _parallel() -> Any:
     pool = compiler.load(compiler.text_of("pool.c"))
-    pool.sciconfig_start(support().openmp())
+    blas = support().blas_library()
+    symbols = [getattr(blas, name, None) for name in ("gotoblas_pthread", "blas_cpu_number")]
+    pool.sciconfig_start(support().openmp(), *symbols)
     return pool.sciconfig_parallel
 
 

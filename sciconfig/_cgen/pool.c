@@ -6,6 +6,7 @@
 
 typedef void (*Task)(void *context, int64_t index, int thread);
 typedef void (*Team)(void (*body)(void *), void *data, unsigned threads, unsigned flags);
+typedef int (*BlasTeam)(int threads, void (*body)(void *), void *data, int stride);
 
 typedef struct {
   Task task;
@@ -19,6 +20,9 @@ typedef struct {
 
 /* A framework's GOMP_parallel. Its threads spin between ops, and would crowd out others. */
 static Team team;
+/* OpenBLAS's gotoblas_pthread, for the same reason. It starts none beyond its count. */
+static BlasTeam blas_team;
+static const int *blas_threads;
 static pthread_mutex_t in_use = PTHREAD_MUTEX_INITIALIZER, lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t posted = PTHREAD_COND_INITIALIZER, ended = PTHREAD_COND_INITIALIZER;
 static Job *current;
@@ -85,6 +89,8 @@ void sciconfig_parallel(Task task, void *context, int64_t tasks, int threads) {
   fegetenv(&job.environment);
   if (threads > 1 && tasks > 1 && team) {
     team(work, &job, (unsigned)threads, 0); /* A smaller team would make OpenMP end threads. */
+  } else if (threads > 1 && tasks > 1 && blas_team && threads <= *blas_threads) {
+    blas_team((int)(tasks < threads ? tasks : threads), work, &job, 0);
   } else if (threads > 1 && tasks > 1 && !pthread_mutex_trylock(&in_use)) {
     share(&job, (int)(tasks < threads ? tasks : threads) - 1);
     pthread_mutex_unlock(&in_use);
@@ -96,6 +102,7 @@ void sciconfig_parallel(Task task, void *context, int64_t tasks, int threads) {
 /* A child has none of the threads, and OpenMP would wait for its own for ever. */
 static void after_fork(void) {
   team = 0;
+  blas_team = 0;
   workers = vacancies = working = 0;
   pthread_mutex_init(&in_use, 0);
   pthread_mutex_init(&lock, 0);
@@ -103,7 +110,9 @@ static void after_fork(void) {
   pthread_cond_init(&ended, 0);
 }
 
-void sciconfig_start(Team given) {
-  team = given;
+void sciconfig_start(Team openmp, BlasTeam blas, const int *count) {
+  team = openmp;
+  blas_team = count ? blas : 0;
+  blas_threads = count;
   pthread_atfork(0, 0, after_fork);
 }

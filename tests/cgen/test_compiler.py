@@ -130,9 +130,12 @@ def test_the_record_names_the_kernel(sandbox):
     assert record["hardware"]["generated_kernels"] == ["dense layers"]
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_threads_are_obeyed_and_survive_a_fork(sandbox, threads):
+@pytest.mark.parametrize(("threads", "of_blas", "own"), [(1, 1, 0), (3, 3, 0), (3, 2, 2)])
+def test_threads_are_obeyed_and_survive_a_fork(sandbox, threads, of_blas, own):
     script = f"""{STEP}
+    import threadpoolctl
+
+    threadpoolctl.threadpool_limits({of_blas}, "blas")
     with sc.override(kernels="off"):
         step()
     before = len(os.listdir("/proc/self/task"))
@@ -140,7 +143,8 @@ def test_threads_are_obeyed_and_survive_a_fork(sandbox, threads):
     added = len(os.listdir("/proc/self/task")) - before
     if not (child := os.fork()):
         os._exit(step() != expected)
+    assert step() == expected  # OpenBLAS has ended its threads for the fork.
     print(json.dumps([added, os.waitpid(child, 0)[1], sc.describe()["generated_kernels"]["ran"]]))
     """
     found = sandbox.json(script, SCICONFIG_INTRA_OP_THREADS=threads, DDE_BACKEND="numpy")
-    assert found == [threads - 1, 0, ["dense layers"]]
+    assert found == [own, 0, ["dense layers"]]

@@ -70,6 +70,10 @@ class KernelSupport:
         """The ``GOMP_parallel`` of the framework's own threads, from ctypes, to run tasks on."""
         return None
 
+    def blas_library(self) -> Any:
+        """The ``ctypes.CDLL`` of the framework's BLAS. If it is OpenBLAS, its threads run tasks."""
+        return None
+
     def sets_omp_num_threads(self) -> bool:
         """Whether that variable comes from the framework's import, and not from the user."""
         return False

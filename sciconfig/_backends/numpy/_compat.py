@@ -1,4 +1,4 @@
-"""autograd's private names, as in versions 1.7 to 1.9. It has no public way to open one box."""
+"""Private names of NumPy and of autograd 1.7 to 1.9, which has no public way to open one box."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import operator
 from typing import Any
 
 from autograd.tracer import isbox
+from numpy.linalg import _umath_linalg
 
 #: The primitives behind ``array`` and ``astype``, in ``autograd.numpy.numpy_wrapper``.
 CONVERSIONS = "_array_from_scalar_or_array _astype"
@@ -33,3 +34,8 @@ def box_value(y: Any) -> Any:
 def box_attribute(name: str) -> Any:
     """A function that reads this attribute of what is in a box."""
     return operator.attrgetter(f"_value.{name}")
+
+
+def linalg_path() -> str:
+    """The extension module that is linked to NumPy's BLAS."""
+    return str(_umath_linalg.__file__)

@@ -11,7 +11,7 @@ from autograd.tracer import getval, isbox
 
 from sciconfig._backends.contract.kernels import CFunction, Result
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._backends.numpy import rules
+from sciconfig._backends.numpy import _compat, rules
 
 under_rule = rules.under_rule
 _PLAIN = (np.ndarray, np.float32, np.float64)
@@ -36,6 +36,10 @@ def call(
     ys = [np.empty(shape, dtype) for shape, dtype in results]
     function.run(list(map(_address, (*xs, *ys))), numbers)
     return ys
+
+
+def blas_library() -> Any:
+    return ctypes.CDLL(_compat.linalg_path())  # Its lookups reach the libraries that it links to.
 
 
 def unless_differentiated(kernel: Any, ops: Any, xs: Sequence[Tensor]) -> Any:
