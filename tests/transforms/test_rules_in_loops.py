@@ -99,6 +99,20 @@ def test_a_rule_closes_over_a_slice_of_a_scan(bkd, make):
     same(sc.jit(sc.grad(stepped))(1.0), 24)
 
 
+@pytest.mark.filterwarnings("ignore:scan ignores checkpoint")
+def test_a_rule_closes_over_a_slice_of_a_checkpointed_scan(bkd):
+    def stepped(u, ks):
+        def step(u, k):
+            return sc.custom_vjp(lambda u: k * u, lambda args, y, g: (k * g,))(u), None
+
+        return sc.scan(step, u, ks, checkpoint=True)[0]
+
+    ks = np.array([2.0, 3.0, 4.0])
+    same(sc.jit(sc.grad(stepped))(1.0, ks), 24)
+    with pytest.raises(sc.UnsupportedError, match="as an argument"):
+        sc.jit(sc.grad(stepped, 1))(1.0, ks)
+
+
 @costly_in_graphs
 def test_a_rule_that_calls_itself_closes_over_a_traced_constant(bkd):
     def power(k, u):

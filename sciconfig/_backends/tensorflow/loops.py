@@ -153,20 +153,27 @@ def _has_state(concrete: Any) -> bool:
 
 
 def _recomputing(step: Step, carry: Tensors, x: Tensors) -> Step:
-    count = len(carry)
+    count, may_refuse = len(carry), False
+
+    def joined(args: Tensors) -> Tensors:
+        after, ys = step(args[:count], args[count:])
+        return [*after, *ys]
 
     def flat(*args: Tensor) -> Tensors:
+        nonlocal may_refuse
+        # A traced function has one gradient, by all its operands, whichever of them are wanted.
         with patches.derivatives:
-            after, ys = step(list(args[:count]), list(args[count:]))
-        return [*after, *ys]
+            ys, may_refuse = tapes.with_refusals(lambda: joined(list(args)))
+        return ys
 
     specs = [tf.TensorSpec(each.shape, each.dtype) for each in (*carry, *x)]
     traced = _traced(flat, *specs)
     call, closed_over = _compat.flat_call(traced), traced.captured_inputs
-    if call is None or _has_state(traced):
+    if call is None or may_refuse or _has_state(traced):
         warn(
             "scan ignores checkpoint = True and keeps all its work: on TensorFlow, a step that "
-            "uses variables, random ops or callbacks cannot run again. Use plain tensors."
+            "uses variables, random ops, callbacks, a while_loop or a custom_vjp that closes over "
+            "a tensor cannot run again. Use plain tensors, and pass them to a rule as arguments."
         )
         return step
 

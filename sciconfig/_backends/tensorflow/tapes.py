@@ -24,6 +24,8 @@ tapes: dict[int, tuple[Any, ...]] = {}
 #: The inputs of the functions that are being differentiated in a graph, by thread.
 inputs: dict[int, tuple[Tensor, ...]] = {}
 _pullbacks: dict[int, tuple[Any, ...]] = {}
+#: By thread, lists that collect the tensors which ``is_needed`` is given.
+_collecting: dict[int, tuple[Tensors, ...]] = {}
 
 
 @contextmanager
@@ -136,6 +138,8 @@ def is_needed(ys: Tensors) -> Callable[[], bool]:
     if tf.executing_eagerly():
         return lambda: True
     xs, is_taped = inputs.get(threading.get_ident(), ()), bool(tapes)
+    for guarded in _collecting.get(threading.get_ident(), ()):
+        guarded += ys
 
     def ask() -> bool:
         # The user's own gradient may be by anything, as may that of a function traced earlier.
@@ -151,3 +155,13 @@ def is_needed(ys: Tensors) -> Callable[[], bool]:
         )
 
     return ask
+
+
+def with_refusals(f: Callable[[], Tensors]) -> tuple[Tensors, bool]:
+    """What ``f`` traces, and whether a gradient by all its operands could meet a refusal."""
+    guarded: Tensors = []
+    with _listed(_collecting, [guarded]):
+        ys = f()
+    graph, reached = tf.compat.v1.get_default_graph(), set(_upstream(ys) if guarded else ())
+    met = [y for y in guarded if getattr(y, "graph", None) is not graph or y.op in reached]
+    return ys, any(op is None or op.type in _SOURCES for op in _upstream(met))
