@@ -8,8 +8,7 @@ from typing import Any
 
 import paddle
 
-from sciconfig._backends.contract.primitives import Rule, Tensor
-from sciconfig._backends.paddle import rules
+from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.shared import sums
 from sciconfig._backends.shared.patching import Function
 
@@ -18,23 +17,27 @@ def _sum(x: Tensor, axis: int, keepdims: bool) -> Tensor:
     return paddle.sum(x, axis, keepdim=keepdims)
 
 
+class _Broadcast(paddle.autograd.PyLayer):  # type: ignore[misc]
+    """A rule would keep its result, also in a checkpointed step. This keeps no tensor."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, wide: list[int], axes: list[int]) -> Tensor:
+        ctx.shape, ctx.axes = x.shape, axes
+        return x.detach().expand(wide)
+
+    @staticmethod
+    def backward(ctx: Any, g: Tensor) -> Tensor:
+        return sums.sum_in_blocks(g, ctx.axes, True, _sum, paddle.reshape).reshape(ctx.shape)
+
+
 def _spread(x: Tensor, shape: Sequence[int]) -> Tensor:
-    """``x``, or else its broadcast under a rule, if the gradient would be a long sum."""
+    """``x``, or else its broadcast, if the gradient would be a long sum."""
     own = [1] * (len(shape) - x.ndim) + list(x.shape)
     axes = [i for i, (n, wanted) in enumerate(zip(own, shape)) if n == 1 < wanted]
     is_long = math.prod([shape[i] for i in axes]) > sums.LONGEST_BROADCAST and 0 not in own
     if not is_long or x.stop_gradient or x.dtype not in (paddle.float32, paddle.float64):
         return x
-    wide = [shape[i] if i in axes else n for i, n in enumerate(own)]
-
-    def vjp(xs: Any, ys: Any, gs: Any, wanted: Any) -> list[Tensor]:
-        return [sums.sum_in_blocks(gs[0], axes, True, _sum, paddle.reshape).reshape(xs[0].shape)]
-
-    def expand(x: Tensor) -> list[Tensor]:
-        return [x.detach().expand(wide)]
-
-    rule = Rule("broadcast_to", "linear", expand, vjp, lambda xs, ys, ts: [_spread(ts[0], wide)])
-    return rules.under_rule(rule, [x])[0]
+    return _Broadcast.apply(x, [shape[i] if i in axes else n for i, n in enumerate(own)], axes)
 
 
 def in_operator(native: Function) -> Function:
