@@ -32,7 +32,7 @@ NATIVE = NativeNames(
     """
     is_tensor zeros_like ones_like reshape broadcast_to squeeze flip roll stack sin cos sinh cosh
     tanh exp expm1 log sqrt erf abs conj relu selu square pow atan2 maximum minimum where sum mean
-    cumsum matmul real imag tan asin acos atan asinh acosh atanh log1p log2 log10 hypot logaddexp
+    cumsum matmul real tan asin acos atan asinh acosh atanh log1p log2 log10 hypot logaddexp
     copysign nextafter remainder floor_divide floor ceil trunc round signbit isnan isinf isfinite
     logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor
     bitwise_left_shift bitwise_right_shift argmax argmin
@@ -54,6 +54,7 @@ NATIVE = NativeNames(
     not_equal="ne",
     bitwise_invert="bitwise_not",
     copy="clone",
+    imag="- imag",
     take="- index_select",
     segment_sum="- index_add",
     contract="- einsum",
@@ -179,6 +180,11 @@ def to_numpy(x: Tensor) -> Any:
 
 def cast(x: Tensor, dtype: str) -> Tensor:
     return x.to(getattr(torch, dtype))
+
+
+def imag(x: Tensor) -> Tensor:
+    """That of a lazy conjugate is a lazy negative, which ``torch.vmap`` cannot batch."""
+    return -torch.imag(torch.conj(x)) if x.is_conj() else torch.imag(x)
 
 
 def zeros(shape: Any, dtype: str) -> Tensor:
