@@ -139,7 +139,8 @@ def _whole_range(values: range, dtype: Dtype) -> Tensor:
     if dtype is not None:
         operands.check_fits(np.array(ends, object), name)
     if max(map(abs, [*ends, values.step])) >= 2**30 or not values:  # int32 might overflow.
-        array = np.arange(values.start, values.stop, values.step, dtype=np.int64)
+        # NumPy's own count is a quotient of floats, which may drop the last value.
+        array = np.arange(len(values), dtype=np.int64) * values.step + values.start
         return tensor(array, None if dtype is None else name)
     if len(values) <= 1024 and native.takes_host_data():
         return native.constant(np.arange(values.start, values.stop, values.step), name)

@@ -122,13 +122,22 @@ def polygamma(x: Tensor, n: int) -> Tensor:
     return select(is_pole, math.inf if n % 2 else math.nan, found)
 
 
-def digamma_drop(a: Tensor, b: Tensor) -> Tensor:
-    """``digamma(a) - digamma(a + b)``, which cancels where ``a`` is far the larger."""
-    is_far = native.logical_and(a > _LARGE, b > a * -0.5 + _LARGE / 2)
-    start, step = select(is_far, a, _LARGE), select(is_far, b, 0)
-    share, end = step / start, start + step
-    far = _stirling(end, 0) - _stirling(start, 0) - share / end * 0.5 - native.log1p(share)
-    return native.where(is_far, far, native.digamma(a) - native.digamma(a + b))
+def polygamma_drop(a: Tensor, b: Tensor, n: int) -> Tensor:
+    """``polygamma(a, n) - polygamma(a + b, n)``, which cancels where ``a`` is far the larger."""
+    least = _LARGE + 3 * n
+    is_far = native.logical_and(a > least, b > a * -0.5 + least / 2)
+    start, step = select(is_far, a, least), select(is_far, b, 0)
+    growth = native.log1p(step / start)
+
+    def drop(k: int) -> Tensor:
+        """Of ``(k - 1)! / x ** k``."""
+        power = native.integer_power(1 / start, k)
+        return native.expm1(growth * -k) * power * -math.factorial(k - 1)
+
+    far = _stirling(start, n) - _stirling(start + step, n) + drop(n + 1) * 0.5
+    far = far + (drop(n) if n else growth)
+    near = native.polygamma(a, n) - native.polygamma(a + b, n)
+    return native.where(is_far, far if n % 2 else -far, near)
 
 
 def _ordered(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:

@@ -24,7 +24,7 @@ from sciconfig._ops.operands import (
     tensor,
 )
 from sciconfig._ops.products import adjoint, as_row, precise_matmul
-from sciconfig._ops.scaling import usable_scale
+from sciconfig._ops.scaling import scale_of, usable_scale
 from sciconfig._ops.shapes import (
     lengths_differ,
     matrix_shape,
@@ -80,10 +80,13 @@ def _inverse_factors(x: Tensor, share: Tensor, keeps_more: bool = False) -> tupl
 
 def _pinv_vjp(g: Tensor, p: Tensor, x: Tensor, *_: Any) -> Tensor:
     """By Golub and Pereyra. The way through ``svd`` is not finite where two values are equal."""
+    # The square of p could leave the range.
+    unit = tensor(scale_of(p, (len(p.shape) - 2, len(p.shape) - 1)), dtype_of(p))
+    g, p, x = g * unit, p * (1 / unit), x * unit
     matmul, ph, gh = precise_matmul, adjoint(p), adjoint(g)
     left, right = matmul(gh, matmul(p, ph)), matmul(ph, matmul(p, gh))
     beyond = left - matmul(x, matmul(p, left)) + right - matmul(right, matmul(p, x))
-    return beyond - matmul(ph, matmul(g, ph))
+    return (beyond - matmul(ph, matmul(g, ph))) * unit
 
 
 @define(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sciconfig._backends.contract.primitives import Tensor
-from sciconfig._ops.elementwise import select, squared_magnitude
+from sciconfig._ops.elementwise import indicator, select, squared_magnitude
 from sciconfig._ops.native import native, transforms
 from sciconfig._ops.opdef import OpDef
 from sciconfig._ops.operands import constant, dtype_of, is_complex, tensor
@@ -139,6 +139,11 @@ def _times_two_to(x: Tensor, exponents: Tensor) -> Tensor:
 def _balanced_product(x: Tensor, axis: int, is_running: bool) -> Tensor:
     """Powers of two move between neighbours until every stretch of them has a product in range."""
     sizes = _log_sizes(x)
+    if not is_running:  # The zeros take up an excess, or their gradients would meet an infinity.
+        is_zero = native.abs(native.stop_gradient(x)) <= 0
+        excess = native.relu(native.sum(sizes, axis, True) - largest_exponent(x))
+        count = native.sum(indicator(is_zero, sizes), axis, True)
+        sizes = native.where(is_zero, -excess / select(count > 0, count, 1), sizes)
     # Without large factors nothing comes back from underflow, and a scale would harm the gradient.
     has_large = native.sum(native.relu(sizes), axis, True) > 16
     totals = native.cumsum(select(has_large, sizes, 0), axis)

@@ -144,15 +144,15 @@ _define(
     "betaln",
     "The logarithm of the beta function's magnitude, exact for large operands too.",
     gamma_functions.betaln,
-    lambda a, b, y: native.digamma_drop(a, b),
-    lambda a, b, y: native.digamma_drop(b, a),
+    lambda a, b, y: native.polygamma_drop(a, b, 0),
+    lambda a, b, y: native.polygamma_drop(b, a, 0),
     samples="positive large",
 )
 _define_part(
-    "digamma_drop",
-    gamma_functions.digamma_drop,
-    lambda a, b, y: native.polygamma(a, 1) - native.polygamma(a + b, 1),
-    lambda a, b, y: -native.polygamma(a + b, 1),
+    "polygamma_drop",
+    gamma_functions.polygamma_drop,
+    lambda a, b, y, n: native.polygamma_drop(a, b, n + 1),
+    lambda a, b, y, n: -native.polygamma(a + b, n + 1),
 )
 
 # The Bessel functions, and sinc.
@@ -262,7 +262,7 @@ _define_part(
     "xdivy",
     lambda x, y: x / _unless_zero(x, y),
     lambda x, y, z: 1 / y,
-    lambda x, y, z: -native.xdivy(z, y),
+    lambda x, y, z: native.xdivy(-z, y),  # XLA would join two divisions into one by the square.
 )
 
 
@@ -329,6 +329,8 @@ def logsumexp(
         top = native.max(native.stop_gradient(x), axes, True)
         y = top + _log_of_total(_below_top(x, top), axes)
         sign = select(native.isnan(top), top, 1)
+    if native.is_tracked(x):  # An infinite term is the whole sum, but its gap is a constant.
+        y = y + native.sum(select(native.logical_and(x >= math.inf, x <= y), x, 0), axes, True)
     if not return_sign:
         return in_precision_of(drop_axes(y, axes, keepdims), given[0])
     sign = select(y <= -math.inf, 0, sign)

@@ -148,6 +148,12 @@ def _logaddexp(x: Tensor, y: Tensor) -> Tensor:
     return larger + native.log1p(native.exp(gap))
 
 
+def _first_share(x: Tensor, y: Tensor) -> Tensor:
+    """``exp(x) / (exp(x) + exp(y))``, which is a half for equal infinities too."""
+    is_same = native.equal(x, y)
+    return native.sigmoid(select(is_same, 0, x) - select(is_same, 0, y))
+
+
 def _direction_cosine(x: Tensor, y: Tensor) -> Tensor:
     radius = native.hypot(x, y)
     return x / select(radius <= 0, 1, radius)
@@ -167,6 +173,15 @@ OpDef(
         lambda x, y, z: -z * _turn(x, y),
     ),
     default=_direction_cosine,
+    always_uses_rule=True,
+)
+OpDef(
+    "first_share",
+    "elementwise",
+    ElementwiseRule(
+        lambda x, y, z: z * native.first_share(y, x), lambda x, y, z: -z * native.first_share(y, x)
+    ),
+    default=_first_share,
     always_uses_rule=True,
 )
 _of_reals.binary(
@@ -190,8 +205,8 @@ _of_reals.binary(
     "logaddexp",
     "``log(exp(x1) + exp(x2))``, without overflow.",
     # For large operands, exp(x - z) would magnify the rounding of the result.
-    lambda x, y, z: native.sigmoid(x - y),
-    lambda x, y, z: native.sigmoid(y - x),
+    lambda x, y, z: native.first_share(x, y),
+    lambda x, y, z: native.first_share(y, x),
     always_uses_rule=True,
     default=_logaddexp,
     samples="with_zeros zeros",

@@ -322,3 +322,34 @@ def test_two_negations_around_a_reshape_cancel(bkd):
 def test_eigenvalues_at_the_ends_of_the_range(bkd, scale):
     values = xp.linalg.eigvals(xp.asarray(np.float32([[2, 1], [0, 3]]) * np.float32(scale)))
     np.testing.assert_allclose(bkd.to_numpy(values), [2 * scale, 3 * scale], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("stop", "step"), [(10**18 + 1, 10**16), (-(2**63) + 1, -(2**61))])
+def test_arange_counts_large_integers_exactly(bkd, stop, step):
+    with sc.override(default_float="float64"):
+        assert bkd.to_numpy(xp.arange(2, stop, step)).tolist() == [*range(2, stop, step)]
+        assert bkd.to_numpy(xp.arange(0, stop, step)).tolist() == [*range(0, stop, step)]
+
+
+def test_a_remainder_whose_quotient_overflows():
+    x, y = np.float32([8e20, -8e20, 3e37, 7] * 8), np.float32([3e-20, 3e-20, -1e-30, 2] * 8)
+    for found in both_ways(xp.remainder, x, y):
+        np.testing.assert_array_equal(found, np.remainder(x, y))
+
+
+@pytest.mark.backends("numpy", "pytorch")
+def test_the_gradient_of_a_product_of_zeros_and_huge_factors():
+    gradient = sc.grad(lambda x: xp.sum(xp.prod(x, axis=1)))
+    x = np.float32([[1e30, 0, 1e30, 0, 1e30], [1e30, 0, 1e3, 1e30, 1e-30]])
+    for found in both_ways(gradient, x):
+        np.testing.assert_allclose(found, [[0] * 5, [0, 1e33, 0, 0, 0]], 1e-5)
+
+
+@pytest.mark.backends("numpy", "pytorch")
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+def test_the_gradient_of_a_fit_does_not_depend_on_its_units(scale):
+    a, b = np.float32([[2, 1], [1, 3], [0, 1]]), np.float32([1, -2, 4])
+    gradient = sc.grad(lambda a, b: xp.sum(xp.linalg.lstsq(a, b)))
+    wanted = both_ways(gradient, a, b)[0]
+    for found in both_ways(gradient, a * np.float32(scale), b * np.float32(scale)):
+        np.testing.assert_allclose(found * scale, wanted, atol=1e-5)

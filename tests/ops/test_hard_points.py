@@ -85,6 +85,14 @@ SCALARS = {
     "saturated": (lambda t: xp.nn.softplus(t + 800) + xp.nn.silu(t - 800), [800, 1, 0, 0]),
     "logaddexp": (lambda t: xp.logaddexp(t + 1e17, 1e17), [1e17, 0.5, 0.25, 0]),
     "logaddexp with -inf": (lambda t: xp.logaddexp(t, -math.inf), [0, 1, 0, 0]),
+    "logaddexp of two -inf": (
+        lambda t: xp.logaddexp(xp.logaddexp(t - math.inf, -math.inf), 2 * t),
+        [0, 2, 0, 0],
+    ),
+    "logsumexp with inf": (
+        lambda t: xp.special.logsumexp(line(t, [0, math.inf, 1])),
+        [math.inf, -2, 0],
+    ),
     "expm1": (lambda t: xp.expm1(t - 50) * math.exp(50), [-math.exp(50), 1, 1, 1]),
     "atan2": (lambda t: xp.atan2(t * 1e-200, 1e-200) + xp.atan2(t * 1e200, 1e200), [0, 2]),
     "asinh": (lambda t: xp.asinh((t + 1) * 1e200), [math.log(2e200), 1]),
@@ -198,6 +206,13 @@ TAILS = {
     "gelu": (xp.nn.gelu, lambda x: x * mpmath.ncdf(x), [-10, -5.5, 5]),
     "sigmoid": (xp.nn.sigmoid, mpmath.sigmoid, [-80, -30, -10]),
     "softplus": (xp.nn.softplus, lambda x: mpmath.log1p(mpmath.exp(x)), [-80, -30, 3]),
+    "logaddexp": (
+        lambda x: xp.logaddexp(x, 0.0),
+        lambda x: mpmath.log1p(mpmath.exp(x)),
+        [-30, 12, 30],
+    ),
+    "betaln": (lambda x: xp.special.betaln(x, 1.0), lambda x: -mpmath.log(x), [2, 11, 1e6]),
+    "xlogy": (lambda x: xp.special.xlogy(x, x), lambda x: x * mpmath.log(x), [1e-25, 3, 1e25]),
     "hypot": (lambda x: xp.hypot(x, 1.0), lambda x: mpmath.hypot(x, 1), [1e-4, 1e3, 1e4]),
     "log_softmax": (
         lambda x: xp.special.log_softmax(xp.stack([x, 0 * x], axis=-1), -1)[..., 0],
@@ -215,8 +230,10 @@ TAILS = {
 def test_derivatives_keep_their_digits_in_a_tail_and_near_an_end(name):
     f, reference, x = TAILS[name]
     with mpmath.workdps(40):
+        at = [float(np.float32(v)) for v in x]
+        steps = [1e-12 * (abs(v) or 1) for v in at]
         wanted = [
-            [float(mpmath.diff(reference, float(np.float32(v)), n)) for v in x] for n in (1, 2)
+            [float(mpmath.diff(reference, v, n, h=h)) for v, h in zip(at, steps)] for n in (1, 2)
         ]
 
     def derivatives(x):
