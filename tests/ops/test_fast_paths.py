@@ -57,7 +57,7 @@ CALLS = {
     "scatter_add": "x, picks, flat; x, back, x, 1; x, past, x; x, picks, x[:1]; x, picks, x[:, :1]",
     "top_k": "x, 1; x, 2; odd, 1; flat, 1; flat[:2], 2; x, 3; x, 4; x, 1, 0",
     "searchsorted": "row, odd; row, x, side='right'; gap, odd; x, x; row, one; row, x, side='up'",
-    "isin": "odd, gap; odd, row, invert=True; whole, picks; none, row",
+    "isin": "odd, gap; odd, row, invert=True; whole, picks; none, row; x.T, flat.T",
     "vecdot linalg.cross": "x, flat; x, flat, axis=0; x, row; x, x[:, :2]",
     "fft.fft fft.irfft fft.hfft fft.rfft fft.ihfft": "x; x, axis=0, norm='ortho'; none; x[:, :1]",
     "fft.ifftn fft.rfftn fft.irfftn": "x; x, norm='forward'; one; x, norm='all'",
@@ -111,6 +111,25 @@ def test_pytorchs_kernels(bkd, ops):
 )
 def test_jaxs_programs(bkd, ops):
     _compare(ops, CALLS[ops].split(";"))
+
+
+def test_many_updates_of_one_entry_keep_their_digits(bkd):
+    places, updates = xp.zeros(10**5, dtype=xp.int64), xp.full(10**5, 0.1, dtype=xp.float32)
+    total = xp.scatter_add(updates[:1] * 0, places, updates)
+    np.testing.assert_allclose(sc.to_numpy(total), [1e4], 1e-5)
+
+
+def test_searchsorted_in_a_row_that_is_differentiated(bkd):
+    def loss(row):
+        return xp.sum(xp.take(row, xp.searchsorted(row, row[1:] - 0.5)))
+
+    assert sc.to_numpy(sc.grad(loss)(ARRAYS["row"])).tolist() == [0, 1, 1]
+
+
+@pytest.mark.backends("pytorch")
+def test_the_inverse_transform_of_real_input_is_a_plain_tensor(bkd):
+    found = xp.fft.ifft(xp.asarray(ARRAYS["row"])).numpy()
+    np.testing.assert_allclose(found, np.fft.ifft(ARRAYS["row"]), 1e-6)
 
 
 def test_each_name_is_an_op():

@@ -395,6 +395,8 @@ def scatter_add(x: Any, indices: Any, updates: Any, axis: Any = 0) -> Any:
     is_usual = _can_index(x, indices) and _are_alike(x, updates, _REALS) and _is_axis(axis, x)
     if not (is_usual and indices.ndim == 1 and updates.ndim == x.ndim):
         return None
+    if sums.has_long_segments(indices.shape[0], x.shape[axis]):
+        return None
     try:  # The updates are summed first, so that small ones are not lost beside a large entry.
         return torch.zeros_like(x).index_add_(axis, indices, updates).add_(x)
     except (IndexError, RuntimeError):
@@ -436,15 +438,16 @@ def searchsorted(x1: Any, x2: Any, /, *, side: Any = "left", sorter: Any = None)
     is_usual = sorter is None and side in ("left", "right") and _are_alike(x1, x2, _REALS)
     if not (is_usual and x1.ndim == 1 and x1.numel() and x2.ndim and _is_readable(x1)):
         return None
-    if math.isnan(x1[-1].item()):  # It would send the bisection the wrong way.
+    if math.isnan(x1.detach()[-1].item()):  # It would send the bisection the wrong way.
         return None
     return torch.searchsorted(x1.contiguous(), x2.contiguous(), side=side)
 
 
 @_register
 def isin(x1: Any, x2: Any, /, *, invert: Any = False) -> Any:
-    is_usual = _are_alike(x1, x2, _REALS) and x1.is_cpu and x1.numel() * x2.numel() <= _SMALL
-    return torch.isin(x1.detach(), x2.detach(), invert=bool(invert)) if is_usual else None
+    if not (_are_alike(x1, x2, _REALS) and x1.is_cpu and x1.numel() * x2.numel() <= _SMALL):
+        return None
+    return torch.isin(x1.detach().contiguous(), x2.detach().contiguous(), invert=bool(invert))
 
 
 # Products.
@@ -475,7 +478,9 @@ def _fourier(kernel: Function, dtypes: frozenset[Any]) -> Function:
     def path(x: Any, /, *, n: Any = None, axis: Any = -1, norm: Any = "backward") -> Any:
         if not (n is None and norm in _NORMS and _is_plain(x, dtypes) and _is_axis(axis, x)):
             return None
-        return kernel(x, None, axis, norm) if x.numel() and x.shape[axis] > 1 else None
+        # Its inverse of real input is a lazy conjugate, which ``numpy()`` and DLPack refuse.
+        is_usual = x.numel() and x.shape[axis] > 1
+        return kernel(x, None, axis, norm).resolve_conj() if is_usual else None
 
     return path
 
