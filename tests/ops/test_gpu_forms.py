@@ -2,6 +2,7 @@
 
 import operator
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -275,3 +276,16 @@ def test_a_seeded_step_under_xla_has_no_scatter_on_a_gpu(bkd, monkeypatch):
         assert " scatter(" not in compiled.experimental_get_compiler_ir(x)("hlo")
         for y, z in zip(compiled(x), wanted):
             np.testing.assert_allclose(y, z, 1e-4, 1e-4)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.backends("tensorflow")
+def test_a_long_seeded_sum_compiles_in_seconds(bkd, monkeypatch):
+    """A form whose compilation grows with the length takes minutes here."""
+    ids, x = RNG.integers(0, 999, 10**5), RNG.integers(0, 9, 10**5).astype("float32")
+    monkeypatch.setattr("sciconfig._backends.tensorflow.gathers._has_gpu", lambda: True)
+    start = time.process_time()
+    with sc.override(random_seed=0):
+        compiled = bkd.tf.function(xp.segment_sum, jit_compile=True, autograph=False)
+        assert np.array_equal(compiled(xp.asarray(x), xp.asarray(ids), 999), np.bincount(ids, x))
+    assert time.process_time() - start < 30

@@ -33,16 +33,17 @@ def _sorted_sum(x: Tensor, ids: Tensor, count: int) -> Tensor:
     def by_row(flags: Tensor) -> Tensor:
         return tf.reshape(flags, [-1, *[1] * (len(x.shape) - 1)])
 
-    order, span = ordering.argsort(ids), 1
+    order, span, zero = ordering.argsort(ids), 1, tf.zeros((), x.dtype)
     ids, sums = tf.gather(tf.cast(ids, tf.int64), order), tf.gather(x, order)
     while span < ids.shape[0]:
         is_same = by_row(tf.equal(ids[span:], ids[:-span]))
-        later = tf.where(is_same, sums[:-span] + sums[span:], sums[span:])
-        sums, span = tf.concat([sums[:span], later], 0), span * 2
+        # With slices joined by concat, XLA's time to compile grows faster than the length.
+        widths = [[span, 0], *[[0, 0]] * (len(x.shape) - 1)]
+        sums, span = sums + tf.pad(tf.where(is_same, sums[:-span], zero), widths), span * 2
     wanted = tf.range(count, dtype=tf.int64)
     last = tf.maximum(ordering.bisect(ids, wanted, "right") - 1, 0)
     is_met = by_row(tf.equal(tf.gather(ids, last), wanted))
-    return tf.where(is_met, tf.gather(sums, last), tf.zeros((), x.dtype))
+    return tf.where(is_met, tf.gather(sums, last), zero)
 
 
 def _ruled(
