@@ -29,10 +29,11 @@ class MixesRows(Exception):
     """The derivative of one row reaches another. Its text names the op, if that is known."""
 
 
-def _unit(width: int, column: int) -> Any:
+def _impulse(width: int) -> Any:
+    """Each unit vector is a slice of it, so a GPU keeps one table for all of them."""
     import numpy as np  # Not at the top, since naming a transform must not load NumPy.
 
-    return np.eye(1, width, column)[0]
+    return np.eye(1, 2 * width, width)[0]
 
 
 def units(like: Any, columns: Sequence[int]) -> Tensors:
@@ -41,8 +42,8 @@ def units(like: Any, columns: Sequence[int]) -> Tensors:
     if width == 1:
         return [ones]
     operands = active.operands()
-    table, dtype = operands.native.table, operands.dtype_of(like)
-    return [ones * table(_unit, (width, column), dtype, like) for column in columns]
+    impulse = operands.native.table(_impulse, (width,), operands.dtype_of(like), like)
+    return [ones * impulse[width - column : 2 * width - column] for column in columns]
 
 
 def only(position: int, value: Any, count: int) -> Tensors:

@@ -107,6 +107,13 @@ TRANSFORMS = {
     "scan with checkpoints": lambda x, w: _scan(x, w, checkpoint=True),
     "custom_vjp": sc.custom_vjp(lambda x, w: x @ w, lambda args, y, g: (g @ args[1].mT, None)),
     "ravel": lambda x, w: sc.ravel([x, w])[0],
+    "a factor of the points": sc.partials(
+        lambda x, w: _network(x, w) * xp.sin(x), (0, 0), {(0,): 1, (1,): 2}, mode="forward"
+    ),
+    "many columns": lambda x, w: [
+        sc.laplacian(lambda x: xp.sum(x * x, axis=1, keepdims=True), mode=mode)(xp.tile(x, (1, 33)))
+        for mode in placement.MODES
+    ],
     **{
         f"{transform.__name__} {mode}": transform(_network, *wanted, mode=mode)
         for transform, *wanted in [

@@ -27,7 +27,12 @@ class Pattern:
 
     @cached_property
     def tensor(self) -> Tensor:
-        return tensor(self.weights, dtype_of(self.like), self.like)
+        like, weights, (places,) = self.like, self.weights, self.weights.nonzero()
+        if native.is_on_host(like) or len(places) != 1:
+            return native.table(np.array, (tuple(weights.tolist()),), dtype_of(like), like)
+        # There is one of these for each column, which may be more than a GPU keeps of tables.
+        is_chosen = native.index_range(len(weights), like) == places.item()
+        return native.cast(is_chosen, dtype_of(like)) * weights[places].item()
 
 
 class Scaled:
