@@ -10,7 +10,7 @@ from sciconfig._ops.elementwise import select
 from sciconfig._ops.native import native
 from sciconfig._ops.opdef import STABLE_FORMS, Function
 from sciconfig._ops.operands import constant, dtype_of
-from sciconfig._ops.scaling import can_read, is_finite, largest_exponent
+from sciconfig._ops.scaling import can_read, is_finite
 
 
 def _complex(real: Tensor, imaginary: Tensor) -> Tensor:
@@ -68,29 +68,12 @@ def _complex_pow(kernel: Binary, z: Tensor, w: Tensor) -> Tensor:
     return select(is_vanishing, 0, kernel(select(is_defined, 1, z), w))
 
 
-def _if_kernel_overflows(form: Function) -> Function:
-    """The kernel alone serves where its result can be seen to be finite."""
-
-    def function(kernel: Function, *xs: Tensor) -> Tensor:
-        if all(can_read(x) and native.is_on_host(x) for x in xs):
-            y = kernel(*xs)
-            if is_finite(native.abs(native.sum(y, None, False))):
-                return y
-        return form(kernel, *xs)
-
-    return function
-
-
-@_if_kernel_overflows
-def _remainder(kernel: Binary, x: Tensor, y: Tensor) -> Tensor:
-    """The kernel gives NaN where the quotient overflows, so a large multiple goes first."""
-    coarse = y * 2.0 ** largest_exponent(y)
-    return kernel(native.where(native.abs(x) > native.abs(coarse), kernel(x, coarse), x), y)
-
-
-@_if_kernel_overflows
 def _hyperbolic(kernel: Unary, x: Tensor) -> Tensor:
     """It fits the dtype a little longer than ``exp`` does."""
+    if can_read(x) and native.is_on_host(x):
+        y = kernel(x)
+        if is_finite(native.abs(native.sum(y, None, False))):
+            return y
     limit = 700 if dtype_of(x) == "float64" else 80
     held = _clamp(x, limit)
     return kernel(held) * native.exp(native.abs(x - held))
@@ -113,7 +96,6 @@ STABLE_FORMS |= {
     ("expm1", "c"): _near_zero(_expm1_parts),
     ("acos", "c"): _complex_acos,
     ("pow", "c"): _complex_pow,
-    ("remainder", "f"): _remainder,
     ("sinh", "f"): _hyperbolic,
     ("cosh", "f"): _hyperbolic,
     ("sqrt", "f"): lambda kernel, x: native.where(native.isinf(native.relu(x)), x, kernel(x)),

@@ -74,7 +74,7 @@ without_kernel = {
     **dict.fromkeys(("complex64", "complex128"), ("round",)),
 }
 inaccurate = {
-    **dict.fromkeys(("float32", "float64"), ("sinh", "cosh", "remainder")),
+    **dict.fromkeys(("float32", "float64"), ("sinh", "cosh")),
     **dict.fromkeys(("complex64", "complex128"), ("acos", "pow")),
 }
 integer_power, softmax, under_rule = torch.pow, torch.softmax, rules.under_rule
