@@ -34,6 +34,7 @@ from sciconfig._ops.scaling import (
 from sciconfig._ops.shapes import (
     Axes,
     normalize_axes,
+    reshape_dynamic,
     shape_of,
     size_of,
 )
@@ -96,9 +97,14 @@ def _product(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     shape, axes = shape_of(x), axes_or_none(x, axis) or range(len(x.shape))
     if (size_of([shape[i] for i in axes]) or 0) < 3 or 0 in shape or shape.count(None) > 1:
         return native.prod(x, axis, keepdims)
-    y = at_least_single(x)
-    for each in sorted(axes, reverse=True):
-        y = product_in_range(y, each, False)
+    y, (first, *others) = at_least_single(x), sorted(axes)
+    if others:  # They join the first, since the product along one of them could be out of range.
+        order = [i for i in range(len(shape)) if i not in others]
+        order[first + 1 : first + 1] = others
+        joined = [1 if i in others else n for i, n in enumerate(shape)]
+        joined[first] = size_of([shape[i] for i in axes])
+        y = reshape_dynamic(native.transpose(y, tuple(order)), tuple(joined))
+    y = product_in_range(y, first, False)
     return in_precision_of(y if keepdims else native.squeeze(y, tuple(axes)), x)
 
 

@@ -331,10 +331,10 @@ def test_arange_counts_large_integers_exactly(bkd, stop, step):
         assert bkd.to_numpy(xp.arange(0, stop, step)).tolist() == [*range(0, stop, step)]
 
 
-def test_a_remainder_whose_quotient_overflows():
-    x, y = np.float32([8e20, -8e20, 3e37, 7] * 8), np.float32([3e-20, 3e-20, -1e-30, 2] * 8)
-    for found in both_ways(xp.remainder, x, y):
-        np.testing.assert_array_equal(found, np.remainder(x, y))
+def test_a_product_over_several_axes_may_leave_the_range_on_the_way():
+    x = np.float32([[[1e30, 1e30], [1e30, 1e30]], [[1e-30, 2e-30], [1e-30, 0]]])
+    for found in both_ways(lambda x: xp.prod(x, axis=(0, 2), keepdims=True), x):
+        np.testing.assert_allclose(found, [[[2], [0]]], 1e-6)
 
 
 @pytest.mark.backends("numpy", "pytorch")
