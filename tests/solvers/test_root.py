@@ -65,6 +65,8 @@ HARD = {
     "starts at the root": (lambda x: 1e20 * (x * x - 2), 2**0.5, 2**0.5),
     "small root": (lambda x: xp.exp(1e10 * x) - 2, -3e-10, 1e-10 * np.log(2)),
     "mixed scales": (lambda x: x * x - sc.as_real([4, 1e-12]), np.ones(2), [2, 1e-6]),
+    "far from zero": (lambda x: (x - 1e4) ** 3 - 1, 1e4 + 5, 1e4 + 1),
+    "starts at a double root": (xp.square, 0.0, 0),
     "complex": (lambda z: z * z + 4, 1 + 1j, 2j),
 }
 
@@ -83,12 +85,19 @@ def test_a_root_at_zero_amid_rounding(x0):
     assert abs(solvers.root(lambda x: xp.sin(x + 0.3) - np.sin(0.3).item() + 1e-8, x0)) < 1e-6
 
 
+def test_a_double_root_gets_half_of_the_digits():
+    with sc.override(default_float="float64"):
+        assert_allclose(solvers.root(lambda x: xp.square(x - 1), 3.0), 1, rtol=1e-7)
+
+
 FAILURES = {
     "none": (lambda x: x * x + 1, 0.7, "root did not converge"),
     "asymptote": (lambda x: xp.exp(-x), 0.0, "Raise maxiter"),
     "singular": (lambda x: x * x - 1, 0.0, "singular"),
     "pole": (xp.tan, np.pi / 2, "root did not converge"),
     "cusp": (lambda x: xp.sqrt(xp.abs(x)) + 1, 1e-30, "root did not converge"),
+    "underflows": (lambda x: x * xp.exp(-x * x), 0.71, "singular"),
+    "none, far from zero": (lambda x: (x - 1e9) ** 2 + 1, 1e9 + 3, "root did not converge"),
     "undefined": (xp.log, -1.0, "NaN"),
 }
 
@@ -107,6 +116,13 @@ def test_a_failure_raises_or_is_nan(float64, name):
         solvers.root(f, x0)
     both = sc.jit(sc.value_and_grad(lambda a: solvers.root(lambda x: f(x) - a, x0)))(0.0)
     assert np.isnan(sc.tree_map(sc.to_numpy, both)).all()
+
+
+@pytest.mark.exhaustive_except("numpy", "pytorch", "paddle")
+def test_a_jacobian_that_only_rounding_keeps_from_being_singular(bkd):
+    A, b = sc.as_real(np.arange(1, 10).reshape(3, 3) / 10), sc.as_real([1, 0, 1])
+    found = sc.jit(lambda b: solvers.root(lambda x: xp.matmul(A, x) - b, xp.zeros(3)))(b)
+    assert np.isnan(sc.to_numpy(found)).all()
 
 
 @pytest.mark.backends("numpy")
