@@ -61,8 +61,12 @@ def _iterate(system: _System, b: Tensors, x0: Tensors | None, of_A: Any, of_M: A
 
     x, r = list(map(xp.zeros_like, b)), b
     if x0 is not None:
-        x = [xp.where(size > 0, each / unit, 0) for each in x0]
+        x = [each / unit for each in x0]
         r = _plus(b, -1, product(x, of_A))
+        # A guess that is further off than zero, in the norm of A, would only add its rounding.
+        is_worse = (_dot(x, _plus(b, 1, r)) < 0) | (size <= 0)
+        x = [xp.where(is_worse, 0, each) for each in x]
+        r = [xp.where(is_worse, *pair) for pair in zip(b, r)]
     start = x, r, *preconditioned(r), xp.ones_like(size), _problem.counter()
     x, _, _, rz, rr, curvature, count = sc.while_loop(goes_on, step, start)
 

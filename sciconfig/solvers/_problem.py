@@ -140,7 +140,8 @@ def largest(x: Tensor) -> Tensor:
 def unit_of(x: Tensor) -> Tensor:
     """A constant to divide by, so that squares stay in range. It is 1 for zeros."""
     size = largest(sc.stop_gradient(x))
-    return xp.where(size > 0, size, 1)
+    # A compiler multiplies by the reciprocal, which must not underflow.
+    return xp.where(size > 0, xp.minimum(size, 1 / float(xp.finfo(x.dtype).smallest_normal)), 1)
 
 
 def read(report: Any) -> list[float]:

@@ -95,6 +95,23 @@ def test_float32_holds_any_scale_of_b(scale):
     assert_allclose(x, scale * np.linalg.solve(SPD, B), rtol=1e-3)
 
 
+@pytest.mark.backends("jax")
+def test_b_at_the_top_of_float32(bkd):
+    b = sc.as_real([2e38, 1e38])
+    assert_allclose(solvers.cg(lambda x: 2 * x, b), [1e38, 5e37], rtol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e-8])
+def test_a_guess_that_is_far_off_does_no_harm(scale):
+    x = np.linalg.solve(SPD, B)
+    assert_allclose(solvers.cg(*map(sc.as_real, (SPD, scale * B, x))), scale * x, rtol=1e-3)
+
+
+def test_a_good_guess_is_used():
+    x = np.linalg.solve(SPD, B)
+    assert_allclose(solvers.cg(SPD, B, x, maxiter=1), x)
+
+
 def test_float32_is_accepted_at_its_rounding():
     A, b = poisson(200), np.cos(np.arange(200) / 100)
     x = solvers.cg(sc.as_real(A.toarray()), sc.as_real(b))
