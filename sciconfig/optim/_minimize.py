@@ -103,7 +103,7 @@ def _early_stop(objective: _Objective, result: Any, keywords: dict[str, Any]) ->
     if objective.is_blocked:
         result.success = False
         return "the loss or its gradient was not finite. Start elsewhere, or pass bounds"
-    is_stalled = result.status in (0, 2) and "PGTOL" not in str(result.message)
+    is_stalled = result.get("status") in (0, 2) and "PGTOL" not in str(result.message)
     if objective.eps < 1e-15 or not is_stalled or "jac" not in result or "constraints" in keywords:
         return None
     options, tol = keywords["options"], keywords.get("tol")

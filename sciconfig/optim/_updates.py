@@ -39,14 +39,19 @@ class AdamState(NamedTuple):
     nu: Any
 
 
-def _widened(leaf: Any) -> Any:
-    """In 16 bits, Adam's ``eps`` rounds to 0 or its ``b2`` to 1, so the state has at least 32."""
+def _inexact(leaf: Any) -> Any:
     x = xp.asarray(float(leaf) if type(leaf) is int else leaf)
     if not xp.isdtype(x.dtype, ("real floating", "complex floating")):
         raise InvalidValueError(
             f"An optimiser cannot update a tensor of {x.dtype}. Convert it with as_real, or keep "
             "it out of the parameters."
         )
+    return x
+
+
+def _widened(leaf: Any) -> Any:
+    """In 16 bits, Adam's ``eps`` rounds to 0 or its ``b2`` to 1, so the state has at least 32."""
+    x = _inexact(leaf)
     return xp.astype(x, xp.float32) if xp.finfo(x.dtype).bits < 32 else x
 
 
@@ -62,7 +67,7 @@ def _filled(tree: Any, leaves: list[Any]) -> Any:
 def _like(model: Any, leaf: Any) -> Any:
     """A gradient or an update in the dtype of its parameter, which it must not broadcast."""
     if type(leaf) is not type(model) or leaf.dtype != model.dtype:
-        leaf = xp.asarray(leaf, dtype=model.dtype)
+        leaf = xp.asarray(leaf, dtype=_inexact(model).dtype)
     if leaf.shape != model.shape:
         raise InvalidValueError(
             f"A parameter of shape {list(model.shape)} got a gradient or an update of shape "
@@ -366,7 +371,8 @@ def apply_updates(params: Any, updates: Any) -> Any:
         The new parameters, each in the dtype that it had.
 
     Raises:
-        InvalidValueError: If the trees differ in structure, or two leaves in shape.
+        InvalidValueError: If the trees differ in structure or shapes, or an update would be
+            rounded to an integer.
 
     Example:
         >>> from sciconfig import optim
@@ -376,7 +382,7 @@ def apply_updates(params: Any, updates: Any) -> Any:
 
     def moved(w: Any, u: Any) -> Any:
         if type(w) is not type(u) or not hasattr(w, "dtype"):
-            w = xp.asarray(float(w) if type(w) is int else w)
+            w = _inexact(w)
         return w + _like(w, u)
 
     return sc.tree_map(moved, params, updates, names=("params", "updates"))

@@ -113,6 +113,10 @@ def test_newton_methods_get_the_hessian(bkd, method):
     np.testing.assert_allclose(sc.to_numpy(found.x), [1 + 1j], atol=1e-4)
 
 
+def test_bounds_may_fix_every_parameter():
+    assert optim.minimize(xp.square, 0.0, bounds=[(2, 2)]).x == 2
+
+
 def test_bounds_are_not_a_dict():
     with pytest.raises(sc.InvalidValueError, match="dict as bounds"):
         optim.minimize(rosenbrock, start(), bounds={"head": (0, 1), "tail": (0, 1)})

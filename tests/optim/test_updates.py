@@ -168,6 +168,7 @@ def test_a_staircase_drops_at_the_very_step(bkd):
         (lambda: optim.adamw(1).update(1.0, optim.adamw(1).init(1.0)), "needs the parameters"),
         (lambda: optim.adam(1).update(xp.ones(1), optim.adam(1).init(xp.ones(3))), "shape"),
         (lambda: optim.apply_updates(xp.ones((3, 1)), xp.ones(3)), "shape"),
+        (lambda: optim.apply_updates(xp.arange(2), xp.ones(2) / 2), "as_real"),
         (lambda: optim.exponential_decay(1, 0, 0.5), "transition_steps = 0"),
         (lambda: optim.warmup_cosine_decay_schedule(0, 1, 10, 10), "include warmup_steps"),
     ],
