@@ -61,6 +61,9 @@ class Parts:
             raise InvalidValueError(f"{error} {hint}") from None
         for leaf, (shape, dtype, is_complex) in zip(leaves, self._likes):
             x = leaf if hasattr(leaf, "dtype") else xp.asarray(leaf, dtype=dtype)
+            # In a graph of TensorFlow, a sparse product may not know its length.
+            if len(x.shape) == len(shape) and None in tuple(x.shape):
+                x = xp.reshape(x, [n if m is None else m for m, n in zip(x.shape, shape)])
             loses_a_part = x.dtype != dtype and not is_complex and _is_complex(x.dtype)
             if tuple(x.shape) != shape or loses_a_part:
                 raise InvalidValueError(

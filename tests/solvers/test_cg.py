@@ -58,6 +58,12 @@ def test_a_sparse_matrix_with_a_preconditioner_and_a_guess(float64):
     assert_allclose(sc.to_numpy(x), scipy.sparse.linalg.spsolve(A.tocsr(), b), rtol=1e-9)
 
 
+@pytest.mark.exhaustive_except("numpy", "tensorflow")
+def test_a_sparse_matrix_under_jit(bkd):
+    gradient = sc.jit(sc.grad(lambda b: solvers.cg(poisson(2), b)[0]))(sc.as_real([4, 5]))
+    assert_allclose(sc.to_numpy(gradient), [2 / 3, 1 / 3], rtol=1e-5)
+
+
 @pytest.mark.exhaustive_except("numpy", "pytorch")
 def test_the_gradient_by_a_matrix_with_boundary_rows(float64):
     """It is not symmetric, and the solve never notices. Its transpose does not converge."""
