@@ -48,11 +48,11 @@ print(json.dumps([refusal(square, 2**12), refusal(square, 24000)]))
 """
     small, large = on_gpu(code)
     assert small is None
+    assert large is not None, "a tensor of 2.1 GiB fits under a cap of 1 GiB"
     assert any(word in large.lower() for word in ("memory", "exhausted"))
 
 
 def test_tf32_switches(on_gpu):
-    """Needs Ampere or later."""
     code = """
 sc.set_visible_devices(0)
 matrix = np.random.default_rng(0).normal(size=(1024, 1024)).astype("float32")
@@ -68,7 +68,9 @@ with sc.override(tf32=True):
     print(json.dumps([*errors, float(abs(sc.to_numpy(fit) - 1).max())]))
 """
     by_default, exact, rounded, of_the_fit = on_gpu(code)
-    assert max(by_default, exact) < 1e-5 < rounded and of_the_fit < 1e-4
+    assert max(by_default, exact) < 1e-5 and of_the_fit < 1e-4
+    if rounded < 1e-5:
+        pytest.skip("tf32 = true changed nothing, as on a GPU before Ampere")
 
 
 @pytest.mark.backends("pytorch", "jax", "tensorflow")

@@ -255,7 +255,7 @@ class TestNothingCrosses:
 
         own = bkd.torch.Tensor.__bool__
         monkeypatch.setattr(
-            bkd.torch.Tensor, "__bool__", lambda x: in_turn(x) if x.is_meta else own(x)
+            bkd.torch.Tensor, "__bool__", lambda x: own(x) if x.is_cpu else in_turn(x)
         )
         arrays = np.ones((4, 2)), np.eye(2)
         assert faults_of(BRANCHING[name], *arrays, differentiates=name not in FORWARD_ONLY) == []
