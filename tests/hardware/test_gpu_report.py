@@ -26,11 +26,11 @@ def test_the_report(sandbox, nvml_folder):
         import pytest
 
         def pytest_runtest_call(item):
-            if "ranges" in item.name:
+            if "identities" in item.name:
                 pytest.fail("planted in {sandbox.home}/x")
     """
     sandbox.write(sandbox.home / "planting.py", plugin)
-    options = ["-o", f"pythonpath=tests {sandbox.home}", "-pplanting", "-k", "ranges or cosh"]
+    options = ["-o", f"pythonpath=tests {sandbox.home}", "-pplanting", "-k", "identities"]
     done = report("--even-on-cpu", "--quick", *options)
     text = path.read_text()
     assert done.returncode == 1 and "- cuda:1: Pretend 1, 16 GiB" in text
