@@ -11,7 +11,6 @@ import hashlib
 import os
 import platform
 import re
-import secrets
 import shutil
 import sys
 import time
@@ -51,7 +50,8 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     machine = _digest(platform.node())[:4]
     _remove_abandoned(folder, stem, machine)
     while True:
-        temporary = os.path.join(folder, f"{stem}.{machine}{secrets.token_hex(6)}.tmp")
+        # ``secrets`` would count as a draw in the trace that caches a kernel.
+        temporary = os.path.join(folder, f"{stem}.{machine}{os.urandom(6).hex()}.tmp")
         try:
             with open(temporary, "xb") as file:
                 _lock(file.fileno(), is_writer=True)

@@ -130,6 +130,17 @@ def test_the_record_names_the_kernel(sandbox):
     assert record["hardware"]["generated_kernels"] == ["dense layers"]
 
 
+@pytest.mark.backends("jax")
+def test_building_a_kernel_does_not_make_jit_trace_again(sandbox, tmp_path):
+    script = f"""{STEP}
+    traces = sc.jit(lambda w: print("traced", file=sys.stderr) or loss(w))
+    traces(w), traces(w)
+    assert sc.describe()["generated_kernels"]["ran"]
+    """
+    done = sandbox.python(script, DDE_BACKEND="jax", XDG_CACHE_HOME=tmp_path / "cache")
+    assert done.stderr.count("traced\n") == 1
+
+
 @pytest.mark.parametrize(("threads", "of_blas", "own"), [(1, 1, 0), (3, 3, 0), (3, 2, 2)])
 def test_threads_are_obeyed_and_survive_a_fork(sandbox, threads, of_blas, own):
     script = f"""{STEP}

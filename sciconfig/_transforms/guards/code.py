@@ -26,6 +26,8 @@ _HEAP_TYPE = 1 << 9
 _GLOBAL_OPS = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"}
 _ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
 _VALUE_LOADS = {"LOAD_CONST", "LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF", "LOAD_GLOBAL"}
+#: A generated kernel is loaded from a temporary file, inside the first trace that needs it.
+_DISCARDING_ENTROPY = ("numpy.random._pickle", "tempfile")
 _FILLERS = {"EXTENDED_ARG", "PUSH_NULL", "PRECALL", "NOP"}
 _WRITING_OPS = {f"{verb}_{x}" for verb in ("STORE", "DELETE") for x in ("ATTR", "SUBSCR", "GLOBAL")}
 _MUTATORS = frozenset(
@@ -223,8 +225,8 @@ def reflective_functions(f: FunctionType) -> list[Any]:
 
 
 def discards_entropy(frame: FrameType) -> bool:
-    """Whether the frame makes a generator that takes entropy, and is then given its real state."""
-    if frame.f_globals.get("__name__") == "numpy.random._pickle":
+    """Whether the entropy only names a file, or fills a generator until it gets its real state."""
+    if frame.f_globals.get("__name__") in _DISCARDING_ENTROPY:
         return True
     steps = [x for x in dis.get_instructions(frame.f_code) if x.offset <= frame.f_lasti]
     steps = [x for x in steps if x.opname not in _FILLERS and "CALL" not in x.opname]
