@@ -122,6 +122,11 @@ def make_fx_allowing_reads(f: Callable[..., Any]) -> Any:
     return make_fx(f, **dict.fromkeys(options, False))
 
 
+def is_zero_tensor(x: Tensor) -> bool:
+    """Zeros with no memory, which cannot be written to. The derivative of ``sign`` gives them."""
+    return bool(x._is_zerotensor())
+
+
 def age(node: Any) -> int:
     """How many backward nodes its thread made before this one. It is huge for a leaf's."""
     return int(node._sequence_nr()) if hasattr(node, "_sequence_nr") else 0

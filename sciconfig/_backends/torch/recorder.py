@@ -146,6 +146,7 @@ def sum_of_products(terms: Sequence[tuple[float, Any, Any]]) -> Any:
             continue
         if not isinstance(total, torch.Tensor):
             total = a.new_full((), total or 0)
+        is_ours = is_ours and not _compat.is_zero_tensor(total)
         if b is None:
             total = total.add_(a, alpha=weight) if is_ours else total.add(a, alpha=weight)
         else:

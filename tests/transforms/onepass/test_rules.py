@@ -127,6 +127,18 @@ def test_kinks_are_treated_as_nested_derivatives_treat_them(bkd, compare):
     compare(f, np.ones(1), [[0], [1], [-1], [0.5]])
 
 
+@pytest.mark.backends("pytorch")
+def test_the_gradient_of_a_third_derivative_through_a_kink(bkd):
+    def loss(w, mode):
+        def f(x):
+            return bkd.abs(bkd.abs(x @ w) @ w)
+
+        return bkd.reduce_sum(sc.partials(f, (0, 0, 1), mode=mode)(w + 1)[0] + w)
+
+    w = bkd.as_real([[0.3, -0.2], [0.5, 0.7]])
+    np.testing.assert_array_equal(sc.grad(loss)(w, "forward"), np.ones((2, 2)))
+
+
 def test_a_branch_that_is_not_taken_leaves_no_nan(bkd):
     x = bkd.as_real([[4.0], [-4.0]])
     with np.errstate(invalid="ignore"):
