@@ -329,9 +329,8 @@ def meshgrid(*arrays: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Te
 def _triangle(op: str, x: Tensor, k: int, keeps: Any) -> Tensor:
     lengths = matrix_shape(op, x)
     rows, columns = (index_range(n, x) for n in lengths)
-    return native.where(
-        keeps(columns, native.expand_dims(rows + operator.index(k), 1)), x, constant(0, x)
-    )
+    k = min(max(operator.index(k), -(2**30)), 2**30)  # The sum must not wrap.
+    return native.where(keeps(columns, native.expand_dims(rows + k, 1)), x, constant(0, x))
 
 
 @define(case("cube", k=-1), kind="linear")

@@ -130,7 +130,9 @@ def take(x: Operand, indices: Operand, /, *, axis: SupportsIndex | None = None) 
 def take_along_last(x: Tensor, indices: Tensor) -> Tensor:
     """For each row of ``x``, the entries at the indices in that row. They must be in range."""
     *rows, n = shape_of(x)
-    if rows and n and None not in rows and rows == list(shape_of(indices)[:-1]):
+    *lines, count = shape_of(indices)
+    is_often = sums.has_long_segments(count or 0, n or 0)
+    if rows and n and None not in rows and rows == lines and not is_often:
         taken = native.take_in_rows(x, indices)
         if taken is not None:
             return taken
@@ -140,7 +142,7 @@ def take_along_last(x: Tensor, indices: Tensor) -> Tensor:
     else:
         starts = native.reshape(index_range(math.prod(rows), x) * n, (*rows, 1))
     places = starts + indices
-    return reshape_dynamic(native.take(ravel(x), ravel(places), 0), shape_of(places))
+    return reshape_dynamic(_take_from_copies(ravel(x), ravel(places), 0), shape_of(places))
 
 
 @define(

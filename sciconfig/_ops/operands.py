@@ -208,11 +208,11 @@ def holds_complex(data: Any) -> bool:
 
 
 def check_fits(array: Any, dtype: str) -> None:
-    """Raise unless an integer dtype can hold all the integers of this array."""
-    if kind_of(dtype) in "iu" and array.dtype.kind in "iuO" and array.size:
-        limits = np.iinfo(dtype)
-        for value in (int(array.min()), int(array.max())):
-            if not limits.min <= value <= limits.max:
+    """Raise unless an integer dtype can hold the whole part of each entry of this array."""
+    if kind_of(dtype) in "iu" and array.dtype.kind in "iuOf" and array.size:
+        limits, number = np.iinfo(dtype), float if array.dtype.kind == "f" else int
+        for value in (number(array.min()), number(array.max())):
+            if not limits.min - 1 < value < limits.max + 1:
                 raise InvalidValueError(
                     f"{value} does not fit {dtype}, which holds {limits.min} to {limits.max}. "
                     "Use a wider dtype, or floats."
@@ -256,7 +256,7 @@ def _from_host(data: Any, dtype: str | None, like: Tensor, shares: bool = False)
                 return _implicit(data, dtype, like, False)
     elif kind == "c" and dtype not in (*PARTS, "bool"):
         array = array.real
-    elif plain and kind in "iu":
+    elif plain and kind in "iuf":
         check_fits(array, dtype)
     if not (plain or shares) and dtype in (None, array.dtype.name):
         # PyTorch would share its memory, and so would JAX and TensorFlow if it is aligned.

@@ -249,7 +249,8 @@ def test_the_gradient_of_an_entry_that_is_used_very_often_does_not_drift():
 
     def gradients(x, b):
         uses = (lambda b: x + b, lambda b: (x + 1) * b, lambda b: xp.broadcast_to(b, x.shape))
-        uses += (lambda b: xp.take(b, xp.arange(2 * x.shape[0]) % 2),)
+        picks = xp.arange(2 * x.shape[0]) % 2
+        uses += (lambda b: xp.take(b, picks), lambda b: xp.take_along_axis(b[None], picks[None]))
         return [by(lambda b, use=use: use(b) * 0.1, 0)(b) for use in uses]
 
     np.testing.assert_allclose(on_float32(gradients, np.zeros((100_003, 2)), [1, 1]), 10000.3, 1e-5)

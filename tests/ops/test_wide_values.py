@@ -120,6 +120,8 @@ def test_an_integer_that_would_wrap_is_refused():
     for make in (
         lambda: xp.asarray(np.array([2**40]), dtype="int32"),
         lambda: xp.arange(2**63, 2**63 + 2),
+        lambda: xp.asarray(np.array([1.5, np.nan]), dtype="int32"),
+        lambda: xp.full((1,), np.inf, dtype="int32"),
     ):
         with pytest.raises(sc.InvalidValueError, match="does not fit int"):
             make()

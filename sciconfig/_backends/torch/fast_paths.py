@@ -370,6 +370,8 @@ def take_along_axis(x: Any, indices: Any, /, *, axis: Any = -1) -> Any:
     if not (_can_index(x, indices) and _is_axis(axis, x) and indices.ndim == x.ndim):
         return None
     have, wanted = list(x.shape), list(indices.shape)
+    if sums.has_long_segments(wanted[axis], have[axis]):
+        return None
     have[axis] = wanted[axis]
     try:
         return x.gather(axis, indices) if have == wanted else None
