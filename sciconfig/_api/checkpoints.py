@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from sciconfig._api import manifest
-from sciconfig._api.host_arrays import on_host, refuse_masked
+from sciconfig._api.host_arrays import on_host
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._util import tracing, trees
 from sciconfig._util.atomic import replacing
+from sciconfig._util.masked import refuse_masked
 from sciconfig._util.messages import show, warn
 from sciconfig._util.nodes import is_array
 from sciconfig.errors import ConfigError, InvalidValueError, UnsupportedError

@@ -6,9 +6,10 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from sciconfig._api.host_arrays import on_host, refuse_masked
+from sciconfig._api.host_arrays import on_host
 from sciconfig._runtime.state import runtime
 from sciconfig._util import tracing, trees
+from sciconfig._util.masked import refuse_masked
 from sciconfig._util.messages import show, warn_once
 from sciconfig._util.tolerances import EXACT, coarsest
 from sciconfig.errors import InvalidValueError

@@ -12,6 +12,7 @@ from sciconfig._backends import registry
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._ops.native import native as native
 from sciconfig._runtime.state import runtime
+from sciconfig._util.masked import refuse_masked
 from sciconfig._util.messages import show
 from sciconfig.errors import InvalidValueError, UnsupportedError
 
@@ -222,6 +223,7 @@ def check_fits(array: Any, dtype: str) -> None:
 def _from_host(data: Any, dtype: str | None, like: Tensor, shares: bool = False) -> Tensor:
     plain = not isinstance(data, _ARRAYS) and isinstance(data, (int, float, complex))
     refuse_foreign(data)
+    refuse_masked(data, "A conversion to a tensor")
     has_integers = False
     if isinstance(data, (list, tuple, range)):
         kinds = {type(item) for item in flat_items(data)}
@@ -233,6 +235,8 @@ def _from_host(data: Any, dtype: str | None, like: Tensor, shares: bool = False)
         if not kinds <= {bool, int, float, complex}:
             for item in {type(item): item for item in flat_items(data)}.values():
                 refuse_foreign(item)
+            for item in flat_items(data):
+                refuse_masked(item, "A conversion to a tensor")
         plain = not kinds or not all(issubclass(kind, _ARRAYS) for kind in kinds)
     try:
         is_huge = type(data) is int and dtype is not None and is_inexact(dtype)

@@ -13,6 +13,7 @@ import numpy as np
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._util import trees
+from sciconfig._util.masked import refuse_masked
 from sciconfig._util.messages import show
 from sciconfig._util.trees import Structure
 from sciconfig.errors import InvalidValueError
@@ -28,14 +29,6 @@ class Leaf(NamedTuple):
 @functools.cache
 def _numeric_name(dtype: np.dtype[Any]) -> str | None:
     return dtype.name if dtype.kind in "biufc" or dtype.name == "bfloat16" else None
-
-
-def refuse_masked(leaf: Any, call: str) -> None:
-    if isinstance(leaf, np.ndarray) and np.ma.is_masked(leaf):
-        raise InvalidValueError(
-            f"parallel.{call}() got a masked array, and a tensor would lose the mask. Pass "
-            "x.filled(0), and np.ma.getmaskarray(x) beside it where the mask is needed."
-        )
 
 
 def _refuse_overflow(array: Array, dtype: str) -> None:
@@ -55,7 +48,7 @@ def to_host(leaf: Any, call: str, keeps_floats: bool = False) -> tuple[Array, st
     operands = active.operands()
     native = operands.native
     if type(leaf) is not np.ndarray:
-        refuse_masked(leaf, call)
+        refuse_masked(leaf, f"parallel.{call}()")
         if type(leaf) in operands.tensor_types or (
             native.is_tensor(leaf) and not native.is_sparse(leaf)
         ):

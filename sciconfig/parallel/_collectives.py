@@ -15,6 +15,7 @@ from sciconfig._hardware import launcher
 from sciconfig._runtime.state import runtime
 from sciconfig._transforms import active
 from sciconfig._util import tracing
+from sciconfig._util.masked import refuse_masked
 from sciconfig._util.messages import show
 from sciconfig._util.trees import flatten, unflatten
 from sciconfig.errors import ConfigError, InvalidValueError
@@ -64,7 +65,7 @@ class _Collective:
 
     def _unchanged(self, leaf: Any) -> Any:
         operands, is_gather = active.operands(), self.name == "gather"
-        _buffers.refuse_masked(leaf, self.name)
+        refuse_masked(leaf, f"parallel.{self.name}()")
         if type(leaf) in operands.tensor_types and type(leaf) is not np.ndarray:
             dtype = operands.dtype_of(leaf)
             is_same = _buffers.result_dtype(self.name, dtype) == dtype

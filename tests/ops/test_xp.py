@@ -225,3 +225,14 @@ def test_looking_at_the_namespace_loads_no_framework(sandbox):
     assert sandbox.json(script, DDE_BACKEND="jax") == []
     with pytest.raises(AttributeError, match="Did you mean 'concat'"):
         xp.concatenate  # noqa: B018
+
+
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_subclasses_of_arrays_become_plain_tensors_or_are_refused(bkd):
+    matrix, masked = np.matrix([[2.0, 1], [1, 3]]), np.ma.array([1, 1e20], mask=[0, 1])
+    for product in (xp.multiply, sc.jit(lambda a, b: a * b)):
+        np.testing.assert_array_equal(sc.to_numpy(product(matrix, matrix)), [[4, 1], [1, 9]])
+    for use in (xp.mean, sc.as_real, sc.jit(xp.sum), sc.grad(xp.sum), lambda x: xp.asarray([x])):
+        with pytest.raises(sc.InvalidValueError, match="masked array"):
+            use(masked)
+    assert sc.to_numpy(xp.sum(masked[:1])) == 1

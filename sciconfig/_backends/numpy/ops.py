@@ -157,7 +157,8 @@ def max(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
 
 
 def is_tensor(x: Any) -> bool:
-    return isinstance(x, (np.ndarray, np.number, np.bool_, ArrayBox))
+    # Other subclasses have their own operators, as ``np.matrix`` has for ``*``.
+    return type(x) in (np.ndarray, np.memmap) or isinstance(x, (np.number, np.bool_, ArrayBox))
 
 
 def is_gpu_available() -> bool:

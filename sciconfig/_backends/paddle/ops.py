@@ -321,9 +321,8 @@ def to_dense(x: Any) -> Tensor:
 def sparse_matmul(x: Any, y: Tensor) -> Tensor:
     # paddle.sparse.matmul has no CPU kernel and no second derivative.
     where, values = getattr(x, "entries", None) or (x.indices(), x.values())
-    result = paddle.zeros([x.shape[0], y.shape[1]], y.dtype)
     terms = values.astype(y.dtype).unsqueeze(1) * paddle.gather(y, where[1])
-    return paddle.scatter_nd_add(result, where[0].unsqueeze(1), terms)
+    return segment_sum(terms, where[0], x.shape[0])
 
 
 class _Regularizer(WeightDecayRegularizer):  # type: ignore[misc]

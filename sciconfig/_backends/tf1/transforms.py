@@ -20,6 +20,7 @@ from sciconfig._backends.contract.transforms import (
 from sciconfig._backends.tensorflow import patches, precision, rules, tapes
 from sciconfig._backends.tensorflow import transforms as graphs
 from sciconfig._backends.tf1 import _compat, session
+from sciconfig._util.masked import refuse_masked
 from sciconfig.errors import InvalidValueError
 
 is_traced, has_compiler = session.is_traced, graphs.has_compiler
@@ -40,6 +41,7 @@ def argument(value: Any, as_tensor: Callable[[Any], Tensor]) -> Any:
     if type(value) is float:
         return np.asarray(value, tf.as_dtype(precision.default_name()).as_numpy_dtype)
     if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufcV":
+        refuse_masked(value, "jit")
         return np.asarray(value, value.dtype.newbyteorder("="))
     return as_tensor(value)
 
