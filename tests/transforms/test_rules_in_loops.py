@@ -130,8 +130,9 @@ def test_a_rule_that_calls_itself_closes_over_a_traced_constant(bkd):
     for f in (scanned, mapped):
         same(sc.jit(sc.grad(sc.grad(f)))(0.5), np.sum(ks**2 * np.exp(ks / 2)))
     same(sc.grad(sc.jit(power), 1)(xp.asarray(2.0), 0.5), 2 * np.e)
-    with pytest.raises(sc.UnsupportedError, match="as an argument"):
-        sc.jit(sc.grad(power))(2.0, 0.5)
+    for by_the_closure in (sc.jit(sc.grad(power)), sc.grad(sc.jit(power))):
+        with pytest.raises(sc.UnsupportedError, match="as an argument"):
+            by_the_closure(2.0, 0.5)
 
 
 @costly_in_graphs

@@ -130,6 +130,14 @@ def is_differentiated(ys: Sequence[Any]) -> bool:
     return bool(wanted) and not wanted.isdisjoint(_upstream(ys))
 
 
+def _and_outer(graph: Any) -> set[Any]:
+    found = set()
+    while graph is not None and graph not in found:
+        found.add(graph)
+        graph = getattr(graph, "outer_graph", None)
+    return found
+
+
 def is_needed(ys: Tensors) -> Callable[[], bool]:
     """``tf.gradients`` asks the rule of every op on its way, also behind ``stop_gradient``.
 
@@ -144,10 +152,7 @@ def is_needed(ys: Tensors) -> Callable[[], bool]:
     def ask() -> bool:
         # The user's own gradient may be by anything, as may that of a function traced earlier.
         is_ours = bool(xs) and threading.get_ident() in _pullbacks
-        wanted, around, graph = {x.op for x in xs}, set(), xs[0].graph if is_ours else None
-        while graph is not None and graph not in around:
-            around.add(graph)
-            graph = getattr(graph, "outer_graph", None)
+        wanted, around = {x.op for x in xs}, _and_outer(xs[0].graph if is_ours else None)
         return any(
             op is None or op in wanted or (op.type in _SOURCES and op.graph not in around)
             for op in _upstream(ys)
@@ -164,4 +169,7 @@ def with_refusals(f: Callable[[], Tensors]) -> tuple[Tensors, bool]:
         ys = f()
     graph, reached = tf.compat.v1.get_default_graph(), set(_upstream(ys) if guarded else ())
     met = [y for y in guarded if getattr(y, "graph", None) is not graph or y.op in reached]
-    return ys, any(op is None or op.type in _SOURCES for op in _upstream(met))
+    around = _and_outer(graph)  # The carry of an inner while_loop is behind that loop's refusal.
+    return ys, any(
+        op is None or (op.type in _SOURCES and op.graph in around) for op in _upstream(met)
+    )

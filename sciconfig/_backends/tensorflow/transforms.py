@@ -23,6 +23,7 @@ from sciconfig._backends.contract.transforms import (
 from sciconfig._backends.shared.patching import Patches
 from sciconfig._backends.tensorflow import _compat, patches, tapes, xla
 from sciconfig._util.messages import warn
+from sciconfig.errors import UnsupportedError
 
 machinery = _compat.MACHINERY
 
@@ -129,7 +130,14 @@ def compile(f: Traceable, options: JitOptions) -> Traceable:
         def guarded(xs: Tensors) -> tuple[Tensors, Any]:
             results: Tensors = []
             with tapes.within_thread(results):
-                ys, static = run(xs)
+                try:
+                    ys, static = run(xs)
+                except UnsupportedError:
+                    if not tf.executing_eagerly():
+                        raise
+                    # A tape makes a graph's gradient by all its operands, where a rule may refuse
+                    # one that is not watched. Run op by op, only the watched ones are asked for.
+                    ys, static = f([tf.convert_to_tensor(x) for x in xs])
                 results += ys or ()
             return ys, static
 
