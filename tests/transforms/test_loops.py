@@ -485,6 +485,19 @@ def test_slices_and_outputs_of_several_dtypes_in_a_graph(bkd, xla, reverse, want
         same(sc.jit(lambda a: xp.stack([f(a), sc.grad(f)(a), sc.grad(sc.grad(f))(a)]))(1.0), wanted)
 
 
+@pytest.mark.backends("tensorflow.compat.v1")
+@pytest.mark.parametrize("order", [1, pytest.param(2, marks=pytest.mark.exhaustive)])
+def test_a_value_is_read_before_its_gradient_is_built(bkd, order):
+    def f(a):
+        cubed = sc.scan(lambda u, _: (u * a, None), 1.0, length=3, checkpoint=True)[0]
+        return sc.cond(a > 0, lambda: cubed * a, lambda: a)
+
+    y, pullback = sc.vjp(f if order == 1 else sc.grad(f), 2.0)
+    same(y, 16 * order)
+    for cotangent in (1.0, 2.0):
+        same(pullback(cotangent), 16 * (order + 1) * cotangent)
+
+
 @pytest.mark.backends("tensorflow")
 def test_under_xla(bkd):
     def f(a):

@@ -1,4 +1,7 @@
-"""The private names of sessions in TensorFlow 2.15 to 2.22. The rest is in ``tensorflow/``."""
+"""The private names of graphs and sessions in TensorFlow 2.15 to 2.22.
+
+The rest is in ``tensorflow/``.
+"""
 
 from __future__ import annotations
 
@@ -23,3 +26,33 @@ def runner(opened: Any, feeds: Sequence[Tensor], fetches: Sequence[Tensor]) -> A
     # A tensor cannot be both fed and fetched.
     fetched = [tf.identity(y).name for y in fetches]
     return direct(options(feed=[x.name for x in feeds], fetch=fetched))
+
+
+def definition(graph: Any, name: str) -> Any:
+    """The ``FunctionDef`` of one of the graph's functions."""
+    return graph._get_function(name).cached_definition
+
+
+def is_stateful(graph: Any, op_type: str) -> bool:
+    return bool(graph.op_def_for_type(op_type).is_stateful)
+
+
+def op_like(op: Any, attributes: dict[str, Any]) -> Any:
+    """A new op of the same type, on the same inputs."""
+    types = [y.dtype for y in op.outputs]
+    new = op.graph._create_op_internal(op.type, list(op.inputs), types, attrs=attributes)
+    for y, like in zip(new.outputs, op.outputs):
+        y.set_shape(like.shape)
+        sys.modules["tensorflow.python.ops.handle_data_util"].copy_handle_data(like, y)
+    return new
+
+
+def gradient_function(op: Any) -> Any:
+    try:
+        return sys.modules["tensorflow.python.framework.ops"].get_gradient_function(op)
+    except LookupError:
+        return None
+
+
+def set_gradient_function(op: Any, function: Any) -> None:
+    op._gradient_function = function

@@ -12,6 +12,7 @@ import tensorflow.compat.v1 as tf
 from sciconfig._backends.contract.primitives import Tensor
 from sciconfig._backends.shared.read_guard import report_read
 from sciconfig._backends.tensorflow import rules, tapes
+from sciconfig._backends.tf1 import rewritten_ops
 from sciconfig.errors import InvalidValueError
 
 _lock = threading.RLock()
@@ -23,6 +24,8 @@ class _Owned:
         self.session: Any = None
         #: How many of the graph's variables have been initialised.
         self.ready = 0
+        #: The graph's version, and its number of ops, when the session was last asked for.
+        self.version = self.ops = 0
         #: The placeholders that each op needs.
         self.needs: dict[Any, Any] = {}
         #: The compiled functions, which must not outlive the graph.
@@ -46,6 +49,12 @@ def session(graph: Any) -> Any:
             "function, keep to ops on tensors, or use callback."
         )
     state, variables = owned(graph), graph.get_collection_ref(tf.GraphKeys.GLOBAL_VARIABLES)
+    if state.version != graph.version:
+        with _lock:
+            state.version, new = graph.version, graph.get_operations()[state.ops :]
+            state.ops += len(new)
+            for op in new:
+                rewritten_ops.protect(op)
     if state.session is None or state.ready < len(variables):
         with _lock:
             # An explicit ConfigProto would replace the tf.config settings.
