@@ -169,8 +169,8 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
     if kind_of(dtype_of(x)) in "bc" or 0 in (*shape_of(x), *shape_of(among)):
         found = any_true(native.equal(native.expand_dims(x, len(x.shape)), among), -1)
     else:
-        among = sort(among)
-        places, n = searchsorted(among, x), axis_length("isin", among, 0)
+        n, among = axis_length("isin", among, 0), sort(among)
+        places = searchsorted(among, x)
         nearest = native.take(among, ravel(select(places < n, places, 0)), 0)
         found = native.equal(reshape_dynamic(nearest, shape_of(x)), x)
     return native.logical_not(found) if invert else found

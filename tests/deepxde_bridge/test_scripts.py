@@ -155,11 +155,12 @@ def result(outcome):
 @pytest.mark.parametrize("name", SHARED)
 def test_a_problem_gives_the_same_losses(alone, bridged, name):
     before, now = result(alone[name]), result(bridged[name])
-    assert now["first"] == pytest.approx(before["first"], rel=1e-5)
+    half = 2e-3 * (name == "mixed")  # We add up the terms of a float16 mean in float32.
+    assert now["first"] == pytest.approx(before["first"], rel=half or 1e-5)
     assert now.get("also", []) == pytest.approx(before.get("also", []), rel=1e-4)
     # JAX's own L1 penalty pushes a bias that starts at zero, and ours does not.
     is_changed = BACKEND == "jax" and name.startswith("l1")
-    assert now["last"] == pytest.approx(before["last"], rel=2e-2 if is_changed else 1e-4)
+    assert now["last"] == pytest.approx(before["last"], rel=2e-2 if is_changed else half or 1e-4)
     assert now["last"] != now["first"]
 
 

@@ -198,6 +198,7 @@ def test_a_transform_of_more_than_three_axes(bkd):
 @pytest.mark.backends("tensorflow.compat.v1")
 def test_a_placeholder_may_leave_the_batch_open(bkd):
     def model(x):
+        x = xp.hypot(xp.nn.silu(x), x[:, :1]) + xp.nn.softplus(x)  # These run under rules.
         spectrum = xp.einsum("bk,k->bk", xp.fft.rfft(x)[:, :2], xp.asarray([1j, 2]))
         y = xp.pad(xp.fft.irfft(spectrum, n=4), ((0, 0), (1, 0))) + xp.std(x, axis=0)[0]
         return xp.take(xp.sort(y), [0, -1], axis=1) + la.solve(xp.eye(4) * 2, x[..., None])[:, 0]

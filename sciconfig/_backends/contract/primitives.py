@@ -186,6 +186,10 @@ class Primitives:
         """A long elementwise ``function(*xs, *parameters)``, as a function of its tensors."""
         return lambda *xs: function(*xs, *parameters)
 
+    def sum_to_shape_of(self, g: Tensor, like: Tensor) -> Tensor:
+        """Undoes a broadcast of ``like``. Only a backend whose lengths can be open needs it."""
+        raise NotImplementedError
+
     def take_in_rows(self, x: Tensor, indices: Tensor) -> Tensor | None:
         """A gather along the last axis that a graph shows to keep rows apart, or else None."""
         return None
