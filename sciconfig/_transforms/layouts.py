@@ -82,6 +82,8 @@ class TreeLayout:
         )
         x = tensor_of(leaf, what, DevicePlacer(self._beside), name if is_weak else None)
         found, wanted = ops.shape(x), list(shape)
+        if operands.native.widens_scalars and not found and operands.dtype_of(x)[0] == name[0]:
+            x = operands.tensor(x, name)
         fits = len(found) == len(wanted) and all(
             a == b or None in (a, b) for a, b in zip(found, wanted)
         )

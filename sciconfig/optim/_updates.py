@@ -141,7 +141,7 @@ def sgd(
             direction = accumulate(trace, updates) if nesterov else trace
         rate = -rate_at(step)
         moves = sc.tree_map(lambda d: _scalar(rate, d.dtype) * d, direction)
-        return moves, SgdState(step + 1, trace)
+        return moves, SgdState(xp.add(step, 1), trace)
 
     return GradientTransformation(init, update)
 
@@ -196,7 +196,7 @@ def adam(
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, AdamState]:
         step, mu, nu = _parts("adam", state, 3)
-        rate, following = rate_at(step), step + 1
+        rate, following = rate_at(step), xp.add(step, 1)
         means, squares = [], []
 
         # Where each op runs by itself, their number decides the time. So the bias corrections go

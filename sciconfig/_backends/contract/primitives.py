@@ -141,6 +141,8 @@ class Primitives:
 
     #: Whether the module's tensors are NumPy's own arrays.
     host_arrays = False
+    #: Whether a scalar beside a Python number gets 64 bits, as in NumPy 1. Loops undo that.
+    widens_scalars = False
     #: Whether ``cumsum`` adds in a tree, so that its error does not grow with the length.
     cumsum_is_pairwise = False
     #: The primitives whose own derivative is missing or wrong at some order. They run under the

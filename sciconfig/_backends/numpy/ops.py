@@ -22,6 +22,7 @@ lib = np
 dtypes = {name: np.dtype(name).type for name in DTYPES}
 further_dtypes = {name: np.dtype(name).type for name in FURTHER_DTYPES}
 host_arrays = True
+widens_scalars = np.__version__.startswith("1.")
 
 
 def _unary(name: str) -> Callable[[Tensor], Tensor]:
