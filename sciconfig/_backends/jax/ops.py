@@ -73,7 +73,6 @@ erf, lgamma, sigmoid, softplus = special.erf, special.gammaln, jax.nn.sigmoid, j
 erfc = special.erfc
 relu, elu, selu, silu = jax.nn.relu, jax.nn.elu, jax.nn.selu, jax.nn.silu
 conv, conv_transpose = convolutions.conv, convolutions.conv_transpose
-gelu = functools.partial(jax.nn.gelu, approximate=False)
 singular_values = functools.partial(jnp.linalg.svd, compute_uv=False)
 
 
@@ -116,6 +115,11 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
 def pow(x: Tensor, y: Tensor) -> Tensor:
     # XLA takes its logarithm for y * log(abs(x)), which turns a NaN into a number.
     return _opaque(jnp.power(x, y), x, y)
+
+
+def gelu(x: Tensor) -> Tensor:
+    # That of JAX 0.4.30 adds one to erf, which loses the left tail.
+    return 0.5 * x * jax.lax.erfc(-x * math.sqrt(0.5))
 
 
 def two_to(exponents: Tensor) -> Tensor:
