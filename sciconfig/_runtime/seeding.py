@@ -102,8 +102,8 @@ def _packages(active: BackendSpec | None) -> dict[str, Generators]:
     names = {spec.name: spec.framework for spec in (*registry.built_in(), active) if spec}
     found = {names.get(name, name): each for name, each in frameworks(active).items()}
     found.pop("numpy", None)
-    if keras.keras_2_seeds():
-        found = {"keras 2": keras.KERAS_2, **found}
+    if copies := len(keras.keras_2_seeds()):  # TensorFlow 2.15 may have tf_keras beside its own.
+        found = {f"keras 2 (copy {copies})": keras.KERAS_2, **found}
     # The host's go last, since Keras 2 seeds them as well.
     return {
         **found,
