@@ -62,7 +62,8 @@ def test_elementary_functions_are_within_a_few_ulps(dtype, flags, count):
             # A factor that is subnormal has lost digits, though the product may not be.
             ulp = np.maximum(np.spacing(abs(rounded)), info.tiny * info.eps * 1000)
             errors = np.where(y[finite] == rounded, 0, abs(y[finite] - exact) / ulp)
-        assert errors.max() <= 6, (name, x[finite][errors.argmax()])
+        most = 6 if name == "erfc" and flags != layers.FLAGS else 5
+        assert errors.max() <= most, (name, x[finite][errors.argmax()])
 
 
 @pytest.fixture
